@@ -1,6 +1,6 @@
 """A turn of conversation, as a stream of events that every front end renders in its own way."""
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
@@ -8,8 +8,10 @@ from hearth.bus.contract import Request, Stream
 from hearth.bus.messages.indexer import IndexProgress
 from hearth.bus.messages.inference import Image, Loading, Reading, Text, Thinking, Waiting
 from hearth.bus.messages.inference import Notice as Notice
+from hearth.bus.messages.tools import Receipt, Trunk
 
 MAX_INPUT_CHARACTERS = 1_000_000
+State = Literal["idle", "understanding", "planning", "executing", "verifying", "waiting", "completed"]
 
 
 class Routed(Struct, frozen=True, tag=True):
@@ -32,6 +34,35 @@ class Sources(Struct, frozen=True, tag=True):
     sources: list[Source]
 
 
+class StateChanged(Struct, frozen=True, tag=True):
+    state: State
+    previous: State
+    dwell_s: float  # spent in the previous one
+
+
+class Planned(Struct, frozen=True, tag=True):
+    """The steps about to be taken, a line each. It comes again after a surprise."""
+
+    steps: list[str]
+
+
+class ToolStarted(Struct, frozen=True, tag=True):
+    tool: str
+    trunk: Trunk | None
+    summary: str  # one line, such as the path or the command
+
+
+class ToolFinished(Struct, frozen=True, tag=True):
+    summary: str
+    receipt: Receipt
+
+
+class Evaluation(Struct, frozen=True, tag=True):
+    score: float  # from 0 to 1: the weighted sum of `scores`
+    scores: dict[str, float]  # code, security, task and style
+    critique: list[str]
+
+
 class TurnStats(Struct, frozen=True):
     prompt_tokens: int = 0
     cached_tokens: int = 0
@@ -43,6 +74,9 @@ class TurnStats(Struct, frozen=True):
     write_tokens_per_s: float = 0.0
     cost: float | None = None  # in US dollars, for a model with a price
     day_cost: float | None = None
+    tool_s: float = 0.0
+    context_tokens: int = 0  # what the conversation now takes of the context
+    context_limit: int = 0
 
 
 class ToolCall(Struct, frozen=True):
@@ -60,9 +94,13 @@ class Finished(Struct, frozen=True, tag=True):
     stats: TurnStats
     session: str | None  # None if the conversation could not be saved
     thinking: str = ""
+    ok: bool = True  # false if a task was not carried out
+    states: dict[State, float] = {}  # the seconds spent in each
 
 
-TurnEvent = Notice | IndexProgress | Routed | Sources | Loading | Reading | Waiting | Thinking | Text | Finished
+ModelNews = Routed | Loading | Reading | Waiting | Thinking | Text
+WorkNews = StateChanged | Planned | ToolStarted | ToolFinished | Evaluation
+TurnEvent = Notice | IndexProgress | Sources | ModelNews | WorkNews | Finished
 
 
 class Turn(Stream[TurnEvent], frozen=True):
@@ -71,6 +109,7 @@ class Turn(Stream[TurnEvent], frozen=True):
     attachment: str = ""
     session: str | None = None  # None starts a conversation
     images: tuple[Image, ...] = ()
+    plan: bool = False  # have the plan approved before anything runs
 
 
 class WarmUp(Request[None], frozen=True):
@@ -93,3 +132,38 @@ class ListSessions(Request[list[SessionInfo]], frozen=True):
 
     service: ClassVar[str] = "agent"
     idempotent: ClassVar[bool] = True
+
+
+class SavedTurn(Struct, frozen=True):
+    question: str
+    answer: str
+    steps: list[str]  # the tool calls, a line each
+    complete: bool  # false if the turn was cut short
+
+
+class Transcript(Struct, frozen=True):
+    session: str
+    turns: list[SavedTurn]
+    compacted: int  # the model sees only a summary of this many of the oldest turns
+    summary: str
+
+
+class ShowSession(Request[Transcript], frozen=True):
+    service: ClassVar[str] = "agent"
+    idempotent: ClassVar[bool] = True
+    session: str
+
+
+class Compact(Request[Transcript], frozen=True):
+    """Put a summary in the place of all but the newest turns."""
+
+    service: ClassVar[str] = "agent"
+    session: str
+
+
+class Evaluate(Request[Evaluation], frozen=True):
+    """Score a conversation's last reply."""
+
+    service: ClassVar[str] = "agent"
+    idempotent: ClassVar[bool] = True
+    session: str

@@ -36,6 +36,14 @@ MIGRATIONS = (
         alter table exchanges add column private integer not null default 0;
         """,
     ),
+    (
+        "steps of exchanges and summaries of sessions",
+        """
+        alter table exchanges add column steps text not null default '[]';
+        alter table exchanges add column complete integer not null default 1;
+        alter table sessions add column summary text not null default '';
+        """,
+    ),
 )
 
 
@@ -93,12 +101,12 @@ class Conversations:
     def add(self, session: str, workspace: str, exchange: Exchange, first_kept: int) -> None:
         with self._db.transaction():
             self._db.rows(
-                """insert into sessions values (?1, ?2, ?3, ?4)
+                """insert into sessions values (?1, ?2, ?3, ?4, '')
                    on conflict do update set updated = ?3, first_kept = ?4""",
                 *(session, workspace, _now(), first_kept),
             )
             self._db.rows(
-                "insert into exchanges values (null, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "insert into exchanges values (null, ?, ?, ?, ?, ?, ?, ?, ?, ?, '[]', 1)",
                 *(session, _now(), *exchange[:4], json.dumps(exchange.focus)),
                 *(msgspec.msgpack.encode(exchange.images), exchange.private),
             )
