@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 Tier = Literal["lite", "standard", "full"]
 Effort = Literal["off", "low", "high"]
+Temperament = Literal["balanced", "curious", "deliberate", "builder"]
 Seconds = Annotated[float, Meta(gt=0, le=1e7)]
 
 
@@ -73,6 +74,25 @@ class Answer(Struct, frozen=True):
     read_seconds: Seconds
 
 
+class Identity(Struct, frozen=True):
+    user: str
+    assistant: str
+    temperament: Temperament
+
+
+class Memory(Struct, frozen=True):
+    enabled: bool
+    skills: bool
+    tokens: Annotated[int, Meta(ge=0, le=100_000)]
+    beyond_rail: Annotated[int, Meta(ge=0, le=100)]
+    hops: Annotated[int, Meta(ge=0, le=3)]
+    extraction: Literal["off", "remote", "any"]
+    extract_every: Annotated[int, Meta(ge=1, le=1000)]
+    idle_seconds: Seconds
+    work_seconds: Seconds
+    fade_days: Annotated[float, Meta(gt=0, le=100_000)]
+
+
 class Permissions(Struct, frozen=True):
     allow: tuple[str, ...]
     ask: tuple[str, ...]
@@ -118,6 +138,8 @@ class Settings(Struct, frozen=True):
     embedding: Embedding
     index: Index
     answer: Answer
+    identity: Identity
+    memory: Memory
     permissions: Permissions
     tools: Tools
     web: Web
