@@ -1,0 +1,204 @@
+"""Long-term memory. A request sees what holds everywhere, and what belongs to its context's workspace."""
+
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from hearth.bus.contract import Request, Stream
+from hearth.configs.settings import Temperament
+
+MAX_TEXT_CHARACTERS = 100_000
+MAX_HITS = 200
+Kind = Literal["said", "reply", "call", "receipt", "task", "notice"]
+
+
+class Fact(Struct, frozen=True):
+    id: str
+    text: str
+    valid_from: str
+    valid_to: str | None  # None while it holds
+    subject: str  # user, project, or a speaker's name
+    key: str
+    value: str
+    learned: str
+    source: str  # the id of its record
+    origin: Literal["stated", "inferred"]
+    importance: float
+    workspace: str | None  # None if it holds everywhere
+    private: bool  # never shown to a cloud model
+    archived: bool = False
+
+
+class Hit(Struct, frozen=True):
+    """A record that was recalled."""
+
+    id: str
+    text: str
+    time: str
+    score: float
+    speaker: str
+    session: str
+    kind: Kind
+    lane: Literal["rail", "graph"]
+    private: bool
+    outdated: bool = False  # all the facts that it stated have ended
+
+
+class Added(Struct, frozen=True):
+    id: str
+    new: bool  # false if this id was stored before
+    facts: list[Fact]  # that it states
+    closed: list[Fact]  # that it ended
+    redacted: bool  # a secret was taken out of it
+    workspace: str | None
+
+
+class Add(Request[Added], frozen=True):
+    """Store something that the user said. It is on the disk when the reply comes."""
+
+    service: ClassVar[str] = "memory"
+    text: str
+    id: str = ""  # give one to make a retry safe
+    time: str = ""  # ISO 8601; empty is now
+    speaker: str = "user"  # nothing said by `assistant` becomes a fact
+    session: str = ""
+    everywhere: bool = False  # otherwise only what is about the user holds outside this workspace
+
+
+class Recalled(Struct, frozen=True):
+    hits: list[Hit]
+    facts: list[Fact]  # the current ones that bear on the query
+    related: list[str]  # topics
+    notices: list[str]
+
+
+class Recall(Request[Recalled], frozen=True):
+    service: ClassVar[str] = "memory"
+    idempotent: ClassVar[bool] = True
+    query: str
+    k: int = 10
+    shareable: bool = False  # the reader may be a cloud model, so leave out what was said offline or local-only
+
+
+class Facts(Request[list[Fact]], frozen=True):
+    service: ClassVar[str] = "memory"
+    idempotent: ClassVar[bool] = True
+    history: bool = False  # also those that have ended or faded
+    as_of: str = ""  # those that were true on this date
+    shareable: bool = False
+
+
+class Reason(Struct, frozen=True):
+    id: str  # of the record or fact
+    record: Hit  # its source
+    route: list[str]  # from SELF to the record
+    signals: dict[str, float]  # what each added to the score
+
+
+class Why(Request[list[Reason]], frozen=True):
+    service: ClassVar[str] = "memory"
+    idempotent: ClassVar[bool] = True
+    about: str = ""  # an id or a query; empty is the last recall in this workspace
+    shareable: bool = False
+
+
+class GraphHealth(Struct, frozen=True):
+    healthy: bool
+    local_error: float  # how far the worst node's weights are from summing to 1
+    global_error: float
+    unreachable: int  # concepts with no path from SELF
+    trunks: dict[str, float]
+
+
+class MemoryStatus(Struct, frozen=True):
+    records: int
+    facts: int
+    entities: int
+    concepts: int
+    edges: int
+    summaries: int
+    lessons: int
+    skills: list[str]
+    graph: GraphHealth
+    queued: int  # background jobs
+    failed: int
+    format: int
+    path: str
+    problems: list[str]
+
+
+class GetMemoryStatus(Request[MemoryStatus], frozen=True):
+    service: ClassVar[str] = "memory"
+    idempotent: ClassVar[bool] = True
+
+
+class Erased(Struct, frozen=True):
+    records: int
+    facts: int
+    notices: list[str]
+
+
+class Forget(Request[Erased], frozen=True):
+    """Erase a record or a fact, with all that was derived from it, from every file."""
+
+    service: ClassVar[str] = "memory"
+    id: str
+
+
+class Purge(Request[Erased], frozen=True):
+    """Erase all memories and saved conversations, of every workspace. The caller asks the user first."""
+
+    service: ClassVar[str] = "memory"
+
+
+class Export(Stream[str], frozen=True):
+    """JSON Lines of every workspace, some whole lines to a chunk."""
+
+    service: ClassVar[str] = "memory"
+    idempotent: ClassVar[bool] = True
+
+
+class Progress(Struct, frozen=True, tag=True):
+    done: int
+    total: int
+
+
+class Imported(Struct, frozen=True, tag=True):
+    """The last chunk. It comes once every lane can recall the records."""
+
+    added: int
+    known: int
+    forgotten: int  # left out, or erased here because they were forgotten where the file was made
+    notices: list[str]
+
+
+class Import(Stream[Progress | Imported], frozen=True):
+    """All of the lines or none. Give an absolute `path`, or the `lines` themselves."""
+
+    service: ClassVar[str] = "memory"
+    path: str = ""
+    lines: str = ""
+
+
+class Identity(Struct, frozen=True):
+    user: str = ""
+    assistant: str = "Hearth"
+    temperament: Temperament = "balanced"
+
+
+class GetIdentity(Request[Identity], frozen=True):
+    service: ClassVar[str] = "memory"
+    idempotent: ClassVar[bool] = True
+
+
+class SetIdentity(Request[Identity], frozen=True):
+    """Write the `identity` settings, which contexts made from now on carry. None leaves one as it is.
+
+    It is for the user's own hand: never offer it to a model.
+    """
+
+    service: ClassVar[str] = "memory"
+    idempotent: ClassVar[bool] = True
+    user: str | None = None
+    assistant: str | None = None
+    temperament: Temperament | None = None
