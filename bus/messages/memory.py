@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 from msgspec import Struct
 
 from hearth.bus.contract import Request, Stream
+from hearth.bus.messages.tools import Trunk
 from hearth.configs.settings import Temperament
 
 MAX_TEXT_CHARACTERS = 100_000
@@ -41,7 +42,7 @@ class Hit(Struct, frozen=True):
     kind: Kind
     lane: Literal["rail", "graph"]
     private: bool
-    outdated: bool = False  # all the facts that it stated have ended
+    outdated: bool = False  # a fact that it stated has ended
 
 
 class Added(Struct, frozen=True):
@@ -51,6 +52,7 @@ class Added(Struct, frozen=True):
     closed: list[Fact]  # that it ended
     redacted: bool  # a secret was taken out of it
     workspace: str | None
+    notices: list[str] = []
 
 
 class Add(Request[Added], frozen=True):
@@ -178,6 +180,14 @@ class Import(Stream[Progress | Imported], frozen=True):
     service: ClassVar[str] = "memory"
     path: str = ""
     lines: str = ""
+    name: str = ""  # of the input, for errors
+
+
+class Consolidate(Stream[Progress], frozen=True):
+    """Do the background work now, with the context's model whatever the tier, and try failed jobs again."""
+
+    service: ClassVar[str] = "memory"
+    rebuild: bool = False  # first derive everything anew from the records
 
 
 class Identity(Struct, frozen=True):
@@ -202,3 +212,72 @@ class SetIdentity(Request[Identity], frozen=True):
     user: str | None = None
     assistant: str | None = None
     temperament: Temperament | None = None
+
+
+class AgentTombstones(Request[None], frozen=True):
+    """Apply the tombstones that wait for the saved conversations."""
+
+    service: ClassVar[str] = "agent"
+    idempotent: ClassVar[bool] = True
+
+
+class InferenceTombstones(Request[None], frozen=True):
+    """Apply the tombstones that wait for what local models have read."""
+
+    service: ClassVar[str] = "inference"
+    idempotent: ClassVar[bool] = True
+
+
+class Detail(Struct, frozen=True, omit_defaults=True):
+    """What was observed of a call, or of a whole task."""
+
+    request: str = ""  # the id of the record that asked for it
+    tool: str = ""
+    trunk: Trunk | None = None
+    quality: float = 0.0  # from -1, a failure, to 1, a success that was seen; 0 if the call merely returned
+    steps: list[str] = []  # of a task, as the planner wrote them
+
+
+class Entry(Struct, frozen=True):
+    id: str
+    kind: Kind
+    text: str
+    sources: list[str] = []  # the records that it was written from, and is forgotten with
+    detail: Detail = Detail()
+    private: bool = False  # even if the context is not
+
+
+class Keep(Request[None], frozen=True):
+    """Record part of a turn."""
+
+    service: ClassVar[str] = "memory"
+    idempotent: ClassVar[bool] = True
+    session: str
+    entries: list[Entry]
+
+
+class Skill(Struct, frozen=True):
+    name: str
+    request: str
+    steps: list[str]
+
+
+class Briefed(Struct, frozen=True):
+    notes: str = ""
+    sources: list[str] = []
+    answers: bool = False  # the notes bear on what was asked, or the message only tells something
+    private: bool = False
+    trunk: Trunk | None = None
+    tools: list[str] = []
+    skill: Skill | None = None
+    notices: list[str] = []
+
+
+class Brief(Request[Briefed], frozen=True):
+    """What the model should know in order to answer a record."""
+
+    service: ClassVar[str] = "memory"
+    idempotent: ClassVar[bool] = True
+    record: str
+    tokens: int
+    cloud: bool

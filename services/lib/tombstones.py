@@ -1,0 +1,84 @@
+"""Word of a `forget` for the stores of other services. It waits on the disk until applied, and holds no text."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, get_args
+
+import msgspec
+
+from hearth.configs.errors import Code, HearthError
+from hearth.configs.paths import Home, private_folder
+from hearth.configs.textfile import write_atomically
+from hearth.services.lib.storage import Database
+
+Keeper = Literal["agent", "inference"]
+_ESCAPED_BREAK = re.compile(r"\\[nt]")
+
+
+def words_of(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", _ESCAPED_BREAK.sub(" ", text).casefold())
+
+
+class Phrases(msgspec.Struct, frozen=True):
+    """Salted hashes of runs of words, by which a text can be recognised and not read."""
+
+    salt: bytes
+    runs: dict[str, list[tuple[int, str]]]  # by the first word: the number of words, and the whole
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> "Phrases":
+        made = cls(secrets.token_bytes(16), {})
+        for words in filter(None, map(words_of, set(texts))):
+            made.runs.setdefault(made._hash(words[:1]), []).append((len(words), made._hash(words)))
+        return made
+
+    def _hash(self, words: list[str]) -> str:
+        return hashlib.blake2b(" ".join(words).encode(), key=self.salt, digest_size=12).hexdigest()
+
+    def found_in(self, text: str) -> bool:
+        words = words_of(text) if self.runs else []
+        starts = {word: self.runs.get(self._hash([word]), ()) for word in set(words)}
+        return any(
+            self._hash(words[at : at + length]) == whole for at, word in enumerate(words) for length, whole in starts[word]
+        )
+
+    def is_one(self, text: str) -> bool:
+        words = words_of(text)
+        return (len(words), self._hash(words)) in self.runs.get(self._hash(words[:1]), ())
+
+
+class Tombstone(msgspec.Struct, frozen=True):
+    everywhere: Phrases = msgspec.field(default_factory=lambda: Phrases.of(()))  # what was said
+    sessions: frozenset[str] = frozenset()  # the conversations in which it was said or recalled
+    echoes: Phrases = msgspec.field(default_factory=lambda: Phrases.of(()))  # its names, which those may repeat
+    wholes: Phrases = msgspec.field(default_factory=lambda: Phrases.of(()))  # the messages of those that are erased
+    purge: bool = False
+
+
+def _folder(home: Home, keeper: Keeper) -> Path:
+    return Path(home.data, "tombstones", keeper)
+
+
+def leave(home: Home, tombstone: Tombstone, keepers: Iterable[Keeper] = get_args(Keeper)) -> None:
+    for keeper in keepers:
+        private_folder(_folder(home, keeper).parent)
+        write_atomically(_folder(home, keeper) / f"{secrets.token_hex(8)}.json", msgspec.json.encode(tombstone))
+
+
+def waiting(home: Home, keeper: Keeper) -> list[Path]:
+    """Delete each once it is applied."""
+    return sorted(_folder(home, keeper).glob("*.json"))
+
+
+def read(path: Path) -> Tombstone:
+    return msgspec.json.decode(path.read_bytes(), type=Tombstone)
+
+
+def rewrite(database: Database) -> None:
+    """Leave nothing that was deleted in a free page or in the WAL."""
+    database.rows("vacuum")
+    if database.value("pragma wal_checkpoint(truncate)"):
+        raise HearthError(f"Another program is reading {database.path}, so it still holds old pages. Close it.", Code.BUSY)

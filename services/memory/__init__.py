@@ -1,0 +1,1 @@
+"""Long-term memory: records, what is derived from them, and recall."""

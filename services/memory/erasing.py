@@ -1,0 +1,134 @@
+"""`forget` and `purge`: finding all that came of a record, and leaving none of it in the file."""
+
+import json
+import re
+import time
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from hearth.configs.errors import HearthError
+from hearth.services.lib.codeindex.words import quoted
+from hearth.services.lib.tombstones import Phrases, Tombstone, rewrite, words_of
+from hearth.services.memory.language import dates
+from hearth.services.memory.language.entities import entities
+from hearth.services.memory.language.sentences import is_small_talk, sentences, terms
+from hearth.services.memory.records import Record
+from hearth.services.memory.schema import DERIVED, damaged_copies
+from hearth.services.memory.store import Store
+
+_IN = "in (select value from json_each(?))"
+_RARE_LENGTH = 7  # a shorter word that is no name is likely to be an everyday one
+_SHORTEST_PHRASE = 2  # words; one word may mean something else in another message
+
+
+def targets(store: Store, name: str) -> list[Record]:
+    """The record of that id, or the source of that fact, and the others that state the same facts."""
+    record, fact = store.records.named(name), re.fullmatch(r"f(\d{1,15})", name)
+    if record:
+        facts = store.file.column("select fact from claims where seq = ? and fact is not null", record.seq)
+    else:
+        facts = [int(fact[1])] if fact else []
+    found = store.records.where(f"seq in (select seq from claims where fact {_IN})", json.dumps(facts))
+    if not record and not found:
+        raise HearthError(f"There is no record or fact '{name[:60]}'. `hearth memory recall` and `facts` show the ids.")
+    return [*found, *([record] if record else [])]
+
+
+def with_digests(store: Store, digests: Collection[str]) -> list[Record]:
+    found, seq = [], 0
+    while digests and (some := store.records.after(seq, 1024)):
+        found += [record for record in some if record.digest in digests]
+        seq = some[-1].seq
+    return found
+
+
+def _holding(store: Store, phrase: str) -> list[Record]:
+    """The records in which `phrase` is written."""
+    wanted, needle = " AND ".join(map(quoted, terms(phrase)[:20])), Phrases.of([phrase])
+    found = store.records.where("seq in (select rowid from words where words match ?)", wanted) if wanted else []
+    return [record for record in found if needle.found_in(record.text)]
+
+
+def trace(store: Store, first: Iterable[Record]) -> tuple[list[Record], Tombstone]:
+    """All the records that must go with these, and what the other stores need to find their copies."""
+    doomed = {record.seq: record for record in first}
+    claims = store.file.rows(f"select text, value from claims where seq {_IN}", json.dumps(list(doomed)))
+    said = {text for r in doomed.values() for text in (r.text, dates.anchored(r.text, r.day))} | {c[0] for c in claims}
+    phrases = {text for text in said if len(words_of(text)) >= _SHORTEST_PHRASE and not is_small_talk(text)}
+    doomed |= {record.seq: record for phrase in phrases for record in _holding(store, phrase)}
+
+    echoes = {sentence.text for text in said for sentence in sentences(text) if len(terms(sentence.text)) > 2}
+    names = {value for _, value in claims} | {name for text in said for name in entities(text)}
+    names |= {word for text in said for word in words_of(text[:4000]) if len(word) >= _RARE_LENGTH or not word.isalpha()}
+    for name in names:
+        others = (record for record in _holding(store, name) if record.seq not in doomed)
+        if len(name) > 2 and not is_small_talk(name) and not any(record.kind == "said" for record in others):
+            echoes.add(name)
+
+    needles, size = Phrases.of(echoes | phrases), 0
+    while size < len(doomed):
+        size, ids = len(doomed), json.dumps([record.id for record in doomed.values()])
+        sessions = json.dumps(list({record.session for record in doomed.values()} - {""}))
+        made = store.records.where(f"id in (select record from origins where source {_IN})", ids)
+        nearby = store.records.where(f"session {_IN} and kind != 'said'", sessions)
+        doomed |= {r.seq: r for r in (*made, *(r for r in nearby if needles.found_in(" ".join([r.text, *r.detail.steps]))))}
+    records = list(doomed.values())
+    wholes = Phrases.of(record.text for record in records)
+    return records, Tombstone(Phrases.of(phrases), frozenset(r.session for r in records), Phrases.of(echoes), wholes)
+
+
+def erase(store: Store, records: list[Record], digests: Iterable[str] = ()) -> int:
+    """Returns how many facts went with them."""
+    file, seqs, ids = store.file, json.dumps([r.seq for r in records]), json.dumps([r.id for r in records])
+    with store.changing():
+        file.many("insert or ignore into tombstones values (?)", [(d,) for d in (*digests, *(r.digest for r in records))])
+        slots = file.rows(f"select distinct scope, subject, slot from claims where seq {_IN}", seqs)
+        facts = json.dumps(file.column(f"select distinct fact from claims where seq {_IN} and fact is not null", seqs))
+        clusters = file.column(f"select distinct cluster from vectors where seq {_IN}", seqs)
+        file.rows(f"delete from facts where id {_IN}", facts)
+        store.notes.delete(f"id in (select note from note_sources where seq {_IN})", seqs)
+        file.rows(f"delete from words where rowid {_IN}", seqs)
+        file.rows(f"delete from tasks where request {_IN}", seqs)
+        for table in ("records", "readings", "vectors", "mentions", "claims", "tasks", "jobs"):
+            file.rows(f"delete from {table} where seq {_IN}", seqs)
+        file.rows(f"delete from origins where record {_IN}", ids)
+        store.facts.settle(slots)
+        store.crown.recount(clusters)
+        for workspace, session in {(record.workspace, record.session) for record in records if record.session}:
+            file.rows(
+                """insert or ignore into jobs (kind, seq, queued) select 'summarise', seq, ? from records
+                   where session = ? and workspace = ? order by seq desc limit 1""",
+                *(time.time(), session, workspace),
+            )
+        file.set_mark("unscrubbed", bool(records))
+    store.vectors.remove([record.seq for record in records])
+    store.load()
+    scrub(store)
+    return len(json.loads(facts))
+
+
+def purge(store: Store) -> tuple[int, int]:
+    """Returns the records and facts that there were. Tombstones stay, so that nothing forgotten is imported again."""
+    file = store.file
+    counts = file.value("select count(*) from records"), file.value("select count(*) from facts")
+    with store.changing():
+        for table in (*DERIVED, "records", "origins"):
+            file.rows(f"delete from {table}")
+        file.rows("insert into words (words) values ('delete-all')")
+        file.rows("delete from marks where name not in ('embedding', 'read', 'placed', 'learned')")
+        file.set_mark("purged", time.time())
+        file.set_mark("unscrubbed", True)
+    store.load()
+    scrub(store)
+    for copy in damaged_copies(file.path):
+        for suffix in ("", "-wal", "-shm"):
+            Path(f"{copy}{suffix}").unlink(missing_ok=True)
+    return counts
+
+
+def scrub(store: Store) -> None:
+    """Deleted text lingers in the word index, in free pages and in the WAL. The mark outlives a crash."""
+    if store.file.mark("unscrubbed"):
+        store.file.rows("insert into words (words) values ('optimize')")
+        rewrite(store.file)
+        store.file.set_mark("unscrubbed", False)

@@ -1,0 +1,113 @@
+"""Runs work on the store in the one thread that owns it, and keeps its vectors up with its records."""
+
+import asyncio
+import contextlib
+import functools
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from hearth.bus.client import Client
+from hearth.bus.contract import Context
+from hearth.bus.messages.embedder import Embed
+from hearth.configs.errors import Code, HearthError
+from hearth.services.memory import erasing
+from hearth.services.memory.schema import is_damage, set_aside
+from hearth.services.memory.store import Store
+from hearth.services.memory.vectors import Floats, units
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+_FEW = 24  # texts that go through the embedder's quick lane
+_MANY = 128  # more than this is left to the background
+_KEPT_VECTORS = 32
+_BEHIND = "Memory is still embedding, so recall finds some records by their words alone."
+
+
+class Keeper:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._thread = ThreadPoolExecutor(1, "store")
+        self._store: Store | None = None
+        self._placing = asyncio.Lock()
+        self._in_bulk = False
+        self._recent: dict[tuple[str, str], bytes] = {}  # a message is embedded once, as a record and as a query
+
+    async def run(self, work: Callable[[Store], T]) -> T:
+        return await asyncio.wrap_future(self._thread.submit(self._run, work))
+
+    def _run(self, work: Callable[[Store], T]) -> T:
+        try:
+            return work(self._opened())
+        except HearthError as error:
+            if not is_damage(error):
+                raise
+        if self._store:
+            self._store.file.close()
+        self._store, news = None, set_aside(self.path)
+        log.error("%s", news)
+        self._opened().file.set_mark("news", news)
+        return work(self._opened())
+
+    def _opened(self) -> Store:
+        if self._store is None:
+            self._store = Store(self.path)
+            with contextlib.suppress(HearthError):  # it is tried again at the next start or forget
+                erasing.scrub(self._store)
+        return self._store
+
+    def drop_cache(self) -> None:
+        self._recent.clear()
+
+    async def vector_of(self, bus: Client, context: Context, text: str) -> Floats:
+        found: Floats = units(await self._embed(bus, context, [text]))[0]
+        return found
+
+    async def _embed(self, bus: Client, context: Context, texts: list[str]) -> list[bytes]:
+        model = context.settings.embedding.model
+        if not model:
+            raise HearthError("embedding.model is not set.", Code.NO_MODEL)
+        known = {text: self._recent[model, text] for text in texts if (model, text) in self._recent}
+        if missing := [text for text in dict.fromkeys(texts) if text not in known]:
+            known |= zip(missing, await bus.call(Embed(missing, query=len(missing) <= _FEW)), strict=True)
+            latest = [*self._recent.items(), *(((model, text), known[text]) for text in missing)]
+            self._recent = dict(latest[-_KEPT_VECTORS:])
+        return [known[text] for text in texts]
+
+    async def read_all(self) -> None:
+        while await self.run(lambda store: store.behind("read")):
+            await self.run(Store.read_some)
+
+    async def catch_up(
+        self, bus: Client, context: Context, report: Callable[[int], None] | None = None
+    ) -> list[str]:
+        """Derive what waits, and return what the user should know. Without `report`, a backlog is left for later."""
+        if self._in_bulk and not report:
+            return [_BEHIND]
+        async with self._placing:
+            self._in_bulk = await self.run(lambda store: store.behind("read")) > _MANY
+            try:
+                await (self.read_all() if report else self.run(Store.read_some))
+                if model := context.settings.embedding.model:
+                    await self.run(lambda store: store.use_embedding(model))
+                while model and (wanted := await self.run(Store.wanted)):
+                    self._in_bulk = len(wanted) > _MANY
+                    if self._in_bulk and not report:
+                        return [_BEHIND]
+                    vectors = await self._embed(bus, context, [one.text for one in wanted])
+                    await self.run(functools.partial(Store.place, wanted=wanted, vectors=vectors))
+                    if report:
+                        report(await self.run(lambda store: store.behind("placed")))
+            except HearthError as error:
+                await self.run(Store.learn_without_vectors)
+                return [without_vectors(error)]
+            finally:
+                self._in_bulk = False
+            await self.run(Store.learn_without_vectors)
+        return []
+
+
+def without_vectors(error: HearthError) -> str:
+    return f"Memory goes by words alone for now. {error}"

@@ -1,0 +1,1 @@
+"""Reading what people say by rule, with no model and no storage."""

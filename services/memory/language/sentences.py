@@ -1,0 +1,75 @@
+"""Cutting a message into sentences, and telling statements from questions, requests and small talk."""
+
+import re
+from typing import NamedTuple
+
+from hearth.services.lib.codeindex.words import STOP_WORDS, index_words, stem
+from hearth.services.memory.shipped import WORDS, any_of, load
+
+LONGEST_READ = 4000  # characters; a longer message is a pasted document
+_EMPTY = STOP_WORDS | WORDS["empty"]
+_SMALL_TALK = frozenset(map(stem, WORDS["small_talk"]))
+_NOT_THEIR_WORDS = re.compile(r"(?ms)```.*?(?:```|\Z)|^[ \t]*>[^\n]*")
+_BREAK = re.compile(
+    r"(?<!\bDr\.)(?<!\bMr\.)(?<!\bMs\.)(?<!\bMrs\.)(?<!\bSt\.)(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?])\s+|(?<=[。！？])|\n+"
+    r"|(?:,| -|;| —)(?: so| and| but)? (?=(?:what|how|can you|could you|do you|please)\b)"
+)
+_FILLER = re.compile(rf"(?i)^(?:[-*•] |\d+[.)] |{any_of('filler')}(?:[,:!]+ *| +(?!longer)))+")
+_TO_REMEMBER = re.compile(
+    r"(?i)^(?:please |(?:can|could|will) you (?:please )?|i want you to )?"
+    r"(?:remember|note|keep in mind|don't forget|do not forget|you should know)(?: that | this: |[:,] ?| (?!when\b))"
+)
+_ASKS = re.compile(rf"(?i)^(?!do not\b|when (?:i|we)\b){any_of('asking')} |^(?:tell|remind) me\b|[?？][\s\"')!]*$")
+_SUPPOSES = re.compile(rf"(?i)\b{any_of('supposing')}\b|^say\b")
+_SETS_A_SCENE = re.compile(r"(?i)\b(?:suppose|imagine|pretend|hypothetical\w*|let'?s say|role-?play)\b|:$")
+_INTRODUCES_FACTS = re.compile(r"(?i)\b(?:about (?:me|myself|us|th\w+ project)|facts?|remember|know)\b.*:$")
+_VERBS = load("language/requests")
+_COMMANDS = re.compile(
+    rf"(?i)^(?:please|let's|now|i (?:want|need) (?:you )?to|{'|'.join(' '.join(_VERBS['verbs'].values()).split())})\b"
+    r"(?! (?:i|we|my|our|is|are)\b(?!.* (?:to|in|for)\b))(?!(?: [\w-]+){1,2} (?:is|are)\b)"
+)
+
+
+class Sentence(NamedTuple):
+    text: str
+    asks: bool
+    supposes: bool
+    commands: bool
+    to_remember: bool  # the speaker asked for that
+
+    @property
+    def tells(self) -> bool:
+        wanted = self.to_remember or not self.commands
+        return wanted and not (self.asks or self.supposes or is_small_talk(self.text))
+
+
+def content_words(text: str) -> list[str]:
+    return [word for word in index_words(text).split() if word not in _EMPTY]
+
+
+def terms(text: str) -> list[str]:
+    """The stems that say what `text` is about, each once."""
+    return [term for term in dict.fromkeys(map(stem, content_words(text))) if term]
+
+
+def is_small_talk(text: str) -> bool:
+    return _SMALL_TALK.issuperset(terms(text))
+
+
+def topic_terms(text: str) -> list[str]:
+    return [term for term in terms(text) if term not in _SMALL_TALK]
+
+
+def sentences(message: str) -> list[Sentence]:
+    """Code and quoted lines are left out. What follows "imagine ..." or "translate this:" is not the speaker's own."""
+    found, staged = [], False
+    for piece in _BREAK.split(_NOT_THEIR_WORDS.sub("\n", message[:LONGEST_READ].replace("’", "'"))):
+        opened = _FILLER.sub("", " ".join(piece.split()))
+        text = _FILLER.sub("", _TO_REMEMBER.sub("", opened))
+        if text:
+            wanted = text != opened
+            text = text.rstrip("?") if wanted and not opened.lower().startswith("remember") else text
+            supposes = staged or bool(_SUPPOSES.search(text))
+            found.append(Sentence(text, bool(_ASKS.search(text)), supposes, bool(_COMMANDS.match(text)), wanted))
+            staged = staged or bool(_SETS_A_SCENE.search(text) and not _INTRODUCES_FACTS.search(text))
+    return found

@@ -1,0 +1,88 @@
+"""Answers a query from both lanes, and can say how each record was reached."""
+
+import re
+from typing import NamedTuple
+
+from hearth.bus.messages.memory import Fact, Hit, Reason
+from hearth.services.memory import lanes, ranking
+from hearth.services.memory.crown import top_words
+from hearth.services.memory.hourglass import SELF, concept_node
+from hearth.services.memory.query import Query
+from hearth.services.memory.records import Record, Viewer
+from hearth.services.memory.relevance import Judge
+from hearth.services.memory.store import Store
+from hearth.services.memory.topics import Topics
+from hearth.services.memory.vectors import Floats, Mask
+
+MOST_TOPICS = 5
+_FACTS_IN_VIEW = 300
+_TRUNKS = {"said": "HEAR", "reply": "SPEAK", "notice": "NOTICE"}
+
+
+class Found(NamedTuple):
+    record: Record
+    score: float
+    cosine: float
+    signals: dict[str, float]
+    on_rail: bool
+    step: str  # the link that led to it, if any
+
+    @property
+    def hit(self) -> Hit:
+        r, lane = self.record, "rail" if self.on_rail else "graph"
+        shown, outdated = ranking.shown(self.score), bool(self.signals.get("outdated"))
+        return Hit(r.id, r.text, r.time, shown, r.speaker, r.session, r.kind, lane, r.private, outdated)  # type: ignore[arg-type]
+
+
+def search(store: Store, query: Query, vector: Floats | None, visible: Mask, k: int) -> tuple[list[Found], lanes.Evidence]:
+    evidence = lanes.gather(store, query, vector, visible, k)
+    places, scores = ranking.rank(evidence, k)
+    signals = {name: (weight * evidence.signals[name][places]).tolist() for name, weight in ranking.WEIGHTS.items()}
+    found = [
+        Found(
+            *(record, float(scores[place]), float(evidence.cosines[place])),
+            {name: round(values[number], 2) for name, values in signals.items() if abs(values[number]) >= 0.005},
+            *(record.seq in evidence.rail, evidence.steps.get(record.seq, "")),
+        )
+        for number, (place, record) in enumerate(zip(places, store.records.at(evidence.seqs[places]), strict=True))
+    ]
+    return found, evidence
+
+
+def bearing_facts(store: Store, viewer: Viewer, judge: Judge, found: list[Found], *, ended: bool) -> dict[Fact, float]:
+    """With how relevant each is, best first."""
+    cards = store.facts.cards(viewer, [one.record.seq for one in found], _FACTS_IN_VIEW)
+    scores = judge.passing([card[:3] for card in cards if ended or not card[3]])
+    return {fact: scores[int(fact.id[1:])] for fact in store.facts.numbered(viewer, list(scores))}
+
+
+def related(store: Store, query: Query, visible: Mask, hops: int) -> dict[str, int]:
+    """Topics near those that the query names, each with a record that links it."""
+    topics = Topics(store.file, visible)
+    start = topics.named_in(query.meaning)[:4]
+    outdated = store.facts.outdated([seq for entity in start for seq in topics.mentions(entity)])
+    found = topics.related(start, hops, MOST_TOPICS, outdated)
+    return {name: seq for name, seq in found.items() if name not in store.timeline.speakers}
+
+
+def reason(store: Store, viewer: Viewer, name: str, found: Found) -> Reason:
+    record, route = found.record, [SELF, _TRUNKS.get(found.record.kind, "SEE")]
+    concept = store.crown.concept_of(record.seq)
+    if concept and (way := store.graph.route(concept_node(concept), route[1:])):
+        members = store.records.at(store.crown.vault(concept))
+        words = top_words((one.text for one in members if viewer.sees(one.scope, one.private)), 3)
+        route.append(f"concept {'-'.join(words) or concept} (travel time {way.seconds:.1f})")
+    if found.signals:
+        route.append("rail: one of the three nearest" if found.on_rail else found.step or "its words and meaning")
+    return Reason(name, found.hit, [*route, record.id], found.signals)
+
+
+def source_of(store: Store, viewer: Viewer, name: str) -> Reason | None:
+    """Where the record or fact of this id came from."""
+    facts = store.facts.numbered(viewer, [int(name[1:])]) if re.fullmatch(r"f\d{1,15}", name) else []
+    record = store.records.named(name) or (store.records.named(facts[0].source) if facts else None)
+    if not record or not (facts or viewer.sees(record.scope, record.private)):
+        return None
+    if not viewer.sees(record.scope, record.private):  # the rest of it is another project's
+        record = record._replace(text=facts[0].text)
+    return reason(store, viewer, name, Found(record, ranking.CERTAIN, 1.0, {}, False, ""))

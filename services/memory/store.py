@@ -1,0 +1,158 @@
+"""Memory's file, with what is kept in step with it in RAM. It knows no socket, and one thread owns it."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hearth.services.memory import reading
+from hearth.services.memory.crown import Crown
+from hearth.services.memory.facts import Facts
+from hearth.services.memory.habits import Habits
+from hearth.services.memory.hourglass import Hourglass
+from hearth.services.memory.notes import Notes
+from hearth.services.memory.records import Record, Records
+from hearth.services.memory.schema import DERIVED, MemoryFile
+from hearth.services.memory.timeline import Timeline
+from hearth.services.memory.vectors import ExactIndex, VectorIndex
+
+_BATCH = 256
+_EMBEDDED_CHARACTERS = 1000
+
+
+class Wanted(NamedTuple):
+    """A text that has no vector yet."""
+
+    table: str
+    number: int
+    text: str
+
+
+class Store:
+    """Three marks trail the records: those up to `read` have words, up to `placed` vectors, up to `learned` weights."""
+
+    def __init__(self, path: Path) -> None:
+        self.file = MemoryFile(path)
+        try:
+            self.records, self.facts = Records(self.file), Facts(self.file)
+            self.notes = Notes(self.file, self.records)
+            self.load()
+        except Exception:
+            self.file.close()
+            raise
+
+    def load(self) -> None:
+        self.vectors: VectorIndex = ExactIndex()
+        self.timeline = Timeline(self.file)
+        seq = 0
+        while rows := self.file.rows("select seq, vector from vectors where seq > ? order by seq limit 1024", seq):
+            self.vectors.put(*zip(*rows, strict=True))
+            seq = rows[-1][0]
+        self.graph = Hourglass(self.file)
+        self.crown = Crown(self.file, self.graph)
+        self.habits = Habits(self.file, self.records, self.vectors, self.graph, self.crown)
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[None]:
+        """A transaction that also changes what is in RAM, which is loaded again if it fails."""
+        try:
+            with self.file.transaction():
+                yield
+        except Exception:
+            self.load()
+            raise
+
+    @property
+    def newest(self) -> int:
+        return int(self.file.value("select max(seq) from records") or 0)
+
+    def behind(self, mark: str) -> int:
+        return max(0, self.newest - int(self.file.mark(mark)))
+
+    def take_news(self) -> list[str]:
+        """What the user must be told once."""
+        if news := self.file.mark("news", ""):
+            self.file.set_mark("news", "")
+        return [news] if news else []
+
+    def add(self, records: Sequence[tuple[Record, Sequence[str]]]) -> list[bool]:
+        """Whether each was new. One that was forgotten, or was written from one that was, is not stored."""
+        with self.file.transaction():
+            new = [
+                not self.records.is_forgotten(record)
+                and all(map(self.records.named, sources))
+                and self.records.insert(record, sources)
+                for record, sources in records
+            ]
+            self._read_some()
+        self.timeline.extend()
+        return new
+
+    def read_some(self) -> None:
+        with self.file.transaction():
+            self._read_some()
+        self.timeline.extend()
+
+    def _read_some(self) -> None:
+        if records := self.records.after(self.file.mark("read"), _BATCH):
+            reading.read(self.file, self.facts, self.notes, records)
+            self.file.set_mark("read", records[-1].seq)
+
+    def use_embedding(self, model: str) -> None:
+        """The vectors of two models cannot be compared, so a new model starts them again."""
+        if (old := self.file.mark("embedding", "")) != model:
+            if old:
+                self.start_again("vectors clusters edges tasks".split(), ("placed", "learned"))
+            self.file.set_mark("embedding", model)
+
+    def rebuild(self) -> None:
+        self.start_again(DERIVED, ("read", "placed", "learned"))
+
+    def start_again(self, tables: Sequence[str], marks: Sequence[str]) -> None:
+        with self.file.transaction():
+            for table in tables:
+                self.file.rows(f"delete from {table}")
+            if "read" in marks:
+                self.file.rows("insert into words (words) values ('delete-all')")
+            self.file.rows("update facts set vector = null; update notes set vector = null")
+            for mark in marks:
+                self.file.set_mark(mark, 0)
+        self.load()
+
+    def wanted(self) -> list[Wanted]:
+        """The next texts to embed."""
+        rows = self.file.rows(
+            """select * from (select 'records', seq, substr(text, 1, ?1) from readings join records using (seq)
+                              where seq > ?2 order by seq limit ?3)
+               union all select * from (select 'facts', facts.id, text from facts join claims on claims.id = claim
+                                        where vector is null limit ?3)
+               union all select * from (select 'notes', id, text from notes where vector is null limit ?3)""",
+            *(_EMBEDDED_CHARACTERS, self.file.mark("placed"), _BATCH),
+        )
+        return [Wanted(*row) for row in rows]
+
+    def place(self, wanted: Sequence[Wanted], vectors: Sequence[bytes]) -> None:
+        still = set(self.wanted())  # something may have been forgotten meanwhile
+        with self.changing():
+            for (table, number, text), vector in zip(wanted, vectors, strict=True):
+                if (table, number, text) not in still:
+                    continue
+                if table == "records":
+                    (record,) = self.records.at([number])
+                    self.vectors.put([number], [vector])
+                    self.crown.place(number, record.kind, vector, self.timeline.count_up_to(number))
+                    self.file.set_mark("placed", number)
+                    self._learn(number)
+                else:
+                    self.file.rows(f"update {table} set vector = ? where id = ?", vector, number)
+
+    def learn_without_vectors(self) -> None:
+        if self.file.mark("learned") < self.file.mark("read"):
+            with self.changing():
+                self._learn(self.file.mark("read"))
+
+    def _learn(self, up_to: int) -> None:
+        if (mark := self.file.mark("learned")) < up_to:
+            for record in self.records.where("seq > ? and seq <= ? and kind in ('receipt', 'task')", mark, up_to):
+                self.habits.learn(record)
+            self.file.set_mark("learned", up_to)
