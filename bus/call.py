@@ -26,6 +26,8 @@ class Call:
         self.bus = Client(connection, context, parent=call_id)
         # Work in a thread must watch this; a worker whose thread ignores it is killed.
         self.cancelled = threading.Event()
+        # Entered for as long as a question waits for its answer.
+        self.asking: Callable[[], contextlib.AbstractAsyncContextManager[None]] = contextlib.nullcontext
         self._connection = connection
         self._id = call_id
         self._loop = asyncio.get_running_loop()
@@ -69,8 +71,9 @@ class Call:
         """Put a question to the caller. Deadlines pause until it is answered."""
         number = next(self._numbers)
         waiting = self._answers[number] = self._loop.create_future()
-        self._connection.send(Header(Kind.ASK, self._id, type(question).__name__, number), frames.encode(question))
-        header, body = await waiting
+        async with self.asking():
+            self._connection.send(Header(Kind.ASK, self._id, type(question).__name__, number), frames.encode(question))
+            header, body = await waiting
         if not header.name:
             raise frames.decode(body, Failure).error()
         answer: T = frames.decode(body, reply_type(type(question)))

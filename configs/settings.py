@@ -73,6 +73,21 @@ class Answer(Struct, frozen=True):
     read_seconds: Seconds
 
 
+class Agent(Struct, frozen=True):
+    tools: bool
+    strategy: Literal["auto", "plan", "native"]
+    approve_plans: bool
+    steps: Annotated[int, Meta(ge=1, le=1000)]
+    calls_per_step: Annotated[int, Meta(ge=1, le=100)]
+    tool_seconds: Seconds
+    repairs: Annotated[int, Meta(ge=0, le=50)]
+    replans: Annotated[int, Meta(ge=0, le=20)]
+    check: str
+    code_tokens: Annotated[int, Meta(ge=64, le=131_072)]
+    retry_below: Annotated[float, Meta(ge=0, le=1)]
+    pieces: Annotated[int, Meta(ge=1, le=1000)]
+
+
 class Permissions(Struct, frozen=True):
     allow: tuple[str, ...]
     ask: tuple[str, ...]
@@ -118,6 +133,7 @@ class Settings(Struct, frozen=True):
     embedding: Embedding
     index: Index
     answer: Answer
+    agent: Agent
     permissions: Permissions
     tools: Tools
     web: Web

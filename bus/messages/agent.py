@@ -110,6 +110,7 @@ class Turn(Stream[TurnEvent], frozen=True):
     session: str | None = None  # None starts a conversation
     images: tuple[Image, ...] = ()
     plan: bool = False  # have the plan approved before anything runs
+    folder: str = ""  # where the user is, within the workspace; new files go there
 
 
 class WarmUp(Request[None], frozen=True):

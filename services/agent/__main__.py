@@ -3,10 +3,11 @@ from pathlib import Path
 from types import ModuleType
 
 from hearth.bus.call import Call
-from hearth.bus.messages.agent import ListSessions, SessionInfo, Turn, WarmUp
+from hearth.bus.messages.agent import Compact, Evaluate, ListSessions, SessionInfo, ShowSession, Turn, WarmUp
 from hearth.bus.messages.review import Review
 from hearth.bus.messages.tools import ListTools, RunTool, ShowPermissions, Undo
 from hearth.bus.worker import Worker
+from hearth.services.agent import sessions
 from hearth.services.agent.conversations import Conversations
 from hearth.services.agent.selection import warm_up
 from hearth.services.agent.turn import TurnRun
@@ -25,8 +26,11 @@ def late(name: str) -> ModuleType:
     return importlib.import_module(f"hearth.services.agent.{name}")
 
 
-worker.handle_stream(Turn, lambda request, call: TurnRun(request, call, conversations).events())
+worker.handle_stream(Turn, lambda request, call: TurnRun(request, call, worker.home, conversations).events())
 worker.handle(ListSessions, list_sessions)
+worker.handle(ShowSession, lambda request, _call: sessions.transcript(conversations, request.session))
+worker.handle(Compact, lambda request, _call: sessions.compact(conversations, request.session))
+worker.handle(Evaluate, lambda request, _call: sessions.evaluate_last(conversations, request.session))
 worker.handle(WarmUp, warm_up)
 worker.handle(RunTool, lambda request, call: late(TOOLS).run_tool(request, call, worker.home))
 worker.handle(ListTools, lambda _request, call: late(TOOLS).list_tools(call, worker.home))

@@ -3,8 +3,9 @@
 import datetime
 import json
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -37,11 +38,10 @@ MIGRATIONS = (
         """,
     ),
     (
-        "steps of exchanges and summaries of sessions",
+        "steps of exchanges",
         """
         alter table exchanges add column steps text not null default '[]';
         alter table exchanges add column complete integer not null default 1;
-        alter table sessions add column summary text not null default '';
         """,
     ),
 )
@@ -55,6 +55,8 @@ class Exchange(NamedTuple):
     focus: list[str]  # the symbols that it was about, for follow-ups
     images: tuple[Image, ...] = ()
     private: bool = False  # made offline or in a local-only workspace, so never shown to a cloud model
+    steps: tuple[str, ...] = ()  # the tool calls, a line each
+    complete: bool = True  # false while the turn runs, and so also if it was cut short
 
 
 class Conversation(NamedTuple):
@@ -67,9 +69,10 @@ def _now() -> str:
     return datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
 
 
-def _exchange(question: str, prompt: str, reply: str, answer: str, focus: str, images: bytes, private: int) -> Exchange:
-    pictures = msgspec.msgpack.decode(images, type=tuple[Image, ...])
-    return Exchange(question, prompt, reply, answer, json.loads(focus), pictures, bool(private))
+def _exchange(row: Sequence[Any]) -> Exchange:
+    question, prompt, reply, answer, focus, images, private, steps, complete = row
+    pictures, lines = msgspec.msgpack.decode(images, type=tuple[Image, ...]), tuple(json.loads(steps))
+    return Exchange(question, prompt, reply, answer, json.loads(focus), pictures, bool(private), lines, bool(complete))
 
 
 class Conversations:
@@ -92,24 +95,31 @@ class Conversations:
         if first_kept is None:
             raise UsageError(f"There is no conversation '{session}'. See `hearth sessions`.")
         rows = self._db.rows(
-            """select question, prompt, reply, answer, focus, images, private
+            """select question, prompt, reply, answer, focus, images, private, steps, complete
                from exchanges where session = ? order by id""",
             session,
         )
-        return Conversation(session, [_exchange(*row) for row in rows], first_kept)
+        return Conversation(session, [_exchange(row) for row in rows], first_kept)
 
-    def add(self, session: str, workspace: str, exchange: Exchange, first_kept: int) -> None:
+    def save(self, session: str, workspace: str, exchange: Exchange, first_kept: int, row: int | None = None) -> int:
+        """Add an exchange, or write it over the `row` that an earlier call returned."""
         with self._db.transaction():
             self._db.rows(
-                """insert into sessions values (?1, ?2, ?3, ?4, '')
+                """insert into sessions values (?1, ?2, ?3, ?4)
                    on conflict do update set updated = ?3, first_kept = ?4""",
                 *(session, workspace, _now(), first_kept),
             )
-            self._db.rows(
-                "insert into exchanges values (null, ?, ?, ?, ?, ?, ?, ?, ?, ?, '[]', 1)",
-                *(session, _now(), *exchange[:4], json.dumps(exchange.focus)),
+            saved: int = self._db.value(
+                "insert or replace into exchanges values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) returning id",
+                *(row, session, _now(), *exchange[:4], json.dumps(exchange.focus)),
                 *(msgspec.msgpack.encode(exchange.images), exchange.private),
+                *(json.dumps(exchange.steps, ensure_ascii=False), exchange.complete),
             )
+        return saved
+
+    def keep_from(self, session: str, first_kept: int) -> None:
+        with self._db.transaction():
+            self._db.rows("update sessions set first_kept = ? where id = ?", first_kept, session)
 
     def of_workspace(self, workspace: str) -> list[SessionInfo]:
         rows = self._db.rows(

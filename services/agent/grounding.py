@@ -18,7 +18,7 @@ _BUDGET_STEP = 64
 
 
 async def with_sources(
-    call: Call, model: ModelInfo, question: str, found: Findings, spare: int
+    call: Call, model: ModelInfo, question: str, found: Findings, spare: int, *, for_work: bool = False
 ) -> tuple[str, list[Hit]]:
     """The user's message with excerpts of as many hits as the budget allows, and those hits."""
     answer = call.context.settings.answer
@@ -43,9 +43,8 @@ async def with_sources(
         budget -= size
     if not blocks:
         return question, []
-    return GROUNDING["grounded"].format(sources="\n\n".join([*outline, *blocks]), question=question), list(
-        hits[: len(blocks)]
-    )
+    form = GROUNDING["for_work" if for_work else "grounded"]
+    return form.format(sources="\n\n".join([*outline, *blocks]), question=question), hits[: len(blocks)]
 
 
 async def _block(call: Call, hit: Hit, title: str, weights: dict[str, float], tokens: float) -> tuple[str, int]:

@@ -9,7 +9,8 @@ from hearth.bus.messages.inference import Usage
 class Meter:
     def __init__(self) -> None:
         self._began = time.perf_counter()
-        self._first_token_s = 0.0
+        self._first_token_s = self._sources_s = self.tool_s = 0.0
+        self._context = (0, 0)
         self._replies: list[Usage] = []
 
     def elapsed(self) -> float:
@@ -17,6 +18,14 @@ class Meter:
 
     def note_token(self) -> None:
         self._first_token_s = self._first_token_s or self.elapsed()
+
+    def note_sources(self) -> None:
+        self._sources_s = self.elapsed()
+
+    def note_context(self, limit: int) -> None:
+        """The latest reply was to the whole conversation, so it shows how full the context is."""
+        if self._replies:
+            self._context = (self._replies[-1].prompt_tokens + self._replies[-1].output_tokens, limit)
 
     def add(self, usage: Usage) -> None:
         self._replies.append(usage)
@@ -26,7 +35,7 @@ class Meter:
         """Why the latest reply ended."""
         return self._replies[-1].stop if self._replies else "end"
 
-    def stats(self, sources_s: float) -> TurnStats:
+    def stats(self) -> TurnStats:
         replies = self._replies
         prompt, cached = sum(r.prompt_tokens for r in replies), sum(r.cached_tokens for r in replies)
         output = sum(r.output_tokens for r in replies)
@@ -36,10 +45,12 @@ class Meter:
             cached,
             output,
             self._first_token_s,
-            sources_s,
+            self._sources_s,
             self.elapsed(),
             round((prompt - cached) / (sum(r.read_s for r in replies) or 1), 1),
             round(output / (sum(r.write_s for r in replies) or 1), 2),
             sum(r.cost or 0 for r in paid) if paid else None,
             paid[-1].day_cost if paid else None,
+            round(self.tool_s, 3),
+            *self._context,
         )

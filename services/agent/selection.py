@@ -6,11 +6,13 @@ from msgspec.structs import replace
 
 from hearth.bus.call import Call
 from hearth.bus.messages.agent import Notice, Routed, WarmUp
-from hearth.bus.messages.inference import Choice, ChooseModel, Image, LoadModel, Needs
+from hearth.bus.messages.inference import Choice, ChooseModel, Image, LoadModel, ModelInfo, Needs
+from hearth.configs.settings import Settings
 from hearth.services.agent.identity import system_prompt
 from hearth.services.lib.models.catalog import AUTO, is_remote
 
 _CHARACTERS_PER_TOKEN = 4
+_CAPABLE_PARAMETERS = 6_500_000_000
 
 
 async def choose(call: Call, message: str, images: Sequence[Image] = (), *, tools: bool = False) -> Choice:
@@ -25,6 +27,13 @@ def adopt(call: Call, choice: Choice) -> list[Notice | Routed]:
     if choice.reason:
         news.append(Routed(choice.model.name, choice.reason))
     return news
+
+
+def has_native_loop(model: ModelInfo, settings: Settings) -> bool:
+    """Whether the model chooses its own tool calls. If not, it plans under a grammar and code does the rest."""
+    if settings.agent.strategy != "auto":
+        return settings.agent.strategy == "native"
+    return model.tools and not 0 < model.parameters < _CAPABLE_PARAMETERS
 
 
 async def warm_up(_request: WarmUp, call: Call) -> None:

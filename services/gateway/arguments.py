@@ -22,7 +22,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def defaults() -> argparse.Namespace:
-    switches = dict.fromkeys(("json", "offline", "yes", "resume", "stats"), False)
+    switches = dict.fromkeys(("json", "offline", "yes", "resume", "stats", "plan"), False)
     return argparse.Namespace(model=None, session=None, tier=None, thinking=None, image=None, **switches)
 
 

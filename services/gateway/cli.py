@@ -34,7 +34,7 @@ def _outcome() -> int:
         return 130
     except BrokenPipeError:
         return 0  # the reader, such as `head`, has all that it wants
-    except SystemExit as done:  # --help and --version
+    except SystemExit as done:  # --help, --version, and a task that has said why it failed
         return done.code if isinstance(done.code, int) else 0
     except Exception as caught:
         error = explain(caught) or _logged(caught)

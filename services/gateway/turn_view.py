@@ -3,7 +3,19 @@
 from contextlib import aclosing
 
 from hearth.bus.client import Answerer, Client
-from hearth.bus.messages.agent import Finished, Notice, Routed, Sources, Turn, TurnEvent, TurnStats
+from hearth.bus.messages.agent import (
+    Finished,
+    Notice,
+    Planned,
+    Routed,
+    Sources,
+    StateChanged,
+    ToolFinished,
+    ToolStarted,
+    Turn,
+    TurnEvent,
+    TurnStats,
+)
 from hearth.bus.messages.indexer import IndexProgress
 from hearth.bus.messages.inference import Loading, Reading, Text, Thinking, Waiting
 from hearth.services.gateway import terminal
@@ -31,6 +43,8 @@ class TurnView:
         return event
 
     def _show(self, event: TurnEvent) -> None:
+        if isinstance(event, StateChanged):
+            return
         if isinstance(event, Thinking):
             if not self._mid_thought:
                 self._end_line()
@@ -53,6 +67,14 @@ class TurnView:
             case Sources(sources=[_, *_] as sources):
                 lines = (f"  {s.path}:{s.start}-{s.end}  {s.symbol or ''}".rstrip() for s in sources)
                 terminal.notice("\n".join(["Sources:", *lines]))
+            case Planned(steps=[_, _, *_] as steps):
+                terminal.notice("\n".join(["Plan:", *(f"  {n}. {step}" for n, step in enumerate(steps, 1))]))
+            case ToolStarted():
+                terminal.progress(f"{event.tool} {event.summary}")
+            case ToolFinished(receipt=receipt):
+                terminal.notice(f"{receipt.tool} {event.summary}: " + ("ok" if receipt.ok else receipt.error))
+                for text in receipt.notices:
+                    terminal.warning(text)
             case Loading():
                 terminal.progress(f"Loading {event.model}")
             case Reading():

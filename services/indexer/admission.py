@@ -1,10 +1,9 @@
 """Which files stay out of the index, and what the others are for."""
 
-import functools
 import re
 
 from hearth.services.lib.codeindex.schema import Role
-from hearth.services.lib.syntax.languages import Language, suffix_of
+from hearth.services.lib.syntax.languages import Language, is_test, suffix_of
 
 # Never a project's own text, whatever its .gitignore says.
 IGNORED_FOLDERS = frozenset(
@@ -39,10 +38,6 @@ _TRANSLATION_PATH = re.compile(r"(?:^|/)(?:locales?|i18n|l10n|translations)/(?:.
 _GENERATED_MARK = re.compile(r"@generated\b|Code generated .* DO NOT EDIT")
 _DATA_BYTES = 128 * 1024
 
-_TEST_PATH = re.compile(
-    r"(?:^|/)(?:tests|__tests__|specs?|testdata|e2e)/|^(?:src/)?test/|/src/test/"
-    r"|(?:^|/)(?:test_[^/]*|conftest\.py|tests\.py|[^/]*_(?:test|spec)\.\w+|[^/]*\.(?:test|spec)\.\w+|[^/]*Tests?\.java)$"
-)
 _EXAMPLE_PATH = re.compile(r"(?:^|/)(?:examples?|samples?|demos?|docs?|bench(?:es|marks?)?|vendor|third_party)/")
 _OTHER_CODE = frozenset(
     """cs kt kts swift scala php lua pl pm r jl dart
@@ -72,11 +67,6 @@ def skipped_by_content(text: str, role: Role) -> str | None:
     if _GENERATED_MARK.search(text, 0, 300) or (role is Role.DATA and len(text) > _DATA_BYTES):
         return "generated"
     return None
-
-
-@functools.lru_cache(maxsize=4096)
-def is_test(path: str) -> bool:
-    return bool(_TEST_PATH.search(path))
 
 
 def role_of(path: str, language: Language) -> Role:

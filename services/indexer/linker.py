@@ -9,7 +9,6 @@ from pathlib import Path
 import msgspec
 
 from hearth.configs.errors import HearthError
-from hearth.services.indexer.admission import is_test
 from hearth.services.indexer.resolver import Resolver
 from hearth.services.indexer.sources import Sources
 from hearth.services.indexer.values import FOREIGN, UNKNOWN, Is, Value, Values
@@ -18,6 +17,7 @@ from hearth.services.lib.storage import Database
 from hearth.services.lib.syntax import facts
 from hearth.services.lib.syntax.facts import Expr, Reference, Use
 from hearth.services.lib.syntax.grammar import folder_of, folders_above
+from hearth.services.lib.syntax.languages import is_test
 
 log = logging.getLogger(__name__)
 # A call on a value of unknown type is matched by name only if few methods have that name...

@@ -30,12 +30,16 @@ def ask(arguments: argparse.Namespace) -> None:
     provision.ensure_embedder(invocation)
 
     async def work(bus: Client) -> Finished:
-        turn = Turn(arguments.prompt, attachment, await chosen_session(arguments, bus), images)
+        session, folder = await chosen_session(arguments, bus), os.path.relpath(".", invocation.workspace)
+        turn = Turn(arguments.prompt, attachment, session, images, arguments.plan, folder)
         return await TurnView(stream_text=not arguments.json, stats=arguments.stats).play(bus, turn, invocation.answer)
 
     finished = invocation.run(work)
     if arguments.json:
         terminal.result_json(msgspec.structs.asdict(finished))
+    if not finished.ok:
+        sys.stdout.flush()
+        sys.exit(1)
 
 
 async def chosen_session(arguments: argparse.Namespace, bus: Client) -> str | None:

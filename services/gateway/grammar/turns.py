@@ -11,6 +11,7 @@ def turn_flags(parser: argparse.ArgumentParser) -> None:
     flag(parser, "--thinking", choices=("off", "low", "high"), help="how much the model thinks before it answers")
     flag(parser, "--resume", action="store_true", help="go on with this workspace's latest conversation")
     flag(parser, "--session", metavar="ID", help="go on with a conversation from `hearth sessions`")
+    flag(parser, "--plan", action="store_true", help="show the plan of a task, and ask before it runs")
     flag(parser, "--stats", action="store_true", help="print token counts and timings, and why auto took its model")
     offline_flag(parser)
     yes_flag(parser)

@@ -40,6 +40,15 @@ BY_NAME = {language.name: language for language in LANGUAGES}
 _BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.suffixes.split()}
 _BY_INTERPRETER = {name: language for language in LANGUAGES for name in language.interpreters.split()}
 _CPP_IN_A_HEADER = re.compile(r"^\s*(?:class \w+|namespace \w*\s*\{|template\s*<)|\bstd::|\w::\w+\(", re.MULTILINE)
+_TEST_PATH = re.compile(
+    r"(?:^|/)(?:tests|__tests__|specs?|testdata|e2e)/|^(?:src/)?test/|/src/test/"
+    r"|(?:^|/)(?:test_[^/]*|conftest\.py|tests\.py|[^/]*_(?:test|spec)\.\w+|[^/]*\.(?:test|spec)\.\w+|[^/]*Tests?\.java)$"
+)
+
+
+@functools.lru_cache(maxsize=4096)
+def is_test(path: str) -> bool:
+    return bool(_TEST_PATH.search(path))
 
 
 def suffix_of(path: str) -> str:

@@ -1,0 +1,20 @@
+"""The evaluators, as a tool."""
+
+from hearth.configs.errors import UsageError
+from hearth.services.agent import evaluators
+from hearth.services.agent.tools.job import Job
+from hearth.services.agent.tools.reading import open_document
+from hearth.services.agent.tools.tool import tool
+
+
+@tool("LOOK")
+def evaluate(job: Job, reply: str = "", path: str = "", request: str = "") -> str:
+    """Score a reply, or a file, for its code, security, fit to the request and style, with critique."""
+    if bool(reply) == bool(path):
+        raise UsageError("Give either `reply`, the text to score, or the `path` of a file.")
+    if path:
+        result = evaluators.evaluate_file(request, path, open_document(job, path).text)
+    else:
+        result = evaluators.evaluate(request, reply)
+    parts = ", ".join(f"{name} {score:.2f}" for name, score in result.scores.items())
+    return "\n".join([f"Score {result.score:.2f} ({parts})", *(f"- {line}" for line in result.critique)])

@@ -1,0 +1,147 @@
+"""Asks a small model for code: as code, in a fence, with its first words given and its rambling cut off."""
+
+import re
+from collections.abc import Sequence
+
+from hearth.bus.messages.inference import Message
+from hearth.configs.errors import HearthError
+from hearth.services.agent.fences import blocks_of, fence_for, label_for
+from hearth.services.agent.stage import Completion, Stage
+from hearth.services.agent.tools import syntax
+from hearth.services.agent.work import imports, splice
+from hearth.services.agent.work.desk import Desk, Stopped
+from hearth.services.agent.work.regions import Region, around
+from hearth.services.agent.work.scope import Scope
+
+WARM = 0.7  # the temperature of a try that must differ from the last
+# What follows a Python definition at the margin.
+AFTER_DEFINITION = ("\ndef ", "\nclass ", "\n#", "\nprint", "\nif ", "\nassert", "\nimport ", "\nfrom ")
+
+
+async def ask_for_code(
+    stage: Stage,
+    path: str,
+    prompt: str,
+    tokens: int,
+    *,
+    start: str = "",
+    stop: Sequence[str] = (),
+    before: Sequence[Message] = (),
+    temperature: float = 0.0,
+    like: str = "",
+) -> Completion:
+    fence = fence_for(like)
+    opening = f"{fence}{label_for(path, like)}\n"
+    tokens = min(tokens, stage.call.context.settings.agent.code_tokens)
+    if not stage.model.grammar:
+        reply = await stage.complete(prompt, tokens * 2, before=before, temperature=temperature)
+        blocks = blocks_of(reply.text)
+        closed = bool(blocks) and reply.text[: blocks[0].end].rstrip().endswith("```")
+        return Completion(blocks[0].code if blocks else reply.text, reply.cut and not closed)
+    reply = await stage.complete(
+        prompt, tokens, before=before, prefill=opening + start, stop=(fence, *stop), temperature=temperature
+    )
+    return Completion(reply.text.removeprefix(opening).rstrip() + "\n", reply.cut)
+
+
+def head_of(code: str, name: str) -> str:
+    """A definition's first line, as far as its name."""
+    line = code.partition("\n")[0]
+    found = re.search(rf"\b{re.escape(name)}\b", line)
+    return line[: found.end()] if found else ""
+
+
+def flaw_of(path: str, old: str, new: str) -> str:
+    """Why this text must not be saved, if it must not."""
+    try:
+        syntax.check_syntax(path, old, new)
+    except HearthError as error:
+        problem = re.search(r"\((.*)\), so nothing", str(error))
+        return f"it has a syntax error ({problem[1] if problem else error})"
+    had = imports.undefined_names(path, old)
+    if names := [name for name in imports.undefined_names(path, new) if name not in had]:
+        return f"it uses {names[0]}, which is not defined"
+    return ""
+
+
+class Files:
+    """The files that steps read and change, and the names that they are known to define."""
+
+    def __init__(self, desk: Desk, scope: Scope) -> None:
+        self.desk, self.scope, self.stage = desk, scope, desk.stage
+        self.known = {name: places[0] for name, places in scope.defined.items() if "." not in name}
+        self.touched: dict[str, list[str]] = {}  # the symbols that the model wrote, by file
+
+    @property
+    def touched_names(self) -> list[str]:
+        return [name for names in self.touched.values() for name in names]
+
+    async def function_at(self, path: str, line: int) -> str:
+        text = await self.desk.peek(path) or ""
+        symbol = around(line, text, syntax.symbols_of(path, text)).symbol
+        return symbol.qualified if symbol else ""
+
+    async def read(self, path: str, region: Region | None = None) -> str:
+        lines = {"start": region.start + 1, "end": max(region.end, region.start + 1)} if region else {}
+        receipt = await self.desk.run("read_file", path=path, **lines)
+        text = await self.desk.peek(path) if receipt.ok else None
+        if text is None:
+            raise Stopped(receipt.error or f"{path} could not be read.")
+        return text
+
+    async def change(self, path: str, old: str, new: str) -> None:
+        quoted, put = splice.smallest_edit(old, new)
+        if quoted:
+            receipt = await self.desk.run("edit_file", path=path, old=quoted, new=put)
+        else:
+            receipt = await self.desk.run("write_file", path=path, content=new)
+        if not receipt.ok:
+            raise Stopped(receipt.error)
+        before = {symbol.name for symbol in syntax.symbols_of(path, old)}
+        self.known |= {s.name: path for s in syntax.symbols_of(path, new) if s.parent < 0 and s.name not in before}
+        if path not in self.scope.files:
+            self.scope.files.append(path)
+
+    def completed(self, path: str, old: str, new: str, preamble: str = "") -> str:
+        """With the imports that the new code needs: those that the model wrote above it, and those that it forgot."""
+        had = imports.undefined_names(path, old)
+        new = imports.with_missing_imports(path, new, self.known, self.scope.files, had)
+        for name in imports.undefined_names(path, new):
+            if line := re.search(rf"(?m)^(?:from [\w.]+ )?import .*\b{re.escape(name)}\b.*$", preamble):
+                new = imports.with_import(path, new, line[0])
+        return new
+
+    def with_rewrite(
+        self, path: str, text: str, region: Region, code: str, *, may_delete: bool, may_comment: bool
+    ) -> tuple[str, str]:
+        """The file with the model's code in place of the region, or why that cannot be."""
+        preamble = ""
+        if region.symbol:
+            preamble, code = splice.definition_in(code, region.symbol.name)
+        is_prose = label_for(path, text) in ("markdown", "rst", "text")
+        new = (
+            splice.spliced(text, region, code, may_delete=may_delete, may_comment=may_comment, is_prose=is_prose)
+            if code.strip()
+            else None
+        )
+        if new is None:
+            return text, "it leaves parts of the code out"
+        if new == text:
+            return text, "nothing in it is changed"
+        new = self.completed(path, text, new, preamble)
+        lost = {s.qualified for s in syntax.symbols_of(path, text) if s.parent < 0} - {
+            s.qualified for s in syntax.symbols_of(path, new)
+        }
+        return new, flaw_of(path, text, new) or (f"{min(lost)} is missing from it" if lost and not may_delete else "")
+
+    async def definitions(self, names: Sequence[str], besides: str, most_lines: int = 25) -> list[tuple[str, str]]:
+        """The files and the code of these names, as far as they are short."""
+        found = []
+        for name in names:
+            path = self.known.get(name)
+            text = await self.desk.peek(path) if path and path != besides else None
+            symbol = next((s for s in syntax.symbols_of(path, text) if s.name == name), None) if path and text else None
+            if path and text and symbol:
+                end = symbol.end if symbol.end - symbol.start < most_lines else symbol.start + 2
+                found.append((path, splice.shown(text, Region(symbol.start - 1, end, symbol))))
+        return found

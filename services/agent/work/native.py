@@ -1,0 +1,174 @@
+"""The tool loop of a capable model: it calls tools until it has an answer, and code checks what it did."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from hearth.bus.messages.agent import Planned
+from hearth.bus.messages.inference import Generate, Message, ToolCall, assistant_message
+from hearth.bus.messages.tools import Receipt
+from hearth.configs.errors import Code
+from hearth.services.agent.answering import STOPPED_EARLY, Answering
+from hearth.services.agent.shipped import WORK
+from hearth.services.agent.task import Task
+from hearth.services.agent.work import report
+from hearth.services.agent.work.approval import approve_plan, is_plan_mode
+from hearth.services.agent.work.call_repair import calls_in_text, may_be_a_call, mended
+from hearth.services.agent.work.checks import Checks
+from hearth.services.agent.work.desk import Desk, Stopped, summary_of
+
+_WORDS = WORK["native"]
+_MOST_REPAIRS = 3  # each is a whole round of the model's own calls
+
+
+class NativeLoop:
+    def __init__(self, desk: Desk, task: Task, checks: Checks, answering: Answering) -> None:
+        self._desk, self._stage, self._task, self._checks, self._answering = desk, desk.stage, task, checks, answering
+        self._fitter = answering.fitter(desk.toolbox.specs())
+        self._unapproved = is_plan_mode(desk.stage)
+        self._nudged = False
+        self._repairs = min(desk.settings.repairs, _MOST_REPAIRS)
+        self._held = ""
+        self._streaming = False
+
+    async def run(self) -> None:
+        stage, desk = self._stage, self._desk
+        message = await self._answering.newest_message(self._fitter, for_work=self._task.is_work)
+        if self._task.changes:
+            message += "\n\n" + _WORDS["plan_first" if self._unapproved else "task"]
+        messages = await self._answering.conversation(self._fitter, message)
+        while True:
+            desk.next_step()
+            reply = await self._reply(messages)
+            messages.append(reply)
+            if reply.tool_calls:
+                self._show(reply.content)
+                messages += await self._results(reply)
+            elif follow_up := await self._follow_up(reply):
+                messages.append(Message("user", follow_up))
+            else:
+                break
+        self._show(reply.content)
+        stage.record(reply=reply.content)
+        self._answering.settle_focus()
+        if stage.meter.stop in STOPPED_EARLY:
+            stage.notice(STOPPED_EARLY[stage.meter.stop])
+        if reason := self._shortfall():
+            raise Stopped(reason)
+
+    @property
+    def _acted(self) -> bool:
+        return any(receipt.trunk == "DO" for receipt in self._desk.receipts)
+
+    async def _reply(self, messages: list[Message]) -> Message:
+        stage, settings = self._stage, self._stage.call.context.settings
+        tools = self._fitter.tools = self._desk.toolbox.specs()
+        tokens = settings.inference.max_output
+        if self._task.changes or self._desk.entries:
+            spare = stage.model.context - await self._make_room(messages)
+            tokens = max(tokens, min(settings.agent.code_tokens, spare))
+        request = Generate(messages, tokens, settings.inference.temperature, tools, settings.inference.thinking)
+        self._held, self._streaming = "", False
+        reply = assistant_message(await stage.generate(request, self._take))
+        stage.meter.note_context(stage.model.context)
+        if not reply.tool_calls and not self._streaming:
+            text, calls = calls_in_text(
+                reply.content, self._desk.trunks, files=self._task.changes and not self._acted and not self._unapproved
+            )
+            reply = replace(reply, content=text, tool_calls=tuple(calls))
+        return reply
+
+    def _take(self, text: str) -> None:
+        """Words stream to the user unless they may be a tool call, or a claim that has yet to be checked."""
+        self._held += text
+        if not self._streaming and not (
+            self._task.changes or self._acted or may_be_a_call(self._held, self._desk.trunks)
+        ):
+            self._streaming = True
+            self._stage.say("\n\n" * bool(self._stage.answer))
+        if self._streaming:
+            self._stage.say(self._answering.citer.feed(self._held))
+            self._held = ""
+
+    def _show(self, text: str) -> None:
+        if self._streaming:
+            self._stage.say(self._answering.citer.finish())
+        else:
+            checked = self._task.changes or self._acted
+            self._stage.say_apart(report.without_false_claims(text, self._desk.entries) if checked else text)
+
+    async def _make_room(self, messages: list[Message]) -> int:
+        """Near the context's limit, the oldest results give way. Returns the size of the prompt."""
+        while (size := await self._fitter.measure(messages)) > self._fitter.room:
+            bulky = [
+                at for at, m in enumerate(messages) if m.role == "tool" and len(m.content) > len(_WORDS["dropped"])
+            ]
+            if not bulky:
+                raise Stopped(
+                    "The work no longer fits in the model's context. Ask for less, or raise inference.context."
+                )
+            for at in bulky[: (len(bulky) + 1) // 2]:
+                messages[at] = replace(messages[at], content=_WORDS["dropped"])
+        return size
+
+    async def _results(self, reply: Message) -> list[Message]:
+        calls = [mended(call, self._desk.schemas) for call in reply.tool_calls]
+        if self._unapproved and any(self._desk.trunks.get(call.name) == "DO" for call in calls):
+            await self._approve([f"{call.name} {summary_of(call.arguments)}" for call in calls])
+        return [await self._result(call) for call in calls]
+
+    async def _result(self, call: ToolCall) -> Message:
+        receipt = await self._desk.run_for_model(call.name, call.arguments, call.error)
+        if receipt.ok and receipt.trunk == "SPEAK":
+            self._stage.say_apart(report.without_false_claims(receipt.output, self._desk.entries))
+        return Message("tool", _told(receipt, self._fitter.room), tool_call_id=call.id, is_error=not receipt.ok)
+
+    async def _approve(self, steps: Sequence[str]) -> None:
+        with self._stage.states.during("planning"):
+            self._stage.emit(Planned(list(steps)))
+            await approve_plan(self._stage, steps)
+        self._unapproved = False
+
+    async def _follow_up(self, reply: Message) -> str:
+        """What to tell a model that has stopped calling tools, if its work is not over."""
+        if self._task.changes and self._unapproved:
+            await self._approve(
+                [re.sub(r"^\s*(?:\d+[.)]|[-*])\s*", "", line) for line in reply.content.split("\n") if line.strip()]
+            )
+            return str(_WORDS["approved"])
+        if (
+            self._task.changes
+            and not self._desk.entries
+            and not self._nudged
+            and not reply.content.rstrip().endswith("?")
+        ):
+            self._nudged = True
+            return str(_WORDS["nudge"])
+        failed = await self._checks.after_changes()
+        if failed and failed.code not in (Code.DECLINED, Code.BLOCKED) and self._repairs:
+            self._repairs -= 1
+            return str(_WORDS["failed"].format(command=self._checks.command, output=report.tail(failed.output, 60)))
+        return ""
+
+    def _shortfall(self) -> str:
+        if self._checks.failing:
+            return f"`{self._checks.command}` fails."
+        acts = [entry for entry in self._desk.entries if entry.receipt.trunk == "DO"]
+        changed = {change.path for change in report.net_changes(acts)}
+        for entry in reversed(acts):
+            # A failure that the model went on from is no shortfall, unless its file never got the change.
+            path = entry.arguments.get("path")
+            refused = entry.receipt.code in (Code.DECLINED, Code.BLOCKED)
+            if not entry.receipt.ok and (entry is acts[-1] or refused or (isinstance(path, str) and not changed)):
+                return f"{entry.receipt.tool} {entry.summary}: {entry.receipt.error}"
+        return "The model made no change and ran nothing." if self._task.changes and not acts else ""
+
+
+def _told(receipt: Receipt, characters: int) -> str:
+    """A result as the model reads it. One may take about a third of the context."""
+    output = receipt.output
+    if len(output) > characters:
+        output = f"{output[: characters // 2]}\n[{len(output) - characters:,} characters left out]\n{output[-characters // 2 :]}"
+    notes = [receipt.error, *receipt.notices, receipt.hint]
+    return "\n".join(filter(None, [output, *(f"[{note}]" for note in notes if note)])) or "Done."

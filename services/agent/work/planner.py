@@ -1,0 +1,148 @@
+"""Has the model plan under a grammar made from the menu, then checks the plan and puts it in order."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+
+from hearth.bus.messages.inference import Message
+from hearth.services.agent.companion import Example
+from hearth.services.agent.intent import topic
+from hearth.services.agent.shipped import WORK
+from hearth.services.agent.stage import Stage
+from hearth.services.agent.task import Task, paths_in
+from hearth.services.agent.work.menu import Menu
+from hearth.services.agent.work.scope import Scope
+from hearth.services.agent.work.steps import CHANGING, VERBS, Step, parse_plan, step
+
+_WORDS = WORK["planner"]
+_EXAMPLES = [Example(example["request"], example["steps"]) for example in WORK["examples"]]
+_PLAN_TOKENS = 200
+_MOST_FILES_SHOWN = 15
+_OPEN_FORMS = {
+    "run": r"[a-z./] [^\n`]{1,240}",
+    "write": r'[a-zA-Z_] [a-zA-Z0-9_/-]{0,60} "." [a-z]{1,5}',
+    "mkdir": r"[a-zA-Z_] [a-zA-Z0-9_/-]{0,60}",
+    "branch": r"[a-zA-Z] [a-zA-Z0-9_/-]{0,60}",
+}
+# A command that does one of these is dropped unless the request has the words beside it.
+_NEEDS_ASKING = {
+    r"\brm\b|\brmdir\b|-delete\b|\bgit clean\b|\btruncate\b|\bshred\b": "delete|remove|clean|erase|rid|empty|rm",
+    r"\bmv\b": "move|rename|mv|put",
+    r"\binstall\b": "install",
+    r"\bgit push\b": "push",
+    r"\bgit commit\b": "commit|amend",
+    r"\bgit (?:reset|restore|checkout|stash|revert)\b": "reset|restore|checkout|check out|stash|revert|undo|discard|switch|unstage",
+    r"\b(?:sudo|vim?|nano|less)\b": "sudo",
+}
+
+
+def grammar_of(menu: Menu) -> str:
+    lines = [json.dumps(str(one), ensure_ascii=False) for one in [*menu.needed, *menu.allowed]]
+    lines += [f'"{verb} " {_OPEN_FORMS[verb]}' for verb in menu.open]
+    most = len(menu.needed) + min(len(menu.allowed), 2) + 2 * len(menu.open)
+    return f'root ::= step ("\\n" step){{0,{most - 1}}}\nstep ::= {" | ".join(lines)}'
+
+
+def example_for(stage: Stage, menu: Menu, task: Task) -> Example:
+    verbs, words = {one.verb for one in [*menu.needed, *menu.allowed]} | set(menu.open), topic(task.asked)
+
+    def fit(example: Example) -> float:
+        shown = {line.split()[0] for line in example.steps}
+        return len(shown & verbs) / len(shown | verbs) + 0.1 * len(words & topic(example.request))
+
+    return stage.briefing.example or max(_EXAMPLES, key=fit)
+
+
+async def make_plan(
+    stage: Stage, task: Task, scope: Scope, menu: Menu, surprise: str = "", done: Sequence[Step] = ()
+) -> list[Step]:
+    """A model is asked only if the menu leaves it something to choose."""
+    chosen: list[Step] = []
+    if menu.open or menu.allowed:
+        verbs = dict.fromkeys([*(one.verb for one in [*menu.needed, *menu.allowed]), *menu.open])
+        guide = _WORDS["guide"].format(steps="\n".join(WORK["verbs"][verb] for verb in VERBS if verb in verbs))
+        example = example_for(stage, menu, task)
+        before = [
+            Message("user", f"{guide}\n\nRequest: {example.request}"),
+            Message("assistant", "\n".join(example.steps)),
+        ]
+        shown = (
+            scope.likely
+            if menu.allowed
+            else scope.files[:_MOST_FILES_SHOWN] * ("run" in menu.open and not paths_in(task.asked))
+        )
+        prompt = (
+            f"Files: {', '.join(shown)}\n" * bool(shown) + f"Request: {task.text}" + f"\n{surprise}" * bool(surprise)
+        )
+        reply = await stage.complete(prompt, _PLAN_TOKENS, before=before, grammar=grammar_of(menu))
+        chosen = parse_plan(reply.text.rpartition("\n")[0] if reply.cut else reply.text)
+    return [one for one in checked(chosen, menu, task, scope) if one not in done]
+
+
+def is_asked_for(command: str, task: Task) -> bool:
+    return all(
+        re.search(rf"(?i)\b(?:{words})", task.asked)
+        for does, words in _NEEDS_ASKING.items()
+        if re.search(does, command)
+    )
+
+
+def checked(chosen: Sequence[Step], menu: Menu, task: Task, scope: Scope) -> list[Step]:
+    """Less what was not asked for, with what was forgotten, in an order that can work."""
+    places = dict(menu.needed)
+    for one in chosen:
+        if one in menu.allowed and not (one.verb == "edit" and any(other.verb == "edit" for other in places)):
+            places[one] = menu.allowed[one]
+        elif one.verb in menu.open and len(one.words) == 1 and one not in places:
+            if one.verb in ("write", "mkdir"):
+                one = step(one.verb, _new_place(one, scope))
+                if scope.exists(one.target) or any(
+                    other.verb == one.verb and other not in menu.needed for other in places
+                ):
+                    continue
+            if one.verb != "run" or (
+                is_asked_for(one.target, task) and not _runs_what_is_missing(one.target, places, scope)
+            ):
+                places[one] = menu.open[one.verb]
+    if edits := [one for one in menu.allowed if one.verb == "edit"]:
+        if not any(one.verb in CHANGING for one in places):
+            places[edits[0]] = menu.allowed[edits[0]]
+    makes = any(one.verb == "write" for one in places)
+    if (
+        makes
+        and any(one.verb == "commit" for one in places)
+        and not any(one.verb == "init" for one in places)
+        and not (scope.root / ".git").exists()
+    ):
+        places[step("init", (scope.new_folders or ["."])[0])] = 0
+    last_change = max((at for one, at in places.items() if one.verb in CHANGING), default=0)
+
+    def order(one: Step) -> tuple[int, int]:
+        at = places[one]
+        leads = at < len(task.clauses) and re.match(r"(?i)(?:first,? )?commit\b", task.clauses[at])
+        if one.verb in ("init", "stage") or (one.verb == "commit" and not leads):
+            at = max(at, last_change)
+        if (
+            one.verb == "branch"
+            and at < len(task.clauses)
+            and re.search(r"(?i)\b(?:on|in) (?:a|the)\b", task.clauses[at])
+        ):
+            at = 0
+        is_late_branch = one.verb == "branch" and any(other.verb == "init" for other in places)
+        return (max(at, last_change), VERBS.index("stage")) if is_late_branch else (at, VERBS.index(one.verb))
+
+    return sorted(places, key=order)
+
+
+def _new_place(one: Step, scope: Scope) -> str:
+    if one.verb == "write" and scope.new_folders:
+        return f"{scope.new_folders[0]}/{os.path.basename(one.target)}"
+    return os.path.join(scope.here, one.target)
+
+
+def _runs_what_is_missing(command: str, planned: dict[Step, int], scope: Scope) -> bool:
+    script = re.match(r"(?:python3?|node|ruby|bash|sh) ([\w./-]+\.\w+)", command)
+    return bool(script) and not any(
+        script and (scope.exists(script[1]) or one.target.endswith(script[1])) for one in [*planned, step("")]
+    )

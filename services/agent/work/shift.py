@@ -1,0 +1,63 @@
+"""One turn's work, from opening the toolbox to the report."""
+
+from hearth.configs.errors import HearthError
+from hearth.services.agent.answering import Answering
+from hearth.services.agent.fences import fenced
+from hearth.services.agent.stage import Stage
+from hearth.services.agent.task import Task, Work
+from hearth.services.agent.tools import catalog
+from hearth.services.agent.tools.toolbox import Toolbox
+from hearth.services.agent.work import report
+from hearth.services.agent.work.checks import Checks
+from hearth.services.agent.work.desk import Desk, Stopped
+from hearth.services.agent.work.native import NativeLoop
+from hearth.services.agent.work.planned import PlannedWork
+
+_FOCUS_PATHS = 3
+
+
+async def work_on(stage: Stage, task: Task, answering: Answering, *, native: bool) -> Work | None:
+    """None if the request turns out to need no tool."""
+    extra = await stage.company.tools()
+    tools = {tool.name: tool for tool in [*catalog.available(stage.call.context), *extra]}
+    wanted = [name for name in (*task.services, *stage.briefing.tools) if name in tools]
+    # A built-in tool that is merely suggested is no reason to leave the quick way to an answer.
+    called_for = [name for name in wanted if name in task.services or name not in catalog.all_tools()]
+    if not (task.is_work or called_for or (native and stage.model.provider != "local")):
+        return None
+    with Toolbox(stage.call, stage.home) as toolbox:
+        toolbox.bench.loaded += wanted
+        desk = Desk(stage, toolbox, tools)
+        checks = Checks(desk, task)
+        failure, plan = "", list[str]()
+        try:
+            if native:
+                await NativeLoop(desk, task, checks, answering).run()
+            elif not await PlannedWork(desk, task, checks, [tools[name] for name in called_for], plan).run():
+                return None
+        except Stopped as stop:
+            failure = str(stop)
+        except HearthError as error:
+            if not desk.entries:
+                raise
+            failure = str(error)  # what was changed before it must still be told
+    _conclude(desk, task, checks, failure)
+    return Work(not failure, plan, desk.receipts, checks.passed)
+
+
+def _conclude(desk: Desk, task: Task, checks: Checks, failure: str) -> None:
+    stage, changes = desk.stage, report.net_changes(desk.entries)
+    lines = [report.of_receipts(desk.entries)]
+    if failure:
+        lines.append(f"Not done: {failure}")
+        if checks.last and not checks.last.ok and checks.last.output.strip():
+            lines.append(fenced("", report.tail(checks.last.output)))
+    if changes and failure:
+        lines.append("`hearth undo` puts the files back.")
+    elif not changes and (failure or (task.changes and not lines[0])):
+        lines.append("No file was changed.")
+    stage.say_apart("\n".join(filter(None, lines)))
+    if desk.entries or failure:
+        stage.record(reply=stage.answer)
+    if paths := [change.path for change in changes if change.kind != "deleted" and change.after]:
+        stage.record(focus=paths[:_FOCUS_PATHS])

@@ -1,0 +1,207 @@
+"""The `write` step: a new file."""
+
+import ast
+import os
+import re
+
+from hearth.services.agent.evaluators import evaluate_file
+from hearth.services.agent.fences import blocks_of, fenced, label_for
+from hearth.services.agent.shipped import WORK
+from hearth.services.agent.task import Task, masked, names_in, paths_in, quotes_in
+from hearth.services.agent.tools import syntax
+from hearth.services.agent.tools.document import lines_of
+from hearth.services.agent.work import imports
+from hearth.services.agent.work.coder import WARM, Files, ask_for_code, flaw_of
+from hearth.services.agent.work.desk import Stopped
+from hearth.services.lib.syntax.languages import is_test, language_of
+
+_WORDS = WORK["write"]
+_TRIES = 3
+_FILE_TOKENS, _TEST_TOKENS, _PROSE_TOKENS = 1200, 260, 250
+_LONGEST_SOURCE_LINES = 40
+_IS_RUN = re.compile(
+    r"(?i)\b(?:script|program|cli|command[- ]line|when (?:it is )?(?:run|executed)|main\b|__main__|stdin|argv)"
+)
+_DEMONSTRATION = (
+    "\n# Example",
+    "\n# Test",
+    "\n# Usage",
+    "\nprint(",
+    "\nif __name__",
+    "\n// Example",
+    "\n// Usage",
+    "\n// Test",
+    "\nconsole.log(",
+)
+_SHEBANG = {"bash": "#!/bin/bash\n"}
+
+
+def signatures_in(aim: str) -> dict[str, str]:
+    """The functions that a request spells out, with their parameters."""
+    found = re.findall(
+        r"(?<![\w.])([A-Za-z_]\w*)\(((?:\*{0,2}[A-Za-z_]\w*(?:: ?[\w\[\]]+)?(?: ?= ?[^,()]+)?(?:, ?)?)*)\)", aim
+    )
+    return {name: parameters for name, parameters in reversed(found) if name not in ("print", "len", "str", "int")}
+
+
+def first_line(path: str, name: str, parameters: str | None, *, is_class: bool = False) -> str:
+    """How the definition of `name` starts, in the languages where that is certain."""
+    keyword = {
+        "python": "def",
+        "javascript": "function",
+        "typescript": "export function",
+        "ruby": "def",
+        "rust": "pub fn",
+        "go": "func",
+    }
+    language = language_of(path, "").name
+    if is_class:
+        return f"class {name}" if language in ("python", "javascript", "ruby") else ""
+    if language not in keyword or not name:
+        return ""
+    return f"{keyword[language]} {name}" + (
+        f"({parameters}" if parameters and language in ("python", "javascript", "ruby") else ""
+    )
+
+
+def asked_definitions(aim: str) -> list[str]:
+    called = re.findall(
+        r"\b(?:function|class|method|helper) (?:called |named )?`?([A-Za-z_]\w*)|\b([A-Za-z_]\w*)`? (?:function|class|method)\b",
+        aim,
+    )
+    said = {word for pair in called for word in pair} | set(signatures_in(aim))
+    return sorted((name for name in names_in(aim) if name in said), key=aim.find)
+
+
+async def write(files: Files, task: Task, path: str, aim: str) -> None:
+    text = _given(files, task, path, aim)
+    if text is None:
+        text = await _composed(files, task, path, aim)
+        files.touched[path] = [symbol.name for symbol in syntax.symbols_of(path, text)]
+    await files.change(path, "", text)
+
+
+def _given(files: Files, task: Task, path: str, aim: str) -> str | None:
+    """The content, if the user has supplied it or wants none."""
+    name, words = os.path.basename(path), masked(aim)
+    if re.search(rf"(?i)\bempty (?:\S+ ){{0,2}}\S*{re.escape(name)}|^touch\b", aim) or name in (
+        "__init__.py",
+        ".gitkeep",
+    ):
+        return ""
+    if re.search(
+        r"(?i)\b(?:save|put|write|store) (?:it|that|this|the (?:above|following|code))\b|\b(?:this|these|following) (?:content|code|text)",
+        words,
+    ):
+        past = files.stage.conversation.exchanges
+        earlier = [block.code for block in blocks_of(past[-1].answer)][-1:] if past else []
+        if given := task.pasted or "".join(earlier):
+            return given.rstrip("\n") + "\n"
+    quotes = [quote for quote in quotes_in(aim) if paths_in(quote) != [quote]]
+    says = r"(?i)\b(?:containing|contains|with|saying|says|write|put|holds?)(?: (?:just|only|exactly|the|a|single|text|line|words?|contents?|string))*:? "
+    if not language_of(path, "").grammar and not re.search(r"\.(?:json|toml|ya?ml|html)$", path):
+        if len(quotes) == 1 and re.search(says + r"\W_", words):
+            return f"{quotes[0]}\n"
+        if plain := re.search(
+            r"(?i)\b(?:the (?:text|line|words?|contents?)|saying|that says):? (.+?)(?: in it)?\.?$", aim
+        ):
+            return f"{plain[1]}\n"
+    return None
+
+
+async def _composed(files: Files, task: Task, path: str, aim: str) -> str:
+    stage, label = files.stage, label_for(path)
+    is_code, tests = bool(language_of(path, "").grammar), is_test(path)
+    sources, used = await _sources(files, task, path, aim)
+    wanted = [name for name in asked_definitions(aim) if name not in used and not tests] if is_code else []
+    is_module = bool(wanted) and not _IS_RUN.search(aim)
+    start = _SHEBANG.get(label, "")
+    if tests and used:
+        lines = (
+            imports.import_line(path, "", ", ".join(n for n in used if files.known[n] == home), home, files.scope.files)
+            for home in dict.fromkeys(files.known[name] for name in used)
+        )
+        start = "\n".join(filter(None, lines)) + (
+            "\n\n\ndef test_" if label == "python" and "unittest" not in aim else "\n"
+        )
+    elif wanted:
+        classes = [
+            name for name in wanted if re.search(rf"\bclass (?:called |named )?`?{name}\b|\b{name}`? class\b", aim)
+        ]
+        start = (
+            first_line(path, (classes or wanted)[0], signatures_in(aim).get(wanted[0]), is_class=bool(classes))
+            if label not in ("go", "ruby")
+            else ""
+        )
+    prompt = _WORDS["file"].format(sources=sources, aim=aim, name=os.path.basename(path))
+    tokens = _TEST_TOKENS if tests else _FILE_TOKENS if is_code else _PROSE_TOKENS
+    best, best_score, flaw = "", 0.0, ""
+    for attempt in range(_TRIES):
+        again = _WORDS["again"].format(flaw=flaw) if flaw else ""
+        reply = await ask_for_code(
+            stage,
+            path,
+            prompt + again,
+            tokens,
+            start=start,
+            stop=_DEMONSTRATION * is_module,
+            temperature=WARM * (attempt > 1),
+        )
+        text = _tidied(path, reply.text, cut=reply.cut, is_module=is_module)
+        text = imports.with_missing_imports(path, text, files.known, files.scope.files)
+        for name in wanted if is_module or "export" in aim else ():
+            is_top = any(s.qualified == name for s in syntax.symbols_of(path, text))
+            text = imports.with_export(path, text, name) if is_top else text
+        missing = [name for name in wanted if not re.search(rf"\b{re.escape(name)}\b", text)]
+        flaw = "it is empty" if not text.strip() else f"{missing[0]} is missing" if missing else flaw_of(path, "", text)
+        if reply.cut and is_code and not tests:
+            flaw = "it is too long"
+        if not flaw:
+            evaluation = evaluate_file(aim, path, text)
+            stage.emit(evaluation)
+            if best or evaluation.score >= files.desk.settings.retry_below:
+                return text if evaluation.score > best_score else best
+            best, best_score, flaw = text, evaluation.score, " ".join(evaluation.critique)
+    if not best:
+        raise Stopped(f"The model could not write {path}: {flaw}.")
+    return best
+
+
+async def _sources(files: Files, task: Task, path: str, aim: str) -> tuple[str, list[str]]:
+    """What the new file builds on, for the prompt, and the names that it gets from there."""
+    others = [other for other in files.scope.paths(aim) if other != path and files.scope.exists(other)]
+    used = [name for name in files.known if re.search(rf"(?<![\w/]){re.escape(name)}\b(?!\.\w+\b(?!\())", aim[1:])]
+    if not is_test(path) and not others and not re.search(r"(?i)\b(?:us(?:e|es|ing)|call\w*|import\w*)\b", aim):
+        used = []
+    blocks = [fenced(home, code) for home, code in await files.definitions(used, path)]
+    for other in (
+        []
+        if used
+        else others or [p for p in files.touched if is_test(path)][-1:] or files.scope.likely[: is_test(path)]
+    ):
+        text = await files.read(other)
+        names = [s.name for s in syntax.symbols_of(other, text) if s.parent < 0 and not s.name.startswith("_")][:4]
+        files.known |= dict.fromkeys(names, other)
+        used += names
+        blocks.append(f"{other}:\n" + fenced(other, "".join(lines_of(text)[:_LONGEST_SOURCE_LINES])))
+    if task.pasted:
+        blocks.append(fenced("", task.pasted[:3000]))
+    return "".join(f"{block}\n\n" for block in blocks), used
+
+
+def _tidied(path: str, text: str, *, cut: bool, is_module: bool) -> str:
+    """Without an unfinished end, a first line that only names the file, or a module's demonstration of itself."""
+    text = (
+        re.sub(rf"\A(?:#|//) \S*{re.escape(os.path.basename(path))}\s*\n", "", text)
+        if language_of(path, "").grammar
+        else text
+    )
+    if cut:
+        text = text[: text.rfind("\n\n") + 1] or text
+    if path.endswith(".py") and (tree := imports.parsed(text)):
+        defined = [
+            node for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+        ]
+        if defined and (is_module or is_test(path)):
+            text = "".join(lines_of(text)[: defined[-1].end_lineno])
+    return text.strip("\n") + "\n"
