@@ -104,8 +104,16 @@ class Web(Struct, frozen=True):
     timeout_seconds: Seconds
 
 
+class Extensions(Struct, frozen=True):
+    instruction_tokens: Annotated[int, Meta(ge=0, le=100_000)]
+    timeout_seconds: Seconds
+    start_seconds: Seconds
+    disabled: tuple[str, ...]
+
+
 class Settings(Struct, frozen=True):
     model: str
+    persona: str
     tier: Literal["auto", "lite", "standard", "full"]
     offline: bool
     local_only: bool
@@ -121,6 +129,7 @@ class Settings(Struct, frozen=True):
     permissions: Permissions
     tools: Tools
     web: Web
+    extensions: Extensions
 
     @property
     def private(self) -> bool:
@@ -133,11 +142,14 @@ def is_per_daemon(key: str) -> bool:
     return key == "tier" or key.startswith("daemon.")
 
 
-# A cloned repository is a stranger's file: it may tune answers about itself, and nothing else.
+# A cloned repository is a stranger's file: until it is trusted, it may tune answers about itself and tighten rules.
 WORKSPACE_KEYS = frozenset(
     {
         "offline",
         "local_only",
+        "persona",
+        "permissions.ask",
+        "permissions.deny",
         "inference.max_output",
         "inference.temperature",
         "index.exclude",
