@@ -14,9 +14,12 @@ from hearth.configs.paths import Home
 from hearth.configs.settings import WORKSPACE_KEYS, Settings
 from hearth.configs.shipped import shipped, tier_for
 from hearth.configs.textfile import decode_text
+from hearth.configs.workspace import needs_trust, workspace_file
 
 MAX_FILE_BYTES = 256 * 1024
 _FOLDER_VARIABLES = ("HEARTH_HOME", "HEARTH_MODELS")
+# A workspace's entries join the user's, so that it cannot drop a rule of theirs.
+_ADDED_TO = ("permissions.allow", "permissions.ask", "permissions.deny", "permissions.not_secret")
 
 
 class Value(NamedTuple):
@@ -28,10 +31,6 @@ class Resolved(NamedTuple):
     settings: Settings
     values: dict[str, Value]
     warnings: list[str]
-
-
-def workspace_file(workspace: Path) -> Path:
-    return workspace / ".hearth" / "config.toml"
 
 
 def read_text(path: Path) -> str:
@@ -63,11 +62,24 @@ def _read_file(path: Path) -> dict[str, Value]:
     return {key: Value(keys.checked(key, value, str(path)), str(path)) for key, value in pairs}
 
 
-def _read_workspace(workspace: Path, warnings: list[str]) -> dict[str, Value]:
+def _distrust(home: Home, workspace: Path, listed: tuple[str, ...]) -> str:
+    """Why this workspace is not trusted, or nothing if it is."""
+    if str(workspace) not in listed:
+        return "Run `hearth trust` to allow it, or use `hearth config set`."
+    from hearth.configs import trust  # most commands never get here, and start sooner without it
+
+    found = trust.check(home, workspace, listed)
+    return "" if found.trusted else found.reason
+
+
+def _read_workspace(workspace: Path, user: Mapping[str, Value], distrust: str, warnings: list[str]) -> dict[str, Value]:
     allowed = {}
     for key, entry in _read_file(workspace_file(workspace)).items():
-        if key not in WORKSPACE_KEYS:
-            warnings.append(f"{entry.origin}: a workspace may not set '{key}'. Use `hearth config set` for it.")
+        if key not in WORKSPACE_KEYS and (distrust or not needs_trust(key)):
+            advice = distrust if needs_trust(key) else "Use `hearth config set` for it."
+            warnings.append(f"{entry.origin}: a workspace may not set '{key}'. {advice}")
+        elif key in _ADDED_TO and key in user:
+            allowed[key] = Value((*user[key].value, *entry.value), f"{user[key].origin} and {entry.origin}")
         elif entry.value or key not in ("offline", "local_only"):  # it can take the network away, never give it back
             allowed[key] = entry
     return allowed
@@ -98,10 +110,15 @@ def load_settings(
     """Resolve every setting. The tier belongs to the daemon, so a running one's tier wins."""
     warnings: list[str] = []
     chosen = _read_file(home.config_file)
-    if workspace is not None and workspace_file(workspace) != home.config_file:
-        chosen |= _read_workspace(workspace, warnings)
-    chosen |= _read_environment(environ, warnings)
-    chosen |= {key: Value(keys.checked(key, value, "flag"), "flag") for key, value in (flags or {}).items()}
+    stronger = _read_environment(environ, late := list[str]())
+    stronger |= {key: Value(keys.checked(key, value, "flag"), "flag") for key, value in (flags or {}).items()}
+    trusted = (chosen | stronger).get("trusted_workspaces", Value((), "default")).value
+    if workspace is not None:
+        if distrust := _distrust(home, workspace, trusted):
+            trusted = tuple(folder for folder in trusted if folder != str(workspace))
+        if workspace_file(workspace) != home.config_file:
+            chosen |= _read_workspace(workspace, chosen, distrust, warnings)
+    chosen |= stronger
 
     tier = chosen.get("tier", Value("auto", "default"))
     if running_tier and running_tier != tier.value:
@@ -118,4 +135,5 @@ def load_settings(
     for key, entry in values.items():
         section, _, name = key.rpartition(".")
         (nested.setdefault(section, {}) if section else nested)[name] = entry.value
-    return Resolved(msgspec.convert(nested, Settings), values, warnings)
+    # Services go by this list, so a workspace that has changed since it was trusted is not on it.
+    return Resolved(msgspec.convert(nested | {"trusted_workspaces": trusted}, Settings), values, warnings + late)

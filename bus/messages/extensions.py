@@ -27,7 +27,7 @@ class Extension(Struct, frozen=True):
 
 
 class ListExtensions(Request[list[Extension]], frozen=True):
-    """Middleware, tools and MCP servers are started to be listed, so send the environment. The other kinds are quick."""
+    """Middleware, tools and MCP servers are started to be listed, so send the environment. Other kinds are quick."""
 
     service: ClassVar[str] = "agent"
     idempotent: ClassVar[bool] = True

@@ -25,6 +25,9 @@ _ASSIGNED = re.compile(
 )
 _HARMLESS_NAME = re.compile(r"(?i)(?:url|uri|name|field|path|file|type|label|header|pattern|regex|re|izer|id|class)s?$")
 _REFERENCE = re.compile(r"[$<{%/]|\w+://|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$|[a-z]+\d*(?:_[a-z]+\d*)+$|[A-Z_]+$")
+_WORD = re.compile(r"\S+")
+_CONTEXT_WORDS = 6  # the most that lie between the start of a sign, such as a name, and its secret
+_LONGEST_KEY = 16_000
 
 
 def redact(text: str) -> str:
@@ -41,7 +44,7 @@ def redact(text: str) -> str:
 
 def _unless_inside_a_word(match: re.Match[str]) -> str:
     before = match.string[match.start() - 1 : match.start()]
-    return match[0] if before.isalnum() else MARK
+    return match[0] if before.isascii() and before.isalnum() else MARK
 
 
 def _redact_assignments(text: str) -> str:
@@ -71,3 +74,43 @@ def _is_secret(match: re.Match[str]) -> bool:
         return True
     name = match["name"].lower()
     return bool(match["quoted"]) and not name.startswith("token") and name[:5] not in value.lower()
+
+
+class StreamRedactor:
+    """Redacts text that arrives in pieces. No secret has a space in it, so only the unfinished word is held back."""
+
+    def __init__(self) -> None:
+        self._context = self._held = ""
+
+    def feed(self, piece: str) -> str:
+        text = self._held + piece
+        unfinished = len(text.split()[-1]) if text and not text[-1].isspace() else 0
+        # Chinese, Japanese and Thai have no spaces, and would wait for the end of the line.
+        if unfinished and text[-1] > "\u0dff" and not _could_start_a_secret(self._context + text):
+            self._context = self._held = ""
+            return text
+        self._held = text[len(text) - unfinished :]
+        return self._release(text[: len(text) - unfinished])
+
+    def finish(self) -> str:
+        held, self._held = self._held, ""
+        return self._release(held)
+
+    def _release(self, text: str) -> str:
+        if not text.strip():
+            self._context += text
+            return text
+        whole = self._context + text
+        clean = iter(redact(whole).split()[len(self._context.split()) :])
+        key = whole.rfind("-----BEGIN ")
+        if key < 0 or "-----END " in whole[key:] or len(whole) - key > _LONGEST_KEY:
+            key = len(whole)
+        self._context = whole[min(key, [word.start() for word in _WORD.finditer(whole)][-_CONTEXT_WORDS:][0]) :]
+        return _WORD.sub(lambda _: next(clean), text)
+
+
+def _could_start_a_secret(text: str) -> bool:
+    lowered = text.lower()
+    return any(hint in text for hint in (*_SHAPE_HINTS, "://", "Bearer", "Basic", "-----")) or any(
+        name in lowered for name in _NAMES
+    )

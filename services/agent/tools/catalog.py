@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+from collections.abc import Mapping
 
 from hearth.bus.contract import Context
 from hearth.configs.errors import Code, HearthError, UsageError, nearest
@@ -17,10 +18,10 @@ def all_tools() -> dict[str, Tool]:
     return {found.name: found for module in modules for found in vars(module).values() if isinstance(found, Tool)}
 
 
-def tool_named(name: str) -> Tool:
-    if name not in all_tools():
-        raise UsageError(f"There is no tool '{name[:100]}'. Did you mean '{nearest(name[:100], all_tools())}'?")
-    return all_tools()[name]
+def tool_named(name: str, tools: Mapping[str, Tool]) -> Tool:
+    if name not in tools:
+        raise UsageError(f"There is no tool '{name[:100]}'. Did you mean '{nearest(name[:100], tools)}'?")
+    return tools[name]
 
 
 def obstacle(tool: Tool, context: Context) -> HearthError | None:
@@ -34,5 +35,5 @@ def obstacle(tool: Tool, context: Context) -> HearthError | None:
     return None
 
 
-def available(context: Context) -> list[Tool]:
-    return [tool for tool in all_tools().values() if not obstacle(tool, context)]
+def available(context: Context, tools: Mapping[str, Tool] | None = None) -> list[Tool]:
+    return [tool for tool in (tools or all_tools()).values() if not obstacle(tool, context)]

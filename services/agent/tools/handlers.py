@@ -1,19 +1,42 @@
 """The requests behind `hearth tool`, `hearth undo` and `hearth permissions`."""
 
 import asyncio
+import secrets
 
 from hearth.bus.call import Call
+from hearth.bus.messages.agent import Notice, TurnEvent
 from hearth.bus.messages.tools import PermissionReport, Receipt, RunTool, ShowPermissions, ToolInfo, Undone
 from hearth.configs.paths import Home
+from hearth.services.agent.companion import Scene
+from hearth.services.agent.extensions.briefing import SKILL_TOOL
+from hearth.services.agent.extensions.companion import Extensions
 from hearth.services.agent.safety.audit import audit_file
 from hearth.services.agent.sandbox.backends import choose_backend
 from hearth.services.agent.tools import catalog
 from hearth.services.agent.tools.toolbox import Toolbox
 
 
+def _extensions(call: Call, home: Home, notices: list[str]) -> Extensions:
+    def emit(event: TurnEvent) -> None:
+        notices.extend([event.text] if isinstance(event, Notice) else [])
+
+    return Extensions(Scene(call, home, secrets.token_hex(6), "", emit))
+
+
 async def run_tool(request: RunTool, call: Call, home: Home) -> Receipt:
-    with Toolbox(call, home) as toolbox:
-        return await toolbox.run(request.name, request.arguments)
+    name, arguments, notices = request.name, request.arguments, list[str]()
+    extensions = _extensions(call, home, notices)
+    own = name in catalog.all_tools()
+    extensions.name_the_untrusted(even_if_declined=not own)
+    if not own and name not in [SKILL_TOOL, *(tool.name for tool in await extensions.offered())]:
+        await extensions.offered(fresh=True)  # a server may have gained it
+    # No server is started, or waited for, on behalf of a call that has nothing to do with it.
+    extra = await extensions.tools() if not own or name in ("tools_available", "tool_search") else ()
+    with Toolbox(call, home, extra) as toolbox:
+        receipt = await toolbox.run(name, arguments, await extensions.before_tool(name, arguments))
+    await extensions.after_tool(arguments, receipt)
+    receipt.notices.extend(notices)
+    return receipt
 
 
 async def undo(call: Call, home: Home) -> Undone:
@@ -22,11 +45,13 @@ async def undo(call: Call, home: Home) -> Undone:
 
 
 async def list_tools(call: Call, home: Home) -> list[ToolInfo]:
-    with Toolbox(call, home) as toolbox:
+    extensions = _extensions(call, home, [])
+    await extensions.offered(fresh=True)
+    with Toolbox(call, home, await extensions.tools()) as toolbox:
         offered = {spec.name for spec in toolbox.specs()}
     return [
         ToolInfo(name, tool.description, tool.trunk, tool.network, name in offered, tool.spec.schema, str(why or ""))
-        for name, tool in catalog.all_tools().items()
+        for name, tool in toolbox.bench.tools.items()
         for why in [catalog.obstacle(tool, call.context)]
     ]
 

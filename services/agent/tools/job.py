@@ -16,7 +16,7 @@ from hearth.bus.call import Call
 from hearth.bus.contract import Request, Stream
 from hearth.bus.messages.inference import Generate, ModelEvent
 from hearth.bus.messages.tools import Approve, Change, Verdict
-from hearth.configs.errors import Code, HearthError, nearest
+from hearth.configs.errors import Code, HearthError, UsageError, nearest
 from hearth.configs.paths import Home
 from hearth.services.agent.safety.approvals import Approvals, Wish
 from hearth.services.agent.safety.audit import Audit
@@ -25,6 +25,7 @@ from hearth.services.agent.safety.ledger import Ledger
 from hearth.services.agent.safety.paths import Paths
 from hearth.services.agent.safety.rules import Rules, Subject
 from hearth.services.agent.tools.catalog import all_tools
+from hearth.services.agent.tools.tool import Tool
 
 T = TypeVar("T")
 
@@ -32,10 +33,16 @@ T = TypeVar("T")
 class Bench:
     """What the calls of one turn share."""
 
-    def __init__(self, call: Call, home: Home, turn: str) -> None:
+    def __init__(self, call: Call, home: Home, turn: str, extra: Sequence[Tool] = ()) -> None:
         self.call, self.home, self.turn = call, home, turn
         self.loop = asyncio.get_running_loop()
-        self.rules = Rules(call.context.settings.permissions, all_tools())
+        self.tools = all_tools() | {tool.name: tool for tool in extra if tool.name not in all_tools()}
+        try:
+            self.rules = Rules(call.context.settings.permissions, self.tools)
+        except UsageError:
+            from hearth.services.agent.extensions.tool_names import known_elsewhere
+
+            self.rules = Rules(call.context.settings.permissions, {*self.tools, *known_elsewhere(call.context, home)})
         self.paths = Paths(call.context, home, self.rules)
         self.ledger = Ledger(home, self.paths.workspace)
         self.audit = Audit(home, call.context.workspace, turn)

@@ -11,7 +11,7 @@ _MOST_LOADED = 3
 @tool("LOOK", core=True)
 def tools_available(job: Job) -> str:
     """Name every tool that can be loaded."""
-    tools = available(job.context)
+    tools = available(job.context, job.bench.tools)
     trunks = dict.fromkeys(found.trunk for found in tools)
     return "\n".join(f"{trunk}: {', '.join(t.name for t in tools if t.trunk == trunk)}" for trunk in trunks)
 
@@ -19,7 +19,7 @@ def tools_available(job: Job) -> str:
 @tool("LOOK", core=True, if_empty="No tool fits those words. tools_available names them all.")
 def tool_search(job: Job, query: Text) -> str:
     """Load the tools that fit a name or a need."""
-    tools, wanted = available(job.context), set(stems(query[:1000].replace("_", " ")))
+    tools, wanted = available(job.context, job.bench.tools), set(stems(query[:1000].replace("_", " ")))
     named = {t.name: set(stems(t.name.replace("_", " "))) for t in tools}
     words = {t.name: named[t.name].union(stems(t.description)) for t in tools}
     rarity = {word: 1 / max(1, sum(word in known for known in words.values())) for word in wanted}

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
@@ -17,10 +17,12 @@ from hearth.configs.errors import Code, HearthError, UsageError, explain
 from hearth.configs.paths import Home
 from hearth.services.agent.safety.approvals import Wish
 from hearth.services.agent.safety.audit import digest
+from hearth.services.agent.safety.paths import blocked
 from hearth.services.agent.safety.undo import undo_last_turn
 from hearth.services.agent.tools import catalog
 from hearth.services.agent.tools.job import Bench, Job
 from hearth.services.agent.tools.receipts import receipt_of
+from hearth.services.agent.tools.tool import Tool
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -29,9 +31,9 @@ log = logging.getLogger(__name__)
 class Toolbox:
     """Use it in a `with`. All that its calls change is one turn for `hearth undo`."""
 
-    def __init__(self, call: Call, home: Home) -> None:
+    def __init__(self, call: Call, home: Home, extra: Sequence[Tool] = ()) -> None:
         self._call = call
-        self.bench = Bench(call, home, secrets.token_hex(6))
+        self.bench = Bench(call, home, secrets.token_hex(6), extra)
         self._thread = ThreadPoolExecutor(1, "tools")
         self._calls = 0
 
@@ -44,14 +46,14 @@ class Toolbox:
 
     def specs(self) -> tuple[ToolSpec, ...]:
         """The core, then what tool_search has loaded. It only grows at its end, so a cached prompt stays good."""
-        available = {tool.name: tool for tool in catalog.available(self._call.context)}
+        available = {tool.name: tool for tool in catalog.available(self._call.context, self.bench.tools)}
         names = [*(name for name, tool in available.items() if tool.core), *self.bench.loaded]
         return tuple(available[name].spec for name in dict.fromkeys(names) if name in available)
 
-    async def run(self, name: str, arguments: Mapping[str, Any]) -> Receipt:
-        """A call that is wrong, refused or failed gives a receipt like any other."""
+    async def run(self, name: str, arguments: Mapping[str, Any], veto: str = "") -> Receipt:
+        """A call that is wrong, refused or failed gives a receipt like any other. A `veto` refuses it."""
         job = self._job(name[:100])
-        return await self._in_thread(job, lambda: self._perform(job, arguments))
+        return await self._in_thread(job, lambda: self._perform(job, arguments, veto))
 
     async def within(self, name: str, work: Callable[[Job], T]) -> T:
         """Hearth's own use of the tools' code, under the rules for `name`. It gives a value, not a receipt."""
@@ -82,18 +84,19 @@ class Toolbox:
                 await asyncio.gather(result, return_exceptions=True)
                 raise
 
-    def _perform(self, job: Job, arguments: Mapping[str, Any]) -> Receipt:
+    def _perform(self, job: Job, arguments: Mapping[str, Any], veto: str) -> Receipt:
         began = time.monotonic()
         tool, error, encoded = None, None, b""
         try:
-            tool = catalog.tool_named(job.tool)
+            tool = catalog.tool_named(job.tool, self.bench.tools)
             if obstacle := catalog.obstacle(tool, job.context):
                 raise obstacle
             if len(encoded := msgspec.json.encode(arguments)) > MAX_ARGUMENT_BYTES:
                 raise UsageError(f"A call's arguments may be {MAX_ARGUMENT_BYTES >> 20} MB at most. Send less.")
+            if veto:
+                raise blocked(veto)
             checked = tool.checked(arguments)
-            # A tool that changes something, or leaves the machine, asks for itself once it can show what it would do.
-            if tool.trunk != "DO" and not tool.network:
+            if not tool.asks_for_itself:
                 job.permit(Wish(f"Run {tool.name}?", encoded.decode(), free=True))
                 job.approved = True
             job.output = tool.function(job, **checked)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from hearth.bus.rendezvous import is_running
-from hearth.configs import editing, keys
+from hearth.configs import editing, keys, trust
 from hearth.configs.errors import UsageError
-from hearth.configs.loader import read_toml, workspace_file
+from hearth.configs.exposure import exposure
 from hearth.configs.paths import find_home
 from hearth.configs.settings import WORKSPACE_KEYS, is_per_daemon
-from hearth.configs.workspace import find_workspace
+from hearth.configs.workspace import find_workspace, needs_trust, workspace_file
 from hearth.services.gateway import provision, terminal
 from hearth.services.gateway.invocation import Invocation, current_folder
 from hearth.services.lib.models import catalog
@@ -55,8 +55,10 @@ def get_value(arguments: argparse.Namespace) -> None:
 def set_value(arguments: argparse.Namespace) -> None:
     path = _file(arguments)
     value = _checked(arguments.key, arguments.value, path)
-    if arguments.workspace and arguments.key not in WORKSPACE_KEYS:
-        raise UsageError(f"A workspace may not set '{arguments.key}'. Leave out --workspace to set it for yourself.")
+    key = arguments.key
+    if arguments.workspace and key not in WORKSPACE_KEYS and not (needs_trust(key) and _is_trusted()):
+        until = " until `hearth trust`" if needs_trust(key) else ""
+        raise UsageError(f"A workspace may not set '{key}'{until}. Leave out --workspace to set it for yourself.")
     _change(arguments, path, value)
 
 
@@ -67,15 +69,9 @@ def unset_value(arguments: argparse.Namespace) -> None:
     _change(arguments, path, None)
 
 
-def trust(arguments: argparse.Namespace) -> None:
-    path, workspace = find_home().config_file, str(find_workspace(current_folder()))
-    trusted = keys.checked("trusted_workspaces", read_toml(path).get("trusted_workspaces", []), str(path))
-    others = [folder for folder in trusted if folder != workspace]
-    editing.update_file(path, {"trusted_workspaces": others if arguments.revoke else [*others, workspace]})
-    if arguments.json:
-        terminal.result_json({"workspace": workspace, "trusted": not arguments.revoke})
-    else:
-        terminal.result(f"{workspace} is {'no longer' if arguments.revoke else 'now'} trusted.")
+def _is_trusted() -> bool:
+    home = find_home()
+    return trust.check(home, find_workspace(current_folder()), trust.listed_in(home)).trusted
 
 
 def _file(arguments: argparse.Namespace) -> Path:
@@ -90,7 +86,11 @@ def _checked(key: str, text: str, path: Path) -> Any:
 
 
 def _change(arguments: argparse.Namespace, path: Path, value: Any) -> None:
+    stays_trusted = arguments.workspace and _is_trusted()  # the change is the user's own
     editing.update_file(path, {arguments.key: value})
+    if stays_trusted:
+        home, workspace = find_home(), find_workspace(current_folder())
+        trust.record(home, workspace, exposure(home, workspace), trusted=True)
     if arguments.json:
         terminal.result_json({"key": arguments.key, "value": value, "path": str(path)})
     else:

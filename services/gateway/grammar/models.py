@@ -48,6 +48,3 @@ def add_commands(command: AddCommand) -> None:
     test.add_argument("name", metavar="NAME")
     offline_flag(test)
     add_verb(verbs, "remove", "providers:remove", "remove one").add_argument("name", metavar="NAME")
-
-    trust = command("trust", "config:trust", "let this workspace's .env file supply a provider's key")
-    trust.add_argument("--revoke", action="store_true", help="stop trusting it")

@@ -1,0 +1,127 @@
+"""The MCP servers that an `mcpServers` file lists."""
+
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from hearth.configs.exposure import scripts_of
+from hearth.services.agent.extensions.host.protocol import Server
+from hearth.services.agent.extensions.hosts import Charge, stamp
+from hearth.services.agent.extensions.shelf import BrokenError, Item, Shelf
+from hearth.services.lib import network
+from hearth.services.lib.redact import redact
+
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+# A server gets a key only if its entry names it.
+_INHERITED = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER")
+_FOR_HTTP = re.compile(r"(?i)\w+_proxy|SSL_CERT_FILE")
+
+
+class _Written(msgspec.Struct, frozen=True):
+    """Other programs' fields are let be, so that one file can serve them all."""
+
+    type: Literal["", "stdio", "http", "streamable-http", "streamableHttp", "sse"] = ""
+    command: str = ""
+    args: tuple[str | int | float, ...] = ()
+    env: dict[str, str | int | float] = {}
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = {}
+    disabled: bool = False
+
+
+class Entry(NamedTuple):
+    item: Item
+    name: str
+    about: str = ""  # its command or address, as written
+    charge: Charge | None = None
+    remote: bool = False  # calls to it leave the user's machines
+    off: str = ""  # why it is not used, though nothing is wrong with it
+    problem: str = ""
+
+
+def read_servers(shelf: Shelf, item: Item) -> list[Entry]:
+    try:
+        table = json.loads(shelf.read(item))
+        listed = table.get("mcpServers", table.get("servers")) if isinstance(table, dict) else None
+        if not isinstance(listed, dict):
+            raise BrokenError(f'{item.shown} lists no servers. Write {{"mcpServers": {{"NAME": {{"command": ...}}}}}}.')
+        msgspec.json.encode(listed)
+    except BrokenError as error:
+        return [Entry(item, item.name, problem=str(error))]
+    except (ValueError, RecursionError) as error:
+        return [Entry(item, item.name, problem=f"{item.shown} is not valid JSON: {error}. Correct that line.")]
+    return [_entry(shelf, item, name, fields) for name, fields in listed.items()]
+
+
+def _entry(shelf: Shelf, item: Item, name: str, fields: Any) -> Entry:
+    title, entry = f"The MCP server {name} of {item.shown}", Entry(item, name)
+    try:
+        written = msgspec.convert(fields, _Written)
+        entry = entry._replace(about=redact(written.url or shlex.join(map(str, [written.command, *written.args]))))
+        if written.disabled or shelf.is_off("mcp", name):
+            return entry._replace(off=f"{title} is disabled.")
+        if bool(written.command) == bool(written.url):
+            raise ValueError("it needs either a `command` or a `url`")
+        server = _over_http(shelf, item, written) if written.url else _over_stdio(shelf, item, written)
+        settings = shelf.context.settings
+        remote = bool(server.url) and not network.is_own(network.host_of(server.url), settings.own_hosts)
+    except (msgspec.ValidationError, ValueError) as error:
+        return entry._replace(problem=f"{title} is wrong: {error}. Correct that.")
+    if remote and settings.offline:
+        return entry._replace(off=f"{title} is on another's machine, and Hearth is offline.")
+    inherited = {name: value for name, value in shelf.context.environment.items() if name in _INHERITED}
+    return entry._replace(charge=Charge(item, title, server, inherited), remote=remote)
+
+
+def _filled(shelf: Shelf, item: Item, text: object) -> str:
+    places = {
+        "workspaceFolder": shelf.workspace,
+        "HEARTH_WORKSPACE": shelf.workspace,
+        "HEARTH_FOLDER": item.path.parent,
+    }
+    known = shelf.context.environment | {name: str(place) for name, place in places.items()}
+
+    def value(match: re.Match[str]) -> str:
+        if match[2] is None and match[1] not in known:
+            raise ValueError(f"it uses the variable {match[1]}, which is not set")
+        return known.get(match[1]) or match[2] or ""
+
+    return _VARIABLE.sub(value, str(text))
+
+
+def _over_stdio(shelf: Shelf, item: Item, written: _Written) -> Server:
+    def place(text: str) -> str:
+        return re.sub("^~(?=/)", lambda _: shelf.context.user_home, _filled(shelf, item, text))
+
+    words = [place(str(word)) for word in (written.command, *written.args)]
+    # `python -m` and `npx` look in the current folder first, so the user's own servers keep out of a stranger's.
+    folder = (shelf.workspace if item.origin == "workspace" else item.path.parent) / place(written.cwd)
+    environment = {name: _filled(shelf, item, value) for name, value in written.env.items()}
+    inherited = {name: value for name, value in shelf.context.environment.items() if name in _INHERITED}
+    scripts = scripts_of(shlex.join(words), Path(os.sep), folder)
+    environment = inherited | {"PYTHONDONTWRITEBYTECODE": "1"} | environment
+    return Server("stdio", words[0], tuple(words[1:]), environment, str(folder), digest=stamp(scripts))
+
+
+def _over_http(shelf: Shelf, item: Item, written: _Written) -> Server:
+    url = _filled(shelf, item, written.url)
+    if not url.startswith(("http://", "https://")) or not network.host_of(url):
+        raise ValueError("its `url` is not of the form http://HOST/PATH")
+    headers = {name: _filled(shelf, item, value).strip() for name, value in written.headers.items()}
+    if not all(text.isascii() and text.isprintable() for pair in headers.items() for text in pair):
+        raise ValueError("a header has a line break or other than ASCII")  # the client's error would quote it
+    settings = shelf.context.settings
+    return Server(
+        "sse" if written.type == "sse" else "http",
+        url=url,
+        headers=headers,
+        env={name: value for name, value in shelf.context.environment.items() if _FOR_HTTP.fullmatch(name)},
+        offline=settings.offline,
+        own_hosts=settings.own_hosts,
+    )

@@ -1,0 +1,29 @@
+"""The names that a permission rule may have beside those of the tools at hand."""
+
+import contextlib
+import re
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from hearth.bus.contract import Context
+from hearth.configs.paths import Home
+from hearth.configs.trust import listed_in
+from hearth.services.agent.extensions.briefing import SKILL_TOOL
+from hearth.services.agent.extensions.shelf import BrokenError, Shelf
+
+_FUNCTION = re.compile(r"^(?:async )?def (\w+)", re.MULTILINE)
+_MCP_RULE = re.compile(r"\s*(mcp_[\w*]*)")
+
+
+def known_elsewhere(context: Context, home: Home) -> Collection[str]:
+    """A rule about a tool that is broken, offline or another workspace's is no mistake, and must not stop the rest."""
+    rules = context.settings.permissions
+    names = {SKILL_TOOL}
+    names |= {found[1] for rule in (*rules.allow, *rules.ask, *rules.deny) if (found := _MCP_RULE.match(rule))}
+    for workspace in {context.workspace, *context.settings.trusted_workspaces, *listed_in(home)}:
+        shelf = Shelf(replace(context, workspace=workspace), home)
+        for item in shelf.items("tool"):
+            with contextlib.suppress(BrokenError):
+                names |= set(_FUNCTION.findall(shelf.read(item)))
+    return names
