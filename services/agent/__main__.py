@@ -4,6 +4,7 @@ from types import ModuleType
 
 from hearth.bus.call import Call
 from hearth.bus.messages.agent import ListSessions, SessionInfo, Turn, WarmUp
+from hearth.bus.messages.extensions import ExpandCommand, ListExtensions
 from hearth.bus.messages.review import Review
 from hearth.bus.messages.tools import ListTools, RunTool, ShowPermissions, Undo
 from hearth.bus.worker import Worker
@@ -12,6 +13,7 @@ from hearth.services.agent.selection import warm_up
 from hearth.services.agent.turn import TurnRun
 
 TOOLS = "tools.handlers"
+EXTENSIONS = "extensions.handlers"
 worker = Worker("agent")
 conversations = Conversations(Path(worker.home.data, "conversations.db"))
 
@@ -33,4 +35,6 @@ worker.handle(ListTools, lambda _request, call: late(TOOLS).list_tools(call, wor
 worker.handle(Undo, lambda _request, call: late(TOOLS).undo(call, worker.home))
 worker.handle(ShowPermissions, lambda request, call: late(TOOLS).show_permissions(request, call, worker.home))
 worker.handle_stream(Review, lambda request, call: late("review").review(request, call, worker.home))
+worker.handle(ListExtensions, lambda request, call: late(EXTENSIONS).list_extensions(request, call, worker.home))
+worker.handle(ExpandCommand, lambda request, call: late(EXTENSIONS).expand_command(request, call, worker.home))
 worker.run()
