@@ -2,26 +2,24 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hearth.services.lib.redact import redact
+from hearth.services.lib.redact import StreamRedactor, redact
 
 SECRET = "q7Zk2" * 8
+SECRETS = [
+    f"use sk-ant-api03-{SECRET} please",
+    f"token ghp_{SECRET}",
+    f'API_KEY = "{SECRET}"',
+    f"db_password: str = '{SECRET}'",
+    f'{{"clientSecret": "{SECRET}"}}',
+    f"export AWS_SECRET_ACCESS_KEY={SECRET}\n",
+    f"my password is {SECRET}",
+    f"postgres://admin:{SECRET}@db/main",
+    f"Authorization: Bearer {SECRET}",
+    f"-----BEGIN RSA PRIVATE KEY-----\n{SECRET}\n{SECRET}\n-----END RSA PRIVATE KEY-----",
+]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        f"use sk-ant-api03-{SECRET} please",
-        f"token ghp_{SECRET}",
-        f'API_KEY = "{SECRET}"',
-        f"db_password: str = '{SECRET}'",
-        f'{{"clientSecret": "{SECRET}"}}',
-        f"export AWS_SECRET_ACCESS_KEY={SECRET}\n",
-        f"my password is {SECRET}",
-        f"postgres://admin:{SECRET}@db/main",
-        f"Authorization: Bearer {SECRET}",
-        f"-----BEGIN RSA PRIVATE KEY-----\n{SECRET}\n{SECRET}\n-----END RSA PRIVATE KEY-----",
-    ],
-)
+@pytest.mark.parametrize("text", SECRETS)
 def test_secrets_go_and_lines_stay(text):
     assert SECRET[:10] not in redact(text)
     assert redact(text).count("\n") == text.count("\n")
@@ -47,3 +45,21 @@ def test_ordinary_code_is_untouched(text):
 @given(st.lists(st.sampled_from(["password", "=", '"', "\n", " ", "İ", "abc123xyz", "://", ":", "@", "sk-"])))
 def test_line_numbers_never_change(pieces):
     assert redact("".join(pieces)).count("\n") == pieces.count("\n")
+
+
+def streamed(text, size):
+    redactor = StreamRedactor()
+    return [*(redactor.feed(text[at : at + size]) for at in range(0, len(text), size)), redactor.finish()]
+
+
+@given(
+    st.lists(st.sampled_from([*SECRETS, "Some plain words.", "密钥是 "])), st.sampled_from(" \n"), st.integers(1, 30)
+)
+def test_a_stream_is_redacted_as_the_whole_is_wherever_it_is_cut(parts, between, size):
+    assert "".join(streamed(between.join(parts), size)) == redact(between.join(parts))
+
+
+def test_a_stream_holds_back_only_the_unfinished_word():
+    assert streamed("Two words", 2) == ["", "Two ", "", "", "", "words"]
+    assert streamed("你好世界", 2) == ["你好", "世界", ""]
+    assert "".join(streamed(f"密钥是ghp_{SECRET}。", 3)) == "密钥是REDACTED。"

@@ -1,0 +1,30 @@
+import asyncio
+from pathlib import Path
+
+import pytest
+
+from hearth.bus.messages.extensions import ListExtensions
+from hearth.configs import trust
+from hearth.configs.exposure import exposure
+from tests.support.desk import Desk
+
+
+class Workshop(Desk):
+    """A desk whose workspace has extensions."""
+
+    def install(self, files):
+        self.write(files)
+        trust.record(self.hearth.home, self.root, exposure(self.hearth.home, self.root), trusted=True)
+
+    def listed(self, *kinds):
+        return {one.name: one for one in asyncio.run(self.send(ListExtensions(kinds)))}
+
+    def has(self, name):
+        return Path(self.root, name).exists()
+
+
+@pytest.fixture
+def desk(shared, tmp_path):
+    desk = Workshop(shared, tmp_path)
+    desk.settings |= {"extensions.start_seconds": 120, "extensions.timeout_seconds": 60}  # the machine may be loaded
+    return desk

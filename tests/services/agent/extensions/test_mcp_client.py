@@ -1,0 +1,81 @@
+"""The MCP client, against a real server on each transport."""
+
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.hearth_home import CHECKOUT, NOWHERE, is_gone, wait_for
+from tests.support.manual import example
+
+SERVER = CHECKOUT / "tests/support/notes_server.py"
+
+
+def servers(**entries):
+    return {".mcp.json": json.dumps({"mcpServers": entries})}
+
+
+@pytest.fixture
+def wiki(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        words = [sys.executable, SERVER, str(listener.fileno())]
+        with subprocess.Popen(words, pass_fds=[listener.fileno()], cwd=tmp_path) as process:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+            process.kill()
+
+
+def test_the_manuals_servers_work_over_stdio_and_http_and_obey_permissions(desk, wiki):
+    desk.env |= {"WIKI_URL": f"{wiki}/mcp", "WIKI_TOKEN": "sesame", "NOTES_KEY": "given"}
+    desk.env["PATH"] = f"{sys.prefix}/bin:{desk.env['PATH']}"
+    desk.install(example("mcp.json") | {"notes_server.py": SERVER.read_text()})
+    listed = desk.listed("mcp")
+    assert [listed[name].detail for name in ("notes", "wiki")] == ["add, save-note, whoami"] * 2, listed
+    for name in ("notes", "wiki"):
+        assert desk.ok(f"mcp__{name}__add", a="2", b=3) == "5"
+        assert "not approved" in desk.refused(f"mcp__{name}__add", answer="no", a=1)
+        assert "a note needs some text" in desk.refused(f"mcp__{name}__save_note", text="")
+    assert "mcp__notes__save_note(text, tag?)" in desk.ok("tool_search", query="save a note")
+    assert "'text' is missing" in desk.refused("mcp__notes__save_note")
+
+    desk.asked.clear()
+    desk.settings |= {"permissions.allow": ["mcp__notes__*"], "permissions.deny": ["mcp__wiki__*"]}
+    assert [change.path for change in desk.call("mcp__notes__save_note", text="hi").changes] == ["note.txt"]
+    assert "permissions.deny" in desk.refused("mcp__wiki__add", a=1)
+    assert desk.asked == []
+
+    pid, *variables = desk.ok("mcp__notes__whoami").split()
+    assert variables == ["given", "None"]
+    desk.settings["tools.timeout_seconds"] = 0.3
+    assert "notes of .hearth/mcp.json did not answer" in desk.refused("mcp__notes__whoami", seconds=300)
+    wait_for(lambda: is_gone(int(pid)))
+    assert "mcp__notes__add" in desk.ok("tools_available")  # as remembered: it could not have started in that time
+    del desk.settings["tools.timeout_seconds"]
+    assert "The MCP server notes" in desk.refused("mcp__notes__whoami", crash=True)
+
+
+def test_each_server_that_cannot_be_used_is_named_with_its_cause(desk, wiki):
+    desk.install(
+        servers(
+            older={"type": "sse", "url": f"{wiki}/sse", "headers": {"Authorization": "Bearer sesame"}},
+            locked={"url": f"{wiki}/mcp"},
+            closed={"url": NOWHERE},
+            dies={"command": "sh", "args": ["-c", "echo no licence found >&2"]},
+            keyless={"command": "true", "env": {"KEY": "${NOT_SET}"}},
+            empty={},
+            resting={"command": "true", "disabled": True},
+        )
+    )
+    listed = desk.listed("mcp")
+    causes = {"locked": "401", "closed": "connect", "dies": "no licence", "keyless": "NOT_SET", "empty": "`command`"}
+    for name, cause in causes.items():
+        assert (listed[name].state, cause in listed[name].problem) == ("broken", True), listed[name]
+    assert (listed["resting"].state, listed["older"].state) == ("off", "ready"), listed["older"]
+    assert desk.ok("mcp__older__add", a=1, b=1) == "2"
+
+
+def test_offline_a_strangers_server_is_left_alone(desk):
+    desk.install(servers(far={"url": "https://mcp.invalid/"}))
+    desk.settings["offline"] = True
+    assert "Hearth is offline" in desk.listed("mcp")["far"].problem

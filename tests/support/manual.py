@@ -1,0 +1,13 @@
+"""The examples of the manual, so that what it shows is what is tested."""
+
+import re
+
+from tests.support.hearth_home import CHECKOUT
+
+_NAMED_BLOCK = re.compile(r"^`([^`\n]+)`:\n\n```\w+\n(.*?)^```", re.DOTALL | re.MULTILINE)
+_FILES = dict(_NAMED_BLOCK.findall((CHECKOUT / "docs/extending.md").read_text()))
+
+
+def example(*endings):
+    """The files of docs/extending.md whose paths end so."""
+    return {path: _FILES[path] for ending in endings for path in [next(p for p in _FILES if p.endswith(ending))]}
