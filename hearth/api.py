@@ -91,7 +91,8 @@ class Hearth:
         async def answer(question: Question[Any]) -> object:
             if not isinstance(question, Approve):
                 return False
-            return "once" if approve and await asyncio.to_thread(approve, question) else "no"
+            approved: bool = await asyncio.to_thread(approve, question) if approve else False
+            return "once" if approved else "no"
 
         async def work() -> Answer:
             await trust_question.settle(self._invocation, None)  # what has changed since is trusted no longer
