@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 Tier = Literal["lite", "standard", "full"]
 Effort = Literal["off", "low", "high"]
+Temperament = Literal["balanced", "curious", "deliberate", "builder"]
 Seconds = Annotated[float, Meta(gt=0, le=1e7)]
 
 
@@ -88,6 +89,25 @@ class Agent(Struct, frozen=True):
     pieces: Annotated[int, Meta(ge=1, le=1000)]
 
 
+class Identity(Struct, frozen=True):
+    user: str
+    assistant: str
+    temperament: Temperament
+
+
+class Memory(Struct, frozen=True):
+    enabled: bool
+    skills: bool
+    tokens: Annotated[int, Meta(ge=0, le=100_000)]
+    beyond_rail: Annotated[int, Meta(ge=0, le=100)]
+    hops: Annotated[int, Meta(ge=0, le=3)]
+    extraction: Literal["off", "remote", "any"]
+    extract_every: Annotated[int, Meta(ge=1, le=1000)]
+    idle_seconds: Seconds
+    work_seconds: Seconds
+    fade_days: Annotated[float, Meta(gt=0, le=100_000)]
+
+
 class Permissions(Struct, frozen=True):
     allow: tuple[str, ...]
     ask: tuple[str, ...]
@@ -119,8 +139,16 @@ class Web(Struct, frozen=True):
     timeout_seconds: Seconds
 
 
+class Extensions(Struct, frozen=True):
+    instruction_tokens: Annotated[int, Meta(ge=0, le=100_000)]
+    timeout_seconds: Seconds
+    start_seconds: Seconds
+    disabled: tuple[str, ...]
+
+
 class Settings(Struct, frozen=True):
     model: str
+    persona: str
     tier: Literal["auto", "lite", "standard", "full"]
     offline: bool
     local_only: bool
@@ -134,9 +162,12 @@ class Settings(Struct, frozen=True):
     index: Index
     answer: Answer
     agent: Agent
+    identity: Identity
+    memory: Memory
     permissions: Permissions
     tools: Tools
     web: Web
+    extensions: Extensions
 
     @property
     def private(self) -> bool:
@@ -149,11 +180,14 @@ def is_per_daemon(key: str) -> bool:
     return key == "tier" or key.startswith("daemon.")
 
 
-# A cloned repository is a stranger's file: it may tune answers about itself, and nothing else.
+# A cloned repository is a stranger's file: until it is trusted, it may tune answers about itself and tighten rules.
 WORKSPACE_KEYS = frozenset(
     {
         "offline",
         "local_only",
+        "persona",
+        "permissions.ask",
+        "permissions.deny",
         "inference.max_output",
         "inference.temperature",
         "index.exclude",
