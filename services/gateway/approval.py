@@ -3,34 +3,41 @@
 import sys
 
 from hearth.bus.messages.tools import Approve, Verdict
-from hearth.services.gateway import terminal
+from hearth.services.gateway import diffs, terminal
 from hearth.services.lib.redact import redact
-
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 async def decide(question: Approve, *, yes: bool) -> Verdict:
     if yes:
         return "no" if question.needs_person else "once"
-    if question.needs_person and not terminal.is_interactive():
-        return "no"
-    # A person must see all that they approve. With no terminal, this may be going to a log.
-    detail = question.detail if terminal.is_interactive() else redact(question.detail)
-    for line in detail.rstrip("\n").split("\n"):
-        terminal.notice(line, _DIFF_STYLES.get(line[:1], "dim") if question.is_diff else "bold")
     if not terminal.is_interactive():
+        if not question.needs_person:
+            # A person must see all that they approve. With no terminal, this may be going to a log.
+            terminal.notice(redact(question.detail).rstrip("\n"))
         return "no"
-    from prompt_toolkit import PromptSession
-    from prompt_toolkit.output import create_output
+    from hearth.services.gateway.picker import Item, pick
 
+    _show(question)
+    items: dict[Verdict, Item] = {"once": Item("Yes", keys=("yes", "once"))}
     if question.always:
-        terminal.notice(f"Always would allow {question.always}")
-    choices = "[y] once, [a] always, [N] no" if question.always else "[y/N]"
-    session: PromptSession[str] = PromptSession(interrupt_exception=EOFError, output=create_output(sys.stderr))
-    try:
-        reply = (await session.prompt_async(terminal.visible(f"{question.title} {choices} "))).strip().lower()
-    except EOFError:
-        return "no"
-    if question.always and reply in ("a", "always"):
-        return "always"
-    return "once" if reply in ("y", "yes", "o", "once") else "no"
+        items["always"] = Item("Always", f"allow {question.always}", ("always",))
+    items["no"] = Item("No", keys=("no",))
+    hint = "[y] once, [a] always, [N] no" if question.always else "[y/N]"
+    chosen = await pick(question.title, list(items.values()), len(items) - 1, f"{hint}, or ↑↓; then Enter")
+    return "no" if chosen is None else list(items)[chosen]
+
+
+async def confirm(text: str) -> bool | None:
+    """None if the user broke off."""
+    from hearth.services.gateway.picker import Item, pick
+
+    chosen = await pick(text, [Item("Yes", keys=("yes",)), Item("No", keys=("no",))], 1, "[y/N], or ↑↓; then Enter")
+    return None if chosen is None else chosen == 0
+
+
+def _show(question: Approve) -> None:
+    terminal.clear_progress()
+    lines = question.detail.rstrip("\n").split("\n")
+    for row in diffs.rows(question.detail) if question.is_diff else (diffs.Row("  │ ", line, "") for line in lines):
+        text = terminal.styled(row.text, row.style, sys.stderr) if row.style else terminal.visible(row.text)
+        print(terminal.styled(row.margin, "dim", sys.stderr) + text, file=sys.stderr, flush=True)

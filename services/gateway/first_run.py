@@ -1,40 +1,148 @@
-"""Offers the models of a running Ollama to a user who has no other, before anything is downloaded."""
+"""The first run: a short guided set-up for a chat, and for any other command the offer of a running Ollama's models."""
 
-from hearth.configs import editing
-from hearth.services.gateway import servers, terminal
+import asyncio
+from typing import Any
+
+from hearth.configs.errors import HearthError
+from hearth.configs.loader import Value
+from hearth.services.gateway import provision, terminal
 from hearth.services.gateway.invocation import Invocation
-from hearth.services.lib.models import providers
+from hearth.services.lib.models import catalog, choice
+from hearth.services.lib.models.catalog import MB, size_text
 
 _MOST_OFFERED = 9
+_DOWNLOADS_OFFERED = 3
+_CLAUDE = "Claude"
+
+
+def is_due(invocation: Invocation) -> bool:
+    """Whoever has a settings file, names a model or passes --yes has made their choices."""
+    chosen = invocation.settings.model or invocation.yes or invocation.home.config_file.exists()
+    return not chosen and terminal.is_interactive()
+
+
+def guide(invocation: Invocation) -> None:
+    """Nothing is saved before the model is there, so a set-up that is broken off starts again next time."""
+    from hearth.configs import editing
+
+    invocation.share_environment()
+    terminal.notice("Welcome to Hearth. A few questions set it up.\n")
+    answers: dict[str, Any] = {}
+    if not invocation.settings.offline:
+        ways = {
+            "Online": "may download models; code leaves only for a cloud model you pick",
+            "Offline": "connects to nothing but your own machines",
+        }
+        answers["offline"] = _pick("Should Hearth use the network?", ways) == "Offline"
+    answers["model"] = _choose_model(invocation, offline=answers.get("offline", True))
+    invocation.use_model(answers["model"])
+    if answers.get("offline"):
+        invocation.set_offline(True)
+    path = invocation.home.config_file
+    editing.create_template(path)
+    editing.update_file(path, answers)
+    invocation.values |= {key: Value(value, str(path)) for key, value in answers.items()}
+    terminal.notice(f"Saved in {path}. `hearth config` changes any answer.\n")
+
+
+def _choose_model(invocation: Invocation, *, offline: bool) -> str:
+    offers = _offers(invocation, offline=offline)
+    failure = HearthError(
+        "There is no model to use. Start Ollama, or copy the folder that `hearth pull --all-needed --to FOLDER` "
+        "makes on another machine, and point HEARTH_MODELS at it."
+    )
+    while offers:
+        name = _pick("Which model?", offers)
+        try:
+            if name == _CLAUDE:
+                return _choose_claude(invocation)
+            if not catalog.is_remote(name):
+                entry = catalog.chat_model(name, invocation.models)
+                if not entry.location(invocation.models).exists():
+                    provision.install(invocation, entry)
+                    provision.ensure_embedder(invocation)
+            return name
+        except HearthError as error:
+            del offers[name]
+            failure = error
+            if offers:
+                terminal.warning(str(error))
+    raise failure
+
+
+def _offers(invocation: Invocation, *, offline: bool) -> dict[str, str]:
+    """Best first: what is there already, then downloads, the cloud, and last what is too small to be of use."""
+    from hearth.services.lib.models import providers
+
+    folder, inference = invocation.models, invocation.settings.inference
+    present, fitting = [], []
+    if choice.has_llama():
+        machine = choice.this_machine(inference)
+        present = [catalog.chat_model(name, folder) for name in catalog.installed_chat_models(folder)]
+        present.sort(key=lambda model: choice.preference(model, machine))
+        fitting = [model for model in choice.candidates(machine, inference.context) if model not in present]
+    offers = {model.name: "installed" for model in present if provision.is_useful(model)}
+    offers |= dict.fromkeys(_ollamas(invocation, private=offline), "in your Ollama; nothing to download")
+    if not invocation.settings.offline and not (offline and offers):
+        for number, model in enumerate(fitting[:_DOWNLOADS_OFFERED]):
+            about = f"download {size_text(model.download_mb * MB)}" + " now, then go offline" * offline
+            offers[model.name] = about + "; suits this machine" * (not number)
+    anthropic = providers.provider_named("anthropic", invocation.home, invocation.environment)
+    if (
+        not (offline or invocation.settings.private)
+        and providers.find_key(anthropic, invocation.home, invocation.context)[0]
+    ):
+        offers[_CLAUDE] = f"paid, with your {anthropic.key_variable}; code goes to Anthropic"
+    return offers | {model.name: "installed; too small to answer well" for model in present if model.name not in offers}
+
+
+def _choose_claude(invocation: Invocation) -> str:
+    from hearth.services.gateway import servers
+    from hearth.services.lib.models import providers
+
+    anthropic = providers.provider_named("anthropic", invocation.home, invocation.environment)
+    (found,) = servers.listings(invocation, [anthropic], refresh=True)
+    if not found.models:
+        raise HearthError(found.problem or "Anthropic lists no model for this key.")
+    return "anthropic:" + _pick("Which Claude?", {model.name: "" for model in found.models})
+
+
+def _pick(title: str, offers: dict[str, str]) -> str:
+    from hearth.services.gateway.picker import Item, pick
+
+    items = [Item(label, detail) for label, detail in offers.items()]
+    chosen = asyncio.run(pick(title, items, hint="↑↓ to choose · Enter takes it · Esc leaves"))
+    if chosen is None:
+        raise KeyboardInterrupt
+    terminal.notice("")
+    return items[chosen].label
+
+
+def _ollamas(invocation: Invocation, *, private: bool = False) -> list[str]:
+    from hearth.services.gateway import servers
+    from hearth.services.lib.models import providers
+
+    ollama = providers.provider_named("ollama", invocation.home, invocation.environment)
+    if (private or invocation.settings.private) and ollama.is_cloud(invocation.settings):
+        return []
+    (found,) = servers.listings(invocation, [ollama], refresh=True)
+    ranked = sorted(found.models, key=lambda model: (not model.tools, -model.parameters))
+    return [f"ollama:{model.name}" for model in ranked if not model.relayed][:_MOST_OFFERED]
 
 
 def model_from_ollama(invocation: Invocation) -> str | None:
     """With nobody to ask, the first is taken for this run, since that costs nothing and can be undone."""
-    ollama = providers.provider_named("ollama", invocation.home, invocation.environment)
-    if invocation.settings.private and ollama.is_cloud(invocation.settings):
-        return None
-    (found,) = servers.listings(invocation, [ollama], refresh=True)
-    ranked = sorted(found.models, key=lambda model: (not model.tools, -model.parameters))
-    names = [f"ollama:{model.name}" for model in ranked if not model.relayed][:_MOST_OFFERED]
-    if not names:
+    from hearth.configs import editing
+
+    if not (names := _ollamas(invocation)):
         return None
     if not terminal.is_interactive():
         terminal.notice(f"Ollama is running, so Hearth uses {names[0]}. `hearth models default NAME` chooses another.")
         return names[0]
-    terminal.notice("Ollama is running. Hearth can use one of its models, and download none:")
-    choices = {str(number): name for number, name in enumerate(names, 1)}
-    for number, name in choices.items():
-        terminal.notice(f"  {number}  {name}")
-    terminal.notice("  d  download a model for Hearth itself")
-    reply = "1" if invocation.yes else ""
-    while reply not in (*choices, "d"):
-        terminal.aside("Which? [1] ")
-        try:
-            reply = input().strip().lower() or "1"
-        except EOFError:
-            raise KeyboardInterrupt from None
-    if reply == "d":
+    offers = dict.fromkeys(names, "nothing to download") | {"Download": "a model for Hearth itself"}
+    name = names[0] if invocation.yes else _pick("Ollama is running. Which model should Hearth use?", offers)
+    if name not in names:
         return None
-    editing.update_file(invocation.home.config_file, {"model": choices[reply]})
-    terminal.notice(f"{choices[reply]} is now the default. `hearth models default NAME` changes that.")
-    return choices[reply]
+    editing.update_file(invocation.home.config_file, {"model": name})
+    terminal.notice(f"{name} is now the default. `hearth models default NAME` changes that.")
+    return name

@@ -93,12 +93,4 @@ class Invocation:
             return await approval.decide(question, yes=self.yes)
         if self.yes or not terminal.is_interactive():
             return self.yes
-        from prompt_toolkit import PromptSession
-
-        terminal.clear_progress()
-        text = terminal.visible(f"{getattr(question, 'text', '')} [y/N] ")
-        try:
-            reply: str = await PromptSession(interrupt_exception=EOFError).prompt_async(text)
-        except EOFError:
-            return False
-        return reply.strip().lower() in ("y", "yes")
+        return bool(await approval.confirm(getattr(question, "text", "")))

@@ -5,6 +5,7 @@ This happens in the user's own process, which has their proxy settings and hub t
 
 import contextlib
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -31,15 +32,30 @@ def install(invocation: Invocation, entry: Entry, folder: Path | None = None, *,
         raise HearthError(choice.NO_LLAMA, Code.NO_MODEL)
     from hearth.services.lib.models.pull import pull
 
+    terminal.notice(announcement(entry))
+    with _progress(entry.name) as report:
+        return pull(entry, folder, report, again=again)
+
+
+def install_in_loop(invocation: Invocation, entry: Entry) -> None:
+    """It holds up the event loop, since only on the main thread can Ctrl-C stop a download."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        install(invocation, entry)
+    except KeyboardInterrupt:
+        raise HearthError("The download was stopped. The next try goes on from there.", Code.CANCELLED) from None
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def announcement(entry: Entry) -> str:
     converted = (
         f", and converting it to {size_text(entry.size_mb * MB)}"
         if isinstance(entry, ChatModel) and entry.quantize
         else ""
     )
     size = f" ({size_text(entry.download_mb * MB)})" if entry.download_mb else ""
-    terminal.notice(f"Downloading {entry.name}{size} from {entry.repo}{converted}.")
-    with _progress(entry.name) as report:
-        return pull(entry, folder, report, again=again)
+    return f"Downloading {entry.name}{size} from {entry.repo}{converted}."
 
 
 def ensure_embedder(invocation: Invocation) -> None:
@@ -85,7 +101,7 @@ def ensure_chat_model(invocation: Invocation) -> None:
 
 
 def _first_choice(invocation: Invocation, present: list[str]) -> str:
-    if not any(_is_useful(catalog.chat_model(name, invocation.models)) for name in present):
+    if not any(is_useful(catalog.chat_model(name, invocation.models)) for name in present):
         from hearth.services.gateway.first_run import model_from_ollama
 
         if model := model_from_ollama(invocation):
@@ -95,7 +111,7 @@ def _first_choice(invocation: Invocation, present: list[str]) -> str:
     return best_for_this_machine(invocation).name
 
 
-def _is_useful(model: ChatModel) -> bool:
+def is_useful(model: ChatModel) -> bool:
     return bool(model.merit) or model.name not in catalog.chat_models()
 
 
@@ -103,7 +119,7 @@ def best_for_this_machine(invocation: Invocation) -> ChatModel:
     """The best installed model. If there is none worth using, one is downloaded."""
     folder = invocation.models
     present = [catalog.chat_model(name, folder) for name in catalog.installed_chat_models(folder)]
-    useful = [model for model in present if _is_useful(model)]
+    useful = [model for model in present if is_useful(model)]
     if len(useful) == 1:
         return useful[0]
     memory, machine = hardware.memory(), choice.this_machine(invocation.settings.inference)

@@ -3,13 +3,14 @@
 import os
 import re
 import sys
+from collections.abc import Sequence
 from typing import Any, TextIO
 
 import msgspec
 
 # Control characters could move the cursor or retitle the window, and direction marks could disguise code.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 _progress_shown = False
 
 
@@ -26,13 +27,13 @@ def valid_text(text: str) -> str:
     return text
 
 
-def _is_screen(stream: TextIO) -> bool:
+def is_screen(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def styled(text: str, style: str, stream: TextIO = sys.stdout) -> str:
     text = visible(text)
-    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if _is_screen(stream) and not os.environ.get("NO_COLOR") else text
+    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if is_screen(stream) and not os.environ.get("NO_COLOR") else text
 
 
 def write(text: str) -> None:
@@ -53,11 +54,14 @@ def result_json(value: Any) -> None:
     sys.stdout.buffer.flush()
 
 
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+
+
 def table(rows: list[list[str]]) -> None:
     """Aligned columns. The first row is the heading."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for number, row in enumerate(rows):
-        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+    for number, line in enumerate(aligned(rows)):
         write((visible(line) if number else styled(line, "bold")) + "\n")
 
 
@@ -83,7 +87,7 @@ def error(text: str) -> None:
 def progress(text: str) -> None:
     """A line that the next output replaces. It is left out where stderr is not a screen."""
     global _progress_shown
-    if _is_screen(sys.stderr):
+    if is_screen(sys.stderr):
         width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
         print(f"\r\x1b[K{styled(text[: width - 1], 'dim', sys.stderr)}", end="", file=sys.stderr, flush=True)
         _progress_shown = True

@@ -1,0 +1,124 @@
+"""A turn's events, drawn as they come."""
+
+import time
+
+from rich.text import Text
+
+from hearth.bus.messages import agent, inference
+from hearth.bus.messages.indexer import IndexProgress
+from hearth.configs.errors import Code
+from hearth.services.gateway import diffs
+from hearth.services.gateway.chat.markdown import MarkdownStream
+from hearth.services.gateway.chat.screen import Screen, text_of
+from hearth.services.gateway.slash.blocks import Gauge
+
+_THOUGHT_LINES = 2
+_STAGES = {"words": "Indexing", "graph": "Linking", "vectors": "Embedding"}
+_STATES = {"understanding": "Searching", "planning": "Planning", "executing": "Working", "verifying": "Checking"}
+
+
+class LiveTurn:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._answer = MarkdownStream(screen)
+        self._preview: list[Text] = []
+        self._changed = self._in_answer = False
+        self._thought = ""
+        self._thought_began = 0.0
+        screen.live = self._live
+
+    def take(self, event: agent.TurnEvent) -> None:
+        screen = self._screen
+        match event:
+            case inference.Text():
+                self._end_thought()
+                if not self._in_answer:
+                    screen.keep(screen.gap())
+                self._answer.add(event.text)
+                self._changed = self._in_answer = True
+                screen.doing = "Writing"
+            case inference.Thinking():
+                if not self._thought:
+                    self._end_answer()
+                    self._thought_began = time.monotonic()
+                self._thought = (self._thought + event.text)[-1000:]
+                screen.doing = "Thinking"
+            case IndexProgress():
+                screen.doing = f"{_STAGES[event.stage]} {_bar(event.done, event.total)}"
+            case inference.Loading():
+                screen.doing = f"Loading {event.model}"
+            case inference.Reading():
+                screen.doing = f"Reading {_bar(event.done, event.total)} tokens"
+            case agent.StateChanged():
+                screen.doing = _STATES.get(event.state, screen.doing)
+            case agent.ToolStarted():
+                self._keep([])
+                screen.doing = f"{event.tool} {event.summary}"
+            case agent.ToolFinished():
+                self._keep([self._tool_line(event)])
+                self._keep([line for text in event.receipt.notices for line in self._said(text, "yellow")])
+                screen.doing = ""
+            case agent.Planned():
+                steps = [line for n, step in enumerate(event.steps, 1) for line in self._said(f"  {n}. {step}", "")]
+                self._keep([Text("Plan", "bold"), *steps])
+            case agent.Sources(sources=[_, *_] as sources):
+                self._keep(self._said("Sources: " + ", ".join(f"{s.path}:{s.start}-{s.end}" for s in sources), "dim"))
+            case inference.Notice():
+                self._keep(self._said(event.text, "yellow"))
+            case inference.Waiting():
+                self._keep(self._said(f"{event.reason}. Trying again in {event.seconds:.3g} s.", "yellow"))
+            case agent.Routed():
+                self._keep(self._said(f"Using {event.model}.", "dim"))
+            case agent.Finished(stats=stats) if stats.cost is not None:
+                self._keep(self._said(f"This turn cost ${stats.cost:.4f}; today ${stats.day_cost or 0:.4f}.", "dim"))
+
+    def close(self) -> None:
+        """What a turn that was cut short has written stays on the screen."""
+        self._screen.live = list
+        self._keep([])
+
+    def _said(self, text: str, style: str) -> list[Text]:
+        return self._screen.wrapped(text_of(text, style))
+
+    def _keep(self, lines: list[Text]) -> None:
+        self._end_thought()
+        self._end_answer()
+        self._screen.keep(lines)
+
+    def _end_thought(self) -> None:
+        if self._thought:
+            self._thought = ""
+            self._screen.keep([Text(f"Thought for {time.monotonic() - self._thought_began:.1f} s", "dim italic")])
+
+    def _end_answer(self) -> None:
+        if self._in_answer:
+            self._in_answer, self._preview = False, []
+            self._screen.keep(self._answer.finish())
+
+    def _live(self) -> list[Text]:
+        if self._thought:
+            return self._said(" ".join(self._thought.split()), "dim italic")[-_THOUGHT_LINES:]
+        if self._changed:
+            self._changed = False
+            settled, self._preview = self._answer.advance()
+            self._screen.keep(settled)
+        return self._preview
+
+    def _tool_line(self, event: agent.ToolFinished) -> Text:
+        receipt = event.receipt
+        if receipt.ok:
+            is_edit = receipt.changes and not receipt.sandbox and "\n@@ " in receipt.output
+            outcome = diffs.size(receipt.output) if is_edit else f"{receipt.seconds:.1f} s" * (receipt.seconds >= 0.1)
+        else:
+            outcome = "not approved" if receipt.code == Code.DECLINED else " ".join(receipt.error.split())
+        width = self._screen.width
+        line = Text.assemble(("✓ ", "green") if receipt.ok else ("✗ ", "red"), text_of(receipt.tool, "bold"))
+        line.append_text(text_of(f" {' '.join(event.summary.split())}".rstrip()))
+        line.truncate(max(width // 2, width - len(outcome) - 2), overflow="ellipsis")
+        line.append_text(text_of(f"  {outcome}".rstrip(), "dim" if receipt.ok else "red"))
+        line.truncate(width, overflow="ellipsis")
+        return line
+
+
+def _bar(done: int, total: int) -> str:
+    return f"{''.join(Gauge('', done / max(total, 1), '').bar(12))} {done:,} of {total:,}"

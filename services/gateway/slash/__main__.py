@@ -1,0 +1,3 @@
+from hearth.services.gateway.slash.registry import reference
+
+print(reference(), end="")

@@ -1,0 +1,64 @@
+"""The one way in for a front: a line goes in, and blocks come out."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from hearth.bus.contract import Question
+from hearth.bus.messages.tools import Approve, RunTool
+from hearth.configs.errors import UsageError
+from hearth.services.gateway.slash import registry
+from hearth.services.gateway.slash.blocks import Block, Code, Leave, Note, Send
+from hearth.services.gateway.slash.state import ChatState, Ran
+
+_COMMAND = re.compile(r"(/(?:[\w:.-]*|\?))(?:\s+(.*))?", re.DOTALL)
+
+
+async def interpret(state: ChatState, line: str) -> Sequence[Block]:
+    """Run a command, or ask for a message to be sent. A command that fails raises HearthError."""
+    text = line.strip()
+    if not text:
+        return []
+    if text.lower() in ("exit", "quit"):
+        return [Leave()]
+    if text.startswith("!") and not text.startswith(("![", "!=", "!!")):
+        return await _shell(state, text[1:].strip())
+    if written := _COMMAND.fullmatch(text):
+        name, argument = written[1], written[2] or ""
+        if found := registry.by_name().get(name.lower() if name != "/" else "/help"):
+            if argument and not found.arguments:
+                raise UsageError(f"{found.name} takes no argument.")
+            return await found.run(state, argument)
+        if not (argument and os.path.exists(name)):  # as in "/tmp is full"
+            raise registry.unknown(name, state.custom)
+    return [Send(line)]
+
+
+async def _shell(state: ChatState, command: str) -> list[Block]:
+    if not command:
+        raise UsageError("Write a command after the !, such as !git status.")
+    typed = state.front.attended
+
+    async def answer(question: Question[Any]) -> Any:
+        nonlocal typed
+        first, typed = typed, False
+        # Typing it is approving it. Lifting the sandbox is still asked about.
+        if first and isinstance(question, Approve) and not question.needs_person:
+            return "once"
+        return await state.front.answer(question)
+
+    state.front.progress("Running")
+    folder = os.path.relpath(os.getcwd(), state.invocation.workspace)
+    request = RunTool("shell", {"command": command, "folder": "." if folder.startswith("..") else folder})
+    async with state.invocation.connected() as bus:
+        receipt = await bus.call(request, answerer=answer)
+    output = receipt.output.replace("\r\n", "\n").rstrip("\n")
+    state.ran = Ran(command, f"{output}\n{receipt.error}".strip())
+    state.receipts += [receipt] * bool(receipt.changes)
+    blocks: list[Block] = [Note(text, "warning") for text in receipt.notices]
+    if output:
+        blocks.append(Code(output))
+    if not receipt.ok:
+        blocks.append(Note(receipt.error, "error"))
+    return blocks or [Note("It printed nothing.")]

@@ -1,0 +1,115 @@
+"""All that one chat knows between its turns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from hearth.bus.contract import Question, Request
+from hearth.bus.messages.agent import Finished, Planned, Routed, StateChanged, ToolFinished, TurnEvent
+from hearth.bus.messages.inference import Image
+from hearth.bus.messages.tools import Receipt, RunTool
+from hearth.configs.errors import HearthError
+from hearth.configs.settings import Settings
+from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.slash.blocks import Note
+from hearth.services.gateway.stats import CROWDED, Tally
+from hearth.services.lib.models.catalog import Entry
+
+R = TypeVar("R")
+
+
+class Option(NamedTuple):
+    value: str
+    detail: str = ""
+    label: str = ""  # shown in place of the value
+
+
+class Front:
+    """How a command reaches its user in mid-run. This one has nobody to ask; a front overrides what it can do."""
+
+    attended = False  # whether a person types the lines, so that typing `!command` is approving it
+
+    async def answer(self, question: Question[Any]) -> Any:
+        raise HearthError("There is nobody to ask.")
+
+    async def choose(self, title: str, options: Sequence[Option], current: str = "") -> str | None:
+        """The value that the user picked, if they can and did."""
+        return None
+
+    async def install(self, entry: Entry) -> None:
+        raise HearthError(f"{entry.name} is not installed. Run `hearth pull {entry.name}`.")
+
+    def progress(self, text: str) -> None:
+        """What a slow command is doing."""
+
+
+class Ran(NamedTuple):
+    command: str
+    output: str
+
+
+@dataclass
+class ChatState:
+    invocation: Invocation
+    front: Front = field(default_factory=Front)
+    session: str | None = None
+    images: tuple[Image, ...] = ()  # for the next message
+    ran: Ran | None = None  # the last `!command`, until the next message
+    always_plan: bool = False
+    plan: list[str] = field(default_factory=list)
+    route: Routed | None = None
+    states: list[StateChanged] = field(default_factory=list)  # of the last turn
+    last: Finished | None = None
+    receipts: list[Receipt] = field(default_factory=list)  # of the calls that changed files
+    tally: Tally = field(default_factory=Tally)
+    custom: dict[str, str] = field(default_factory=dict)  # the user's own commands, with what each does
+    personas: list[Option] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.first_model = self.settings.model
+
+    @property
+    def settings(self) -> Settings:
+        return self.invocation.settings
+
+    @property
+    def network(self) -> str:
+        return "offline" if self.settings.offline else "local-only" if self.settings.local_only else "online"
+
+    async def call(self, request: Request[R]) -> R:
+        # A connection for each, so that the chat outlives a supervisor.
+        async with self.invocation.connected() as bus:
+            return await bus.call(request, answerer=self.front.answer)
+
+    async def tool(self, name: str, **arguments: Any) -> Receipt:
+        return await self.call(RunTool(name, arguments))
+
+    def require_session(self) -> str:
+        if self.session is None:
+            raise HearthError("Nothing has been said yet. Ask something first, or pick a conversation with /resume.")
+        return self.session
+
+    def begin(self, session: str | None) -> None:
+        """Turn to another conversation, or a new one."""
+        self.session, self.plan, self.states, self.last, self.ran = session, [], [], None, None
+        self.tally.context_tokens, self.tally.estimated = 0, False
+
+    def observe(self, event: TurnEvent) -> list[Note]:
+        """Take in an event of a turn, and return what the user should hear because of it."""
+        match event:
+            case Routed():
+                self.route = event
+            case Planned():
+                self.plan = event.steps
+            case StateChanged():
+                self.states.append(event)
+            case ToolFinished() if event.receipt.changes:
+                self.receipts.append(event.receipt)
+            case Finished():
+                before = self.tally.context_share
+                self.session, self.images, self.last = event.session, (), event
+                self.tally.add(event)
+                if before < CROWDED <= self.tally.context_share:
+                    advice = "/compact puts a summary in place of the older turns; /clear starts afresh."
+                    return [Note(f"The context is {self.tally.context_share:.0%} full. {advice}", "warning")]
+        return []
