@@ -65,7 +65,7 @@ class MarkdownStream:
         self._gap = False  # an empty line goes before it
 
     def add(self, text: str) -> None:
-        self._rest += terminal.visible(text.replace("\r\n", "\n"))
+        self._rest += terminal.visible(text.replace("\r\n", "\n").removesuffix("\r"))  # a line end may come in halves
 
     def advance(self) -> tuple[list[Text], list[Text]]:
         """The lines that have become final, and how the rest looks for now."""

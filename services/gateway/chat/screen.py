@@ -73,7 +73,7 @@ class Screen:
             await asyncio.sleep(min(1.0, max(_FRAME_SECONDS, cost / _DRAWING_SHARE)))
             began = time.thread_time()
             if not self._hidden:
-                self._frame()
+                self.frame()
             cost = time.thread_time() - began
 
     def rest(self) -> None:
@@ -89,7 +89,7 @@ class Screen:
         finally:
             self._hidden = False
 
-    def _frame(self) -> None:
+    def frame(self) -> None:
         self._in_frame = True
         try:
             live = self.live()
