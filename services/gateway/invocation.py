@@ -6,12 +6,10 @@ import contextlib
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
-from hearth.bus import launcher
-from hearth.bus.client import Client
 from hearth.bus.contract import Context, Question
 from hearth.bus.messages.tools import Approve, Verdict
 from hearth.bus.rendezvous import Launch, read_endpoint
@@ -20,6 +18,9 @@ from hearth.configs.loader import load_settings
 from hearth.configs.paths import find_home, find_models
 from hearth.configs.workspace import find_workspace
 from hearth.services.gateway import approval, terminal
+
+if TYPE_CHECKING:
+    from hearth.bus.client import Client
 
 T = TypeVar("T")
 
@@ -75,12 +76,16 @@ class Invocation:
         return Context(str(self.workspace), self.settings, str(self.models), str(Path.home()), self.environment)
 
     @contextlib.asynccontextmanager
-    async def connected(self) -> AsyncIterator[Client]:
+    async def connected(self) -> AsyncIterator["Client"]:
         """A client of the supervisor, which is started if need be."""
+        # Only now, so that a chat's prompt does not wait for ZeroMQ to load.
+        from hearth.bus import launcher
+        from hearth.bus.client import Client
+
         with contextlib.closing(await launcher.connect(self.launch)) as connection:
             yield Client(connection, self.context)
 
-    def run(self, work: Callable[[Client], Awaitable[T]]) -> T:
+    def run(self, work: Callable[["Client"], Awaitable[T]]) -> T:
         async def main() -> T:
             async with self.connected() as bus:
                 return await work(bus)

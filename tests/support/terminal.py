@@ -83,15 +83,16 @@ class Terminal:
     def begin(self, *keys):
         """Type at the prompt, and send it."""
         self.see(INVITATION)
-        self._mark = self.screen.text.rpartition(INVITATION)[0].count("\n") - 1
-        self._prompts = self.raw.count("\x1b[?2004h")
+        self._mark = len(self._above_prompt())
         self.press(*keys, ENTER)
 
     def outcome(self):
         """All that was printed between the line from `begin` and the next prompt."""
-        self.until(lambda: self.raw.count("\x1b[?2004h") > self._prompts and INVITATION in self.screen.shown)
-        self.see("ctx:")
-        return "\n".join(self.screen.text.rpartition(INVITATION)[0].split("\n")[self._mark : -2]).rstrip()
+        self.until(lambda: len(self._above_prompt()) > self._mark and "ctx:" in self.status_line)
+        return "\n".join(self._above_prompt()[self._mark :]).rstrip()
+
+    def _above_prompt(self):
+        return self.screen.text.rpartition(INVITATION)[0].split("\n")[:-2]
 
     def say(self, *keys):
         self.begin(*keys)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
 
-from hearth.bus.client import Client
 from hearth.bus.contract import Question
 from hearth.bus.messages.agent import Finished, Turn
 from hearth.services.gateway import stats, terminal
@@ -73,12 +72,13 @@ class InteractiveFront(PlainFront):
     def progress(self, text: str) -> None:
         self._screen.doing = text
 
-    async def play(self, bus: Client, turn: Turn) -> None:
+    async def play(self, turn: Turn) -> None:
         from hearth.services.gateway.chat.live_turn import LiveTurn
 
         notes: list[Note] = []
         with contextlib.closing(LiveTurn(self._screen)) as view:
-            async with aclosing(bus.stream(turn, answerer=self.answer)) as events:
+            connected = self._state.invocation.connected()
+            async with connected as bus, aclosing(bus.stream(turn, answerer=self.answer)) as events:
                 async for event in events:
                     view.take(event)
                     notes += self._state.observe(event)

@@ -9,6 +9,8 @@ from prompt_toolkit.input.typeahead import get_typeahead, store_typeahead
 from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.keys import Keys
 
+from hearth.services.gateway import terminal
+
 _ESCAPE_SECONDS = 0.05
 
 
@@ -23,6 +25,8 @@ class Keyboard:
     def listen(self) -> None:
         self._held.enter_context(self._source.raw_mode())
         self._held.enter_context(self._source.attach(self._on_input))
+        terminal.write("\x1b[?2004h")  # or each line of a paste would be queued as a message
+        self._held.callback(terminal.write, "\x1b[?2004l")
         self._waiting += get_typeahead(self._source)
 
     def release(self) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import signal
 from collections.abc import Sequence
 
-from hearth.configs.errors import Code, HearthError, explain
+from hearth.configs.errors import HearthError, explain
 from hearth.services.gateway.chat.plain import PlainFront
 from hearth.services.gateway.slash.blocks import Block, Leave, Note, Send
 from hearth.services.gateway.slash.state import ChatState
@@ -56,11 +56,9 @@ class Chat:
         try:
             turn, notes = await turn_for(state, send)
             self._front.show(notes)
-            # A connection per turn, so that the chat outlives a supervisor.
-            async with state.invocation.connected() as bus:
-                await self._front.play(bus, turn)
+            await self._front.play(turn)
         except HearthError as error:
             state.tally.errors += 1
             if state.images:
-                raise HearthError(f"{error} The images stay attached; /image drops them.", Code.FAILED) from None
+                raise HearthError(f"{error} The images stay attached; /image drops them.", error.code) from None
             raise

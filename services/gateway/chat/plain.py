@@ -4,13 +4,11 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from hearth.bus.client import Client
 from hearth.bus.contract import Question
 from hearth.bus.messages.agent import Turn, TurnEvent
 from hearth.services.gateway import piped, provision, terminal
 from hearth.services.gateway.slash.blocks import Block, Note, as_text
 from hearth.services.gateway.slash.state import ChatState, Front, Option
-from hearth.services.gateway.turn_view import TurnView
 from hearth.services.lib.models.catalog import Entry
 
 _SAY = {"quiet": terminal.notice, "warning": terminal.warning, "error": terminal.error}
@@ -40,7 +38,9 @@ class PlainFront(Front):
             elif text := as_text([block]):
                 terminal.result(text)
 
-    async def play(self, bus: Client, turn: Turn) -> None:
+    async def play(self, turn: Turn) -> None:
+        from hearth.services.gateway.turn_view import TurnView
+
         state, notes = self._state, list[Note]()
 
         class Observed(TurnView):
@@ -48,7 +48,8 @@ class PlainFront(Front):
                 super()._show(event)
                 notes.extend(state.observe(event))
 
-        await Observed(stream_text=True, stats=self._stats).play(bus, turn, self.answer)
+        async with state.invocation.connected() as bus:
+            await Observed(stream_text=True, stats=self._stats).play(bus, turn, self.answer)
         self.show(notes)
 
     async def answer(self, question: Question[Any]) -> Any:

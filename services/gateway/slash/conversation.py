@@ -2,8 +2,6 @@
 
 import datetime
 import os
-import shlex
-from pathlib import Path
 
 import msgspec
 
@@ -19,18 +17,6 @@ from hearth.services.gateway.terminal import counted
 _MOST_SESSIONS = 30
 _TURNS_ON_RESUMING = 2
 _CHARACTERS_PER_TOKEN = 3.5
-
-
-def path_of(argument: str) -> Path:
-    """A file's name as it is typed, quoted, or dropped on a terminal."""
-    if not os.path.exists(argument) and (argument[0] in "'\"" or "\\" in argument):
-        try:
-            (argument,) = shlex.split(argument)
-        except ValueError:
-            raise UsageError(f"{argument} is not one file's name. Check its quotes.") from None
-    if "\0" in argument:
-        raise UsageError("A file's name cannot hold a NUL.")
-    return Path(os.path.expanduser(argument))
 
 
 @command("/clear", aliases=["/new"])
@@ -96,7 +82,7 @@ async def save(state: ChatState, argument: str) -> list[Block]:
     before it replaces a file.
     """
     transcript = await state.call(ShowSession(state.require_session()))
-    path = path_of(argument or ".")
+    path = state.path_of(argument or ".")
     if os.path.isdir(path):
         path /= f"hearth-{transcript.session}.md"
     if os.path.exists(path) and not os.path.isfile(path):

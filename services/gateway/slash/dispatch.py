@@ -49,8 +49,7 @@ async def _shell(state: ChatState, command: str) -> list[Block]:
         return await state.front.answer(question)
 
     state.front.progress("Running")
-    folder = os.path.relpath(os.getcwd(), state.invocation.workspace)
-    request = RunTool("shell", {"command": command, "folder": "." if folder.startswith("..") else folder})
+    request = RunTool("shell", {"command": command, "folder": state.subfolder or "."})
     async with state.invocation.connected() as bus:
         receipt = await bus.call(request, answerer=answer)
     output = receipt.output.replace("\r\n", "\n").rstrip("\n")

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from hearth.bus.messages.agent import Turn
 from hearth.bus.messages.retriever import QueryGraph, Search
-from hearth.configs.errors import HearthError, UsageError
+from hearth.configs.errors import HearthError
 from hearth.services.gateway.slash.blocks import Note, Send
 from hearth.services.gateway.slash.state import ChatState
 from hearth.services.lib.images import load_images
 
 MOST_MENTIONS = 20
+_MOST_WARNINGS = 3
 _CHARACTERS_PER_TOKEN = 3
 _OUTPUT_CHARACTERS = 1500
 _LAST_LINE = 10_000_000
@@ -45,9 +46,11 @@ def _name_of(match: re.Match[str]) -> str:
 async def turn_for(state: ChatState, send: Send) -> tuple[Turn, list[Note]]:
     """The turn, and what the user should know of its attachments."""
     names, notes = mentions_in(send.text), list[Note]()
-    found = {name: passage for name in names[: MOST_MENTIONS + 1] if (passage := await _resolve(state, name, notes))}
-    if len(found) > MOST_MENTIONS:
-        raise UsageError(f"A message may mention {MOST_MENTIONS} files or symbols at most. Mention fewer.")
+    found = {name: passage for name in names[:MOST_MENTIONS] if (passage := await _resolve(state, name, notes))}
+    if len(names) - len(found) > _MOST_WARNINGS:  # as in pasted text
+        notes = [Note(f"{len(names) - len(found)} words with an @ name no file or symbol, and are sent as they are.")]
+    if names[MOST_MENTIONS:] and found:
+        notes.append(Note(f"Only the first {MOST_MENTIONS} mentions are looked up.", "warning"))
     text = _MENTION.sub(lambda match: match[0][1:] if _name_of(match) in found else match[0], send.text)
     passages = list(dict.fromkeys(found.values()))
     if passages and await _graph_answers(state, text):
@@ -72,7 +75,7 @@ async def turn_for(state: ChatState, send: Send) -> tuple[Turn, list[Note]]:
 async def _resolve(state: ChatState, name: str, notes: list[Note]) -> Passage | None:
     written = _RANGE.fullmatch(name)
     assert written
-    for base in (Path.cwd(), state.invocation.workspace):
+    for base in (state.folder, state.invocation.workspace):
         for text, start, end in ((name, None, None), written.groups()):
             if os.path.exists(path := os.path.normpath(base / os.path.expanduser(text or ""))):
                 inside = Path(path).is_relative_to(state.invocation.workspace)

@@ -10,7 +10,6 @@ from hearth.bus.contract import Confirm
 from hearth.bus.messages.inference import ChooseModel, Needs
 from hearth.services.gateway import provision
 from hearth.services.gateway.slash.blocks import Block, Line, Markdown, Note, Table
-from hearth.services.gateway.slash.conversation import path_of
 from hearth.services.gateway.slash.registry import command, one_of
 from hearth.services.gateway.slash.state import ChatState, Option
 from hearth.services.gateway.terminal import counted
@@ -143,7 +142,7 @@ async def image(state: ChatState, argument: str) -> list[Block]:
     """
     said: list[str] = []
     if argument:
-        state.images += await asyncio.to_thread(load_images, [str(path_of(argument))], said.append)
+        state.images += await asyncio.to_thread(load_images, [str(state.path_of(argument))], said.append)
     else:
         state.images = ()
     return [*map(Note, said), Note(f"The next message has {counted(len(state.images), 'image')}.")]

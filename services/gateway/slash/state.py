@@ -1,14 +1,17 @@
 """All that one chat knows between its turns."""
 
+import os
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from hearth.bus.contract import Question, Request
 from hearth.bus.messages.agent import Finished, Planned, Routed, StateChanged, ToolFinished, TurnEvent
 from hearth.bus.messages.inference import Image
 from hearth.bus.messages.tools import Receipt, RunTool
-from hearth.configs.errors import HearthError
+from hearth.configs.errors import HearthError, UsageError
 from hearth.configs.settings import Settings
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.slash.blocks import Note
@@ -52,6 +55,7 @@ class Ran(NamedTuple):
 class ChatState:
     invocation: Invocation
     front: Front = field(default_factory=Front)
+    folder: Path = field(default_factory=Path.cwd)  # where the user is, which paths start from
     session: str | None = None
     images: tuple[Image, ...] = ()  # for the next message
     ran: Ran | None = None  # the last `!command`, until the next message
@@ -75,6 +79,23 @@ class ChatState:
     @property
     def network(self) -> str:
         return "offline" if self.settings.offline else "local-only" if self.settings.local_only else "online"
+
+    @property
+    def subfolder(self) -> str:
+        """`folder` from the root of the workspace; empty at the root."""
+        inside = self.folder.is_relative_to(self.invocation.workspace)
+        return "/".join(self.folder.relative_to(self.invocation.workspace).parts) if inside else ""
+
+    def path_of(self, argument: str) -> Path:
+        """A file's name as it is typed, quoted, or dropped on a terminal."""
+        if "\0" in argument:
+            raise UsageError("A file's name cannot hold a NUL.")
+        if not os.path.exists(self.folder / argument) and (argument[0] in "'\"" or "\\" in argument):
+            try:
+                (argument,) = shlex.split(argument)
+            except ValueError:
+                raise UsageError(f"{argument} is not one file's name. Check its quotes.") from None
+        return self.folder / os.path.expanduser(argument)
 
     async def call(self, request: Request[R]) -> R:
         # A connection for each, so that the chat outlives a supervisor.

@@ -1,5 +1,6 @@
 """Commands about the workspace: its code, its changes, and what the agent may do in it."""
 
+import os
 import re
 
 from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS, Index, IndexProgress
@@ -47,6 +48,8 @@ async def diff(state: ChatState, argument: str) -> list[Block]:
 
     Outside git, it shows what this chat's tools have changed.
     """
+    argument = os.path.relpath(state.path_of(argument), state.invocation.workspace) if argument else ""
+    argument = "" if argument == "." else argument
     status = await state.tool("git_status")
     if not status.ok:
         return _changes_made(state, argument)
@@ -126,7 +129,7 @@ async def tools(state: ChatState, argument: str) -> list[Block]:
                 if tool.trunk == trunk
             ]
             blocks += [Heading(f"{trunk}: {meaning.lower()}"), Table(rows)] if rows else []
-        return [*blocks, Note("* is always offered to the model. The others are loaded when a task needs them.")]
+        return [*blocks, Line(""), Note("* is always offered to the model; the others load when needed.")]
     if argument not in every:
         raise UsageError(f"There is no tool '{argument[:100]}'. Did you mean '{nearest(argument[:100], every)}'?")
     tool = every[argument]
