@@ -92,7 +92,7 @@ class Terminal:
         return "\n".join(self._above_prompt()[self._mark :]).rstrip()
 
     def _above_prompt(self):
-        return self.screen.text.rpartition(INVITATION)[0].split("\n")[:-2]
+        return self.screen.text.rpartition(INVITATION)[0].split("\n")[:-1]
 
     def say(self, *keys):
         self.begin(*keys)

@@ -112,9 +112,10 @@ class Prompt:
             get_line_prefix=lambda line, wrapped: [(f"{ACCENT} bold", "  " if line or wrapped else "> ")],
         )
         status = Window(FormattedTextControl(self._status_text), height=1)
-        rules = [Window(char="─", height=1, style="dim") for _ in range(2)]
+        # None above the box: a terminal that is made narrower would fold it, and leave a piece behind.
+        rule = Window(char="─", height=1, style="dim")
         footer = ConditionalContainer(status, ~has_completions & ~is_searching)
-        return Layout(HSplit([rules[0], box, rules[1], search, CompletionsMenu(max_height=8), footer, Window()]), box)
+        return Layout(HSplit([box, rule, search, CompletionsMenu(max_height=8), footer, Window()]), box)
 
     def _status_text(self) -> StyleAndTextTuples:
         if self._hint:
