@@ -11,7 +11,7 @@ from typing import NamedTuple
 from benchmarks.harness import CACHE
 
 FOLDER = Path(__file__).with_name("tasks")
-SECONDS = 180  # for one task, for either agent
+SECONDS = 240  # for one task, for either agent
 _PROJECT_PYTHON = CACHE / "project"
 _FILLER = {
     ".py": "def scale_{n}(value):\n    factor = {n}\n    return value * factor\n\n\n",
