@@ -111,6 +111,7 @@ class Turn(Stream[TurnEvent], frozen=True):
     images: tuple[Image, ...] = ()
     plan: bool = False  # have the plan approved before anything runs
     folder: str = ""  # where the user is, within the workspace; new files go there
+    create: bool = False  # if no conversation has the id in `session`, start one with it
 
 
 class WarmUp(Request[None], frozen=True):

@@ -23,6 +23,7 @@ class Scene:
     session: str
     question: str  # as the user wrote it, less its secrets
     emit: Callable[[TurnEvent], None]
+    first: bool = False  # no turn came before it in the conversation
 
     def notice(self, text: str) -> None:
         self.emit(Notice(text))

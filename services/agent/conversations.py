@@ -14,6 +14,7 @@ from hearth.bus.messages.inference import Image
 from hearth.configs.errors import UsageError
 from hearth.services.lib.storage import Database
 
+_LONGEST_ID = 100
 # Append only: users' files have had these applied.
 MIGRATIONS = (
     (
@@ -88,10 +89,12 @@ class Conversations:
             self._opened = database
         return self._opened
 
-    def open(self, session: str | None) -> Conversation:
+    def open(self, session: str | None, *, create: bool = False) -> Conversation:
         if session is None:
             return Conversation(secrets.token_hex(4), [], 0)
         first_kept = self._db.value("select first_kept from sessions where id = ?", session)
+        if first_kept is None and create and 0 < len(session) <= _LONGEST_ID:
+            return Conversation(session, [], 0)
         if first_kept is None:
             raise UsageError(f"There is no conversation '{session}'. See `hearth sessions`.")
         rows = self._db.rows(

@@ -44,16 +44,16 @@ class Stage:
         self.request, self.call, self.home = request, call, home
         self.question = redact(request.text.strip())
         self.attachment = redact(request.attachment.strip())
-        self.conversation = conversations.open(request.session)
+        self.conversation = conversations.open(request.session, create=request.create)
+        history = self.conversation.exchanges
         self.events: asyncio.Queue[TurnEvent | None] = asyncio.Queue()
         self.meter = Meter()
         self.states = States(self.emit)
-        self.company = Company(Scene(call, home, self.conversation.id, self.question, self.emit))
+        self.company = Company(Scene(call, home, self.conversation.id, self.question, self.emit, not history))
         self.briefing = Briefing()
         self.model_name = call.context.settings.model
         self.answer = self.thinking = ""
         self.sources: list[Source] = []
-        history = self.conversation.exchanges
         focus = history[-1].focus if history else []
         self.exchange = Exchange(
             self.question, self.question, "", "", focus, request.images, call.context.settings.private

@@ -47,6 +47,7 @@ _PROGRAM = re.compile(
 _ERROR_STARTS = re.compile(
     r"(?m)(?:Traceback \(most recent|^\s*File \"|^\S+:\d+(?::\d+)?(?::|$)|^\w*Error\b.*\n\s+at |^=+ FAIL|^error\b)"
 )
+_MENTIONED = re.compile(r"\A# (\S+):\d+-\d+\n")  # how the chat attaches a file or symbol of the workspace
 _FENCED = re.compile(r"(?s)```[^\n]*\n(.*?)(?:```|\Z)")
 _PLACE = re.compile(
     r"(?i)\b(?:files?|folders?|director(?:y|ies)|repo(?:sitory)?|branch|git|readme|gitignore|version control|config\w*"
@@ -162,7 +163,10 @@ def read_task(question: str, attachment: str = "", *, has_past: bool = False) ->
         body, _, last = rest.rstrip().rpartition("\n")
         text, rest = (f"{text}\n{last}", body) if verb_kind(last) else (text, rest)
         blocks.append(rest)
-    blocks += [attachment] * bool(attachment)
+    if mentioned := _MENTIONED.findall(attachment):
+        text += "".join(f" (in {path})" for path in mentioned[:1] if not paths_in(text))
+    elif attachment:
+        blocks.append(attachment)
     errors = [block for block in blocks if _ERROR_STARTS.search(block[-_LONGEST_ERROR:])]
     error = "\n".join(errors)[-_LONGEST_ERROR:]
     pasted = "\n".join(block for block in blocks if block not in errors)

@@ -14,11 +14,11 @@ from hearth.bus.messages.agent import (
     ToolStarted,
     Turn,
     TurnEvent,
-    TurnStats,
 )
 from hearth.bus.messages.indexer import IndexProgress
 from hearth.bus.messages.inference import Loading, Reading, Text, Thinking, Waiting
 from hearth.services.gateway import terminal
+from hearth.services.gateway.stats import turn_line
 
 
 def show_index_progress(update: IndexProgress) -> None:
@@ -85,7 +85,7 @@ class TurnView:
                 terminal.warning(f"{event.reason}. Trying again in {event.seconds:.3g} s.")
             case Finished(stats=stats):
                 if self._stats:
-                    terminal.notice(_describe(event.model, stats))
+                    terminal.notice(turn_line(event))
                 if stats.cost is not None:
                     terminal.notice(f"This turn cost ${stats.cost:.4f}; today ${stats.day_cost or 0:.4f}.")
 
@@ -97,13 +97,3 @@ class TurnView:
         if self._mid_line:
             terminal.write("\n")
             self._mid_line = False
-
-
-def _describe(model: str, stats: TurnStats) -> str:
-    if not stats.prompt_tokens:
-        return f"Answered without the model in {stats.total_s:.2f} s."
-    return (
-        f"{model}: read {stats.prompt_tokens} tokens ({stats.cached_tokens} cached) "
-        f"at {stats.read_tokens_per_s:.0f}/s, "
-        f"first token in {stats.first_token_s:.1f} s, wrote {stats.output_tokens} at {stats.write_tokens_per_s:.1f}/s."
-    )

@@ -66,7 +66,7 @@ class Extensions(Companion):
 
     async def begin(self) -> None:
         self.name_the_untrusted()
-        events = ["session_start"] * getattr(self.scene, "first", False) + ["turn_start"]
+        events = ["session_start"] * self.scene.first + ["turn_start"]
         printed = [await self._fire(event, {"question": self.scene.question}) for event in events]
         self._printed = "\n".join(filter(None, printed))
 

@@ -83,7 +83,7 @@ class Desk:
         return receipt
 
     async def _call(self, name: str, arguments: Mapping[str, Any], error: str) -> Receipt:
-        stage, name, code = self.stage, name[:100], Code.USAGE
+        stage, name = self.stage, name[:100]
         left = self.settings.tool_seconds - stage.meter.tool_s
         if left <= 0:
             raise Stopped(f"Tools have used the turn's {self.settings.tool_seconds:g} s. Raise agent.tool_seconds.")
@@ -92,12 +92,9 @@ class Desk:
             error = f"A step may have {self.settings.calls_per_step} calls, so this one was not run. Make it again."
         summary = summary_of(arguments)
         stage.emit(ToolStarted(name, self.trunks.get(name), summary))
-        if not error and (error := await stage.company.before_tool(name, arguments)):
-            code = Code.BLOCKED
         if error:
-            receipt = Receipt(
-                "", name, self.trunks.get(name), False, "failure", "", error, code, "", [], None, None, [], 0.0
-            )
+            trunk = self.trunks.get(name)
+            receipt = Receipt("", name, trunk, False, "failure", "", error, Code.USAGE, "", [], None, None, [], 0.0)
         else:
             receipt = await self._within(left, name, arguments)
         stage.meter.tool_s += receipt.seconds
@@ -111,6 +108,7 @@ class Desk:
 
     async def _within(self, seconds: float, name: str, arguments: Mapping[str, Any]) -> Receipt:
         call, context = self.stage.call, self.stage.call.context
+        veto = await self.stage.company.before_tool(name, arguments)
         if name in ("shell", "python") and "timeout" in arguments:
             try:
                 arguments = {**arguments, "timeout": min(float(arguments["timeout"]), seconds)}
@@ -120,7 +118,7 @@ class Desk:
         tools = replace(tools, timeout_seconds=min(tools.timeout_seconds, max(round(seconds, 1), 0.1)))
         call.use_context(replace(context, settings=replace(context.settings, tools=tools)))
         try:
-            return await self.toolbox.run(name, arguments)
+            return await self.toolbox.run(name, arguments, veto)
         finally:
             call.use_context(context)
 

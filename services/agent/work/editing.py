@@ -28,6 +28,10 @@ _ADDS = re.compile(
 _REMOVES = re.compile(
     r"(?i)\b(?:remove|delete|drop|strip|get rid|take out|simplif|replace|rewrite|refactor|instead|without|only|uncomment|convert)"
 )
+_DOOMS = re.compile(
+    r"(?i)(?:please )?(?:remove|delete|drop|get rid of) (?:the |unused |old |dead )*(?:(?:function|method|class) )?"
+    r"`?([\w.]+)(?:\(\))?`?(?: (?:function|method|class))?(?: (?:from|in) |\W*$|,)"
+)
 _OF_COMMENTS = re.compile(r"(?i)\b(?:comment|doc|todo|explain|annotat|header|licen[sc]e)")
 
 
@@ -86,12 +90,9 @@ async def _by_the_model(files: Files, path: str, text: str, aim: str) -> str:
                     else await _with_definition(files, path, text, aim, name)
                 )
             return text
-    if doomed := re.match(
-        r"(?i)(?:please )?(?:remove|delete|drop|get rid of) (?:the |unused |old |dead )*(?:(?:function|method|class) )?`?([\w.]+)(?:\(\))?`?(?: (?:function|method|class))?(?: (?:from|in) |\W*$|,)",
-        aim,
-    ):
-        if found := [s for s in symbols if f".{s.qualified}".endswith(f".{doomed[1]}")]:
-            return without(text, found[0])
+    doomed = _DOOMS.match(aim)
+    if found := [s for s in symbols if doomed and f".{s.qualified}".endswith(f".{doomed[1]}")]:
+        return without(text, found[0])
     calling = [
         s
         for s in regions.functions(symbols)

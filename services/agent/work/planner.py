@@ -105,9 +105,9 @@ def checked(chosen: Sequence[Step], menu: Menu, task: Task, scope: Scope) -> lis
                 is_asked_for(one.target, task) and not _runs_what_is_missing(one.target, places, scope)
             ):
                 places[one] = menu.open[one.verb]
-    if edits := [one for one in menu.allowed if one.verb == "edit"]:
-        if not any(one.verb in CHANGING for one in places):
-            places[edits[0]] = menu.allowed[edits[0]]
+    edits = [one for one in menu.allowed if one.verb == "edit"]
+    if edits and not any(one.verb in CHANGING for one in places):
+        places[edits[0]] = menu.allowed[edits[0]]
     makes = any(one.verb == "write" for one in places)
     if (
         makes

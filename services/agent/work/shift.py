@@ -19,13 +19,16 @@ _FOCUS_PATHS = 3
 async def work_on(stage: Stage, task: Task, answering: Answering, *, native: bool) -> Work | None:
     """None if the request turns out to need no tool."""
     extra = await stage.company.tools()
-    tools = {tool.name: tool for tool in [*catalog.available(stage.call.context), *extra]}
+    tools = {
+        tool.name: tool
+        for tool in catalog.available(stage.call.context, {tool.name: tool for tool in extra} | catalog.all_tools())
+    }
     wanted = [name for name in (*task.services, *stage.briefing.tools) if name in tools]
     # A built-in tool that is merely suggested is no reason to leave the quick way to an answer.
     called_for = [name for name in wanted if name in task.services or name not in catalog.all_tools()]
     if not (task.is_work or called_for or (native and stage.model.provider != "local")):
         return None
-    with Toolbox(stage.call, stage.home) as toolbox:
+    with Toolbox(stage.call, stage.home, extra) as toolbox:
         toolbox.bench.loaded += wanted
         desk = Desk(stage, toolbox, tools)
         checks = Checks(desk, task)
@@ -38,6 +41,9 @@ async def work_on(stage: Stage, task: Task, answering: Answering, *, native: boo
         except Stopped as stop:
             failure = str(stop)
         except HearthError as error:
+            if not desk.entries and error.code == Code.DECLINED:  # a middleware has answered in the model's place
+                stage.say_apart(str(error))
+                return Work()
             if not desk.entries:
                 raise
             failure = str(error)  # what was changed before it must still be told

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import select
 import stat
 import sys
@@ -10,9 +11,10 @@ import msgspec
 
 from hearth.bus.client import Client
 from hearth.bus.messages.agent import MAX_INPUT_CHARACTERS, Finished, ListSessions, Turn
+from hearth.bus.messages.extensions import ExpandCommand
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.textfile import decode_text
-from hearth.services.gateway import provision, terminal
+from hearth.services.gateway import provision, stats, terminal
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.turn_view import TurnView
 from hearth.services.lib.images import load_images
@@ -31,15 +33,28 @@ def ask(arguments: argparse.Namespace) -> None:
 
     async def work(bus: Client) -> Finished:
         session, folder = await chosen_session(arguments, bus), os.path.relpath(".", invocation.workspace)
-        turn = Turn(arguments.prompt, attachment, session, images, arguments.plan, folder)
+        turn = Turn(await _expanded(arguments.prompt, bus), attachment, session, images, arguments.plan, folder)
         return await TurnView(stream_text=not arguments.json, stats=arguments.stats).play(bus, turn, invocation.answer)
 
     finished = invocation.run(work)
+    if arguments.stats:
+        stats.show(finished, invocation.settings)
     if arguments.json:
         terminal.result_json(msgspec.structs.asdict(finished))
     if not finished.ok:
         sys.stdout.flush()
         sys.exit(1)
+
+
+async def _expanded(text: str, bus: Client) -> str:
+    """What a custom command stands for. Any other text, such as a path, stays as it is."""
+    if command := re.fullmatch(r"(?s)/([\w:-]+)(?:\s+(.*))?", text.strip()):
+        try:
+            return await bus.call(ExpandCommand(command[1], command[2] or ""))
+        except HearthError as error:
+            if error.code != Code.USAGE:
+                raise
+    return text
 
 
 async def chosen_session(arguments: argparse.Namespace, bus: Client) -> str | None:
