@@ -13,6 +13,7 @@ _LONGEST_ERROR = 6000
 _FLAGS = re.IGNORECASE | re.VERBOSE
 _LEAD = rf"(?:(?:{TASK['lead']})[,:]?\ )*"
 _VERBS = {kind: re.compile(rf"{_LEAD}(?:{words})\b(?![.(/_-]\w|\()", _FLAGS) for kind, words in TASK["verbs"].items()}
+_ONLY_LEADS = re.compile(rf"{_LEAD}(?:{TASK['lead']})", _FLAGS)
 _ANY_VERB = "|".join(TASK["verbs"].values())
 _WANTS = {name: re.compile(pattern, _FLAGS | re.MULTILINE) for name, pattern in TASK["wants"].items()}
 _SERVICES = {name: re.compile(pattern, _FLAGS) for name, pattern in TASK["services"].items()}
@@ -151,7 +152,12 @@ def verb_kind(clause: str) -> str:
 
 
 def _clauses(text: str) -> list[str]:
-    edges = [0, *(edge for match in _BREAK.finditer(masked(text)) for edge in match.span()), len(text)]
+    breaks, start = [], 0
+    for match in _BREAK.finditer(masked(text)):
+        if not _ONLY_LEADS.fullmatch(text[start : match.start()]):
+            breaks += match.span()
+            start = match.end()
+    edges = [0, *breaks, len(text)]
     return [clause for start, end in zip(edges[::2], edges[1::2], strict=True) if (clause := text[start:end].strip())]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from hearth.bus.messages.inference import Message
 from hearth.configs.errors import HearthError
 from hearth.services.agent.fences import blocks_of, fence_for, label_for
+from hearth.services.agent.shipped import WORK
 from hearth.services.agent.stage import Completion, Stage
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.work import imports, splice
@@ -34,7 +35,9 @@ async def ask_for_code(
     opening = f"{fence}{label_for(path, like)}\n"
     tokens = min(tokens, stage.call.context.settings.agent.code_tokens)
     if not stage.model.grammar:
-        reply = await stage.complete(prompt, tokens * 2, before=before, temperature=temperature)
+        reply = await stage.complete(
+            prompt + WORK["code"]["unsteered"], tokens * 2, before=before, temperature=temperature
+        )
         blocks = blocks_of(reply.text)
         closed = bool(blocks) and reply.text[: blocks[0].end].rstrip().endswith("```")
         return Completion(blocks[0].code if blocks else reply.text, reply.cut and not closed)

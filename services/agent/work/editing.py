@@ -226,7 +226,7 @@ async def _with_definition(files: Files, path: str, text: str, aim: str, name: s
         else None
     )
     parameters = signatures_in(aim).get(name)
-    if owner and path.endswith(".py"):
+    if owner and path.endswith(".py") and parameters is not None:
         parameters = (
             parameters
             if parameters and parameters.startswith("self")

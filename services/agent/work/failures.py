@@ -9,6 +9,7 @@ from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.work import regions, splice
 from hearth.services.agent.work.coder import Files
 from hearth.services.agent.work.regions import Region
+from hearth.services.lib.codeindex.words import stems
 from hearth.services.lib.syntax.languages import is_test
 from hearth.services.lib.syntax.outline import Symbol
 
@@ -102,6 +103,9 @@ async def blame(files: Files, failure: Failure, named: Sequence[Suspect], may_ch
         code = splice.shown(await files.desk.peek(suspect.path) or "", suspect.region)
         at = suspects.index(suspect) + 1
         suspects[at:at] = [] if broke else await _called(files, code.partition("\n")[2], [suspect.path])
+    if not broke:  # a test is often named for the helper at fault, though it calls that only through another
+        said = stems(test[1].partition("\n")[0])
+        suspects.sort(key=lambda one: -len(stems(one.region.symbol.name if one.region.symbol else "") & said))
     if may_change is not None:
         # A test that was just written is likelier to be wrong than the code that was there.
         suspects = [one for one in [*suspects, *tests] if one.path in may_change]

@@ -1,6 +1,6 @@
 """One turn's work, from opening the toolbox to the report."""
 
-from hearth.configs.errors import HearthError
+from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.answering import Answering
 from hearth.services.agent.fences import fenced
 from hearth.services.agent.stage import Stage

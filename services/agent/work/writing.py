@@ -59,9 +59,8 @@ def first_line(path: str, name: str, parameters: str | None, *, is_class: bool =
         return f"class {name}" if language in ("python", "javascript", "ruby") else ""
     if language not in keyword or not name:
         return ""
-    return f"{keyword[language]} {name}" + (
-        f"({parameters}" if parameters and language in ("python", "javascript", "ruby") else ""
-    )
+    spelt = parameters is not None and language in ("python", "javascript")
+    return f"{keyword[language]} {name}" + f"({parameters}){':' if language == 'python' else ' {'}" * spelt
 
 
 def asked_definitions(aim: str) -> list[str]:
@@ -122,7 +121,7 @@ async def _composed(files: Files, task: Task, path: str, aim: str) -> str:
             for home in dict.fromkeys(files.known[name] for name in used)
         )
         start = "\n".join(filter(None, lines)) + (
-            "\n\n\ndef test_" if label == "python" and "unittest" not in aim else "\n"
+            "\n\n\ndef test" if label == "python" and "unittest" not in aim else "\n"
         )
     elif wanted:
         classes = [
@@ -133,7 +132,7 @@ async def _composed(files: Files, task: Task, path: str, aim: str) -> str:
             if label not in ("go", "ruby")
             else ""
         )
-    prompt = _WORDS["file"].format(sources=sources, aim=aim, name=os.path.basename(path))
+    prompt = _WORDS["file"].format(sources=sources, aim=aim)
     tokens = _TEST_TOKENS if tests else _FILE_TOKENS if is_code else _PROSE_TOKENS
     best, best_score, flaw = "", 0.0, ""
     for attempt in range(_TRIES):
