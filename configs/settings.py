@@ -74,6 +74,21 @@ class Answer(Struct, frozen=True):
     read_seconds: Seconds
 
 
+class Agent(Struct, frozen=True):
+    tools: bool
+    strategy: Literal["auto", "plan", "native"]
+    approve_plans: bool
+    steps: Annotated[int, Meta(ge=1, le=1000)]
+    calls_per_step: Annotated[int, Meta(ge=1, le=100)]
+    tool_seconds: Seconds
+    repairs: Annotated[int, Meta(ge=0, le=50)]
+    replans: Annotated[int, Meta(ge=0, le=20)]
+    check: str
+    code_tokens: Annotated[int, Meta(ge=64, le=131_072)]
+    retry_below: Annotated[float, Meta(ge=0, le=1)]
+    pieces: Annotated[int, Meta(ge=1, le=1000)]
+
+
 class Identity(Struct, frozen=True):
     user: str
     assistant: str
@@ -124,8 +139,16 @@ class Web(Struct, frozen=True):
     timeout_seconds: Seconds
 
 
+class Extensions(Struct, frozen=True):
+    instruction_tokens: Annotated[int, Meta(ge=0, le=100_000)]
+    timeout_seconds: Seconds
+    start_seconds: Seconds
+    disabled: tuple[str, ...]
+
+
 class Settings(Struct, frozen=True):
     model: str
+    persona: str
     tier: Literal["auto", "lite", "standard", "full"]
     offline: bool
     local_only: bool
@@ -138,11 +161,13 @@ class Settings(Struct, frozen=True):
     embedding: Embedding
     index: Index
     answer: Answer
+    agent: Agent
     identity: Identity
     memory: Memory
     permissions: Permissions
     tools: Tools
     web: Web
+    extensions: Extensions
 
     @property
     def private(self) -> bool:
@@ -155,11 +180,14 @@ def is_per_daemon(key: str) -> bool:
     return key == "tier" or key.startswith("daemon.")
 
 
-# A cloned repository is a stranger's file: it may tune answers about itself, and nothing else.
+# A cloned repository is a stranger's file: until it is trusted, it may tune answers about itself and tighten rules.
 WORKSPACE_KEYS = frozenset(
     {
         "offline",
         "local_only",
+        "persona",
+        "permissions.ask",
+        "permissions.deny",
         "inference.max_output",
         "inference.temperature",
         "index.exclude",
