@@ -10,6 +10,7 @@ from hearth.configs.settings import Temperament
 
 MAX_TEXT_CHARACTERS = 100_000
 MAX_HITS = 200
+MAX_IMPORT_MEGABYTES = 256
 Kind = Literal["said", "reply", "call", "receipt", "task", "notice"]
 
 
@@ -43,6 +44,7 @@ class Hit(Struct, frozen=True):
     lane: Literal["rail", "graph"]
     private: bool
     outdated: bool = False  # a fact that it stated has ended
+    relevant: bool = True  # false for one that is only among the best of a bad lot
 
 
 class Added(Struct, frozen=True):
@@ -145,6 +147,7 @@ class Forget(Request[Erased], frozen=True):
 
     service: ClassVar[str] = "memory"
     id: str
+    more: tuple[str, ...] = ()  # further ids
 
 
 class Purge(Request[Erased], frozen=True):
@@ -266,6 +269,7 @@ class Briefed(Struct, frozen=True):
     notes: str = ""
     sources: list[str] = []
     answers: bool = False  # the notes bear on what was asked, or the message only tells something
+    suffices: bool = False  # and neither code nor a tool has a part in the reply
     private: bool = False
     trunk: Trunk | None = None
     tools: list[str] = []

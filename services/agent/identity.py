@@ -28,7 +28,8 @@ def is_asked_for(question: str) -> bool:
 
 
 def system_prompt(context: Context, model: ModelInfo) -> str:
-    return f"{PROMPTS['system']} {PROMPTS['identity'].format(**_facts(context, model, _MOST_LISTED))}"
+    parts = [PROMPTS["system"], PROMPTS["identity"], *[PROMPTS["user"]] * bool(context.settings.identity.user)]
+    return " ".join(parts).format(**_facts(context, model, _MOST_LISTED))
 
 
 def answer(context: Context, model: ModelInfo) -> str:
@@ -42,6 +43,8 @@ def _facts(context: Context, model: ModelInfo, most: int | None = None) -> dict[
     names = installed_chat_models(Path(context.models))
     listed = ", ".join(names[:most]) + (f" and {len(names) - most} more" if most and len(names) > most else "")
     return {
+        "assistant": settings.identity.assistant or "Hearth",
+        "user": settings.identity.user,
         "model": model.name,
         "place": place,
         "mode": mode + (" This workspace is local-only." if settings.local_only else ""),

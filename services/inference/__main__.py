@@ -1,4 +1,5 @@
 from hearth.bus.messages.inference import ChooseModel, CountTokens, DescribeModel, Generate, LoadModel, MeasurePrompt
+from hearth.bus.messages.memory import InferenceTombstones
 from hearth.bus.worker import Worker
 from hearth.services.inference.routing import Router
 from hearth.services.inference.service import Inference
@@ -11,4 +12,5 @@ worker.handle(CountTokens, inference.count)
 worker.handle(MeasurePrompt, inference.measure)
 worker.handle(LoadModel, inference.load)
 worker.handle_stream(Generate, inference.generate)
+worker.handle(InferenceTombstones, lambda _request, call: inference.forget(call))
 worker.run(inference.until_stopped)

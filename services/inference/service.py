@@ -1,6 +1,7 @@
 """Hands each request to its model's provider, having applied the rules that hold for all of them."""
 
 import asyncio
+import contextlib
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from pathlib import Path
@@ -23,8 +24,9 @@ from hearth.bus.messages.inference import (
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.paths import Home
 from hearth.services.inference import plain_tools
+from hearth.services.inference.forgetting import delete_states
 from hearth.services.inference.routing import Router
-from hearth.services.lib import network
+from hearth.services.lib import network, tombstones
 from hearth.services.lib.models import catalog, choice, providers
 
 if TYPE_CHECKING:
@@ -50,6 +52,8 @@ class Inference:
         self._home = home
         self._local: LocalModels | None = None
         self._remote: Models | None = None
+        with contextlib.suppress(OSError):
+            delete_states(home, tombstones.waiting(home, "inference"))
 
     def is_cloud(self, model: str, call: Call) -> bool:
         """As far as is known without asking its server."""
@@ -114,6 +118,13 @@ class Inference:
         async with aclosing((await self._provider(call)).generate(shown, call)) as events:
             async for event in events:
                 yield plain_tools.vetted(event, tools, withheld, call.context.settings)
+
+    async def forget(self, call: Call) -> None:
+        waiting = tombstones.waiting(self._home, "inference")
+        if self._local:
+            await self._local.forget(call, lambda: delete_states(self._home, waiting))
+        else:
+            delete_states(self._home, waiting)
 
     async def until_stopped(self) -> None:
         try:

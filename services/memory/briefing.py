@@ -84,6 +84,7 @@ class Briefer:
             notes="\n".join([HEADING, *(f"- {item.text}" for item in items)]) if items else "",
             sources=sorted(shown | {record.id for record in taught}),
             answers=only_tells or asks,
+            suffices=only_tells or (asks and self._trunk == "SPEAK" and self._judge.seeks),
             private=private and not self._viewer.shareable,
             trunk="SPEAK" if only_tells else self._trunk,
             tools=list(dict.fromkeys([*store.habits.tools_for(self._ends), *tools])),

@@ -71,6 +71,7 @@ class Consolidator:
         self._budget = 0.0
         self._woken = asyncio.Event()
         self._extracting = asyncio.Lock()
+        self._embedding: set[asyncio.Task[None]] = set()
         self.obstacle = ""  # why the model's work is waiting
 
     def note_activity(self, context: Context | None = None) -> None:
@@ -78,6 +79,16 @@ class Consolidator:
         if context:
             self._context = context
             self._woken.set()
+
+    def embed_soon(self, context: Context) -> None:
+        """So that the next request finds little left to do."""
+
+        async def embed() -> None:
+            with contextlib.suppress(HearthError):
+                await self._keeper.catch_up(self._worker.client(context), context)
+
+        self._embedding.add(task := asyncio.create_task(embed()))
+        task.add_done_callback(self._embedding.discard)
 
     async def use_model(self, context: Context) -> None:
         """A turn has used this context's model, so background work may. It is saved without its keys."""

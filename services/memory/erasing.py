@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from hearth.configs.errors import HearthError
+from hearth.configs.errors import UsageError
 from hearth.services.lib.codeindex.words import quoted
 from hearth.services.lib.tombstones import Phrases, Tombstone, rewrite, words_of
 from hearth.services.memory.language import dates
@@ -30,7 +30,7 @@ def targets(store: Store, name: str) -> list[Record]:
         facts = [int(fact[1])] if fact else []
     found = store.records.where(f"seq in (select seq from claims where fact {_IN})", json.dumps(facts))
     if not record and not found:
-        raise HearthError(f"There is no record or fact '{name[:60]}'. `hearth memory recall` and `facts` show the ids.")
+        raise UsageError(f"There is no record or fact '{name[:60]}'. `hearth memory recall` and `facts` show the ids.")
     return [*found, *([record] if record else [])]
 
 

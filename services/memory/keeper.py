@@ -20,9 +20,8 @@ from hearth.services.memory.vectors import Floats, units
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
-_FEW = 24  # texts that go through the embedder's quick lane
-_MANY = 128  # more than this is left to the background
-_KEPT_VECTORS = 32
+_MANY = 64  # texts; up to this a request waits for them, in the embedder's quick lane
+_KEPT_VECTORS = _MANY
 _BEHIND = "Memory is still embedding, so recall finds some records by their words alone."
 
 
@@ -71,7 +70,7 @@ class Keeper:
             raise HearthError("embedding.model is not set.", Code.NO_MODEL)
         known = {text: self._recent[model, text] for text in texts if (model, text) in self._recent}
         if missing := [text for text in dict.fromkeys(texts) if text not in known]:
-            known |= zip(missing, await bus.call(Embed(missing, query=len(missing) <= _FEW)), strict=True)
+            known |= zip(missing, await bus.call(Embed(missing, query=len(missing) <= _MANY)), strict=True)
             latest = [*self._recent.items(), *(((model, text), known[text]) for text in missing)]
             self._recent = dict(latest[-_KEPT_VECTORS:])
         return [known[text] for text in texts]

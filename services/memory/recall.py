@@ -7,6 +7,7 @@ from hearth.bus.messages.memory import Fact, Hit, Reason
 from hearth.services.memory import lanes, ranking
 from hearth.services.memory.crown import top_words
 from hearth.services.memory.hourglass import SELF, concept_node
+from hearth.services.memory.language.sentences import LONGEST_READ, sentences, terms
 from hearth.services.memory.query import Query
 from hearth.services.memory.records import Record, Viewer
 from hearth.services.memory.relevance import Judge
@@ -54,6 +55,14 @@ def bearing_facts(store: Store, viewer: Viewer, judge: Judge, found: list[Found]
     cards = store.facts.cards(viewer, [one.record.seq for one in found], _FACTS_IN_VIEW)
     scores = judge.passing([card[:3] for card in cards if ended or not card[3]])
     return {fact: scores[int(fact.id[1:])] for fact in store.facts.numbered(viewer, list(scores))}
+
+
+def is_relevant(judge: Judge, found: Found) -> bool:
+    """Whether it tells something on the subject, as the question that was just asked does not."""
+    record = found.record
+    if record.kind == "said" and not any(one.tells for one in sentences(record.text)):
+        return False
+    return judge.score(found.cosine, terms(record.text[:LONGEST_READ])) > 0
 
 
 def related(store: Store, query: Query, visible: Mask, hops: int) -> dict[str, int]:

@@ -24,13 +24,13 @@ _BEHIND_THE_BEST = 0.25
 class Judge:
     """A question about the user or the past is after a memory, so less likeness will do than for any other message."""
 
-    def __init__(self, query: Query, vector: Floats | None) -> None:
+    def __init__(self, query: Query, vector: Floats | None, *, seeks: bool = False) -> None:
         self._vector = vector
         self._terms = set(query.terms) - _ASKING_WORDS or set(query.terms)
         self.recollects = bool(_RECOLLECTS.search(query.text))
         asks = [sentence.text for sentence in sentences(query.text) if not sentence.tells]
         self.personal = any(_PERSONAL.search(text) and not _HOW_TO.search(text) for text in asks)
-        self.seeks = self.recollects or self.personal or bool(query.speakers and query.speakers != ["user"])
+        self.seeks = seeks or self.recollects or self.personal or bool(query.speakers and query.speakers != ["user"])
 
     def score(self, cosine: float | None, words: Iterable[str]) -> float:
         """0 for what does not bear on the message."""

@@ -88,6 +88,8 @@ class Memory:
             for e in request.entries
         ]
         await self._run(lambda store: store.add(records))
+        if any(entry.kind in _SPEAKERS for entry in request.entries):
+            self._consolidator.embed_soon(call.context)
 
     async def _understood(self, text: str, call: Call) -> tuple[Query, Floats | None, list[str]]:
         """The query, its vector and notices, once all that was stored before it can be found."""
@@ -118,10 +120,12 @@ class Memory:
             visible = store.timeline.visible(viewer)
             found, _ = recall.search(store, asked, vector, visible, request.k)
             self._last_recall[viewer.workspace] = found
-            facts = list(recall.bearing_facts(store, viewer, Judge(asked, vector), found, ended=False))[:_MOST_FACTS]
+            judge = Judge(asked, vector, seeks=True)
+            facts = list(recall.bearing_facts(store, viewer, judge, found, ended=False))[:_MOST_FACTS]
             store.facts.note_use(facts)
             topics = recall.related(store, asked, visible, call.context.settings.memory.hops)
-            return m.Recalled([one.hit for one in found], facts, list(topics), notices + store.take_news())
+            hits = [replace(one.hit, relevant=recall.is_relevant(judge, one)) for one in found]
+            return m.Recalled(hits, facts, list(topics), notices + store.take_news())
 
         return await self._run(work)
 
@@ -171,9 +175,10 @@ class Memory:
         return await self._run(lambda store: status.of(store, call.context, self._home, problems))
 
     async def forget(self, request: m.Forget, call: Call) -> m.Erased:
+        names = [name.strip() for name in (request.id, *request.more)]
         async with call.queued():
             await self._keeper.read_all()
-            return await self._erase(call, lambda store: erasing.targets(store, request.id.strip()))
+            return await self._erase(call, lambda store: [one for name in names for one in erasing.targets(store, name)])
 
     async def _erase(self, call: Call, first: Callable[[Store], list[Record]], digests: set[str] | None = None) -> m.Erased:
         def work(store: Store) -> tuple[int, int]:
@@ -253,10 +258,14 @@ class Memory:
                 await self._run(Store.rebuild)
             await self._consolidator.tidy(call.bus, call.context)
             await self._run(lambda store: store.file.rows("update jobs set attempts = 0"))
-            if call.context.settings.model and (total := await self._run(waiting)):
+            if call.context.settings.memory.extraction != "off" and (total := await self._run(waiting)):
 
                 async def extract(report: Callable[[int], None]) -> None:
-                    await self._consolidator.extract(call.bus, call.context, lambda: report(0) is None)
+                    def go_on() -> bool:
+                        report(0)
+                        return True
+
+                    await self._consolidator.extract(call.bus, call.context, go_on)
 
                 async for _ in _reports(extract):
                     yield m.Progress(max(0, total - await self._run(waiting)), total)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from hearth.bus.messages.memory import Detail, Kind
+from hearth.bus.messages.memory import MAX_IMPORT_MEGABYTES, Detail, Kind
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.textfile import decode_text
 from hearth.services.lib.redact import redact
@@ -17,7 +17,6 @@ from hearth.services.memory.language import dates
 from hearth.services.memory.records import Record, cleaned, speaker_and_kind
 from hearth.services.memory.store import Store
 
-MAX_FILE_MEGABYTES = 256
 _EXPORTED_AT_ONCE = 100
 _SHAPE = 'Each line is a JSON object such as {"text": "I work at Acme"}. Nothing was imported.'
 
@@ -76,8 +75,8 @@ def _encoded(line: _Line) -> str:
 
 def read_file(path: Path) -> str:
     try:
-        if path.stat().st_size > MAX_FILE_MEGABYTES * 2**20:
-            raise HearthError(f"{path} is over the limit of {MAX_FILE_MEGABYTES} MB. Split it.", Code.TOO_LARGE)
+        if path.stat().st_size > MAX_IMPORT_MEGABYTES * 2**20:
+            raise HearthError(f"{path} is over the limit of {MAX_IMPORT_MEGABYTES} MB. Split it.", Code.TOO_LARGE)
         if not path.is_file():
             raise UsageError(f"{path} is not a file. Name a file of JSON Lines.")
         text = decode_text(path.read_bytes())

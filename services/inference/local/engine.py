@@ -118,6 +118,11 @@ class Engine:
             length = 0
         del self.tokens[length:]
 
+    def wipe(self) -> None:
+        """Unlike going back to the start, it overwrites the cache."""
+        llama_cpp.llama_memory_clear(self._memory, True)
+        self.tokens.clear()
+
     def close_gap(self, start: int, size: int) -> None:
         """Drop tokens from the middle, and move the later ones up."""
         last = self.tokens[-1]

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, closing
 from pathlib import Path
@@ -122,6 +122,17 @@ class LocalModels:
                             yield event
             finally:
                 self._save_soon()
+
+    async def forget(self, call: Call, delete_files: Callable[[], None]) -> None:
+        """Drop all that the model has read. It waits for the reply in progress, which would save its state again."""
+
+        def work() -> None:
+            if self._reader:
+                self._reader.forget()
+            delete_files()
+
+        async with self._queue.turn(call, background=False):
+            await call.in_thread(self._model_thread, work)
 
     async def save(self) -> None:
         await asyncio.wrap_future(self._model_thread.submit(self._save))

@@ -31,6 +31,10 @@ class Reader:
             self._projector.close()
         self.engine.close()
 
+    def forget(self) -> None:
+        self.engine.wipe()
+        self._states.tokens.clear()
+
     def tokens_of(self, prompt: Prompt) -> list[int]:
         if self._projector:
             self._projector.forget()
