@@ -89,7 +89,10 @@ def through_the_command(files: list[Path]) -> None:
             len({hit["id"] for hit in answer["hits"]} & set(one["evidence"])) / len(one["evidence"])
             for one, answer in zip(questions, answers, strict=True)
         ]
-        print(f"{turns.name:20} {statistics.mean(found):.3f}  {len(found)} questions, imported in {seconds:.0f} s", flush=True)
+        print(
+            f"{turns.name:20} {statistics.mean(found):.3f}  {len(found)} questions, imported in {seconds:.0f} s",
+            flush=True,
+        )
         shares += found
     print(f"{'all':20} {statistics.mean(shares):.3f}  {len(shares)} questions")
 
@@ -141,7 +144,10 @@ def ablate(cases: list[Case], names: list[str]) -> None:
                 railed[left_out].append(gains[ranking.rank(evidence, K, weights)[0]].sum())
                 free.append(gains[ranking.rank(dataclasses.replace(evidence, rail=[]), K, weights)[0]].sum())
         each = " ".join(f"{np.mean(shares):.3f}" for shares in railed.values())
-        print(f"{label:58} {np.concatenate(list(railed.values())).mean():.3f}    {np.mean(free):.3f}     {each}", flush=True)
+        print(
+            f"{label:58} {np.concatenate(list(railed.values())).mean():.3f}    {np.mean(free):.3f}     {each}",
+            flush=True,
+        )
 
 
 def main() -> None:

@@ -83,7 +83,9 @@ def _from_conversations(database: Database, tombstone: Tombstone) -> None:
             written = "\n".join([reply, answer, *rest])
             if tombstone.everywhere.found_in(question) or (touched and tombstone.wholes.is_one(question)):
                 database.rows("delete from exchanges where id = ?", number)
-                database.rows("update sessions set first_kept = first_kept - ? where id = ?", place < first_kept, session)
+                database.rows(
+                    "update sessions set first_kept = first_kept - ? where id = ?", place < first_kept, session
+                )
                 touched = True
             elif tombstone.everywhere.found_in(f"{prompt}\n{written}") or (
                 touched and (tombstone.echoes.found_in(written) or tombstone.wholes.is_one(answer))

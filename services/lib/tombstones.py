@@ -42,7 +42,9 @@ class Phrases(msgspec.Struct, frozen=True):
         words = words_of(text) if self.runs else []
         starts = {word: self.runs.get(self._hash([word]), ()) for word in set(words)}
         return any(
-            self._hash(words[at : at + length]) == whole for at, word in enumerate(words) for length, whole in starts[word]
+            self._hash(words[at : at + length]) == whole
+            for at, word in enumerate(words)
+            for length, whole in starts[word]
         )
 
     def is_one(self, text: str) -> bool:
@@ -81,4 +83,6 @@ def rewrite(database: Database) -> None:
     """Leave nothing that was deleted in a free page or in the WAL."""
     database.rows("vacuum")
     if database.value("pragma wal_checkpoint(truncate)"):
-        raise HearthError(f"Another program is reading {database.path}, so it still holds old pages. Close it.", Code.BUSY)
+        raise HearthError(
+            f"Another program is reading {database.path}, so it still holds old pages. Close it.", Code.BUSY
+        )

@@ -10,9 +10,9 @@ import numpy as np
 from hearth.bus.messages.memory import Briefed, Fact
 from hearth.configs.settings import Settings
 from hearth.services.memory import recall
+from hearth.services.memory.lanes import RAIL
 from hearth.services.memory.language import dates
 from hearth.services.memory.language.sentences import is_small_talk, sentences, terms
-from hearth.services.memory.lanes import RAIL
 from hearth.services.memory.query import Query
 from hearth.services.memory.records import USER, Record, Viewer
 from hearth.services.memory.relevance import Judge, floor
@@ -27,10 +27,14 @@ _LONGEST_EPISODE = 260
 _ANSWERS_AT = 0.7  # a memory this relevant answers even a question that does not ask for one
 _ABOUT_ME = re.compile(r"(?i)\b(?:know|remember|tell me|told you)\b.*\babout (?:me|myself)\W*$|^who am i\b")
 _MY_NAME = re.compile(r"(?i)\bmy name\b|\bwho am i\b|\bam i called\b")
-_ABOUT_TALKS = re.compile(r"(?i)\b(?:we|our)\b.*\b(?:talk|discuss|work|chat|conversation|do|doing|decide)|\blast time\b")
+_ABOUT_TALKS = re.compile(
+    r"(?i)\b(?:we|our)\b.*\b(?:talk|discuss|work|chat|conversation|do|doing|decide)|\blast time\b"
+)
 _ABOUT_REPLIES = re.compile(r"(?i)\byou (?:said|say|told|tell|suggest|recommend)")
 _ABOUT_EVENTS = re.compile(r"(?i)\bbranch|\bcrash|\bservices?\b.*\b(?:fail|die|restart)")
-_ABOUT_THE_PAST = re.compile(r"(?i)\b(?:used? to|before|previous\w*|former\w*|old|past|ever|history|did i|was my)\b|\b\d{4}\b")
+_ABOUT_THE_PAST = re.compile(
+    r"(?i)\b(?:used? to|before|previous\w*|former\w*|old|past|ever|history|did i|was my)\b|\b\d{4}\b"
+)
 _PIECES = re.compile(r" ?[A-Za-z]{1,7}|\S|\n")
 
 
@@ -61,7 +65,11 @@ class Briefer:
     def _worth_telling(self) -> Mask:
         """Old questions, and what a model or a tool once wrote, would crowd out what the user has told."""
         line, text = self._store.timeline, self._query.text
-        kinds = [KINDS.index(kind) for kind, cue in (("reply", _ABOUT_REPLIES), ("notice", _ABOUT_EVENTS)) if cue.search(text)]  # type: ignore[arg-type]
+        kinds = [
+            KINDS.index(kind)
+            for kind, cue in (("reply", _ABOUT_REPLIES), ("notice", _ABOUT_EVENTS))
+            if cue.search(text)
+        ]  # type: ignore[arg-type]
         mask: Mask = line.visible(self._viewer) & (line["tells"] | np.isin(line["kind"], kinds))
         mask[self._message.seq : self._message.seq + 1] = False
         return mask
@@ -94,7 +102,10 @@ class Briefer:
     def _chosen(self, room: int) -> list[Item]:
         """Each kind gets its best item in before any gets a second. An item that does not fit is left out whole."""
         facts = self._facts()
-        kinds = [[self._pinned_name(), *(self._fact_item(fact, score) for fact, score in facts.items())], self._episodes()]
+        kinds = [
+            [self._pinned_name(), *(self._fact_item(fact, score) for fact, score in facts.items())],
+            self._episodes(),
+        ]
         least = floor(item.score for kind in kinds for item in kind if item)
         kinds = [[item for item in kind if item and item.score >= least] for kind in kinds]
         kinds += [self._notes("lesson"), self._rules(), self._summaries(has_more=any(kinds))]
@@ -118,7 +129,9 @@ class Briefer:
             mine = store.facts.where(viewer, "facts.subject = ? and valid_to is null and not archived", USER)
             found = dict.fromkeys(sorted(mine[::-1], key=lambda fact: -fact.importance), 1.0)
         else:
-            found = recall.bearing_facts(store, viewer, self._judge, self.found, ended=bool(_ABOUT_THE_PAST.search(text)))
+            found = recall.bearing_facts(
+                store, viewer, self._judge, self.found, ended=bool(_ABOUT_THE_PAST.search(text))
+            )
         pinned = (USER, "name") if self._settings.identity.user else None
         return {f: s for f, s in found.items() if f.source != self._message.id and (f.subject, f.key) != pinned}
 
@@ -130,7 +143,9 @@ class Briefer:
         """A standing order shares no words with the work that it governs."""
         if self._trunk != "DO":
             return []
-        found = self._store.facts.where(self._viewer, "facts.subject = 'project' and shown.key = 'rule' and valid_to is null")
+        found = self._store.facts.where(
+            self._viewer, "facts.subject = 'project' and shown.key = 'rule' and valid_to is null"
+        )
         return [self._fact_item(fact, 0.0) for fact in found[::-1][:2] if fact.source != self._message.id]
 
     def _episodes(self) -> list[Item | None]:
@@ -142,7 +157,9 @@ class Briefer:
             if text and score and not one.signals.get("outdated"):
                 who = {USER: "", "assistant": "You said: "}.get(record.speaker, f"{record.speaker}: ")
                 when = "" if record.day == date.today() else f" (said on {dates.spoken(record.day)})"
-                items.append(Item(f"{who if record.kind != 'notice' else ''}{text}{when}", score, [record.id], record.private))
+                items.append(
+                    Item(f"{who if record.kind != 'notice' else ''}{text}{when}", score, [record.id], record.private)
+                )
         return items
 
     def _passage(self, record: Record) -> str:
@@ -162,7 +179,11 @@ class Briefer:
 
     def _note_item(self, number: int, score: float) -> Item | None:
         note, seqs = self._store.notes.get(number)
-        if note.kind == "summary" and (note.session == self._message.session or self._store.facts.outdated(seqs)) and not _ABOUT_TALKS.search(self._query.text):
+        if (
+            note.kind == "summary"
+            and (note.session == self._message.session or self._store.facts.outdated(seqs))
+            and not _ABOUT_TALKS.search(self._query.text)
+        ):
             return None
         sources = [record.id for record in self._store.records.at(seqs)]
         return Item(f"Lesson: {note.text}" if note.kind == "lesson" else note.text, score, sources, note.private)

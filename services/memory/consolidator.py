@@ -94,7 +94,11 @@ class Consolidator:
         """A turn has used this context's model, so background work may. It is saved without its keys."""
         if not self._with_model or self._with_model.settings != context.settings:
             # A server's address and key are in the environment, so work with its model waits for the next turn.
-            saved = b"" if catalog.is_remote(context.settings.model) else msgspec.json.encode(replace(context, environment={}))
+            saved = (
+                b""
+                if catalog.is_remote(context.settings.model)
+                else msgspec.json.encode(replace(context, environment={}))
+            )
             await self._keeper.run(lambda store: store.file.set_mark("context", saved))
         self._with_model, self._budget = context, context.settings.memory.work_seconds
 
@@ -137,11 +141,15 @@ class Consolidator:
             )[0]
         )
         due = count >= memory.extract_every or (count and time.time() - oldest >= _LONGEST_WAIT_SECONDS)
-        allowed = memory.extraction == "any" or (memory.extraction == "remote" and catalog.is_remote(chosen.settings.model))
+        allowed = memory.extraction == "any" or (
+            memory.extraction == "remote" and catalog.is_remote(chosen.settings.model)
+        )
         if due and allowed and memory.enabled:
             began = time.monotonic()
             try:
-                await self.extract(bus, chosen, lambda: time.monotonic() - began < self._budget and not self._woken.is_set())
+                await self.extract(
+                    bus, chosen, lambda: time.monotonic() - began < self._budget and not self._woken.is_set()
+                )
             finally:
                 self._budget -= time.monotonic() - began
 

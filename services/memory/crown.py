@@ -104,7 +104,9 @@ class Crown:
         return found
 
     def _link_members(self, number: int) -> None:
-        kinds = self._file.column("select distinct kind from vectors join records using (seq) where cluster = ?", number)
+        kinds = self._file.column(
+            "select distinct kind from vectors join records using (seq) where cluster = ?", number
+        )
         for kind in kinds:
             self._graph.link(_ARRIVES_BY[kind], concept_node(number))
 
@@ -134,7 +136,11 @@ class Crown:
         size = int(self._sizes[row])
         mean = (self._centres[row] * self._lengths[row] / size).astype(np.float16).tobytes()
         self._file.rows(
-            "insert or replace into clusters values (?, ?, ?, ?)", int(self._ids[row]), size, bool(self._is_concept[row]), mean
+            "insert or replace into clusters values (?, ?, ?, ?)",
+            int(self._ids[row]),
+            size,
+            bool(self._is_concept[row]),
+            mean,
         )
 
 

@@ -59,7 +59,9 @@ def trace(store: Store, first: Iterable[Record]) -> tuple[list[Record], Tombston
 
     echoes = {sentence.text for text in said for sentence in sentences(text) if len(terms(sentence.text)) > 2}
     names = {value for _, value in claims} | {name for text in said for name in entities(text)}
-    names |= {word for text in said for word in words_of(text[:4000]) if len(word) >= _RARE_LENGTH or not word.isalpha()}
+    names |= {
+        word for text in said for word in words_of(text[:4000]) if len(word) >= _RARE_LENGTH or not word.isalpha()
+    }
     for name in names:
         others = (record for record in _holding(store, name) if record.seq not in doomed)
         if len(name) > 2 and not is_small_talk(name) and not any(record.kind == "said" for record in others):
@@ -71,7 +73,9 @@ def trace(store: Store, first: Iterable[Record]) -> tuple[list[Record], Tombston
         sessions = json.dumps(list({record.session for record in doomed.values()} - {""}))
         made = store.records.where(f"id in (select record from origins where source {_IN})", ids)
         nearby = store.records.where(f"session {_IN} and kind != 'said'", sessions)
-        doomed |= {r.seq: r for r in (*made, *(r for r in nearby if needles.found_in(" ".join([r.text, *r.detail.steps]))))}
+        doomed |= {
+            r.seq: r for r in (*made, *(r for r in nearby if needles.found_in(" ".join([r.text, *r.detail.steps]))))
+        }
     records = list(doomed.values())
     wholes = Phrases.of(record.text for record in records)
     return records, Tombstone(Phrases.of(phrases), frozenset(r.session for r in records), Phrases.of(echoes), wholes)
@@ -81,7 +85,9 @@ def erase(store: Store, records: list[Record], digests: Iterable[str] = ()) -> i
     """Returns how many facts went with them."""
     file, seqs, ids = store.file, json.dumps([r.seq for r in records]), json.dumps([r.id for r in records])
     with store.changing():
-        file.many("insert or ignore into tombstones values (?)", [(d,) for d in (*digests, *(r.digest for r in records))])
+        file.many(
+            "insert or ignore into tombstones values (?)", [(d,) for d in (*digests, *(r.digest for r in records))]
+        )
         slots = file.rows(f"select distinct scope, subject, slot from claims where seq {_IN}", seqs)
         facts = json.dumps(file.column(f"select distinct fact from claims where seq {_IN} and fact is not null", seqs))
         clusters = file.column(f"select distinct cluster from vectors where seq {_IN}", seqs)

@@ -26,7 +26,9 @@ _TOKENS = 32
 def grammar_for(sentence: str) -> str:
     """`none`, or one of the keys and a run of the sentence's own words."""
     words = sentence.split()
-    runs = {" ".join(words[at : at + n]).strip(".,;:!") for at in range(len(words)) for n in range(1, _LONGEST_VALUE + 1)}
+    runs = {
+        " ".join(words[at : at + n]).strip(".,;:!") for at in range(len(words)) for n in range(1, _LONGEST_VALUE + 1)
+    }
     values = " | ".join(json.dumps(run, ensure_ascii=False) for run in sorted(runs) if run and run.isprintable())
     keys = " | ".join(f'"{key}"' for key in _PROMPT["keys"])
     return f'root ::= "{_NOTHING}" | ({keys}) ": " ({values})\n'

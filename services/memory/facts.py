@@ -165,7 +165,9 @@ class Facts:
         return [fact for fact in begun if history or not fact.valid_to or at < _instant(fact.valid_to)]
 
     def stated_by(self, viewer: Viewer, record: str) -> list[Fact]:
-        return self.where(viewer, "facts.id in (select fact from claims join records r using (seq) where r.id = ?)", record)
+        return self.where(
+            viewer, "facts.id in (select fact from claims join records r using (seq) where r.id = ?)", record
+        )
 
     def cards(self, viewer: Viewer, seqs: list[int], most: int) -> list[Any]:
         """(id, terms, vector, ended) of the weightiest facts of the user and the project, and of those in `seqs`."""

@@ -37,7 +37,9 @@ class Task(NamedTuple):
 
 
 class Habits:
-    def __init__(self, file: MemoryFile, records: Records, vectors: VectorIndex, graph: Hourglass, crown: Crown) -> None:
+    def __init__(
+        self, file: MemoryFile, records: Records, vectors: VectorIndex, graph: Hourglass, crown: Crown
+    ) -> None:
         self._file, self._records, self._vectors, self._graph, self._crown = file, records, vectors, graph, crown
 
     def learn(self, record: Record) -> None:
@@ -72,7 +74,9 @@ class Habits:
         self._file.rows("insert or replace into tasks values (?, ?, ?, ?, ?)", task.seq, request.seq, tools, skill, ok)
 
     def _tasks(self) -> list[Task]:
-        return [Task(*row) for row in self._file.rows(f"select * from tasks order by seq desc limit {_TASKS_KEPT_IN_VIEW}")]
+        return [
+            Task(*row) for row in self._file.rows(f"select * from tasks order by seq desc limit {_TASKS_KEPT_IN_VIEW}")
+        ]
 
     def _likeness(self, text: str, vector: Floats | None, tasks: Sequence[Task]) -> Floats:
         seqs = np.array([task.request for task in tasks], np.intp)
@@ -107,7 +111,9 @@ class Habits:
     def skill_names(self, viewer: Viewer) -> list[str]:
         return [f"{self._name(wins)} ({wins[0].tools.replace(' ', ', ')})" for wins in self._skills(viewer)]
 
-    def skill_for(self, viewer: Viewer, text: str, vector: Floats | None) -> tuple[Skill, list[Record], list[str]] | None:
+    def skill_for(
+        self, viewer: Viewer, text: str, vector: Floats | None
+    ) -> tuple[Skill, list[Record], list[str]] | None:
         """The skill for a request, with the records that its example is from, and its tools."""
         choices = [(task, wins) for wins in self._skills(viewer) for task in wins]
         likeness = self._likeness(text, vector, [task for task, _ in choices])

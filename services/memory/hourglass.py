@@ -102,7 +102,12 @@ class Hourglass:
         edge = self.edges[source][target]
         self._weights.pop(source, None)
         self._file.rows(
-            "insert or replace into edges values (?, ?, ?, ?, ?)", source, target, edge.strength, edge.penalty, edge.used
+            "insert or replace into edges values (?, ?, ?, ?, ?)",
+            source,
+            target,
+            edge.strength,
+            edge.penalty,
+            edge.used,
         )
 
     def weights(self, node: str) -> dict[str, float]:

@@ -79,9 +79,7 @@ class Keeper:
         while await self.run(lambda store: store.behind("read")):
             await self.run(Store.read_some)
 
-    async def catch_up(
-        self, bus: Client, context: Context, report: Callable[[int], None] | None = None
-    ) -> list[str]:
+    async def catch_up(self, bus: Client, context: Context, report: Callable[[int], None] | None = None) -> list[str]:
         """Derive what waits, and return what the user should know. Without `report`, a backlog is left for later."""
         if self._in_bulk and not report:
             return [_BEHIND]

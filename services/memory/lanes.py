@@ -164,7 +164,9 @@ def gather(store: "Store", query: Query, vector: Floats | None, visible: Mask, k
         "form_asks": line["asks"][seqs],
         "form_opens": 1 / line["turn"][seqs],
         "entity_linked": np.isin(seqs, list(linked)),
-        "learned_route": np.array([vaults[seq].ease * vaults[seq].similarity if seq in vaults else 0 for seq in listed]),
+        "learned_route": np.array(
+            [vaults[seq].ease * vaults[seq].similarity if seq in vaults else 0 for seq in listed]
+        ),
         "outdated": np.isin(seqs, list(outdated)),
     }
     floats = {name: values.astype(np.float32) for name, values in signals.items()}

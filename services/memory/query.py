@@ -39,7 +39,9 @@ def parse(text: str, speakers: Iterable[str], today: date) -> Query:
     meaning = " ".join(meaning.split()) if terms(meaning) else text
     periods, undated = list(dates.periods(text, today)), meaning
     for period in periods:
-        undated = undated if period.relative and not period.yearless else undated.replace(text[slice(*period.span)], " ")
+        undated = (
+            undated if period.relative and not period.yearless else undated.replace(text[slice(*period.span)], " ")
+        )
     named = sorted(places, key=lambda name: places[name]) or ([USER] if _ABOUT_THE_USER.search(text) else [])
     wants = (bool(pattern.match(text)) for pattern in (_WANTS_A_TIME, _WANTS_A_NAME, _WANTS_A_NUMBER))
     return Query(text, meaning, (terms(undated) or terms(meaning))[:_MOST_TERMS], named, periods, *wants)

@@ -73,7 +73,9 @@ def read(file: MemoryFile, facts: Facts, notes: Notes, records: Sequence[Record]
                 slots |= {facts.claim(record, statement): None for statement in found}
                 names += [one.value for one in found if one.key in _TOPIC_KEYS and one.value.count(" ") < 2]
                 jobs |= {"extract"} if not found and _may_hold_a_fact(sentence) else set()
-            file.many("insert into jobs (kind, seq, queued) values (?, ?, ?)", [(j, record.seq, time.time()) for j in jobs])
+            file.many(
+                "insert into jobs (kind, seq, queued) values (?, ?, ?)", [(j, record.seq, time.time()) for j in jobs]
+            )
         elif record.kind == "receipt" and record.detail.quality > 0:
             notes.learn(record)
         if record.kind != "reply":  # a model may make names up

@@ -35,7 +35,9 @@ class Found(NamedTuple):
         return Hit(r.id, r.text, r.time, shown, r.speaker, r.session, r.kind, lane, r.private, outdated)  # type: ignore[arg-type]
 
 
-def search(store: Store, query: Query, vector: Floats | None, visible: Mask, k: int) -> tuple[list[Found], lanes.Evidence]:
+def search(
+    store: Store, query: Query, vector: Floats | None, visible: Mask, k: int
+) -> tuple[list[Found], lanes.Evidence]:
     evidence = lanes.gather(store, query, vector, visible, k)
     places, scores = ranking.rank(evidence, k)
     signals = {name: (weight * evidence.signals[name][places]).tolist() for name, weight in ranking.WEIGHTS.items()}

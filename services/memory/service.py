@@ -84,7 +84,12 @@ class Memory:
         await self._enter(call)
         now, where = dates.now(), (request.session, call.context.workspace, False)
         records = [
-            (self._placed(Record(e.id, now, e.kind, _SPEAKERS.get(e.kind, "tool"), *where, e.private, e.text, e.detail), call), e.sources)
+            (
+                self._placed(
+                    Record(e.id, now, e.kind, _SPEAKERS.get(e.kind, "tool"), *where, e.private, e.text, e.detail), call
+                ),
+                e.sources,
+            )
             for e in request.entries
         ]
         await self._run(lambda store: store.add(records))
@@ -158,7 +163,11 @@ class Memory:
 
     async def why(self, request: m.Why, call: Call) -> list[m.Reason]:
         viewer, about = Viewer(call.context.workspace, request.shareable), request.about.strip()
-        last = [one for one in self._last_recall.get(viewer.workspace, []) if viewer.sees(one.record.scope, one.record.private)]
+        last = [
+            one
+            for one in self._last_recall.get(viewer.workspace, [])
+            if viewer.sees(one.record.scope, one.record.private)
+        ]
         if about and not (last := [one for one in last if one.record.id == about]):
             if source := await self._run(lambda store: recall.source_of(store, viewer, about)):
                 return [source]
@@ -178,9 +187,13 @@ class Memory:
         names = [name.strip() for name in (request.id, *request.more)]
         async with call.queued():
             await self._keeper.read_all()
-            return await self._erase(call, lambda store: [one for name in names for one in erasing.targets(store, name)])
+            return await self._erase(
+                call, lambda store: [one for name in names for one in erasing.targets(store, name)]
+            )
 
-    async def _erase(self, call: Call, first: Callable[[Store], list[Record]], digests: set[str] | None = None) -> m.Erased:
+    async def _erase(
+        self, call: Call, first: Callable[[Store], list[Record]], digests: set[str] | None = None
+    ) -> m.Erased:
         def work(store: Store) -> tuple[int, int]:
             records, tombstone = erasing.trace(store, first(store))
             if records:
@@ -192,7 +205,9 @@ class Memory:
         finally:
             notices = await self._spread(call)
         copies = damaged_copies(self._keeper.path) if records else []
-        return m.Erased(records, facts, [*notices, *(f"The damaged {copy} may still hold it. Delete that." for copy in copies)])
+        return m.Erased(
+            records, facts, [*notices, *(f"The damaged {copy} may still hold it. Delete that." for copy in copies)]
+        )
 
     async def purge(self, _request: m.Purge, call: Call) -> m.Erased:
         def work(store: Store) -> tuple[int, int]:

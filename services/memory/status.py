@@ -21,7 +21,10 @@ def of(store: Store, context: Context, home: Home, problems: list[str]) -> Memor
     problems = [
         *store.take_news(),
         *problems,
-        *(f"No facts could be had from {name}. {error} `hearth memory consolidate` tries again." for name, error in failed[:5]),
+        *(
+            f"No facts could be had from {name}. {error} `hearth memory consolidate` tries again."
+            for name, error in failed[:5]
+        ),
         *(f"A damaged file was set aside as {copy}." for copy in damaged_copies(store.file.path)),
         *(
             f"The {keeper} service has yet to erase something that was forgotten. Run `hearth restart {keeper}`."

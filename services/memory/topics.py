@@ -32,7 +32,9 @@ class Topics:
     def of(self, seqs: Iterable[int]) -> list[tuple[str, str, int]]:
         """(entity, name, seq)"""
         wanted = json.dumps([int(seq) for seq in seqs])
-        return self._file.rows("select entity, name, seq from mentions where seq in (select value from json_each(?))", wanted)
+        return self._file.rows(
+            "select entity, name, seq from mentions where seq in (select value from json_each(?))", wanted
+        )
 
     def related(self, start: list[str], hops: int, count: int, skip: Iterable[int] = ()) -> dict[str, int]:
         """Names near `start`, the most linked first, each with a record that links it."""

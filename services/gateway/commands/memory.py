@@ -125,7 +125,9 @@ def why(arguments: argparse.Namespace) -> None:
         _show_hit(reason.record)
         terminal.result(f"    route: {' → '.join(reason.route)}")
         if strongest := sorted(reason.signals.items(), key=lambda signal: -abs(signal[1]))[:_SIGNALS_SHOWN]:
-            terminal.result("    score: " + ", ".join(f"{name.replace('_', ' ')} {part:+.1f}" for name, part in strongest))
+            terminal.result(
+                "    score: " + ", ".join(f"{name.replace('_', ' ')} {part:+.1f}" for name, part in strongest)
+            )
 
 
 def status(arguments: argparse.Namespace) -> None:

@@ -4,7 +4,9 @@ from hearth.services.gateway.grammar.common import AddCommand, add_verb, model_f
 
 
 def add_commands(command: AddCommand) -> None:
-    verbs = command("memory", "memory:status", "show, search and change long-term memory").add_subparsers(metavar="VERB")
+    verbs = command("memory", "memory:status", "show, search and change long-term memory").add_subparsers(
+        metavar="VERB"
+    )
     add = add_verb(verbs, "add", "memory:add", "remember something")
     add.add_argument("text", nargs="+", metavar="TEXT", help="- reads it from stdin")
     add.add_argument("--everywhere", action="store_true", help="for every workspace, even if it is not about you")

@@ -8,7 +8,9 @@ from hearth.services.memory.language.sentences import LONGEST_READ, is_small_tal
 _MOST = 12
 _CAPITAL = r"[A-ZÀ-ÖØ-ÞА-Я][\w+#&-]*"
 _PROPER = re.compile(rf"(?<![\w'./]){_CAPITAL}(?: (?:of |the )?{_CAPITAL}){{0,3}}(?!\w|\.\w)")
-_IN_CODE = re.compile(r"(?<![\w./-])(?:[\w/-]{2,60}\.[A-Za-z]\w{0,30}|[A-Za-z]\w{0,40}_\w{1,40}|[a-z]{1,30}[A-Z]\w{1,40})\b")
+_IN_CODE = re.compile(
+    r"(?<![\w./-])(?:[\w/-]{2,60}\.[A-Za-z]\w{0,30}|[A-Za-z]\w{0,40}_\w{1,40}|[a-z]{1,30}[A-Z]\w{1,40})\b"
+)
 _OPENS_A_SENTENCE = re.compile(r"(?:^|[.!?:\n\"(\[-])\s*$")
 _DOES_SOMETHING = re.compile(r"'s [a-z]+ (?:is|are)\b| (?:is|was|has|works|lives|likes|uses|runs|owns|leads|manages)\b")
 _CALENDAR = re.compile(rf"(?i){'|'.join(MONTHS)}|\w+day|redacted")

@@ -33,7 +33,9 @@ _GERUNDS = {f"{root}ing": verb for verb in _VERBS for root in (verb, verb[:-1], 
 _SHORT_FORMS = {"can't": "can not", "cannot": "can not", "won't": "will not", "n't": " not"}
 _SHORT_FORMS |= {"'m": " am", "'ve": " have", "'re": " are", "'ll": " will"}
 
-_NEXT_VERB = "|".join([*(v for v in _VERBS if v not in ("code", "program", "store", "support")), "am", "now", "no longer"])
+_NEXT_VERB = "|".join(
+    [*(v for v in _VERBS if v not in ("code", "program", "store", "support")), "am", "now", "no longer"]
+)
 _CLAUSE_BREAK = re.compile(
     r"(?i)(?:[,;] (?:(?:and|but|so) )?| (?:and|but|so) | [-—–] )(?=(?:now )?(?:i|my|we|our)\b(?!\w* (?:too|both)\b))"
     rf"|,? (?:and|but) (?=(?:{_NEXT_VERB}) \w)"
@@ -41,7 +43,9 @@ _CLAUSE_BREAK = re.compile(
 _ADVERB = re.compile(rf"(?i),? ?\b{any_of('adverbs')}\b,?")
 _CHANGE = re.compile(rf"(?i)\b{any_of('change')}\b")
 _ANY_MORE = re.compile(r"(?i) ?\b(?:no longer|any ?more|any longer)\b")
-_ASIDE = re.compile(r"(?i),? (?:because|since|though|although|but|which|where|so that)\b.*| [-—–(\[].*|, (?:it|that|an?|so|not)\b.*")
+_ASIDE = re.compile(
+    r"(?i),? (?:because|since|though|although|but|which|where|so that)\b.*| [-—–(\[].*|, (?:it|that|an?|so|not)\b.*"
+)
 _PREPOSITION = re.compile(r"(?i)\b(?:on|in|since|from|until|as of) $")
 _NOUN = r"[\w-]+(?:'s)?(?: [\w-]+(?:'s)?){0,3}?"
 _VERB_AHEAD = rf"(?=(?:{'|'.join(form for form in _PLAIN if form.endswith('s'))}|are|was|stopped|used to|moved)\b)"
@@ -53,8 +57,12 @@ _SUBJECT = re.compile(
 _ABOUT_A_PROJECT = re.compile(
     rf"(?i)\b(?:this|our|the|my)(?: [\w-]+){{0,2}} {any_of('projects')}\b(?! editor)|\bhere\W*$|^here\b|\w/\w+\.\w|\.py\b"
 )
-_IN_THIS_PROJECT = re.compile(r"(?i)^(?:in|for|on) (?:this|our) (?:project|repo|repository|codebase),? | (?:in|for|on) (?:this|our) (?:project|repo|repository|codebase)$| here$")
-_POINTS = re.compile(r"(?i)^(?:it|that|this|these|those|them|him|her|what|how|when|the way|to (?:know|ask|see|think))\b|\b(?:you|your)\b")
+_IN_THIS_PROJECT = re.compile(
+    r"(?i)^(?:in|for|on) (?:this|our) (?:project|repo|repository|codebase),? | (?:in|for|on) (?:this|our) (?:project|repo|repository|codebase)$| here$"
+)
+_POINTS = re.compile(
+    r"(?i)^(?:it|that|this|these|those|them|him|her|what|how|when|the way|to (?:know|ask|see|think))\b|\b(?:you|your)\b"
+)
 _STANDING_ORDER = re.compile(r"(?i)(?:please )?(?:always|never|from now on,?) (?!been\b|\w+(?:ed|ing)\b)(.+)")
 _CALL_ME = re.compile(r"(?i)(?:please |you can )?call me ((?-i:[A-Z])[\w -]+)")
 _HABIT = re.compile(r"(\w+ (?:on|at|to|with|from|every)(?: port)?) (.+)")
@@ -237,7 +245,9 @@ class _Clause:
             verb, _, after = rest.partition(" ")
         return f"{_PLAIN.get(verb.lower(), verb)} {after}", "ended" if self._any_more else "holds", negated
 
-    def _values(self, base: Statement, rule: dict[str, Any], match: re.Match[str], negated: bool) -> Iterator[Statement]:
+    def _values(
+        self, base: Statement, rule: dict[str, Any], match: re.Match[str], negated: bool
+    ) -> Iterator[Statement]:
         named = {match.re.groupindex[name] for name in match.groupdict()}
         whole = next(text for n, text in enumerate(match.groups(), 1) if text is not None and n not in named)
         period = self._period
