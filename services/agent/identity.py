@@ -29,11 +29,15 @@ def is_asked_for(question: str) -> bool:
 
 def system_prompt(context: Context, model: ModelInfo) -> str:
     parts = [PROMPTS["system"], PROMPTS["identity"], *[PROMPTS["user"]] * bool(context.settings.identity.user)]
-    return " ".join(parts).format(**_facts(context, model, _MOST_LISTED))
+    return _filled(" ".join(parts), _facts(context, model, _MOST_LISTED))
 
 
 def answer(context: Context, model: ModelInfo) -> str:
-    return REPLIES["identity"].format(**_facts(context, model))
+    return _filled(REPLIES["identity"], _facts(context, model))
+
+
+def _filled(template: str, facts: dict[str, str]) -> str:
+    return template.replace("Hearth", "{assistant}", 1).format(**facts)
 
 
 def _facts(context: Context, model: ModelInfo, most: int | None = None) -> dict[str, str]:
