@@ -37,7 +37,7 @@ async def confirm(text: str) -> bool | None:
 
 def _show(question: Approve) -> None:
     terminal.clear_progress()
-    lines = question.detail.rstrip("\n").split("\n")
+    lines = question.detail.rstrip("\n").split("\n") if question.detail else []
     for row in diffs.rows(question.detail) if question.is_diff else (diffs.Row("  │ ", line, "") for line in lines):
         text = terminal.styled(row.text, row.style, sys.stderr) if row.style else terminal.visible(row.text)
         print(terminal.styled(row.margin, "dim", sys.stderr) + text, file=sys.stderr, flush=True)

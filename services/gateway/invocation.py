@@ -67,6 +67,10 @@ class Invocation:
     def use_model(self, model: str) -> None:
         self.settings = msgspec.structs.replace(self.settings, model=model)
 
+    def approve_plans(self, always: bool) -> None:
+        agent = msgspec.structs.replace(self.settings.agent, approve_plans=always)
+        self.settings = msgspec.structs.replace(self.settings, agent=agent)
+
     @property
     def launch(self) -> Launch:
         return Launch(self.home, self.settings.tier, self.settings.daemon)

@@ -7,8 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from hearth.bus.contract import Question
 from hearth.bus.messages.agent import Finished, Turn
+from hearth.bus.messages.tools import Approve
 from hearth.services.gateway import stats, terminal
 from hearth.services.gateway.chat.keyboard import Keyboard
 from hearth.services.gateway.chat.plain import PlainFront
@@ -87,7 +90,9 @@ class InteractiveFront(PlainFront):
         self.show(notes)
 
     async def answer(self, question: Question[Any]) -> Any:
-        await asyncio.sleep(0)  # the events that came before the question are shown before it
+        steps = "\n".join(f"{number}. {step}" for number, step in enumerate(self._state.plan, 1))
+        if isinstance(question, Approve) and question.detail == steps:  # which have just been shown
+            question = replace(question, detail="")
         with self._paused():
             return await super().answer(question)
 

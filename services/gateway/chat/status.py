@@ -74,7 +74,7 @@ class StatusLine:
             (2 if thinking == "off" else 5, f"think:{thinking}"),
             (8, state.network),
             (6, database and f"db:{database}"),
-            (7, "plan" * state.always_plan),
+            (7, "plan" * settings.agent.approve_plans),
             (7, terminal.counted(len(state.images), "image") * bool(state.images)),
             *((4, text) for text in self._background.values()),
             (10, f"ctx:{'~' * tally.estimated}{tally.context_share:.0%}"),

@@ -22,6 +22,8 @@ def chat(arguments: argparse.Namespace) -> None:
     if first_run.is_due(invocation):
         first_run.guide(invocation)
     provision.ensure_chat_model(invocation)
+    if arguments.plan:
+        invocation.approve_plans(True)
     state = ChatState(invocation, images=load_images(arguments.image or (), terminal.notice))
     # Not asyncio.run, which at the end would wait for a download or a starting supervisor in its thread.
     asyncio.new_event_loop().run_until_complete(_converse(state, arguments))

@@ -151,10 +151,10 @@ async def plan(state: ChatState, argument: str) -> list[Block]:
     `on` does so for every task. Bare, it shows the last plan.
     """
     if argument.lower() in ("on", "off"):
-        state.always_plan = argument.lower() == "on"
+        state.invocation.approve_plans(argument.lower() == "on")
     elif argument:
         return [Send(argument, plan=True)]
-    if state.always_plan:
+    if state.settings.agent.approve_plans:
         mode = Note("Plan mode is on: nothing runs until you approve the plan.")
     else:
         mode = Note("Plan mode is off. /plan TASK shows one task's plan first.")

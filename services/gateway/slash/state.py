@@ -59,7 +59,6 @@ class ChatState:
     session: str | None = None
     images: tuple[Image, ...] = ()  # for the next message
     ran: Ran | None = None  # the last `!command`, until the next message
-    always_plan: bool = False
     plan: list[str] = field(default_factory=list)
     route: Routed | None = None
     states: list[StateChanged] = field(default_factory=list)  # of the last turn

@@ -98,9 +98,8 @@ def test_lines_pastes_completion_and_history(shared, repository, model):
     with Terminal(shared, repository, "--resume", env=model.env | {"NO_COLOR": "1"}) as chat:
         chat.see(INVITATION)
         assert "> Explain PasswordHasher\nFine." in chat.screen.text
-        chat.until(
-            lambda: chat.press(UP) or "> /tokens REDACTED" in chat.screen.shown or "> Explain @" in chat.screen.shown
-        )
+        chat.press(UP)
+        chat.see("> /tokens REDACTED")
         chat.press(CTRL_C, "\x12thinking h")
         chat.see("> /thinking high")
         chat.press(ENTER, CTRL_C, CTRL_C, CTRL_C)
@@ -139,6 +138,28 @@ def test_an_approval_shows_a_coloured_diff_and_enter_alone_declines(shared, shop
             run.press(keys)
             assert run.exit_status() == status
         assert f"VAT_RATE = {rate}\n" in (shop / "shop/tax.py").read_text()
+
+
+def test_a_task_shows_its_plan_a_diff_and_tool_lines_and_typing_ahead_approves_nothing(shared, shop, model):
+    edit = {"name": "edit_file", "arguments": {"path": "shop/tax.py", "old": "0.19", "new": "0.2"}}
+    typed = threading.Event()
+    model.script = [[typed, {"message": {"tool_calls": [{"function": edit}]}}], ["The rate is changed."]]
+    with Terminal(shared, shop, env=model.env, lines=40) as chat:
+        chat.begin("/plan Change the rate in @shop/tax.py to 0.2")
+        chat.see("Esc stops")
+        chat.press("y")
+        chat.see("\n> y")
+        typed.set()
+        chat.see("❯ No")
+        assert re.search(r"Plan\n  1\. edit_file.*\nGo ahead with this plan\?", chat.screen.shown)
+        chat.press("y", ENTER)
+        chat.see("Make this change?\n  Yes")
+        assert "shop/tax.py\n   1 -VAT_RATE = 0.19\n   1 +VAT_RATE = 0.2\n" in chat.screen.shown
+        chat.press("y", ENTER)
+        chat.see("\n> y\n─")
+        assert "✓ edit_file shop/tax.py  +1 -1" in chat.screen.text
+        chat.press(CTRL_C)
+        assert "+VAT_RATE = 0.2" in chat.say("/diff")
 
 
 def test_a_terminal_that_cannot_move_its_cursor_gets_plain_lines(shared, repository, model):

@@ -1,5 +1,6 @@
 """The commands, run as any front runs them: a line in, blocks out."""
 
+import json
 import os
 
 import pytest
@@ -212,3 +213,35 @@ def test_a_narrow_status_line_keeps_what_matters_and_each_family_has_its_banner(
         chat.state.invocation.use_model(name)
         emblems[name] = "".join(line[:7] for line in banner(chat.state).split("\n"))
     assert (len(set(emblems.values())), emblems["qwen3-4b"]) == (5, emblems["ollama:qwen3"])
+
+
+async def test_a_conversation_is_shown_saved_compacted_scored_and_resumed(chat, model, tmp_path):
+    model.script = [[f"Reply {word}."] for word in ("one", "two", "three")]
+    for word in ("first", "second", "third"):
+        await chat.say(f"Hello, {word}")
+    session = chat.state.session
+    assert await chat.say("/history 1") == "> Hello, third\nReply three."
+    assert "110 of 4,096 tokens" in await chat.say("/tokens")
+    assert [line.split()[0] for line in (await chat.say("/lifecycle")).split("\n")[2:]][::2] == [
+        "understanding",
+        "completed",
+    ]
+    assert "security" in await chat.say("/judge")
+    assert "summary in place of 1 turn" in await chat.say("/compact")
+
+    (tmp_path / "kept.md").write_text("mine")
+    assert "nothing was saved" in await chat.refusal(f"/save {tmp_path}/kept.md")
+    assert "Cannot write" in await chat.refusal(f"/save {tmp_path}/kept.md/below")
+    await chat.say(f"/save {tmp_path}")
+    await chat.say(f"/save '{tmp_path}/a b.json'")
+    assert "## You\n\nHello, first\n\n## Hearth\n\nReply one." in (tmp_path / f"hearth-{session}.md").read_text()
+    assert (len(json.loads((tmp_path / "a b.json").read_text())["turns"]), (tmp_path / "kept.md").read_text()) == (
+        3,
+        "mine",
+    )
+
+    await chat.say("/clear")
+    assert session in await chat.say("/sessions")
+    await chat.say(f"/sessions {session}")
+    await chat.say("Hello again")
+    assert "Reply three." in json.dumps(model.requests[-1])
