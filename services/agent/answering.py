@@ -48,6 +48,9 @@ class Answering:
                             stage.emit(step)
         return self._found
 
+    def leave_out_code(self) -> None:
+        self._intent, self._found = Intent.CHAT, Findings([], {})
+
     async def from_the_index(self) -> bool:
         """Answer if the graph has the exact answer, so that no model is loaded or waited for."""
         stage, found = self._stage, await self._findings()

@@ -40,6 +40,7 @@ class Briefing(NamedTuple):
     system: str = ""  # joins the cached prefix, so it must be the same from turn to turn
     notes: str = ""  # goes at the head of the newest message
     answers: bool = False  # the notes bear on the question, so the model is asked even if no code was found
+    suffices: bool = False  # the message is not about the code, so none is shown and no tool is used
     private: bool = False  # the notes hold what a cloud model must never see, so the saved turn does too
     trunk: Trunk | None = None  # what kind of request this seems to be, where the engine's rules cannot tell
     tools: Sequence[str] = ()  # to offer beside the core

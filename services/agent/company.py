@@ -31,6 +31,7 @@ class Company(Companion):
             system="\n\n".join(one.system for one in each if one.system),
             notes="\n\n".join(one.notes for one in each if one.notes),
             answers=any(one.answers for one in each),
+            suffices=any(one.suffices for one in each),
             private=any(one.private for one in each),
             trunk=next((one.trunk for one in each if one.trunk), None),
             tools=[name for one in each for name in one.tools],

@@ -85,7 +85,9 @@ class TurnRun:
         if about_itself:
             stage.say_apart(identity.answer(stage.call.context, choice.model))
             return Work()
-        if work := await self._with_tools(task, answering):
+        if stage.briefing.suffices and not (task.is_work or task.services or stage.attachment):
+            answering.leave_out_code()
+        elif work := await self._with_tools(task, answering):
             return work
         await answering.by_the_model()
         return Work()
