@@ -24,7 +24,7 @@ class Context(Struct, frozen=True):
 
 
 # Only these are sent the caller's environment. Another service could save its context, and the keys with it.
-GET_ENVIRONMENT = frozenset({"agent", "inference"})
+GET_ENVIRONMENT = frozenset({"agent", "inference", "memory"})
 
 
 class Addressed(Struct, frozen=True):

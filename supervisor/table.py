@@ -23,5 +23,6 @@ TABLE = (
     Row("embedder", "hearth.services.embedder", environment=_NO_BLAS_POOL | {"TOKENIZERS_PARALLELISM": "false"}),
     Row("retriever", "hearth.services.retriever"),
     Row("inference", "hearth.services.inference", foreground=True, environment=_NO_BLAS_POOL),
+    Row("memory", "hearth.services.memory", environment=_NO_BLAS_POOL),
     Row("agent", "hearth.services.agent"),
 )

@@ -5,10 +5,11 @@ from types import ModuleType
 from hearth.bus.call import Call
 from hearth.bus.messages.agent import Compact, Evaluate, ListSessions, SessionInfo, ShowSession, Turn, WarmUp
 from hearth.bus.messages.extensions import ExpandCommand, ListExtensions
+from hearth.bus.messages.memory import AgentTombstones
 from hearth.bus.messages.review import Review
 from hearth.bus.messages.tools import ListTools, RunTool, ShowPermissions, Undo
 from hearth.bus.worker import Worker
-from hearth.services.agent import sessions
+from hearth.services.agent import forgetting, sessions
 from hearth.services.agent.conversations import Conversations
 from hearth.services.agent.selection import warm_up
 from hearth.services.agent.turn import TurnRun
@@ -41,4 +42,6 @@ worker.handle(ShowPermissions, lambda request, call: late(TOOLS).show_permission
 worker.handle_stream(Review, lambda request, call: late("review").review(request, call, worker.home))
 worker.handle(ListExtensions, lambda request, call: late(EXTENSIONS).list_extensions(request, call, worker.home))
 worker.handle(ExpandCommand, lambda request, call: late(EXTENSIONS).expand_command(request, call, worker.home))
+worker.handle(AgentTombstones, lambda _request, _call: forgetting.apply(worker.home))
+forgetting.apply_quietly(worker.home)
 worker.run()

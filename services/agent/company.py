@@ -8,12 +8,13 @@ from hearth.bus.messages.inference import ModelInfo
 from hearth.bus.messages.tools import Receipt
 from hearth.services.agent.companion import Briefing, Companion, Model, Outcome, Scene
 from hearth.services.agent.extensions.companion import Extensions
+from hearth.services.agent.remembering import Remembering
 
 if TYPE_CHECKING:
     from hearth.services.agent.tools.tool import Tool
 
 # The first is the outermost around the model.
-COMPANIONS: tuple[Callable[[Scene], Companion], ...] = (Extensions,)
+COMPANIONS: tuple[Callable[[Scene], Companion], ...] = (Extensions, Remembering)
 
 
 class Company(Companion):

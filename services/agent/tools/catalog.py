@@ -9,9 +9,9 @@ from hearth.configs.errors import Code, HearthError, UsageError, nearest
 from hearth.services.agent.tools.tool import Tool
 from hearth.services.lib import network
 
-_MODULES = (
-    "reading finding editing renaming running git code summaries inspecting calculator evaluating web meta".split()
-)
+_MODULES = """
+    reading finding editing renaming running git code summaries inspecting calculator evaluating web memory meta
+""".split()
 
 
 @functools.cache
