@@ -127,7 +127,7 @@ class Briefer:
         store, viewer, text = self._store, self._viewer, self._query.text
         if _ABOUT_ME.search(text):
             mine = store.facts.where(viewer, "facts.subject = ? and valid_to is null and not archived", USER)
-            found = dict.fromkeys(sorted(mine[::-1], key=lambda fact: -fact.importance), 1.0)
+            found = dict.fromkeys(sorted(mine, key=lambda fact: fact.importance)[::-1], 1.0)
         else:
             found = recall.bearing_facts(
                 store, viewer, self._judge, self.found, ended=bool(_ABOUT_THE_PAST.search(text))

@@ -1,4 +1,4 @@
-"""Concepts: clusters of records that grew large enough. Each has a vector, a vault of records and a place in the graph."""
+"""Concepts: clusters of records that grew large enough. Each has a vector, a vault and a node in the graph."""
 
 import math
 from collections import Counter

@@ -62,7 +62,7 @@ class _Words:
         self.by_session /= self.by_session.max() + 1e-6
 
     def coverage(self, seqs: Seqs, window: list[Seqs]) -> tuple[Floats, Floats]:
-        """The share of the query that a passage of turns holds, and that a record is its conversation's first to hold."""
+        """The share of the query in the turns around each record, and the share that it was the first to bring up."""
         around, first = np.zeros(len(seqs), np.float32), np.zeros(len(seqs), np.float32)
         sessions, total = self._line["session"], sum(rarity for _, rarity in self.postings)
         for holders, rarity in self.postings:

@@ -13,7 +13,8 @@ from hearth.services.memory.vectors import Floats, units
 _PERSONAL = re.compile(r"(?i)\b(?:i|my|mine|myself)\b|\b(?:about|for|call|to) me\b")
 _HOW_TO = re.compile(r"(?i)\bhow (?:do|can|should|would|could) i\b|\bi (?:need|want|get|have) (?:to|an?)\b")
 _RECOLLECTS = re.compile(
-    r"(?i)\b(?:remember|recall|remind me|last time|earlier|previously|i told you|you (?:said|told|suggested|recommended)"
+    r"(?i)\b(?:remember|recall|remind me|last time|earlier|previously|i told you"
+    r"|you (?:said|told|suggested|recommended)"
     r"|did (?:i|we|you) (?:\w+ )?(?:say|tell|talk|discuss|decide|mention|agree|suggest|recommend|ask|work on)"
     r"|(?:were|have) we (?:been )?(?:talking|discuss|working|doing))"
 )

@@ -32,7 +32,7 @@ class _Line(msgspec.Struct, frozen=True, omit_defaults=True):
     everywhere: bool = False
     private: bool = False
     sources: list[str] = []
-    detail: Detail = Detail()
+    detail: Detail | None = None
     forgotten: str | None = None  # a tombstone, which is all that its line holds
 
 
@@ -62,7 +62,7 @@ def lines_after(store: Store, seq: int) -> tuple[str, int]:
     for r in store.records.after(seq, _EXPORTED_AT_ONCE):
         where = (r.workspace or None, r.everywhere and bool(r.workspace), r.private)
         line = _Line(r.id, r.session or None, r.time, r.speaker, r.text, r.kind, *where)
-        lines.append(_encoded(replace(line, sources=store.records.sources_of(r.id), detail=r.detail)))
+        lines.append(_encoded(replace(line, sources=store.records.sources_of(r.id), detail=r.detail if r.detail != Detail() else None)))
         seq, size = r.seq, size + len(r.text)
         if size > 2**20:
             break
@@ -131,4 +131,5 @@ def _record(line: _Line, now: str, repeats: Counter[str], defaults: Defaults) ->
         name = f"r{name}" + (f"-{repeats[name]}" if repeats[name] > 1 else "")
     speaker, kind = speaker_and_kind(line.speaker or "", defaults.user, defaults.assistant)
     where = (line.workspace or "", line.everywhere or not line.workspace, line.private or defaults.private)
-    return cleaned(Record(name, line.time or now, line.kind or kind, speaker, session, *where, line.text, line.detail))
+    detail = line.detail or Detail()
+    return cleaned(Record(name, line.time or now, line.kind or kind, speaker, session, *where, line.text, detail))

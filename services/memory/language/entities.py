@@ -22,9 +22,9 @@ def entities(text: str) -> list[str]:
     for found in _PROPER.finditer(text):
         words = found[0].split()
         # Any word has a capital at the start of a sentence.
-        if _OPENS_A_SENTENCE.search(text[max(0, found.start() - 4) : found.start()]):
-            if is_small_talk(words[0]) or not _DOES_SOMETHING.match(text, found.end()):
-                words = words[1:]
+        opens = _OPENS_A_SENTENCE.search(text[max(0, found.start() - 4) : found.start()])
+        if opens and (is_small_talk(words[0]) or not _DOES_SOMETHING.match(text, found.end())):
+            words = words[1:]
         name = " ".join(word for word in words if word != "I")
         if len(name) > 1 and name[0].isupper() and not _CALENDAR.fullmatch(name) and not is_small_talk(name):
             names.append(name)

@@ -55,11 +55,11 @@ _SUBJECT = re.compile(
     rf"|(?P<name>(?-i:[A-Z][a-zà-ÿ]+(?: [A-Z][a-zà-ÿ]+)?))) (?P<rest>.+)"
 )
 _ABOUT_A_PROJECT = re.compile(
-    rf"(?i)\b(?:this|our|the|my)(?: [\w-]+){{0,2}} {any_of('projects')}\b(?! editor)|\bhere\W*$|^here\b|\w/\w+\.\w|\.py\b"
+    rf"(?i)\b(?:this|our|the|my)(?: [\w-]+){{0,2}} {any_of('projects')}\b(?! editor)"
+    r"|\bhere\W*$|^here\b|\w/\w+\.\w|\.py\b"
 )
-_IN_THIS_PROJECT = re.compile(
-    r"(?i)^(?:in|for|on) (?:this|our) (?:project|repo|repository|codebase),? | (?:in|for|on) (?:this|our) (?:project|repo|repository|codebase)$| here$"
-)
+_HERE = r"(?:in|for|on) (?:this|our) (?:project|repo|repository|codebase)"
+_IN_THIS_PROJECT = re.compile(rf"(?i)^{_HERE},? | {_HERE}$| here$")
 _POINTS = re.compile(
     r"(?i)^(?:it|that|this|these|those|them|him|her|what|how|when|the way|to (?:know|ask|see|think))\b|\b(?:you|your)\b"
 )
@@ -192,9 +192,8 @@ class _Clause:
         exact = bool(entities(f"is {value}") or re.search(r"\d", value))
         if not key or passing or not _has_substance(value) or (owner == "the" and not (exact or is_single(key))):
             return None
-        if any(pattern.fullmatch(f"be {value}") for pattern, rule in _RULES if rule["key"] in ("age", "allergy")):
-            if not is_single(key) or "allerg" in value or "years" in value:
-                return None
+        if "allergic" in value or (value.endswith("years old") and key != "age"):  # the rules have keys for these
+            return None
         mine = owner in ("my", "the user's")
         subject = SPEAKER if mine else PROJECT if owner.startswith(("our", "the", "this")) else found["owner"][:-2]
         says: Says = "ended" if told[2] or self._any_more else "held" if told[1] == "was" else "holds"
