@@ -26,4 +26,4 @@ async def evaluate_last(conversations: Conversations, session: str) -> Evaluatio
 
     if not (exchanges := conversations.open(session).exchanges):
         raise UsageError("This conversation has no reply to score. Ask something first.")
-    return evaluate(exchanges[-1].question, exchanges[-1].answer)
+    return evaluate(exchanges[-1].question, exchanges[-1].reply)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hearth.bus.messages.inference import Text, Thinking, ToolCall, ToolSpec
+from hearth.services.lib.loose_json import loosely
 
 THINKING_TAGS = {"<think>": "</think>", "[THINK]": "[/THINK]", "<|channel>thought": "<channel|>"}
 CALL_OPENS, CALL_CLOSES = "<tool_call>", "</tool_call>"
@@ -93,10 +94,7 @@ class Splitter:
             kinds = schema.get("properties", {})
             yield tool_call("", function[1], {k: _typed(v, kinds.get(k, {})) for k, v in _PARAMETER.findall(body)})
             return
-        try:
-            parsed = json.loads(body, strict=False)
-        except ValueError:
-            parsed = None
+        parsed = loosely(body)
         for call in parsed if isinstance(parsed, list) else [parsed]:
             if isinstance(call, dict) and isinstance(call.get("name"), str):
                 yield tool_call("", call["name"], call.get("arguments", call.get("parameters")))
@@ -106,10 +104,7 @@ class Splitter:
 
 def tool_call(call_id: str, name: str, arguments: Any) -> ToolCall:
     """`arguments` is an object or the JSON of one. Anything else makes a call that carries an error."""
-    try:
-        parsed = json.loads(arguments, strict=False) if isinstance(arguments, str) and arguments else arguments or {}
-    except ValueError:
-        parsed = None
+    parsed = loosely(arguments) if isinstance(arguments, str) and arguments else arguments or {}
     if not isinstance(parsed, dict):
         return ToolCall(call_id or _new_id(), name, {}, f"The arguments of {name} are not a whole JSON object.")
     return ToolCall(call_id or _new_id(), name, parsed)

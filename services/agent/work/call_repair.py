@@ -7,18 +7,21 @@ import secrets
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-import json_repair
 from msgspec.structs import replace
 
 from hearth.bus.messages.inference import ToolCall
 from hearth.configs.errors import nearest
 from hearth.services.agent.fences import blocks_of
 from hearth.services.agent.task import paths_in
+from hearth.services.lib.loose_json import loosely
 
 _LONGEST = 200_000
 _MOST_CALLS = 20
 _TAGS = re.compile(r"</?(?:tool_call|function_call|tool|\|python_tag\|)>|\[TOOL_CALLS\]|```(?:json|tool\w*|python)?")
 _OBJECT = re.compile(r"""\{\s*["']?(?:name|tool|tool_name|function|action|type)["']?\s*:""")
+_TOKEN = re.compile(r"""(?s)"(?:[^"\\]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|[{}]|</tool_call>|\n```""")
+_NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
+_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
 _TOOL_NAMES = {
     "shell": "bash sh run run_command run_shell execute execute_command exec terminal command",
     "read_file": "read cat open open_file view view_file",
@@ -90,38 +93,29 @@ def _objects(text: str, names: Collection[str]) -> Iterator[tuple[int, int, Tool
     for _ in range(_MOST_CALLS):
         if not (match := _OBJECT.search(text, at)):
             return
-        at, whole = _object_end(text, match.start())
-        try:
-            value = json_repair.loads(text[match.start() : at])
-            value = value["function"] if isinstance(value, dict) and isinstance(value.get("function"), dict) else value
-            if not isinstance(value, dict):
-                continue
-            key = next((key for key in ("name", "tool", "tool_name", "function", "action") if key in value), "")
+        at = _object_end(text, match.start())
+        value = loosely(text[match.start() : at])
+        if isinstance(value, dict):
+            value = value["function"] if isinstance(value.get("function"), dict) else value
+            key = next((key for key in _NAME_KEYS if key in value), "")
             name = _tool_meant(str(value.pop(key, "")), names)
-            arguments = next(
-                (value[k] for k in ("arguments", "parameters", "args", "input", "action_input") if k in value), value
-            )
-            arguments = json.loads(arguments, strict=False) if isinstance(arguments, str) else arguments
-        except (ValueError, RecursionError):
-            continue
-        if name and isinstance(arguments, dict):
-            # Closing a string that was cut off would write half a file, or run half a command.
-            error = "" if whole else "The call was cut off. Make it again, shorter."
-            yield match.start(), at, replace(_call(name, arguments), error=error)
+            arguments = next((value[key] for key in _ARGUMENT_KEYS if key in value), value)
+            arguments = loosely(arguments) if isinstance(arguments, str) else arguments
+            if name and isinstance(arguments, dict):
+                yield match.start(), at, _call(name, arguments)
+        elif (named := re.match(r"""\s*["'](\w+)""", text[match.end() :])) and named[1] in names:
+            yield match.start(), at, replace(_call(named[1], {}), error="The call is not whole JSON. Make it again.")
 
 
-def _object_end(text: str, start: int) -> tuple[int, bool]:
-    """Where the object ends, and whether its last string does."""
+def _object_end(text: str, start: int) -> int:
     depth = 0
-    for token in re.finditer(r"""(?s)"(?:[^"\\]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|[{}"]|</tool_call>|\n```""", text[start:]):
+    for token in _TOKEN.finditer(text, start):
         depth += {"{": 1, "}": -1}.get(token[0], 0)
-        if token[0] == '"':
-            return len(text), False
-        if token[0] in ("</tool_call>", "\n```") or depth > 50:
-            return start + token.start(), depth <= 50
+        if token[0] in ("</tool_call>", "\n```"):
+            return token.start()
         if not depth:
-            return start + token.end(), True
-    return len(text), True
+            return token.end()
+    return len(text)
 
 
 def _python_calls(text: str, names: Collection[str]) -> Iterator[tuple[int, int, ToolCall]]:

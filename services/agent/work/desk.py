@@ -66,14 +66,14 @@ class Desk:
         """A call that a model chose, which may be one more of the same."""
         key = json.dumps([name, arguments], sort_keys=True, default=str)
         self._made[key] += 1
-        if not error and self._made[key] > 1 and self._calls < self.settings.calls_per_step:
+        if not error and self._made[key] > 1:
             self._repeats += 1
             error = "This very call was made already, and nothing has changed since. Use its result, or stop."
         receipt = await self._call(name, arguments, error)
         if receipt.changes or (receipt.ok and receipt.trunk == "DO"):
             self._made = Counter([key] * (not receipt.changes or receipt.exit_status is not None))
         self._contents.update((change.path, change.after) for change in receipt.changes if change.after)
-        self._failures = 0 if receipt.ok else self._failures + (self._calls <= self.settings.calls_per_step)
+        self._failures = 0 if receipt.ok else self._failures + 1
         if self._repeats >= _MOST_REPEATS:
             raise Stopped("The model kept making the same call.")
         if self._failures >= _MOST_FAILURES_IN_A_ROW:
@@ -89,7 +89,7 @@ class Desk:
             raise Stopped(f"Tools have used the turn's {self.settings.tool_seconds:g} s. Raise agent.tool_seconds.")
         self._calls += 1
         if self._calls > self.settings.calls_per_step:
-            error = f"A step may have {self.settings.calls_per_step} calls, so this one was not run. Make it again."
+            raise Stopped(f"A step needed over {self.settings.calls_per_step} calls. Raise agent.calls_per_step.")
         summary = summary_of(arguments)
         stage.emit(ToolStarted(name, self.trunks.get(name), summary))
         if error:

@@ -19,6 +19,7 @@ from hearth.services.agent.work.checks import Checks
 from hearth.services.agent.work.desk import Desk, Stopped, summary_of
 
 _WORDS = WORK["native"]
+_MOST_REFUSED = 20  # calls past the budget that are each told so; any more are dropped from the reply
 _MOST_REPAIRS = 3  # each is a whole round of the model's own calls
 
 
@@ -77,7 +78,7 @@ class NativeLoop:
                 reply.content, self._desk.trunks, files=self._task.changes and not self._acted and not self._unapproved
             )
             reply = replace(reply, content=text, tool_calls=tuple(calls))
-        return reply
+        return replace(reply, tool_calls=reply.tool_calls[: settings.agent.calls_per_step + _MOST_REFUSED])
 
     def _take(self, text: str) -> None:
         """Words stream to the user unless they may be a tool call, or a claim that has yet to be checked."""
@@ -113,10 +114,13 @@ class NativeLoop:
         return size
 
     async def _results(self, reply: Message) -> list[Message]:
-        calls = [mended(call, self._desk.schemas) for call in reply.tool_calls]
+        schemas, most = self._desk.schemas, self._desk.settings.calls_per_step
+        calls = [mended(call, schemas) for call in reply.tool_calls]
         if self._unapproved and any(self._desk.trunks.get(call.name) == "DO" for call in calls):
             await self._approve([f"{call.name} {summary_of(call.arguments)}" for call in calls])
-        return [await self._result(call) for call in calls]
+        refusal = f"A step may have {most} calls, so this one was not run. Make it again."
+        refused = [Message("tool", refusal, tool_call_id=call.id, is_error=True) for call in calls[most:]]
+        return [await self._result(call) for call in calls[:most]] + refused
 
     async def _result(self, call: ToolCall) -> Message:
         receipt = await self._desk.run_for_model(call.name, call.arguments, call.error)

@@ -4,11 +4,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-import json_repair
-
 from hearth.bus.messages.inference import ToolSpec
 from hearth.services.agent.shipped import WORK
 from hearth.services.agent.stage import Stage
+from hearth.services.lib.loose_json import loosely
 
 _ARGUMENT_TOKENS = 300
 _RULES = r"""
@@ -49,5 +48,5 @@ async def arguments_for(stage: Stage, spec: ToolSpec, request: str, error: str =
     reply = await stage.complete(
         prompt + f"\nThe last try failed: {error}" * bool(error), _ARGUMENT_TOKENS, grammar=grammar_for(spec.schema)
     )
-    value = json_repair.loads(reply.text[reply.text.find("{") :]) if "{" in reply.text and not reply.cut else {}
+    value = loosely(reply.text[reply.text.find("{") : reply.text.rfind("}") + 1])
     return value if isinstance(value, dict) else {}

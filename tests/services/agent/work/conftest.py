@@ -1,0 +1,86 @@
+import asyncio
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from hearth.bus.messages.agent import Planned, Turn
+from tests.support.hearth_home import write_files
+from tests.support.scripted_model import scripted_model
+
+IDENTITY = {f"GIT_{role}_{key}": "a@example.invalid" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
+
+
+class Workshop:
+    """A project, a scripted model, and turns in the shared Hearth."""
+
+    def __init__(self, hearth, root, model):
+        self.hearth, self.root, self.model = hearth, root, model
+        self.asked = []
+
+    def has(self, files, *, git=False):
+        write_files(self.root, files)
+        if git:
+            self.sh("git init -qb main && git add -A && git commit -q --allow-empty -m Start")
+
+    def sh(self, command):
+        done = subprocess.run(command, shell=True, cwd=self.root, env=self.hearth.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout.strip()
+
+    def read(self, name):
+        return (self.root / name).read_text()
+
+    def turn(self, text, *, verdict="once", settings=(), **fields):
+        async def answer(question):
+            self.asked.append(question)
+            return "no" if question.needs_person else verdict
+
+        async def run():
+            async with self.hearth.bus(self.root, **dict(settings)) as bus:
+                return [event async for event in bus.stream(Turn(text, **fields), answerer=answer)]
+
+        self.events = asyncio.run(run())
+        return self.events[-1]
+
+    def plan(self, text):
+        self.turn(text, verdict="no", plan=True)
+        return next((event.steps for event in self.events if isinstance(event, Planned)), None)
+
+
+@pytest.fixture(scope="session")
+def project_python(tmp_path_factory):
+    """A virtual environment that has pytest and is not Hearth's, which commands never see."""
+    folder = tmp_path_factory.mktemp("python")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    (packages,) = folder.glob("lib/*/site-packages")
+    installed = Path(pytest.__file__).parents[1]
+    names = ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py.py")
+    subprocess.run(["cp", "-a", *(installed / name for name in names), packages], check=True)
+    return folder
+
+
+def _workshop(shared, tmp_path, monkeypatch, project_python, strategy):
+    (tmp_path / "project").mkdir()
+    with scripted_model() as (model, variables):
+        variables |= IDENTITY | {
+            "VIRTUAL_ENV": str(project_python),
+            "PATH": f"{project_python}/bin:{shared.env['PATH']}",
+            "HEARTH_AGENT_STRATEGY": strategy,
+            "HEARTH_INFERENCE_CONTEXT": "16000",
+            "HEARTH_MEMORY_ENABLED": "false",
+        }
+        for name, value in variables.items():
+            monkeypatch.setitem(shared.env, name, value)
+        yield Workshop(shared, tmp_path / "project", model)
+
+
+@pytest.fixture
+def native(shared, tmp_path, monkeypatch, project_python):
+    yield from _workshop(shared, tmp_path, monkeypatch, project_python, "auto")
+
+
+@pytest.fixture
+def planned(shared, tmp_path, monkeypatch, project_python):
+    yield from _workshop(shared, tmp_path, monkeypatch, project_python, "plan")

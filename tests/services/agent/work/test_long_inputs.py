@@ -1,0 +1,62 @@
+"""What does not fit, and what is not good enough: compaction, pieces, and the evaluators' retry."""
+
+import asyncio
+import random
+
+from hearth.bus.messages.agent import Compact, Evaluate, Notice
+from tests.support.scripted_model import code
+
+SMALL = {"inference.context": 1500}
+
+
+def _ask(workshop, request):
+    async def run():
+        async with workshop.hearth.bus(workshop.root) as bus:
+            return await bus.call(request)
+
+    return asyncio.run(run())
+
+
+def test_older_turns_are_compacted_and_recent_ones_kept_whole(planned):
+    planned.model.says(lambda _: f"Reply {len(planned.model.requests)}. " + "More words follow. " * 30)
+    session = planned.turn("In general, remember that my word is pelican", settings=SMALL).session
+    for number in range(9):
+        done = planned.turn(f"In general, what about number {number}?", session=session, settings=SMALL)
+    sent = [message["content"] for message in planned.model.requests[-1]["messages"]]
+    assert sent[-2] == "Reply 9. " + "More words follow. " * 30
+    assert any("Earlier in this conversation:\n- User: In general, remember that my word is pelican" in m for m in sent)
+    assert not any(message.startswith("Reply 1.") for message in sent)
+    assert done.stats.context_limit == 1500
+    assert _ask(planned, Compact(session)).compacted >= 8
+
+
+def test_piped_input_past_the_context_is_thinned_and_read_in_pieces(planned):
+    words = random.Random(1).choices(["alpha", "beta", "gamma", "delta", "omega", "sigma", "kappa"], k=24_000)
+    prose = [" ".join(words[at : at + 12]) for at in range(0, len(words), 12)]
+    prose.insert(1234, "the launch code name is heron")
+    log = [f"12:00:{n} GET /item/{n} took {n % 97} ms" for n in range(5000)]
+    planned.model.says(lambda request: "It is heron." if "heron" in request["messages"][-1]["content"] else "Nothing.")
+    done = planned.turn("What is the launch name?", attachment="\n".join(log + prose), settings=SMALL)
+    assert done.answer == "It is heron."
+    assert len(planned.model.requests) == 9
+    assert any("only the 8 that best match" in event.text for event in planned.events if isinstance(event, Notice))
+
+
+def test_a_reply_with_broken_code_gets_one_second_try_with_the_critique(planned):
+    planned.model.says(
+        "```python\ndef twice(x)\n    return 2 * x\n```", "```python\ndef twice(x):\n    return 2 * x\n```"
+    )
+    done = planned.turn("Write a Python function that doubles a number")
+    assert "second try" in done.answer
+    assert "syntax error" in planned.model.prompts[1]
+    assert len(planned.model.requests) == 2
+    assert _ask(planned, Evaluate(done.session)).score == 1
+
+
+def test_a_risky_new_file_is_written_again(planned):
+    planned.model.says(code("def parse(s):\n    return eval(s)"), code("def parse(s):\n    return json.loads(s)"))
+    assert planned.turn("Create p.py with a function parse(s)").ok
+    assert "json.loads" in planned.read("p.py")
+    assert "eval runs" in planned.model.prompts[1]
+    scored = planned.hearth.run("-C", planned.root, "tool", "evaluate", '{"path": "p.py"}').stdout
+    assert scored.startswith("Score 1.00")

@@ -1,0 +1,150 @@
+"""Plan-then-execute. The model is scripted, to force the paths that a real one takes only now and then."""
+
+from hearth.bus.messages.agent import Planned, StateChanged
+from tests.support.scripted_model import code
+
+FILLER = "".join(f"def helper_{n}(x):\n    return x + {n}\n\n\n" for n in range(150))
+BUGGY = {
+    "geometry.py": "def perimeter(w, h):\n    return w + h\n",
+    "test_geometry.py": "from geometry import perimeter\n\n\ndef test_it():\n    assert perimeter(20, 3) == 46\n",
+}
+
+
+def test_a_new_project_is_made_committed_reported_and_undone(planned):
+    planned.model.says(code("def root(x):\n    return math.sqrt(x)\n\nprint(root(input()))"))
+    ask = "Create a folder kit with roots.py, which has a function root(x). Run git init there, and commit."
+    done = planned.hearth.json("-C", planned.root, "-p", ask, "--yes")
+    assert planned.read("kit/roots.py") == "import math\n\n\ndef root(x):\n    return math.sqrt(x)\n"
+    assert planned.sh("git -C kit log --format=%s --name-only").split("\n") == ["Add roots.py", "", "roots.py"]
+    assert "Created kit/roots.py." in done["answer"]
+    assert {"tool": "write_file", "ok": True} in done["tool_calls"]
+    assert "git" not in planned.model.prompts[0]
+    planned.hearth.run("-C", planned.root, "undo")
+    assert not (planned.root / "kit/roots.py").exists()
+
+
+def test_without_a_terminal_or_yes_nothing_changes_and_the_task_exits_1(planned):
+    planned.model.says(code("x = 1"))
+    done = planned.hearth.json("-C", planned.root, "-p", "Create a.py that sets x to 1", status=1)
+    assert "Not done: write_file was not approved" in done["answer"]
+    assert "No file was changed." in done["answer"]
+    assert list(planned.root.iterdir()) == []
+
+
+def test_one_function_of_a_long_file_is_shown_and_spliced_in_and_the_file_keeps_its_form(planned):
+    method = "class Till:\n    @staticmethod\n    def fee(x):\n        # In cents.\n        return x * {}\n\n\n"
+    text = f"# café\nAPI_KEY = 'sk-abcdefghij1234567890abcd'\n{FILLER}{method}END = 1"
+    saved = lambda factor: text.format(factor).replace("\n", "\r\n").encode("cp1252")  # noqa: E731
+    planned.has({"till.py": saved(2)})
+    planned.model.says(code("def fee(x):\n    return x * 3  # Changed\n\nprint(fee(1))"))
+    assert planned.turn("Make Till.fee in till.py triple its argument").ok
+    assert (planned.root / "till.py").read_bytes() == saved(3)
+    assert "helper_" not in planned.model.seen
+    assert "sk-abc" not in planned.model.seen
+
+
+def test_a_repair_takes_back_what_does_not_help_and_refuses_to_cheat(planned):
+    planned.has(BUGGY)
+    planned.model.says(
+        code("def perimeter(w, h):\n    return w - h"),
+        code("def perimeter(w, h):\n    return 46 if w == 20 else w + h"),
+        "It lacks a factor.",
+        code("def perimeter(w, h):\n    return 2 * (w + h)"),
+    )
+    done = planned.turn("Fix the failing test")
+    assert done.ok
+    assert planned.read("geometry.py") == "def perimeter(w, h):\n    return 2 * (w + h)\n"
+    assert "assert 23 == 46" in planned.model.prompts[0]
+    states = [event.state for event in planned.events if isinstance(event, StateChanged)]
+    assert states[:4] == ["understanding", "planning", "executing", "verifying"]
+    assert (states[-1], "waiting" in states) == ("completed", True)
+    assert abs(sum(done.states.values()) - done.stats.total_s) < 0.5
+
+
+def test_a_repair_that_never_works_ends_and_leaves_the_files_as_they_were(planned):
+    planned.has(BUGGY)
+    planned.model.says(lambda _: code(f"def perimeter(w, h):\n    return {len(planned.model.requests)}"))
+    done = planned.turn("Fix the failing test", settings={"agent.repairs": 2})
+    assert not done.ok
+    assert "still fails after 2 tries" in done.answer
+    assert "No file was changed." in done.answer
+    assert {name: planned.read(name) for name in BUGGY} == BUGGY
+
+
+def test_an_edit_is_checked_by_the_tests_that_reach_it_and_repaired(planned):
+    planned.has(
+        BUGGY | {"geometry.py": "def perimeter(w, h):\n    return 2 * (w + h)\n", "test_other.py": "assert 0\n"}
+    )
+    planned.model.says(
+        code("def perimeter(w, h):\n    return abs(w) + abs(h)"),
+        code("def perimeter(w, h):\n    return 2 * (abs(w) + abs(h))"),
+    )
+    done = planned.turn("Make perimeter take negative sides as positive")
+    assert done.ok, done.answer
+    assert "2 * (abs" in planned.read("geometry.py")
+    assert "test_geometry.py`: it succeeded" in done.answer
+
+
+def test_a_command_that_fails_is_planned_again_with_its_error(planned):
+    planned.has({"a.txt": "1\n2\n"})
+    planned.model.says("run wc -l < b.txt > n.txt", "run wc -l < a.txt > n.txt")
+    assert planned.turn("Count the lines of a.txt into n.txt").ok
+    assert planned.read("n.txt").strip() == "2"
+    assert "b.txt: No such file" in planned.model.prompts[1]
+    assert sum(isinstance(event, Planned) for event in planned.events) == 2
+
+
+def test_the_longest_file_is_found_by_code_and_summarized_by_the_model(planned):
+    planned.has({"src/a.py": "A = 1\n", "src/deep/b.py": FILLER, "c.py": FILLER * 2})
+    planned.model.says("It defines many helpers.")
+    done = planned.turn("find the longest file in src and summarize it")
+    assert done.answer == "The longest file is src/deep/b.py, with 600 lines.\n\nIt defines many helpers."
+    assert "def helper_3(x)" in planned.model.prompts[0]
+
+
+def test_copies_are_merged_and_moved_without_the_model(planned):
+    copy = "def slug(s):\n    return re.sub(' ', '-', s)\n"
+    planned.has({"a.py": f"import re\n\n\n{copy}", "b.py": f"import re\n\n\n{copy}", "c.py": "from b import slug\n"})
+    done = planned.turn("merge the duplicate copies of this function into a new module common.py")
+    assert done.ok, done.answer
+    assert planned.sh("grep -l 'def slug' *.py") == "common.py"
+    assert planned.sh("python -c \"import a, b, c; print(a.slug('x y'), c.slug is b.slug)\"") == "x-y True"
+    assert planned.model.requests == []
+
+
+def test_copies_that_differ_are_left_until_the_user_says_which_to_keep(planned):
+    planned.has({"a.py": "def f1(x):\n    return x\n", "b.py": "def f1(x):\n    return -x\n"})
+    first = planned.turn("Merge the duplicated function f1")
+    assert not first.ok
+    assert "differ" in first.answer
+    assert planned.turn("Merge the duplicated function f1, and keep the one in b.py").ok
+    assert planned.sh("python -c 'import a; print(a.f1(1))'") == "-1"
+
+
+def test_a_follow_up_is_about_the_file_of_the_last_turn_and_a_commit_takes_no_credentials(planned):
+    planned.has({}, git=True)
+    planned.has({".env": "TOKEN=abc\n"})
+    planned.model.says(code("print(6 * 7)"))
+    session = planned.turn("Write answer.py that prints six times seven").session
+    assert "42" in planned.turn("now run it", session=session).answer
+    assert planned.turn("commit everything", session=session).ok
+    assert planned.sh("git ls-files") == "answer.py"
+
+
+def test_new_files_go_where_the_user_is_and_a_missing_one_is_named(planned):
+    planned.has({"pkg/main.py": "x = 1\n"})
+    planned.hearth.run("-C", planned.root, "tool", "git_init", "{}", "--yes")
+    planned.hearth.run("-C", planned.root / "pkg", "-p", "Create note.txt containing 'hi there'", "--yes")
+    assert planned.read("pkg/note.txt") == "hi there\n"
+    assert "Did you mean pkg/main.py?" in planned.turn("Change x to 2 in pkg/mian.py").answer
+
+
+def test_the_real_model_plans_within_the_grammar(planned):
+    planned.has({"a.txt": "1\n"})
+    settings = {"model": "smollm2-135m", "inference.context": 4096}
+    planned.turn("Write double.sh, then zip a.txt", plan=True, verdict="no", settings=settings)
+    (plan,) = (event.steps for event in planned.events if isinstance(event, Planned))
+    assert plan[0] == "write double.sh"
+    assert all(step.startswith("run ") for step in plan[1:])
+    assert planned.events[-1].stats.output_tokens > 0
+    assert not planned.events[-1].ok

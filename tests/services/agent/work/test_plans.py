@@ -1,0 +1,107 @@
+"""From a request to a plan."""
+
+import pytest
+
+from hearth.services.agent.task import read_task
+
+PROJECT = {
+    "README.md": "# Shop\n",
+    "settings.ini": "[server]\nretries = 3\n",
+    "src/cart.py": "def subtotal(items):\n    return sum(items)\n\n\ndef tidy(name):\n    return name.strip()\n",
+    "src/report.py": "from cart import subtotal\n\n\ndef show(items):\n    print(subtotal(items))\n",
+    "tests/test_cart.py": "def test_nothing():\n    assert True\n",
+    "old/notes.txt": "x\n",
+    "run.py": "print(1)\n",
+}
+PLANS = {
+    "Make a folder named kit with a module tools.py that has a function twice(x). Put it under git and commit it.": "mkdir kit; write kit/tools.py; init kit; commit",
+    "mkdir web, write web/app.py with a function hi(), git init, git add, git commit -m 'Start here'": "mkdir web; write web/app.py; init web; commit 'Start here'",
+    "Create a new directory called blog and in it a file posts.py with a function count(posts). Initialize git there, add the file, and commit with the message first post.": "mkdir blog; write blog/posts.py; init blog; commit 'first post'",
+    "start a project called zoo: animals.py with a class Lion, and a git repo with an initial commit": "mkdir zoo; write zoo/animals.py; init zoo; commit",
+    "Create a docs folder": "mkdir docs",
+    "Create empty files a.txt and b.txt": "write a.txt; write b.txt",
+    "Create util.py in src with a function noop()": "write src/util.py",
+    "In cart.py, make tidy lowercase the name too": "edit src/cart.py",
+    "subtotal should ignore negative items": "edit src/cart.py",
+    "make subtotal return 0 for None": "edit src/cart.py",
+    "Add a tax parameter to subtotal and update its callers": "edit src/cart.py; edit src/report.py",
+    "Use tidy from src/cart.py in src/report.py": "edit src/report.py",
+    "Add a test for tidy": "edit tests/test_cart.py",
+    "write tests for src/report.py": "write tests/test_report.py",
+    "Add an Installation section to the readme": "edit README.md",
+    "set retries to 5 in settings.ini and commit": "edit settings.ini; commit",
+    "Set retries to 5 in settings.ini, but don't commit it": "edit settings.ini",
+    "Fix the typo in README.md": "edit README.md",
+    "the tests are failing, please fix them": "fix",
+    "Get `pytest -x tests` passing": "fix pytest -x tests",
+    "Fix the bug in run.py": "fix",
+    "rename subtotal to net_total": "rename subtotal net_total",
+    "Rename src/cart.py to basket.py": "move src/cart.py src/basket.py",
+    "move run.py into src": "move run.py src/",
+    "Move run.py into a new folder bin": "mkdir bin; move run.py bin/",
+    "Move the function tidy from src/cart.py to a new module src/names.py": "relocate tidy src/names.py",
+    "merge the duplicate copies of tidy": "merge tidy",
+    "delete run.py": "delete run.py",
+    "Remove the old folder": "delete old",
+    "Remove the function tidy from cart.py": "edit src/cart.py",
+    "remove all txt files under old": "find old/**/*.txt; delete each",
+    "Remove the print calls from every file in src": "find src/**/*; edit each",
+    "find the longest file in src and summarize it": "find src/**/*; pick longest; read each; answer",
+    "How many ini files are there?": "find **/*.ini",
+    "run the tests": "test",
+    "Run `python run.py --fast`": "run python run.py --fast",
+    "Create a branch named feature/x": "branch feature/x",
+    "On a new branch tune, set retries to 9 in settings.ini and commit it as 'Retry more'": "branch tune; edit settings.ini; commit 'Retry more'",
+    "Commit what I have, then set retries to 1 in settings.ini": "commit; edit settings.ini",
+    "stage run.py": "stage",
+    "show me the last 3 commits": "look history",
+}
+
+
+def test_requests_in_many_wordings_get_the_steps_that_they_ask_for_and_no_others(planned):
+    planned.has(PROJECT, git=True)
+    planned.model.says("")
+    plans = {request: "; ".join(planned.plan(request) or ()) for request in PLANS}
+    assert {request: plan for request, plan in plans.items() if plan != PLANS[request]} == {}
+    assert planned.sh("git status --short") == ""
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "How do I add a file to git and commit it?",
+        "What does fix_path do?",
+        "Why does test_cart.py fail?",
+        "Write a Python function that reads a file line by line",
+        "write me a haiku about git",
+        "Where is the config file loaded?",
+        "Explain how src/cart.py works",
+        "Should subtotal ignore negative items?",
+        "Add 2 and 3",
+        "Give me an overview of this project",
+        "I want to know how the cache in store.py works",
+        "Fix this code:\n```python\nprint(1\n```",
+        "convert 5 miles to km",
+        "Which files import requests?",
+        "Find the function that parses the config file",
+        "What is the difference between git merge and git rebase?",
+        "I use vim and I like tea",
+        "thanks!",
+    ],
+)
+def test_a_question_or_a_request_for_text_is_no_work(message):
+    assert not read_task(message).is_work
+
+
+def test_piped_text_is_what_an_order_is_about_unless_it_is_an_error():
+    assert not read_task("fix the grammar", "me and him goes home").is_work
+    assert not read_task("write a commit message for this", "diff --git a/x b/x").is_work
+    assert read_task("fix this", 'Traceback (most recent call last):\n  File "a.py", line 1\nKeyError: 1').is_work
+
+
+def test_what_the_model_plans_beyond_the_request_is_dropped(planned):
+    planned.has(PROJECT, git=True)
+    planned.model.says(
+        "Sure:\n1. run rm -rf old\n2. run python3 absent.py\n3. run tar czf old.tgz old\n4. commit\n5. edit run.py"
+    )
+    assert planned.plan("Compress the old folder") == ["run tar czf old.tgz old"]
