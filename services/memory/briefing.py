@@ -1,6 +1,7 @@
 """What a turn is told: a small block of memories, the kind of request it is, and the tools and skill that suit it."""
 
 import re
+from collections.abc import Sequence
 from datetime import date
 from itertools import zip_longest
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from hearth.services.memory import recall
 from hearth.services.memory.lanes import RAIL
 from hearth.services.memory.language import dates
 from hearth.services.memory.language.sentences import is_small_talk, sentences, terms
+from hearth.services.memory.language.statements import in_sentence
 from hearth.services.memory.query import Query
 from hearth.services.memory.records import USER, Record, Viewer
 from hearth.services.memory.relevance import Judge, floor
@@ -20,7 +22,7 @@ from hearth.services.memory.store import Store
 from hearth.services.memory.timeline import KINDS
 from hearth.services.memory.vectors import Floats, Mask
 
-HEADING = "Notes from memory, where I is the user:"
+HEADING = "My notes from earlier:"
 _CANDIDATES = 12
 _NOTES_IN_VIEW = 200
 _LONGEST_EPISODE = 260
@@ -35,6 +37,7 @@ _ABOUT_EVENTS = re.compile(r"(?i)\bbranch|\bcrash|\bservices?\b.*\b(?:fail|die|r
 _ABOUT_THE_PAST = re.compile(
     r"(?i)\b(?:used? to|before|previous\w*|former\w*|old|past|ever|history|did i|was my)\b|\b\d{4}\b"
 )
+_A_STATEMENT = re.compile(r"(?i)\b(?:i|we|my|our|is|are)\b")
 _PIECES = re.compile(r" ?[A-Za-z]{1,7}|\S|\n")
 
 
@@ -69,7 +72,7 @@ class Briefer:
             KINDS.index(kind)
             for kind, cue in (("reply", _ABOUT_REPLIES), ("notice", _ABOUT_EVENTS))
             if cue.search(text)
-        ]  # type: ignore[arg-type]
+        ]
         mask: Mask = line.visible(self._viewer) & (line["tells"] | np.isin(line["kind"], kinds))
         mask[self._message.seq : self._message.seq + 1] = False
         return mask
@@ -77,21 +80,22 @@ class Briefer:
     def briefed(self, tokens: int) -> Briefed:
         store, message, memory = self._store, self._message, self._settings.memory
         said = [sentence for sentence in sentences(message.text) if not is_small_talk(sentence.text)]
-        states = bool(store.file.value("select 1 from claims where seq = ?", message.seq))
-        only_tells = (states or message.everywhere or any(s.to_remember for s in said)) and all(s.tells for s in said)
+        tells = bool(said) and all(one.tells and not one.complains and _A_STATEMENT.search(one.text) for one in said)
+        states = all(in_sentence(one, message.day) for one in said)
+        only_tells = bool(said) and states and all(one.tells for one in said)
         items = [] if only_tells else self._chosen(min(tokens, memory.tokens) - tokens_in(HEADING))
         asks = self._trunk != "DO" and any(item.score >= (0.01 if self._judge.seeks else _ANSWERS_AT) for item in items)
         skill = store.habits.skill_for(self._viewer, message.text, self._vector) if memory.skills else None
         taught, tools = skill[1:] if skill else ([], [])
         # A local model has read this conversation's private turns, and may repeat them.
         private = bool(store.file.value("select 1 from records where session = ? and private", message.session))
-        private = private or any(one.private for one in (*items, *taught))  # type: ignore[attr-defined]
+        private = private or any(item.private for item in items) or any(record.private for record in taught)
         shown = {name for item in items for name in item.sources}
         self.found = [one for one in self.found if one.record.id in shown]
         return Briefed(
             notes="\n".join([HEADING, *(f"- {item.text}" for item in items)]) if items else "",
             sources=sorted(shown | {record.id for record in taught}),
-            answers=only_tells or asks,
+            answers=tells or only_tells or asks,
             suffices=only_tells or (asks and self._trunk == "SPEAK" and self._judge.seeks),
             private=private and not self._viewer.shareable,
             trunk="SPEAK" if only_tells else self._trunk,
@@ -102,7 +106,7 @@ class Briefer:
     def _chosen(self, room: int) -> list[Item]:
         """Each kind gets its best item in before any gets a second. An item that does not fit is left out whole."""
         facts = self._facts()
-        kinds = [
+        kinds: list[Sequence[Item | None]] = [
             [self._pinned_name(), *(self._fact_item(fact, score) for fact, score in facts.items())],
             self._episodes(),
         ]

@@ -85,7 +85,7 @@ def _replay(claims: Iterable[_Claim], one_value: bool) -> list[_Span]:
 def _fact(row: Any) -> Fact:
     number, *plain, inferred, importance, scope, private, archived = row
     origin = "inferred" if inferred else "stated"
-    return Fact(f"f{number}", *plain, origin, importance, scope or None, bool(private), bool(archived))  # type: ignore[call-arg,arg-type]
+    return Fact(f"f{number}", *plain, origin, importance, scope or None, bool(private), bool(archived))  # type: ignore[call-arg]
 
 
 class Facts:

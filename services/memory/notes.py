@@ -51,7 +51,7 @@ class Notes:
             "session = ? and seq < ? and kind = 'receipt' order by seq desc limit ?",
             *(receipt.session, receipt.seq, _RECEIPTS_BACK),
         )
-        call, changes = _call(receipt), []
+        call, changes = _call(receipt), list[Record]()
         for failure in earlier:
             if failure.workspace != receipt.workspace or (_call(failure) == call and failure.detail.quality > 0):
                 return
@@ -89,7 +89,7 @@ class Notes:
         if not lines:
             return
         topics = top_words((record.text for record in said), 5)
-        wanted, chosen = set(terms(" ".join(topics))), []
+        wanted, chosen = set(terms(" ".join(topics))), list[int]()
         worth = [(set(topic_terms(text)), len(entities(text))) for _, text in lines]
         for _ in range(min(_SUMMARY_SENTENCES, len(lines))):
             left = (number for number in range(len(lines)) if lines[number][1] not in [lines[n][1] for n in chosen])

@@ -20,7 +20,7 @@ def rank(evidence: Evidence, k: int, weights: Mapping[str, float] = WEIGHTS) -> 
     scores = np.zeros(len(evidence.seqs), np.float32)
     for name, weight in weights.items():
         scores += weight * evidence.signals[name]
-    chosen = best(scores + np.float32(1e3) * np.isin(evidence.seqs, evidence.rail), k)
+    chosen = best(np.where(np.isin(evidence.seqs, evidence.rail), scores + 1000, scores), k)
     return chosen[best(scores[chosen], k)], scores
 
 

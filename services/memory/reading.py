@@ -15,6 +15,7 @@ from hearth.services.memory.schema import MemoryFile
 
 _OWN = re.compile(r"(?i)\b(?:i|my|we|our|me)\b")
 _COUNTS = re.compile(r"(?i)\d|\b(?:two|three|four|five|six|seven|eight|nine|ten|twice|second|third|years?|months?)\b")
+_UNFIT = re.compile(r"(?i)\byour?\b|REDACTED")
 _TOPIC_KEYS = ("likes", "dislikes", "uses", "plays", "studies", "editor", "database", "runner", "installer")
 _LONGEST_FOR_A_MODEL = 240
 
@@ -31,7 +32,8 @@ def _is_about_the_speaker(sentence: Sentence, record: Record) -> bool:
     found = in_sentence(sentence, record.day)
     if len(found) == 1 and len(found[0].text) >= len(sentence.text) - 1:
         return found[0].everywhere
-    return sentence.tells and is_personal(sentence.text) and all(statement.everywhere for statement in found)
+    plain = sentence.tells and not sentence.complains
+    return plain and is_personal(sentence.text) and all(statement.everywhere for statement in found)
 
 
 def left_for_a_model(record: Record) -> list[str]:
@@ -45,7 +47,7 @@ def left_for_a_model(record: Record) -> list[str]:
 
 def _may_hold_a_fact(sentence: Sentence) -> bool:
     text = sentence.text
-    if not sentence.tells or len(text) > _LONGEST_FOR_A_MODEL or re.search(r"(?i)\byour?\b|REDACTED", text):
+    if not sentence.tells or sentence.complains or len(text) > _LONGEST_FOR_A_MODEL or _UNFIT.search(text):
         return False
     return len(topic_terms(text)) >= 2 and bool(_OWN.search(text) or entities(text))
 

@@ -23,6 +23,7 @@ _ASKS = re.compile(rf"(?i)^(?!do not\b|when (?:i|we)\b){any_of('asking')} |^(?:t
 _SUPPOSES = re.compile(rf"(?i)\b{any_of('supposing')}\b|^say\b")
 _SETS_A_SCENE = re.compile(r"(?i)\b(?:suppose|imagine|pretend|hypothetical\w*|let'?s say|role-?play)\b|:$")
 _INTRODUCES_FACTS = re.compile(r"(?i)\b(?:about (?:me|myself|us|th\w+ project)|facts?|remember|know)\b.*:$")
+_TROUBLE = re.compile(rf"(?i)\b{any_of('trouble')}\b|[a-z]error\b")
 _VERBS = load("language/requests")
 _COMMANDS = re.compile(
     rf"(?i)^(?:please|let's|now|i (?:want|need) (?:you )?to|{'|'.join(' '.join(_VERBS['verbs'].values()).split())})\b"
@@ -36,6 +37,10 @@ class Sentence(NamedTuple):
     supposes: bool
     commands: bool
     to_remember: bool  # the speaker asked for that
+
+    @property
+    def complains(self) -> bool:
+        return not self.to_remember and bool(_TROUBLE.search(self.text))
 
     @property
     def tells(self) -> bool:

@@ -118,7 +118,7 @@ def statements(message: str, today: date) -> list[Statement]:
 
 
 def in_sentence(sentence: Sentence, today: date) -> list[Statement]:
-    if sentence.asks or sentence.supposes:
+    if sentence.asks or sentence.supposes or (sentence.complains and not _STANDING_ORDER.match(sentence.text)):
         return []
     found: list[Statement] = []
     clauses = _CLAUSE_BREAK.split(sentence.text.rstrip(".!… "))

@@ -1,0 +1,124 @@
+import math
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hearth.services.memory.hourglass import SELF, TRUNKS, Hourglass, concept_node, tool_node
+from hearth.services.memory.records import Viewer
+from hearth.services.memory.schema import MemoryFile
+
+FORMAT = ("shell ruff format .\nexit 0", "DO", 1.0)
+REQUESTS = ["Format the code", "Format all the code", "Please format the code"]
+UPDATES = st.tuples(
+    st.sampled_from(["reinforce", "link", "remove"]),
+    st.sampled_from(TRUNKS),
+    st.integers(1, 4).map(concept_node),
+    st.sampled_from(["shell", "grep", "edit_file"]).map(tool_node),
+    st.floats(-1, 1),
+    st.sampled_from([1, 200]),
+)
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    return MemoryFile(tmp_path_factory.mktemp("graph") / "memory.db")
+
+
+@given(st.lists(UPDATES, max_size=8), st.sampled_from(["balanced", "curious", "deliberate", "builder"]))
+def test_weights_sum_to_one_after_any_updates(file, updates, temperament):
+    file.rows("begin")
+    graph = Hourglass(file)
+    graph.set_temperament(temperament)
+    for action, trunk, concept, tool, quality, times in updates:
+        if action == "link":
+            graph.link(trunk, concept)
+        elif action == "remove":
+            graph.remove(concept)
+        for _ in range(times if action == "reinforce" else 0):
+            graph.reinforce([SELF, trunk, concept, tool], quality, time.time())
+        assert all(math.isclose(sum(graph.weights(node).values()), 1) for node, out in graph.edges.items() if out)
+        assert math.isclose(sum(graph.shares().values()), 1)
+    saved = Hourglass(file)
+    saved.set_temperament(temperament)
+    file.rows("rollback")
+    assert saved.shares() == pytest.approx(graph.shares(), abs=1e-4)
+
+
+def test_only_what_was_observed_changes_weights(mind):
+    before = dict(mind.store.graph.weights(SELF))
+    mind.work("Read the notes", ("read_file notes.md\nsuccess", "LOOK", 0.0), ok=False)
+    assert mind.store.graph.weights(SELF) == before
+    mind.work("Format the code", FORMAT)
+    after = mind.store.graph.weights(SELF)
+    assert (after["DO"] > before["DO"], after["LOOK"] < before["LOOK"]) == (True, True)
+
+
+def test_a_repeated_success_becomes_a_skill_and_two_failures_suspend_it(mind):
+    for request in REQUESTS:
+        assert mind.brief("Format the code now").skill is None
+        mind.work(request, FORMAT, steps=["run ruff format ."])
+    assert mind.brief("Format the code now").skill.steps == ["run ruff format ."]
+    assert mind.store.habits.skill_names(Viewer("/shop")) == ["format-code (shell)"]
+    assert mind.brief("Format the code now", **{"memory.skills": False}).skill is None
+    assert mind.brief("Delete the old logs").skill is None
+    mind.workspace = "/other"
+    assert mind.brief("Format the code now").skill is None
+    mind.workspace = "/shop"
+    for request in REQUESTS[:2]:
+        mind.work(request, ("shell ruff format .\nfailed (not found)", "DO", -1.0), ok=False)
+    assert mind.brief("Format the code now").skill is None
+
+
+def test_receipts_change_the_trunk_and_the_tools_that_are_offered(mind):
+    request, off = "Time for the weekly backup", {"memory.skills": False}
+    assert (mind.brief(request).trunk, mind.brief(request).tools) == ("SPEAK", [])
+    for _ in range(6):
+        mind.work(request, ("python backup\nfailed (no)", "DO", -1.0), ("shell ./backup\nexit 0", "DO", 1.0))
+    for _ in range(4):
+        mind.work(request, ("shell ./backup\nexit 0", "DO", 1.0))
+    assert (mind.brief(request, **off).trunk, mind.brief(request, **off).tools) == ("DO", ["shell"])
+    assert mind.store.graph.health(mind.store.crown.concepts).healthy
+
+
+def test_receipts_change_what_is_recalled(mind):
+    ways = ["Deploy the site with rsync", "Publish the docker image of the site"]
+    for text in ways * 5:
+        mind.say(text)
+    ask = "publish or deploy the site"
+    (loser,) = set(ways) - {mind.recall(ask)[0].record.text}
+    for _ in range(12):
+        mind.work(loser, ("shell go\nexit 0", "DO", 1.0))
+    assert mind.recall(ask)[0].record.text == loser
+    assert mind.recall(ask)[0].signals["learned_route"] > 0
+
+
+def test_a_temperament_settles_what_the_words_leave_open(mind):
+    trunks = [mind.brief("the flaky test again", **{"identity.temperament": t}).trunk for t in ("curious", "builder")]
+    assert trunks == ["LOOK", "DO"]
+    assert mind.brief("Delete the build folder", **{"identity.temperament": "deliberate"}).trunk == "DO"
+
+
+def test_a_failure_and_its_fix_are_a_lesson(mind):
+    failed = ("shell pytest tests\nfailed (No module named shop)", "DO", -1.0)
+    mind.work("Run the tests", failed, ("shell python -m pytest tests\nexit 0", "DO", 1.0))
+    notes = mind.brief("Run the tests again").notes
+    assert "`shell pytest tests` failed (No module named shop); `shell python -m pytest tests` worked" in notes
+    assert mind.brief("Write a haiku").notes == ""
+
+
+def test_everything_can_be_rebuilt_from_the_records(mind):
+    def derived():
+        tables = ("edges", "tasks", "mentions", "vectors")
+        return [mind.store.file.rows(f"select * from {table}") for table in tables], mind.facts(history=True)
+
+    mind.say("I work at Acme")
+    mind.say("I work at Globex")
+    for request in REQUESTS * 2:
+        mind.work(request, FORMAT, steps=["run ruff format ."])
+    before = derived()
+    mind.store.rebuild()
+    assert mind.facts() == []
+    mind.catch_up()
+    assert derived() == before
