@@ -1,6 +1,7 @@
 """Showing what a tool is about to do, and asking."""
 
 import sys
+from collections.abc import Sequence
 
 from hearth.bus.messages.tools import Approve, Verdict
 from hearth.services.gateway import diffs, terminal
@@ -27,10 +28,11 @@ async def decide(question: Approve, *, yes: bool) -> Verdict:
     return "no" if chosen is None else list(items)[chosen]
 
 
-async def confirm(text: str) -> bool | None:
+async def confirm(text: str, lines: Sequence[str] = ()) -> bool | None:
     """None if the user broke off."""
     from hearth.services.gateway.picker import Item, pick
 
+    _show(Approve(text, "\n".join(lines)))
     chosen = await pick(text, [Item("Yes", keys=("yes",)), Item("No", keys=("no",))], 1, "[y/N], or ↑↓; then Enter")
     return None if chosen is None else chosen == 0
 

@@ -4,7 +4,6 @@ import asyncio
 from typing import Any
 
 from hearth.configs.errors import HearthError
-from hearth.configs.loader import Value
 from hearth.services.gateway import provision, terminal
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.lib.models import catalog, choice
@@ -13,6 +12,14 @@ from hearth.services.lib.models.catalog import MB, size_text
 _MOST_OFFERED = 9
 _DOWNLOADS_OFFERED = 3
 _CLAUDE = "Claude"
+_LONGEST_NAME = 60
+_NAMES = {"identity.user": ("What is your name? ", ""), "identity.assistant": ("What is the assistant's? ", "Hearth")}
+_TEMPERAMENTS = {
+    "balanced": "no leaning",
+    "curious": "looks around more",
+    "deliberate": "looks more, and is slower to change things",
+    "builder": "is quicker to change things",
+}
 
 
 def is_due(invocation: Invocation) -> bool:
@@ -22,7 +29,7 @@ def is_due(invocation: Invocation) -> bool:
 
 
 def guide(invocation: Invocation) -> None:
-    """Nothing is saved before the model is there, so a set-up that is broken off starts again next time."""
+    """It only writes the settings file, and that at the end, so a set-up that is broken off starts again next time."""
     from hearth.configs import editing
 
     invocation.share_environment()
@@ -35,14 +42,23 @@ def guide(invocation: Invocation) -> None:
         }
         answers["offline"] = _pick("Should Hearth use the network?", ways) == "Offline"
     answers["model"] = _choose_model(invocation, offline=answers.get("offline", True))
-    invocation.use_model(answers["model"])
-    if answers.get("offline"):
-        invocation.set_offline(True)
+    answers |= _names()
     path = invocation.home.config_file
     editing.create_template(path)
     editing.update_file(path, answers)
-    invocation.values |= {key: Value(value, str(path)) for key, value in answers.items()}
     terminal.notice(f"Saved in {path}. `hearth config` changes any answer.\n")
+
+
+def _names() -> dict[str, str]:
+    from hearth.services.gateway.picker import read_line
+
+    answers = {}
+    for key, (question, usual) in _NAMES.items():
+        if (typed := asyncio.run(read_line(question, usual or "Enter skips this"))) is None:
+            raise KeyboardInterrupt
+        answers[key] = " ".join(typed.split())[:_LONGEST_NAME] or usual
+    terminal.notice("")
+    return answers | {"identity.temperament": _pick("Which temperament?", _TEMPERAMENTS)}
 
 
 def _choose_model(invocation: Invocation, *, offline: bool) -> str:

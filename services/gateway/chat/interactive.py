@@ -96,6 +96,10 @@ class InteractiveFront(PlainFront):
         with self._paused():
             return await super().answer(question)
 
+    async def confirm(self, question: str, lines: Sequence[str]) -> bool | None:
+        with self._paused():
+            return await super().confirm(question, lines)
+
     async def choose(self, title: str, options: Sequence[Option], current: str = "") -> str | None:
         with self._paused():
             return await super().choose(title, options, current)

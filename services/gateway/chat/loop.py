@@ -5,6 +5,7 @@ import signal
 from collections.abc import Sequence
 
 from hearth.configs.errors import HearthError, explain
+from hearth.services.gateway import provision, trust_question
 from hearth.services.gateway.chat.plain import PlainFront
 from hearth.services.gateway.slash.blocks import Block, Leave, Note, Send
 from hearth.services.gateway.slash.state import ChatState
@@ -35,6 +36,7 @@ class Chat:
         from hearth.services.gateway.slash.dispatch import interpret
 
         try:
+            await self._follow_settings(asking=False)
             for block in await interpret(self._state, line):
                 if isinstance(block, Send):
                     await self._turn(block)
@@ -49,10 +51,23 @@ class Chat:
             return [Note(str(explain(caught) or _logged(caught)), "error")]
         return []
 
+    async def _follow_settings(self, *, asking: bool) -> None:
+        """Take over what has changed in the settings files, and ask again about a workspace that has changed."""
+        invocation, model = self._state.invocation, self._state.settings.model
+        try:
+            await trust_question.settle(invocation, self._front.confirm if asking else None)
+            if invocation.settings.model != model:
+                invocation.use_model(provision.canonical_model(invocation.settings.model) or model)
+        except HearthError as error:
+            invocation.use_model(model)
+            if not asking:
+                self._front.show([Note(f"{error} The chat keeps the settings that it had.", "warning")])
+
     async def _turn(self, send: Send) -> None:
         from hearth.services.gateway.slash.messages import turn_for
 
         state = self._state
+        await self._follow_settings(asking=True)
         try:
             turn, notes = await turn_for(state, send)
             self._front.show(notes)

@@ -6,7 +6,7 @@ from typing import Any
 
 from hearth.bus.contract import Question
 from hearth.bus.messages.agent import Turn, TurnEvent
-from hearth.services.gateway import piped, provision, terminal
+from hearth.services.gateway import approval, piped, provision, terminal
 from hearth.services.gateway.slash.blocks import Block, Note, as_text
 from hearth.services.gateway.slash.state import ChatState, Front, Option
 from hearth.services.lib.models.catalog import Entry
@@ -54,6 +54,10 @@ class PlainFront(Front):
 
     async def answer(self, question: Question[Any]) -> Any:
         return await self._state.invocation.answer(question)
+
+    async def confirm(self, question: str, lines: Sequence[str]) -> bool | None:
+        """A question for a person alone, which --yes does not answer."""
+        return await approval.confirm(question, lines) if self.attended else None
 
     async def choose(self, title: str, options: Sequence[Option], current: str = "") -> str | None:
         if not self.attended:

@@ -40,7 +40,8 @@ def banner(state: ChatState) -> str:
     place = str(Path("~", workspace.relative_to(Path.home())) if workspace.is_relative_to(Path.home()) else workspace)
     room = max(10, shutil.get_terminal_size().columns - 10)
     lines = (
-        terminal.styled("Hearth", "bold") + terminal.styled(f" {hearth.__version__} · {short_name(model)}", "dim"),
+        terminal.styled(state.settings.identity.assistant, "bold")
+        + terminal.styled(f" {hearth.__version__} · {short_name(model)}", "dim"),
         terminal.styled(place if len(place) <= room else f"…{place[-room + 1 :]}", "dim"),
         terminal.styled("/help for commands · @ mentions a file or symbol · ! runs a command"[:room], "dim"),
     )
@@ -66,7 +67,7 @@ class StatusLine:
         model = short_name(settings.model)
         if settings.model == catalog.AUTO and state.route:
             model = f"auto:{short_name(state.route.model)}"
-        persona, database = getattr(settings, "persona", "") or "default", getattr(settings, "database", "")
+        persona, database = settings.persona or "default", getattr(settings, "database", "")
         thinking = settings.inference.thinking
         ranked = [
             (9, model),

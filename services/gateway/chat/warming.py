@@ -41,6 +41,13 @@ async def warm_up(state: ChatState, report: Report) -> None:
                 report("model", "")
 
 
+async def learn_commands(state: ChatState) -> None:
+    from hearth.services.gateway.slash import extensions
+
+    with contextlib.suppress(HearthError):
+        await extensions.refresh(state)
+
+
 async def load_drawing() -> None:
     await asyncio.to_thread(importlib.import_module, f"{__package__}.live_turn")
 

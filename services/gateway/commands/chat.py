@@ -5,7 +5,7 @@ import asyncio
 import sys
 from collections.abc import Awaitable, Callable
 
-from hearth.services.gateway import first_run, provision, terminal
+from hearth.services.gateway import approval, first_run, provision, terminal, trust_question
 from hearth.services.gateway.chat import warming
 from hearth.services.gateway.chat.loop import Chat
 from hearth.services.gateway.chat.plain import PlainFront
@@ -21,6 +21,9 @@ def chat(arguments: argparse.Namespace) -> None:
     invocation = Invocation(arguments)
     if first_run.is_due(invocation):
         first_run.guide(invocation)
+        invocation = Invocation(arguments)
+    if terminal.is_interactive():  # first, since a trusted workspace may choose the model
+        asyncio.run(trust_question.settle(invocation, approval.confirm))
     provision.ensure_chat_model(invocation)
     if arguments.plan:
         invocation.approve_plans(True)
@@ -57,6 +60,7 @@ def _on_screen(state: ChatState, arguments: argparse.Namespace) -> tuple[PlainFr
     jobs: list[Job] = [
         lambda: warming.warm_up(state, report),
         lambda: warming.follow_index(state, report),
+        lambda: warming.learn_commands(state),
         warming.load_drawing,
     ]
     if entry := warming.missing_embedder(state):

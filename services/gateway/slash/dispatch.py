@@ -8,7 +8,7 @@ from typing import Any
 from hearth.bus.contract import Question
 from hearth.bus.messages.tools import Approve, RunTool
 from hearth.configs.errors import UsageError
-from hearth.services.gateway.slash import registry
+from hearth.services.gateway.slash import extensions, registry
 from hearth.services.gateway.slash.blocks import Block, Code, Leave, Note, Send
 from hearth.services.gateway.slash.state import ChatState, Ran
 
@@ -31,7 +31,7 @@ async def interpret(state: ChatState, line: str) -> Sequence[Block]:
                 raise UsageError(f"{found.name} takes no argument.")
             return await found.run(state, argument)
         if not (argument and os.path.exists(name)):  # as in "/tmp is full"
-            raise registry.unknown(name, state.custom)
+            return await extensions.run_custom(state, name, argument)
     return [Send(line)]
 
 

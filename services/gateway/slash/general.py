@@ -1,9 +1,11 @@
 """Help, and the way out."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 
-from hearth.services.gateway.slash import registry
+from hearth.configs.errors import HearthError
+from hearth.services.gateway.slash import extensions, registry
 from hearth.services.gateway.slash.blocks import Block, Heading, Leave, Line, Markdown, Table
 from hearth.services.gateway.slash.registry import command
 from hearth.services.gateway.slash.state import ChatState, Option
@@ -24,6 +26,8 @@ def _names(_state: ChatState) -> Iterator[Option]:
 @command("/help [COMMAND]", aliases=["/?"], complete=_names)
 async def show_help(state: ChatState, argument: str) -> list[Block]:
     """List the commands, or explain one."""
+    with contextlib.suppress(HearthError):  # help must work when nothing else does
+        await extensions.refresh(state)
     if argument:
         name = f"/{argument.lower().lstrip('/')}"
         if name in state.custom and name not in registry.by_name():
@@ -36,7 +40,10 @@ async def show_help(state: ChatState, argument: str) -> list[Block]:
         title: [(found.name, found.summary + _also(found)) for found in commands]
         for title, commands in registry.grouped().items()
     }
-    groups |= {"Your own": list(state.custom.items()), "Typing": list(_TYPING)}
+    groups |= {
+        "Your own": [own for own in state.custom.items() if own[0] not in registry.by_name()],
+        "Typing": list(_TYPING),
+    }
     width = max(len(name) for name, _ in _TYPING)
     blocks: list[Block] = []
     for title, rows in groups.items():

@@ -69,7 +69,8 @@ async def turn_for(state: ChatState, send: Send) -> tuple[Turn, list[Note]]:
         pieces.append(f"$ {state.ran.command}\n{state.ran.output[-_OUTPUT_CHARACTERS:]}")
         notes.append(Note(f"Attached the output of {state.ran.command.splitlines()[0][:60]}."))
     state.ran, state.states = None, []
-    return Turn(text, "\n\n".join(pieces), state.session, images, send.plan, state.subfolder), notes
+    session = state.session or state.new_id
+    return Turn(text, "\n\n".join(pieces), session, images, send.plan, state.subfolder, create=True), notes
 
 
 async def _resolve(state: ChatState, name: str, notes: list[Note]) -> Passage | None:

@@ -16,6 +16,8 @@ GROUPS = {
     "conversation": "Conversation",
     "models": "Model",
     "workspace": "Workspace",
+    "memory": "Memory",
+    "extensions": "Extensions",
     "insight": "Insight",
     "general": "General",
 }

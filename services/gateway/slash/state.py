@@ -57,6 +57,7 @@ class ChatState:
     front: Front = field(default_factory=Front)
     folder: Path = field(default_factory=Path.cwd)  # where the user is, which paths start from
     session: str | None = None
+    new_id: str = field(default_factory=lambda: os.urandom(4).hex())  # what a new conversation will be saved under
     images: tuple[Image, ...] = ()  # for the next message
     ran: Ran | None = None  # the last `!command`, until the next message
     plan: list[str] = field(default_factory=list)
@@ -112,6 +113,7 @@ class ChatState:
     def begin(self, session: str | None) -> None:
         """Turn to another conversation, or a new one."""
         self.session, self.plan, self.states, self.last, self.ran = session, [], [], None, None
+        self.new_id = os.urandom(4).hex()
         self.tally.context_tokens, self.tally.estimated = 0, False
 
     def observe(self, event: TurnEvent) -> list[Note]:
@@ -123,8 +125,9 @@ class ChatState:
                 self.plan = event.steps
             case StateChanged():
                 self.states.append(event)
-            case ToolFinished() if event.receipt.changes:
-                self.receipts.append(event.receipt)
+            case ToolFinished():
+                self.session = self.session or self.new_id  # it is saved from here on, even if the turn is stopped
+                self.receipts += [event.receipt] * bool(event.receipt.changes)
             case Finished():
                 before = self.tally.context_share
                 self.session, self.images, self.last = event.session, (), event

@@ -5,6 +5,7 @@ import re
 import signal
 import threading
 
+from tests.support.hearth_home import write_files
 from tests.support.terminal import CTRL_C, CTRL_D, DOWN, ENTER, ESCAPE, INVITATION, TAB, UP, Terminal
 
 STORY = "Write a long story about a dragon"
@@ -47,7 +48,7 @@ def test_a_reply_streams_as_markdown_after_its_thinking_and_typing_goes_on_meanw
     table = "| Name | Rate |\n|---|--:|\n| VAT | 19 |\n\n```python\ndef f(): pass\n```\n\x1b]0;owned\x07"
     model.script = [
         [
-            {"message": {"thinking": "Pondering it."}},
+            {"message": {"thinking": "Pondering it. Or not "}},
             thinking,
             "It is **half** done, as you see ",
             writing,
@@ -160,6 +161,27 @@ def test_a_task_shows_its_plan_a_diff_and_tool_lines_and_typing_ahead_approves_n
         assert "✓ edit_file shop/tax.py  +1 -1" in chat.screen.text
         chat.press(CTRL_C)
         assert "+VAT_RATE = 0.2" in chat.say("/diff")
+
+
+def test_a_workspace_is_trusted_only_by_a_person_and_asked_about_again_when_it_changes(shared, shop, model):
+    def hook(word):
+        return {".hearth/hooks.toml": f'[[turn_start]]\ncommand = "echo {word}"\n'}
+
+    write_files(shop, hook("marigold") | {".hearth/commands/greet.md": "Hello to $1"})
+    with Terminal(shared, shop, "--yes", env=model.env) as chat:
+        chat.see("❯ No")
+        assert "echo marigold" in chat.screen.shown
+        chat.press("y", ENTER)
+        assert "/greet" in chat.say("/help")
+        chat.say("/gre", TAB, " Ada")
+        assert ("Hello to Ada" in last_message(model), "marigold" in str(model.requests[-1])) == (True, True)
+        write_files(shop, hook("larkspur"))
+        chat.begin("Hello")
+        chat.see("❯ No")
+        chat.press(ENTER)
+        assert "(changed)" in chat.outcome()
+        assert "larkspur" not in str(model.requests[-1])
+        assert "untrusted" in chat.say("/hooks")
 
 
 def test_a_terminal_that_cannot_move_its_cursor_gets_plain_lines(shared, repository, model):

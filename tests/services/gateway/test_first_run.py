@@ -14,6 +14,13 @@ def answer(chat, question, *keys):
     chat.press(*keys)
 
 
+def introduce(chat, user="", assistant=""):
+    for question, name in (("your name?", user), ("the assistant's?", assistant)):
+        chat.see(question)
+        chat.press(name, ENTER)
+    answer(chat, "Which temperament?", DOWN, ENTER)
+
+
 def saved(hearth):
     return tomllib.loads(hearth.home.config_file.read_text())
 
@@ -29,9 +36,12 @@ def test_offline_with_ollamas_model_and_no_questions_the_next_time(hearth, model
         answer(chat, "Which model?")
         assert ("Claude" in chat.screen.shown, "download " in chat.screen.shown) == (False, False)
         chat.press(ENTER)
+        introduce(chat, "Zoë", "Ember")
         chat.see("ctx:0%")
+        assert "Ember 0." in chat.screen.shown
         assert ("ollama:qwen-scripted" in chat.status_line, "offline" in chat.status_line) == (True, True)
     assert (saved(hearth)["model"], saved(hearth)["offline"], claude.paths) == ("ollama:qwen-scripted", True, [])
+    assert saved(hearth)["identity"] == {"user": "Zoë", "assistant": "Ember", "temperament": "curious"}
     with Terminal(hearth, shop) as chat:
         chat.see(INVITATION)
         chat.press(CTRL_D)
@@ -50,6 +60,7 @@ def test_a_refused_download_leads_back_to_the_list_which_has_claude_if_there_is_
             assert claude.paths == []
             chat.press("claude", ENTER)
             answer(chat, "Which Claude?", "haiku", ENTER)
+            introduce(chat)
             chat.see(INVITATION)
     assert saved(hearth)["model"] == "anthropic:claude-haiku-4-5"
 
@@ -63,5 +74,6 @@ def test_a_download_that_is_chosen_is_installed(hearth, shop):
         with Terminal(hearth, shop, env={"HEARTH_MODEL": "", "HF_ENDPOINT": hub.url}) as chat:
             answer(chat, "use the network?", ENTER)
             answer(chat, "Which model?", ENTER)
+            introduce(chat)
             chat.see(INVITATION)
     assert (folder / f"{saved(hearth)['model']}.gguf").exists()

@@ -21,7 +21,7 @@ from tests.support.hearth_home import CHECKOUT, write_files
 
 PROMISED = """/help /tools /tokens /plan /save /clear /history /compact /sessions /undo /diff /status /stats /state
 /eval /entropy /search /models /model /thinking /image /network /permissions /exit /gc /judge /lifecycle
-/quit""".split()
+/quit /persona /memory /remember /forget /purge /skills /hooks /middleware /mcp""".split()
 
 
 class Chat(Front):
@@ -245,3 +245,18 @@ async def test_a_conversation_is_shown_saved_compacted_scored_and_resumed(chat, 
     await chat.say(f"/sessions {session}")
     await chat.say("Hello again")
     assert "Reply three." in json.dumps(model.requests[-1])
+
+
+async def test_personas_and_the_lists_of_extensions(chat_in, shop, model):
+    skill = "---\nname: notes\ndescription: Writes release notes\n---\nBe brief."
+    write_files(shop, {".hearth/personas/pirate.md": "Talk like a pirate.", ".hearth/skills/notes/SKILL.md": skill})
+    chat = chat_in(shop)
+    assert "Did you mean 'pirate'" in await chat.refusal("/persona pirat")
+    await chat.say("/persona Pirate")
+    await chat.say("Hello")
+    assert "Talk like a pirate." in model.requests[-1]["messages"][0]["content"]
+    assert ("pirate *" in await chat.say("/persona"), "persona:pirate" in StatusLine(chat.state).text(80)) == (1, 1)
+    assert "Writes release notes" in await chat.say("/skills")
+    assert "redact" in (await chat.say("/middleware")).lower()
+    assert "mcp.json" in await chat.say("/mcp")
+    assert "Did you mean /notes?" in await chat.refusal("/ntoes")
