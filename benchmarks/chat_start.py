@@ -11,19 +11,21 @@ import time
 from pathlib import Path
 
 import pexpect
+import psutil
 
 from benchmarks.harness import Hearth, fresh_hearth, print_machine
 
 TARGET_SECONDS = 0.5
 
 
-def start(hearth: Hearth, folder: Path) -> tuple[float, float]:
+def start(hearth: Hearth, folder: Path) -> tuple[float, float, float]:
     program, *arguments = hearth.command()
     began = time.perf_counter()
     with pexpect.spawn(program, arguments, cwd=folder, env=hearth.environment, encoding="utf-8") as chat:
         chat.delaybeforesend = None
         chat.expect_exact("ctx:")
         shown = time.perf_counter() - began
+        computed = sum(psutil.Process(chat.pid).cpu_times()[:2])
         chat.send("§")
         chat.expect_exact("§")
         echoed = time.perf_counter() - began
@@ -31,7 +33,7 @@ def start(hearth: Hearth, folder: Path) -> tuple[float, float]:
         chat.expect_exact("RESTARTS")
         chat.send("exit\r")
         chat.expect(pexpect.EOF)
-    return shown, echoed
+    return shown, computed, echoed
 
 
 def main() -> None:
@@ -40,7 +42,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=10)
     arguments = parser.parse_args()
     print_machine()
-    print("| Supervisor | Prompt, median | Prompt, worst | First key echoed, median |\n|---|---|---|---|")
+    print("| Supervisor | Prompt, median | Prompt, worst | Its CPU time | First key echoed |\n|---|---|---|---|---|")
     with (
         tempfile.TemporaryDirectory() as folder,
         fresh_hearth(HEARTH_MODEL=arguments.model, TERM="xterm-256color") as hearth,
@@ -54,8 +56,8 @@ def main() -> None:
                 hearth.run("down")
                 hearth.run(before)
                 times.append(start(hearth, Path(folder)))
-            shown, echoed = zip(*times, strict=True)
-            figures = (statistics.median(shown), max(shown), statistics.median(echoed))
+            shown, computed, echoed = zip(*times, strict=True)
+            figures = (statistics.median(shown), max(shown), statistics.median(computed), statistics.median(echoed))
             print(f"| {name} | " + " | ".join(f"{seconds:.2f} s" for seconds in figures) + " |")
     print(f"\nThe target for the prompt is {TARGET_SECONDS} s.")
 
