@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import sys
 from collections.abc import Awaitable, Callable
 
@@ -15,9 +16,11 @@ from hearth.services.lib.images import load_images
 
 Job = Callable[[], Awaitable[None]]
 _FIRST_PAINT_SECONDS = 0.05
+_YOUNG_OBJECTS = 100_000  # at Python's usual 700, loading the libraries sets off collections that find nothing
 
 
 def chat(arguments: argparse.Namespace) -> None:
+    gc.set_threshold(_YOUNG_OBJECTS)
     invocation = Invocation(arguments)
     if first_run.is_due(invocation):
         first_run.guide(invocation)
