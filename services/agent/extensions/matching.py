@@ -3,6 +3,7 @@
 import array
 import asyncio
 import math
+import operator
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,7 +18,12 @@ _EMPTY = STOP_WORDS | frozenset(
     """use used using user users ask asks asked skill tool get give make need want help return returns given one new
     file files code project repository repo it not no let like just now up out mcp""".split()
 )
-_ENOUGH = 0.42
+# "How does the exporter work?" shares its topic with a tool that exports, and wants the code.
+_ABOUT_CODE = re.compile(
+    r"(?i)\bwhere(?:'s| is| are| does)\b|\b(?:which|what) (?:class|function|method|module)\b"
+    r"|\bhow (?:does|is|are) the\b|\b(?:who|what) (?:calls|uses|imports)\b"
+)
+_ENOUGH, _ENOUGH_IF_ABOUT_CODE = 0.42, 0.85
 _PER_WORD, _PER_NAME = 0.07, 0.12
 _NEAR_THE_BEST = 0.12
 _EMBEDDING_SECONDS = 5.0
@@ -35,10 +41,11 @@ def content_words(text: str) -> set[str]:
 
 
 def is_named(name: str, request: str) -> bool:
-    """A name that is an ordinary word counts only beside "skill" or "tool"."""
+    """An ordinary word, or a name in a question about code, counts only beside "skill" or "tool"."""
     written = rf"(?<![\w./-]){re.escape(name)}(?![\w/-]|\.\w)"
-    beside = rf"{written}\W{{1,2}}(?:skill|tool)\b|\b(?:skill|tool)\W{{1,2}}{written}|`{written}`"
-    return bool(re.search(beside if name.isalpha() else written, request, re.IGNORECASE))
+    beside = rf"{written}\W{{1,2}}(?:skill|tool)\b|\b(?:skill|tool)\W{{1,2}}{written}"
+    in_doubt = name.isalpha() or _ABOUT_CODE.search(request[:2000])
+    return bool(re.search(beside if in_doubt else written, request[:2000] + "\n" + request[-200:], re.IGNORECASE))
 
 
 async def match(bus: Client, embedder: str, request: str, candidates: Sequence[Candidate]) -> list[tuple[float, int]]:
@@ -46,6 +53,7 @@ async def match(bus: Client, embedder: str, request: str, candidates: Sequence[C
     if named := [(math.inf, n) for n, one in enumerate(candidates) if is_named(one.name, request)]:
         return named
     request = request[:2000]
+    enough = _ENOUGH_IF_ABOUT_CODE if _ABOUT_CODE.search(request) else _ENOUGH
     wanted = content_words(request)
     if not wanted or not candidates:
         return []
@@ -58,7 +66,7 @@ async def match(bus: Client, embedder: str, request: str, candidates: Sequence[C
         # Without vectors, the share of the request that the description covers stands in.
         near = closeness[number] if closeness else 0.6 * len(shared) / max(len(wanted), 3)
         scored.append((near + _PER_WORD * min(len(shared), 3) + _PER_NAME * bool(name and name <= wanted), number))
-    bar = max(_ENOUGH, max(scored)[0] - _NEAR_THE_BEST)
+    bar = max(enough, max(scored)[0] - _NEAR_THE_BEST)
     return sorted((pair for pair in scored if pair[0] >= bar), key=lambda pair: -pair[0])
 
 
@@ -74,6 +82,9 @@ async def _closeness(bus: Client, embedder: str, request: str, texts: list[str])
     except (HearthError, TimeoutError):
         return None  # the search of the same turn says so
     _VECTORS.update({(embedder, text): vector for text, vector in zip(new, others, strict=True)})
-    query = array.array("b", asked)
-    vectors = (array.array("b", _VECTORS.get((embedder, text), b"")) for text in texts)
-    return [sum(map(int.__mul__, query, v)) / (math.hypot(*query) * math.hypot(*v) or 1) for v in vectors]
+    return [_cosine(asked, _VECTORS.get((embedder, text), b"")) for text in texts]
+
+
+def _cosine(first: bytes, second: bytes) -> float:
+    a, b = array.array("b", first), array.array("b", second)
+    return float(sum(map(operator.mul, a, b)) / (math.hypot(*a) * math.hypot(*b) or 1))
