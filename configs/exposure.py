@@ -117,7 +117,7 @@ def _code_in(folder: Path) -> list[Path]:
         if (seen := seen + len(folders) + len(names)) > MAX_FILES:
             return [folder]
         paths = filter(os.path.isfile, (Path(place, name) for name in names))
-        found += [path for path in paths if path.suffix in _CODE_SUFFIXES or path.stat().st_mode & 0o100]
+        found += [path for path in paths if path.suffix.lower() in _CODE_SUFFIXES or path.stat().st_mode & 0o100]
     return sorted(found)
 
 
@@ -159,6 +159,9 @@ def _commands(value: Any, depth: int = 4, *, bare: bool = False) -> Iterator[tup
             yield line, str(value.get("cwd", ""))
         if isinstance(value.get("url"), str):
             yield value["url"], ""
+        for given in (value.get("env"), value.get("headers")):
+            if isinstance(given, dict):
+                yield from ((f"  with {name}={text}", "") for name, text in given.items())
         value = list(value.values())
     if isinstance(value, list) and depth:
         for inner in value:

@@ -44,7 +44,8 @@ class Trust(NamedTuple):
         if self.state != "changed":
             return "This workspace is not trusted. Look it over, then run `hearth trust`."
         names = ", ".join(self.changed[:_MOST_NAMED]) + " and more" * (len(self.changed) > _MOST_NAMED)
-        return f"{names} changed since this workspace was trusted. Look at that, then run `hearth trust`."
+        advice = "Look at that, then run `hearth trust` or `hearth trust --revoke`."
+        return f"{names} changed since this workspace was trusted. {advice}"
 
 
 def _answer_file(home: Home, workspace: Path) -> Path:

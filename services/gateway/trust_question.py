@@ -21,7 +21,7 @@ def listing(found: trust.Trust) -> list[str]:
         lines.append(part.name + " (changed)" * (part.name in found.changed))
         # A person must see all that they approve. With no terminal, this may be going to a log.
         shown = part.effects if terminal.is_interactive() else map(redact, part.effects)
-        lines += ["    " + effect.strip().replace("\n", "\n      ") for effect in shown]
+        lines += ["    " + effect.strip("\n").replace("\n", "\n      ") for effect in shown]
     present = {part.name for part in found.parts}
     return lines + [f"{name} (removed)" for name in found.changed if name not in present]
 

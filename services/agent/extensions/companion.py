@@ -45,7 +45,7 @@ class Extensions(Companion):
 
     @functools.cached_property
     def _hooks(self) -> "Hooks | None":
-        if not self.shelf.usable("hook"):
+        if not self.shelf.usable("hook") and not self.shelf.lapsed("hook"):
             return None
         from hearth.services.agent.extensions.hooks import Hooks
 
@@ -102,7 +102,7 @@ class Extensions(Companion):
     def around(self, model: Model) -> Model:
         redacting = redaction.redacting if not self.shelf.is_off("middleware", redaction.LISTED.name) else None
         core = redacting(model) if redacting else model
-        if not self.shelf.usable("middleware"):
+        if not self.shelf.usable("middleware") and not self.shelf.lapsed("middleware"):
             return core
 
         async def layered(request: Generate) -> AsyncGenerator[ModelEvent]:

@@ -78,6 +78,7 @@ class Hooks:
     def __init__(self, shelf: Shelf, session: str, warn: Callable[[str], None]) -> None:
         self._shelf, self._session, self._warn = shelf, session, warn
         every = [hook for item in shelf.usable("hook") for hook in read_hooks(shelf, item)]
+        every += [hook for item in shelf.lapsed("hook") for hook in read_hooks(shelf, item) if hook.event == GUARD]
         self._hooks = [hook for hook in every if not shelf.is_off("hook", hook.event)]
         for hook in self._hooks:
             if hook.problem:
@@ -92,7 +93,7 @@ class Hooks:
             try:
                 status, said = await self._run(hook, {"tool": tool, "arguments": arguments})
             except BrokenError as error:
-                return f"a hook that guards {tool} failed. {error}"
+                return f"a hook that guards {tool} gave no answer. {error}"
             if status:
                 return f"{hook.title} refused this. {said[-_MOST_SAID:] or f'It {posix.describe_exit(status)}.'}"
         return ""

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import hashlib
+import math
 import sys
 import time
 from collections.abc import Mapping
@@ -22,6 +23,8 @@ from hearth.services.lib.redact import redact
 T = TypeVar("T")
 MAX_HOSTS = 32
 IDLE_SECONDS = 300.0
+_UNCALLED_SECONDS = 60.0  # for one that was started only to say what it offers
+_RETRY_SECONDS = 30.0
 _REMEMBERED_SECONDS = 24 * 3600
 _VOLATILE = frozenset({"_", "OLDPWD", "PWD", "SHLVL"})
 # Without -E and -P, a workspace could shadow a module. Without -B, running trusted code would change it.
@@ -68,7 +71,9 @@ class Host:
         self._complaints = b""
         self._listening: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._hung = ""  # kept, so that each further turn need not wait for it too
+        # Why it did not start, and until when that stands, so that each further turn need not wait for it too.
+        self._failure, self._retry_at = "", 0.0
+        self._idle_seconds = _UNCALLED_SECONDS
         self._memo = Path(shelf.home.cache, "extensions", _digest((shelf.workspace, charge.what)) + ".json")
 
     @property
@@ -78,11 +83,11 @@ class Host:
     async def offers(self, *, remembered: bool = False, fresh: bool = False) -> Offers:
         """With `remembered`, what it offered when it last ran will do. With `fresh`, it is asked or tried again."""
         if fresh:
-            self._hung = ""
+            self._retry_at = 0
             if self.is_running:
                 with contextlib.suppress(BrokenError):  # a server that went away may be back
                     self._remember(await self.ask(Order("offers"), Offers, self.shelf.settings.start_seconds))
-        elif remembered and not self.is_running and not self._hung:
+        elif remembered and not self.is_running:
             with contextlib.suppress(OSError, msgspec.DecodeError):
                 if time.time() - self._memo.stat().st_mtime < _REMEMBERED_SECONDS:
                     return msgspec.json.decode(self._memo.read_bytes(), type=Offers)
@@ -93,13 +98,15 @@ class Host:
     async def ask(self, order: Order, kind: type[T], seconds: float) -> T:
         async with self.lock:
             await self._start()
+            self._idle_seconds = IDLE_SECONDS
             return await self._exchange(order, kind, seconds, f"did not answer within {seconds:g} s")
 
     async def _start(self) -> None:
         if self.is_running:
             return
-        if self._hung:
-            raise BrokenError(self._hung, Code.DEADLINE)
+        if time.monotonic() < self._retry_at:
+            self.rest()
+            raise BrokenError(self._failure)
         self.shelf.require_unchanged(self.charge.item)
         pipe, seconds = asyncio.subprocess.PIPE, self.shelf.settings.start_seconds
         try:
@@ -120,10 +127,16 @@ class Host:
             late = f"did not start within {seconds:g} s"
             self._remember(await self._exchange(self.charge.what, Offers, seconds, late))
         except BrokenError as error:
-            self._hung = f"{error} `hearth extensions` tries it again." * (error.code == Code.DEADLINE)
+            self._failure = str(error)
+            if error.code == Code.DEADLINE:
+                self._failure += " `hearth extensions` tries it again."
+                self._retry_at, self._idle_seconds = math.inf, 3 * IDLE_SECONDS
+            elif isinstance(self.charge.what, Server):  # a Python file is quick to try again
+                self._retry_at = time.monotonic() + _RETRY_SECONDS
+            self.rest()
             with contextlib.suppress(OSError):
                 self._memo.unlink()
-            raise
+            raise BrokenError(self._failure, error.code) from None
 
     def _remember(self, offers: Offers) -> None:
         self._offers = offers
@@ -179,7 +192,7 @@ class Host:
         """Begin the wait after which it stops."""
         if self._timer:
             self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, self.retire)
+        self._timer = asyncio.get_running_loop().call_later(self._idle_seconds, self.retire)
 
     def retire(self) -> None:
         """Let it end by itself, unless it is at work."""

@@ -164,6 +164,8 @@ async def layers(scene: Scene, shelf: Shelf, warn: Callable[[str], None]) -> lis
             warn(NO_LAYERS.format(item.shown))
         return [Layer(scene, host, offer, warn) for offer in offers]
 
+    if waiting := next((item for item in shelf.lapsed("middleware") if _may_guard(shelf, item)), None):
+        raise _closed(waiting.name, shelf.trust.reason)
     async with scene.call.queued():
         found = await asyncio.gather(*map(of_file, shelf.usable("middleware")))
     return sorted((layer for some in found for layer in some), key=lambda layer: layer.offer.priority)

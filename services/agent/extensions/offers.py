@@ -65,7 +65,7 @@ async def offered_tools(shelf: Shelf, warn: Callable[[str], None], *, fresh: boo
     found: dict[str, Offered] = {}
     for supplier in await suppliers(shelf, [*shelf.usable("tool"), *shelf.usable("mcp")], fresh=fresh):
         for problem in supplier.problems:
-            warn(problem + " It is skipped." * (not supplier.tools))
+            warn(problem if supplier.tools else f"Skipped: {problem}")
         for tool in supplier.tools:
             if found.setdefault(tool.name, tool) is not tool:
                 warn(f"{supplier.entry.item.shown} has a second tool named {tool.name}, which is skipped. Rename it.")

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -104,6 +105,8 @@ def _over_stdio(shelf: Shelf, item: Item, written: _Written) -> Server:
     folder = (shelf.workspace if item.origin == "workspace" else item.path.parent) / place(written.cwd)
     environment = {name: _filled(shelf, item, value) for name, value in written.env.items()}
     inherited = {name: value for name, value in shelf.context.environment.items() if name in _INHERITED}
+    if os.sep not in words[0] and not shutil.which(words[0], path=(inherited | environment).get("PATH")):
+        raise ValueError(f"there is no program {written.command} on the PATH")
     scripts = scripts_of(shlex.join(words), Path(os.sep), folder)
     environment = inherited | {"PYTHONDONTWRITEBYTECODE": "1"} | environment
     return Server("stdio", words[0], tuple(words[1:]), environment, str(folder), digest=stamp(scripts))

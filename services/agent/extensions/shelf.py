@@ -84,7 +84,7 @@ class Shelf:
     def _in(self, folder: Path, kind: Kind, origin: Origin) -> Iterator[Item]:
         if not os.path.exists(folder / _PATTERNS[kind][0].partition("/")[0]):
             return
-        for path in sorted(path for pattern in _PATTERNS[kind] for path in folder.glob(pattern)):
+        for path in sorted(path for pattern in _PATTERNS[kind] for path in folder.glob(_any_case(pattern))):
             below = [_printable(part) for part in path.relative_to(folder).parts]
             if os.path.isfile(path) and not any(part.startswith((".", "_")) for part in below):
                 name = below[1] if kind == "skill" else os.path.splitext(":".join(below[1:]))[0] or below[0]
@@ -106,6 +106,11 @@ class Shelf:
 
     def held(self) -> list[Item]:
         return [item for kind in CODE for item in self.items(kind) if self.is_held(item)]
+
+    def lapsed(self, kind: Kind) -> list[Item]:
+        """Those that were trusted as they are, until another file changed. Editing that must not lift their guards."""
+        held = [item for item in self.items(kind) if self.is_held(item) and not self.is_off(kind, item.name)]
+        return [item for item in held if self.trust.state == "changed" and item.shown not in self.trust.changed]
 
     def is_off(self, kind: Kind, name: str) -> bool:
         return any(fnmatch.fnmatchcase(f"{kind}:{name}", pattern) for pattern in self.settings.disabled)
@@ -144,3 +149,9 @@ def read_text(path: Path, shown: str) -> str:
 
 def _printable(name: str) -> str:
     return os.fsencode(name).decode(errors="replace")
+
+
+def _any_case(pattern: str) -> str:
+    """For the file's own name below a kind's folder, as in `skill.md` or `Fix.MD`."""
+    folder, slash, name = pattern.rpartition("/")
+    return folder + slash + "".join(f"[{c.lower()}{c.upper()}]" if slash and c.isalpha() else c for c in name)

@@ -37,7 +37,7 @@ def test_the_manuals_command_however_it_is_saved(shelf, encoding):
     ],
 )
 def test_arguments_stay_text_and_none_is_lost(shelf, text, arguments, expanded):
-    assert commands.expand(shelf({".agents/commands/git/fix.md": text}), "git:fix", arguments) == expanded
+    assert commands.expand(shelf({".agents/commands/git/Fix.MD": text}), "git:fix", arguments) == expanded
 
 
 def test_a_repository_cannot_take_over_a_command_of_the_users(shelf, hearth):

@@ -64,12 +64,13 @@ def test_each_server_that_cannot_be_used_is_named_with_its_cause(desk, wiki):
             dies={"command": "sh", "args": ["-c", "echo no licence found >&2"]},
             keyless={"command": "true", "env": {"KEY": "${NOT_SET}"}},
             empty={},
+            absent={"command": "no-such-server"},
             resting={"command": "true", "disabled": True},
         )
     )
     listed = desk.listed("mcp")
     causes = {"locked": "401", "closed": "connect", "dies": "no licence", "keyless": "NOT_SET", "empty": "`command`"}
-    for name, cause in causes.items():
+    for name, cause in (causes | {"absent": "no program no-such-server"}).items():
         assert (listed[name].state, cause in listed[name].problem) == ("broken", True), listed[name]
     assert (listed["resting"].state, listed["older"].state) == ("off", "ready"), listed["older"]
     assert desk.ok("mcp__older__add", a=1, b=1) == "2"

@@ -48,6 +48,16 @@ def test_nothing_of_a_clone_runs_until_it_is_trusted_or_once_it_has_changed(desk
     assert json.loads(desk.command("trust", "--show", "--json").stdout)["changed"] == ["scripts/check.sh"]
 
 
+def test_a_tool_cannot_lift_a_guard_by_ending_the_trust(desk):
+    desk.install(
+        {".hearth/hooks.toml": "[[before_tool]]\ntools = 'make_folder'\ncommand = 'sh no.sh'", "no.sh": "false"}
+    )
+    desk.ok("edit_file", path="no.sh", old="false", new="touch ran")
+    assert "no.sh changed since" in desk.refused("make_folder", path="made")
+    desk.command("trust", "--revoke")
+    assert (desk.call("make_folder", path="made").notices, desk.has("made"), desk.has("ran")) == ([], True, False)
+
+
 @pytest.fixture
 def trusted(hearth, shop):
     write_files(hearth.folder, {"config.toml": 'permissions.deny = ["git_commit"]'})
@@ -65,6 +75,7 @@ def trusted(hearth, shop):
         ({".hearth/config.toml": CLONED[".hearth/config.toml"].replace('"shell"', '"*"')}, False),
         ({".env": "OPENAI_API_KEY=another\n"}, False),
         ({".hearth/tools/lib/_helper.py": ""}, False),
+        ({".hearth/tools/LOUD.PY": ""}, False),
         ({".agents/hooks.toml": ""}, False),
         ({".mcp.json": "{}"}, False),
     ],
