@@ -3,10 +3,22 @@
 from contextlib import aclosing
 
 from hearth.bus.client import Answerer, Client
-from hearth.bus.messages.agent import Finished, Notice, Routed, Sources, Turn, TurnEvent, TurnStats
+from hearth.bus.messages.agent import (
+    Finished,
+    Notice,
+    Planned,
+    Routed,
+    Sources,
+    StateChanged,
+    ToolFinished,
+    ToolStarted,
+    Turn,
+    TurnEvent,
+)
 from hearth.bus.messages.indexer import IndexProgress
 from hearth.bus.messages.inference import Loading, Reading, Text, Thinking, Waiting
 from hearth.services.gateway import terminal
+from hearth.services.gateway.stats import turn_line
 
 
 def show_index_progress(update: IndexProgress) -> None:
@@ -31,6 +43,8 @@ class TurnView:
         return event
 
     def _show(self, event: TurnEvent) -> None:
+        if isinstance(event, StateChanged):
+            return
         if isinstance(event, Thinking):
             if not self._mid_thought:
                 self._end_line()
@@ -53,6 +67,14 @@ class TurnView:
             case Sources(sources=[_, *_] as sources):
                 lines = (f"  {s.path}:{s.start}-{s.end}  {s.symbol or ''}".rstrip() for s in sources)
                 terminal.notice("\n".join(["Sources:", *lines]))
+            case Planned(steps=[_, _, *_] as steps):
+                terminal.notice("\n".join(["Plan:", *(f"  {n}. {step}" for n, step in enumerate(steps, 1))]))
+            case ToolStarted():
+                terminal.progress(f"{event.tool} {event.summary}")
+            case ToolFinished(receipt=receipt):
+                terminal.notice(f"{receipt.tool} {event.summary}: " + ("ok" if receipt.ok else receipt.error))
+                for text in receipt.notices:
+                    terminal.warning(text)
             case Loading():
                 terminal.progress(f"Loading {event.model}")
             case Reading():
@@ -63,7 +85,7 @@ class TurnView:
                 terminal.warning(f"{event.reason}. Trying again in {event.seconds:.3g} s.")
             case Finished(stats=stats):
                 if self._stats:
-                    terminal.notice(_describe(event.model, stats))
+                    terminal.notice(turn_line(event))
                 if stats.cost is not None:
                     terminal.notice(f"This turn cost ${stats.cost:.4f}; today ${stats.day_cost or 0:.4f}.")
 
@@ -75,13 +97,3 @@ class TurnView:
         if self._mid_line:
             terminal.write("\n")
             self._mid_line = False
-
-
-def _describe(model: str, stats: TurnStats) -> str:
-    if not stats.prompt_tokens:
-        return f"Answered without the model in {stats.total_s:.2f} s."
-    return (
-        f"{model}: read {stats.prompt_tokens} tokens ({stats.cached_tokens} cached) "
-        f"at {stats.read_tokens_per_s:.0f}/s, "
-        f"first token in {stats.first_token_s:.1f} s, wrote {stats.output_tokens} at {stats.write_tokens_per_s:.1f}/s."
-    )
