@@ -11,6 +11,8 @@ from hearth.services.agent.companion import Briefing, Scene
 from hearth.services.agent.extensions import documents
 from hearth.services.agent.extensions.documents import Document
 from hearth.services.agent.extensions.shelf import BrokenError, Shelf
+from hearth.services.agent.selection import has_native_loop
+from hearth.services.agent.task import read_task
 from hearth.services.lib.redact import redact
 
 if TYPE_CHECKING:
@@ -28,6 +30,10 @@ class Briefer:
     def __init__(self, scene: Scene, shelf: Shelf, model: ModelInfo, warn: Callable[[str], None]) -> None:
         self._scene, self._shelf, self._model, self._warn = scene, shelf, model, warn
         self.spent = 0
+        self.instructions = ""
+        # A local model would pay for the list, and for all the tools that come with load_skill, in every turn.
+        settings = shelf.context.settings
+        self._loads_skills = settings.agent.tools and model.provider != "local" and has_native_loop(model, settings)
 
     async def standing(self, skills: Mapping[str, Document]) -> str:
         """For the cached prefix, so its size goes by the model alone, and never by the room that a turn has left."""
@@ -39,13 +45,13 @@ class Briefer:
             before = self.spent  # the shortest goes first, and leaves the others what it does not need
             instructions.append((shown, await self._fitted(text, budget // left, shown) if budget else ""))
             budget -= self.spent - before
-        fitted = "\n\n".join(filter(None, (dict(instructions)[shown] for shown, _ in texts)))
-        listed = await self._fitted(_catalog(skills), share, "The list of skills") if self._model.tools else ""
+        self.instructions = "\n\n".join(filter(None, (dict(instructions)[shown] for shown, _ in texts)))
+        listed = await self._fitted(_catalog(skills), share, "The list of skills") if self._loads_skills else ""
         return "\n\n".join(
             heading + text
             for heading, text in (
                 ("", persona),
-                ("Follow these instructions:\n", fitted),
+                ("Follow these instructions:\n", self.instructions),
                 (f"When one of these skills fits the request, read it first with {SKILL_TOOL}:\n", listed),
             )
             if text
@@ -79,7 +85,7 @@ class Briefer:
         from hearth.services.agent.extensions.matching import Candidate, match
 
         question, listed = self._scene.question, list(skills.values())
-        if skills and not self._model.tools and _ASKS_WHAT_SKILLS.search(question):
+        if skills and not self._loads_skills and _ASKS_WHAT_SKILLS.search(question):
             return Briefing(notes=await self._fitted(f"Your skills:\n{_catalog(skills)}", room, ""), answers=True)
         candidates = [Candidate(skill.name, skill.description) for skill in listed]
         candidates += [Candidate(tool.offer.name, tool.offer.description, tool.server) for tool in tools]
@@ -87,14 +93,18 @@ class Briefer:
         fitting = await match(call.bus, call.context.settings.embedding.model, question, candidates)
         chosen = [tool for tool in tools if tool.server and tool.name in question]
         chosen = chosen or [tools[n - len(listed)] for _, n in fitting if n >= len(listed)][:_MOST_TOOLS]
-        names = [*[SKILL_TOOL] * bool(skills and self._model.tools), *(tool.name for tool in chosen)]
-        briefing = Briefing(tools=names, trunk=chosen[0].offer.trunk if chosen else None)
+        names = [*[SKILL_TOOL] * bool(skills and self._loads_skills), *(tool.name for tool in chosen)]
+        briefing = Briefing(tools=names)
         # A capable model has the list, and is the better judge of a mere likeness.
-        wanted = (listed[n] for score, n in fitting if n < len(listed) and (score == math.inf or not self._model.tools))
+        wanted = (listed[n] for score, n in fitting if n < len(listed) and (score == math.inf or not self._loads_skills))
         if skill := next(wanted, None):
             self._scene.notice(f"Using the skill {skill.name}.")
             body = await self._fitted(skill.body, room, f"The skill {skill.name}")
-            return briefing._replace(notes=f"Follow these instructions:\n{body}" if body else "", answers=bool(body))
+            text = f"Follow these instructions:\n{body}" if body else ""
+            # The steps of a plan share only the system message, where it is then read once for them all.
+            if read_task(question).changes and not has_native_loop(self._model, call.context.settings):
+                return briefing._replace(system=text)
+            return briefing._replace(notes=text, answers=bool(body))
         return briefing
 
     async def _fitted(self, text: str, tokens: int, title: str) -> str:

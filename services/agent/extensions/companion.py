@@ -80,7 +80,8 @@ class Extensions(Companion):
         if self._skills or tools:
             briefing = await briefer.for_request(self._skills, tools, room - (briefer.spent - standing))
         notes = "\n\n".join(filter(None, (printed, briefing.notes)))
-        answers = briefing.answers or _bears_on(self.scene.question, f"{system}\n{printed}")
+        answers = briefing.answers or _bears_on(self.scene.question, f"{briefer.instructions}\n{printed}")
+        system = "\n\n".join(filter(None, (system, briefing.system)))
         return briefing._replace(system=system, notes=notes, answers=answers)
 
     async def offered(self, *, fresh: bool = False) -> "list[Offered]":
