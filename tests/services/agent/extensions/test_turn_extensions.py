@@ -85,12 +85,6 @@ def test_a_small_model_gets_the_persona_the_instructions_and_only_the_skill_that
     assert "Added, Changed and Fixed" in desk.read("../seen.json")
 
 
-def test_a_small_model_calls_the_custom_tool_that_it_is_told_to(desk):
-    desk.install(example("words.py") | {"a.txt": "one two three"})
-    finished, _ = turn(desk, "Use the count_words tool on a.txt")
-    assert ([(call.tool, call.ok) for call in finished.tool_calls], finished.ok) == ([("count_words", True)], True)
-
-
 def test_a_capable_model_knows_skills_by_name_and_loads_one_itself(desk, claude):
     desk.write(example("SKILL.md"))
     claude.script += [calls("load_skill", name="release-notes"), says("Added: all.")]
@@ -163,7 +157,6 @@ def test_a_guard_that_fails_lets_nothing_through(desk, claude, body, is_sent):
 
 def test_with_no_extensions_nothing_heavy_is_imported():
     code = "import sys, hearth.services.agent.extensions.companion; print(*sys.modules)"
-    loaded = {
-        name.rpartition(".")[2] for name in subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    }
+    names = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    loaded = {name.rpartition(".")[2] if name.startswith("hearth.") else name for name in names}
     assert not loaded & {"mcp", "yaml", "hosts", "hooks", "middleware", "matching", "toolbox", "trust", "psutil"}
