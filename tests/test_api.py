@@ -41,10 +41,10 @@ async def test_errors_are_typed_and_a_stopped_supervisor_is_started_again(hearth
     monkeypatch.setenv("HEARTH_HOME", str(hearth.folder))
     with pytest.raises(package.HearthError, match="does not exist"):
         package.connect(shop / "missing")
-    with package.connect(shop, offline=True) as assistant:
+    with package.connect(shop, model="smollm2-135m", offline=True) as assistant:
         await launcher.stop(hearth.home)
         with pytest.raises(package.HearthError) as caught:
-            await asyncio.to_thread(assistant.remember, " ")
+            await asyncio.to_thread(assistant.ask, " ")
         assert caught.value.code == "usage"
     with pytest.raises(package.HearthError, match="closed"):
         assistant.recall("anything")
