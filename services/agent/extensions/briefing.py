@@ -96,7 +96,9 @@ class Briefer:
         names = [*[SKILL_TOOL] * bool(skills and self._loads_skills), *(tool.name for tool in chosen)]
         briefing = Briefing(tools=names)
         # A capable model has the list, and is the better judge of a mere likeness.
-        wanted = (listed[n] for score, n in fitting if n < len(listed) and (score == math.inf or not self._loads_skills))
+        wanted = (
+            listed[n] for score, n in fitting if n < len(listed) and (score == math.inf or not self._loads_skills)
+        )
         if skill := next(wanted, None):
             self._scene.notice(f"Using the skill {skill.name}.")
             body = await self._fitted(skill.body, room, f"The skill {skill.name}")
