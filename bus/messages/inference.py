@@ -175,6 +175,7 @@ class Generate(Stream[ModelEvent], frozen=True):
     stop: tuple[str, ...] = ()  # the reply ends before the first of these
     grammar: str = ""  # GBNF for what follows the prefill; see ModelInfo.grammar
     prefill: str = ""  # what the reply starts with; the Text events hold only what follows it
+    internal: bool = False  # the reply is a plan or code that Hearth reads, and the user does not
     background: bool = False  # gives way to other requests, and stays off the cloud unless the user opted in
 
 

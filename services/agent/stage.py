@@ -124,6 +124,7 @@ class Stage:
         stop: Sequence[str] = (),
         grammar: str = "",
         temperature: float = 0.0,
+        shown: bool = False,
     ) -> Completion:
         """A question of its own on the cached prefix, apart from the conversation.
 
@@ -132,7 +133,15 @@ class Stage:
         messages = [self.system, *before, Message("user", redact(prompt))]
         if not self.model.grammar:
             prefill, stop, grammar = "", (), ""
-        request = Generate(messages, tokens, temperature, stop=tuple(stop), grammar=grammar, prefill=redact(prefill))
+        request = Generate(
+            messages,
+            tokens,
+            temperature,
+            stop=tuple(stop),
+            grammar=grammar,
+            prefill=redact(prefill),
+            internal=not shown,
+        )
         text = "".join(event.text for event in await self.generate(request) if isinstance(event, Text))
         return Completion(prefill + text, self.meter.stop in ("length", "context", "repetition"))
 

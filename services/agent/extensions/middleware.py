@@ -15,7 +15,6 @@ from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.companion import Model, Scene
 from hearth.services.agent.extensions.host.protocol import LayerOffer, Order
 from hearth.services.agent.extensions.hosts import Host, host_for, python_charge
-from hearth.services.agent.extensions.redaction import is_internal
 from hearth.services.agent.extensions.shelf import BrokenError, Item, Shelf
 
 T = TypeVar("T")
@@ -38,7 +37,7 @@ class Layer:
             kind: Any = tuple[extending.Request | None, extending.Response | None]
             changed, answer = await self._ask("before", [self._view(request)], kind, (None, None))
         if answer:
-            if is_internal(request) and not self.offer.internal:  # it is meant for the user, and is no plan
+            if request.internal and not self.offer.internal:  # it is meant for the user, and is no plan
                 raise HearthError(answer.text, Code.DECLINED)
             for event in _events(answer, Usage(0, 0, 0, 0.0, 0.0, "end")):
                 yield event
@@ -49,7 +48,7 @@ class Layer:
             except ValueError as error:
                 self._failed(f"{self._host.charge.title} left a request that cannot be sent: {error}.")
         reply = model(request)
-        if self.offer.internal or not is_internal(request):
+        if self.offer.internal or not request.internal:
             reply = self._by_line(reply) if "each_line" in self.offer.methods else reply
             reply = self._whole(request, reply) if "after" in self.offer.methods else reply
         async with aclosing(reply):
@@ -115,7 +114,7 @@ class Layer:
             list(request.stop),
             self._scene.question,
             self._scene.call.context.settings.model,
-            is_internal(request),
+            request.internal,
         )
 
 

@@ -13,18 +13,13 @@ from hearth.services.lib.redact import StreamRedactor, redact
 LISTED = Extension("middleware", "redact", "Takes secrets out of prompts and replies", "shipped", "", detail="guard")
 
 
-def is_internal(request: Generate) -> bool:
-    """Whether the reply is a plan or code that Hearth reads, and the user does not."""
-    return bool(request.grammar or request.prefill)
-
-
 def redacting(model: Model) -> Model:
     def generate(request: Generate) -> AsyncGenerator[ModelEvent]:
         # What the model itself wrote stays as it is, or its cache would be lost.
         messages = [m if m.role == "assistant" else replace(m, content=redact(m.content)) for m in request.messages]
         reply = model(replace(request, messages=messages))
         # The model was shown no secret, so one in its code is made up, and a mark there would break the file.
-        return reply if is_internal(request) else _redacted(reply)
+        return reply if request.internal else _redacted(reply)
 
     return generate
 

@@ -293,5 +293,5 @@ class PlannedWork:
             )
             stage.say_apart(
                 f"{source}: " * (len(self._learned) > 1)
-                + (await stage.complete(stage.with_notes(prompt), 160)).text.strip()
+                + (await stage.complete(stage.with_notes(prompt), 160, shown=True)).text.strip()
             )

@@ -1,5 +1,7 @@
 """One turn's work, from opening the toolbox to the report."""
 
+import re
+
 from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.answering import Answering
 from hearth.services.agent.fences import fenced
@@ -28,6 +30,10 @@ async def work_on(stage: Stage, task: Task, answering: Answering, *, native: boo
     called_for = [name for name in wanted if name in task.services or name not in catalog.all_tools()]
     if not (task.is_work or called_for or (native and stage.model.provider != "local")):
         return None
+    if ordered := [name for name in called_for if _is_ordered(name, task.asked)]:
+        task = task._replace(services=(*task.services, *ordered))
+        if len(task.clauses) == 1:  # a file that it names is the tool's argument, and not one to edit
+            task = task._replace(is_work=False, changes=False)
     with Toolbox(stage.call, stage.home, extra) as toolbox:
         toolbox.bench.loaded += wanted
         desk = Desk(stage, toolbox, tools)
@@ -49,6 +55,11 @@ async def work_on(stage: Stage, task: Task, answering: Answering, *, native: boo
             failure = str(error)  # what was changed before it must still be told
     _conclude(desk, task, checks, failure)
     return Work(not failure, plan, desk.receipts, checks.passed)
+
+
+def _is_ordered(tool: str, request: str) -> bool:
+    name = rf"`?(?:{re.escape(tool)}|{re.escape(tool.rpartition('__')[2])})\b`?"
+    return bool(re.search(rf"(?im)^(?:please )?(?:use|call|run) (?:the |my )?(?:tool )?{name}(?!\.\w)", request))
 
 
 def _conclude(desk: Desk, task: Task, checks: Checks, failure: str) -> None:

@@ -1,7 +1,8 @@
 """The `tool` step: a small model fills in one tool's arguments, under a grammar made from its schema."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import json_repair
@@ -9,8 +10,10 @@ import json_repair
 from hearth.bus.messages.inference import ToolSpec
 from hearth.services.agent.shipped import WORK
 from hearth.services.agent.stage import Stage
+from hearth.services.agent.task import paths_in
 
 _ARGUMENT_TOKENS = 300
+_PATH = re.compile(r"(?i)(?:^|_)(?:path|file|filename)$")
 _RULES = r"""
 string ::= "\"" ([^"\\\n] | "\\" ["\\nt]){0,600} "\""
 integer ::= "-"? [0-9]{1,15}
@@ -27,12 +30,15 @@ def _literal(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def grammar_for(schema: Mapping[str, Any]) -> str:
+def grammar_for(schema: Mapping[str, Any], paths: Sequence[str] = ()) -> str:
+    """A path argument is one of `paths`, if there are any, since a small model makes folders up."""
     properties, required = schema.get("properties", {}), schema.get("required", [])
     members: list[str] = []
     for name in sorted(properties, key=lambda name: name not in required):
         about = properties[name] if isinstance(properties[name], dict) else {}
-        value = " | ".join(_literal(json.dumps(one)) for one in about.get("enum", ())) or (
+        is_path = about.get("type") == "string" and (about.get("format") == "path" or _PATH.search(name))
+        choices = about.get("enum") or (paths if is_path else ())
+        value = " | ".join(_literal(json.dumps(one)) for one in choices) or (
             about["type"] if about.get("type") in _KINDS else "any"
         )
         member = f"{_literal(', ' * bool(members) + json.dumps(name) + ': ')} ({value})"
@@ -47,7 +53,9 @@ async def arguments_for(stage: Stage, spec: ToolSpec, request: str, error: str =
         name=spec.name, description=spec.description[:400], names=", ".join(spec.schema["properties"]), request=request
     )
     reply = await stage.complete(
-        prompt + f"\nThe last try failed: {error}" * bool(error), _ARGUMENT_TOKENS, grammar=grammar_for(spec.schema)
+        prompt + f"\nThe last try failed: {error}" * bool(error),
+        _ARGUMENT_TOKENS,
+        grammar=grammar_for(spec.schema, paths_in(request)),
     )
     value = json_repair.loads(reply.text[reply.text.find("{") :]) if "{" in reply.text and not reply.cut else {}
     return value if isinstance(value, dict) else {}
