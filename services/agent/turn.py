@@ -74,7 +74,7 @@ class TurnRun:
             selection.choose(stage.call, answering.message, stage.request.images, tools=task.is_work)
         )
         try:
-            if not task.is_work and not about_itself and await answering.from_the_index():
+            if not task.is_work and not about_itself and await answering.from_the_index(task.is_order):
                 return Work()
             choice = await choosing
         finally:
@@ -93,14 +93,11 @@ class TurnRun:
     async def _with_tools(self, task: Task, answering: Answering) -> Work | None:
         """None if no tool has a part in this turn."""
         stage = self._stage
-        if stage.briefing.trunk == "DO" and task.is_order:
-            task = task._replace(is_work=True)
-        native = selection.has_native_loop(stage.model, stage.call.context.settings)
-        # A local model pays for each token of its tools' descriptions, so it is shown them only for work.
-        offered = native and stage.model.provider != "local"
-        if not stage.call.context.settings.agent.tools or not (
-            task.is_work or offered or task.services or stage.briefing.tools
-        ):
+        settings = stage.call.context.settings
+        if task.is_order and not task.is_work and answering.names_a_symbol():
+            task = task._replace(is_work=True, changes=True)
+        native = selection.has_native_loop(stage.model, settings)
+        if not settings.agent.tools or not (task.is_work or native or task.services or stage.briefing.tools):
             return None
         from hearth.services.agent.work.shift import work_on  # an agent that only answers needs no tools or parsers
 

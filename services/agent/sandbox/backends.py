@@ -47,8 +47,18 @@ def _bubblewrap(program: str, overlays: bool, layout: Layout) -> list[str]:
     return [*words, *emptied, "--"]
 
 
-def _landlock(layout: Layout) -> list[str]:
-    hidden = [path for path, access in layout.places.items() if access == "hidden"] + [Path("/dev")]
+def _landlock(mounts: bool, layout: Layout) -> list[str]:
+    # With mounts, a secret is covered if it lies in a folder that is opened on purpose, as the workspace is.
+    within = {
+        path: access
+        for path, access in layout.ordered()
+        if mounts
+        and access != "write"
+        and any(layout.places.get(above, "hidden") != "hidden" for above in path.parents)
+    }
+    covered = [path for path, access in within.items() if access == "hidden"]
+    hidden = [path for path, access in layout.places.items() if access == "hidden" and path not in covered]
+    hidden.append(Path("/dev"))
 
     def around(path: Path) -> Iterator[str]:
         """Landlock can only grant, so a folder with something hidden in it is granted piece by piece."""
@@ -66,6 +76,11 @@ def _landlock(layout: Layout) -> list[str]:
         "write": [*_DEVICES, "/dev/shm", *(str(path) for path, access in layout.places.items() if access == "write")],
         "network": layout.network,
     }
+    if mounts:
+        rules["hidden"] = list(map(str, covered))
+        rules["read_only"] = [
+            str(path) for path in within if path not in covered and layout.access(path.parent) == "write"
+        ]
     (layout.temp / "rules.json").write_text(json.dumps(rules))
     return [*_KEEPER, str(layout.temp / "rules.json")]
 
@@ -99,7 +114,7 @@ def _probed(name: str, program: str) -> Backend | None:
     """Only running one tells: a system may have bubblewrap and forbid the namespaces that it needs."""
     candidates = {
         "bubblewrap": [Backend(name, functools.partial(_bubblewrap, program, o), overlays=o) for o in (True, False)],
-        "landlock": [Backend(name, _landlock, hides_within_workspace=False)],
+        "landlock": [Backend(name, functools.partial(_landlock, m), m) for m in (True, False)],
         "seatbelt": [Backend(name, seatbelt_words)],
     }
     with tempfile.TemporaryDirectory(prefix="hearth-probe-") as folder:

@@ -1,6 +1,6 @@
 """Putting back protected files that a command changed.
 
-Landlock cannot make part of a writable folder read-only, and a mount cannot cover what does not exist yet.
+Landlock alone cannot make part of a writable folder read-only, and a mount cannot cover what does not exist yet.
 """
 
 import contextlib

@@ -15,6 +15,8 @@ from typing import Any
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF, _IO_URING_SETUP = 444, 445, 446, 425
 _SET_PDEATHSIG, _SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 1, 22, 36, 38
+_NEW_USERS, _NEW_MOUNTS, _BIND, _RECURSIVE, _PRIVATE = 0x10000000, 0x20000, 0x1000, 0x4000, 0x40000
+_MOUNT_SETATTR, _AT_RECURSIVE, _READ_ONLY_WITHOUT_DEVICES = 442, 0x8000, 0b101
 _READ = 0b1101  # execute, read a file, list a folder
 _FOR_FILES = 0b111 | 1 << 14 | 1 << 15  # the rights that a rule on a plain file may have
 _MAKE_DEVICES = 1 << 6 | 1 << 11
@@ -32,10 +34,31 @@ def _call(function: Any, *arguments: Any) -> int:
     return result
 
 
+def _cover(hidden: list[str], read_only: list[str]) -> None:
+    """Landlock cannot close a part of a writable folder, so that is done with mounts in a namespace of our own."""
+    user, group = os.geteuid(), os.getegid()
+    _call(_libc.unshare, _NEW_USERS | _NEW_MOUNTS)
+    for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
+        with open(f"/proc/self/{name}", "w") as file:
+            file.write(text)
+    _call(_libc.mount, None, b"/", None, _RECURSIVE | _PRIVATE, None)
+    for path in [*read_only, *hidden]:
+        place = os.fsencode(path)
+        if path in hidden and os.path.isdir(path):
+            _call(_libc.mount, b"tmpfs", place, b"tmpfs", 0, None)
+        else:
+            _call(_libc.mount, b"/dev/null" if path in hidden else place, place, None, _BIND | _RECURSIVE, None)
+        attributes = struct.pack("QQQQ", _READ_ONLY_WITHOUT_DEVICES, 0, 0, 0)
+        _call(_libc.syscall, _MOUNT_SETATTR, -1, place, _AT_RECURSIVE, attributes, len(attributes))
+    os.chdir(os.getcwd())  # in case it is now under a mount
+
+
 def _confine(rules: dict[str, Any]) -> None:
     abi = _call(_libc.syscall, _CREATE_RULESET, None, 0, 1)
     if abi < _OLDEST_ABI:
         raise OSError(errno.ENOSYS, "this kernel's Landlock is too old")
+    if "hidden" in rules:
+        _cover(rules["hidden"], rules["read_only"])
     handled = (1 << (17 if abi >= 9 else 16 if abi >= 5 else 15)) - 1
     attributes = struct.pack("QQQ", handled, 0, 0b11 if abi >= 6 else 0)
     ruleset = _call(_libc.syscall, _CREATE_RULESET, attributes, len(attributes), 0)

@@ -11,7 +11,8 @@ from hearth.bus.messages.indexer import Index
 from hearth.bus.messages.retriever import QueryGraph
 from hearth.bus.messages.tools import Receipt
 from hearth.configs.errors import Code, HearthError
-from hearth.services.agent.task import Task, commands_in
+from hearth.services.agent.task import Task
+from hearth.services.agent.wording import commands_in
 from hearth.services.agent.work import report
 from hearth.services.agent.work.desk import Desk
 from hearth.services.lib.syntax.languages import is_test, language_of, suffix_of

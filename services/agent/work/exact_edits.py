@@ -4,8 +4,8 @@ import json
 import re
 from typing import NamedTuple
 
-from hearth.services.agent.task import masked, paths_in, quotes_in
 from hearth.services.agent.tools.document import lines_of
+from hearth.services.agent.wording import masked, paths_in, quotes_in
 from hearth.services.agent.work.splice import indent_of
 from hearth.services.lib.codeindex.words import STOP_WORDS, stem, stems
 

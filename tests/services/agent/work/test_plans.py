@@ -26,6 +26,8 @@ PLANS = {
     "make subtotal return 0 for None": "edit src/cart.py",
     "Add a tax parameter to subtotal and update its callers": "edit src/cart.py; edit src/report.py",
     "Use tidy from src/cart.py in src/report.py": "edit src/report.py",
+    "Sanitize the name in tidy": "edit src/cart.py",
+    "When the list is empty, subtotal() should raise an error.": "edit src/cart.py",
     "Add a test for tidy": "edit tests/test_cart.py",
     "write tests for src/report.py": "write tests/test_report.py",
     "Add an Installation section to the readme": "edit README.md",
@@ -62,7 +64,8 @@ def test_requests_in_many_wordings_get_the_steps_that_they_ask_for_and_no_others
     planned.has(PROJECT, git=True)
     planned.model.says("")
     plans = {request: "; ".join(planned.plan(request) or ()) for request in PLANS}
-    assert {request: plan for request, plan in plans.items() if plan != PLANS[request]} == {}
+    wrong = [f"{request} -> {plan}" for request, plan in plans.items() if plan != PLANS[request]]
+    assert not wrong, "\n".join(wrong)
     assert planned.sh("git status --short") == ""
 
 
