@@ -3,7 +3,8 @@
 import os
 import re
 
-from hearth.services.agent.task import Task, masked, names_in, verb_kind, wants_of
+from hearth.services.agent.task import Task
+from hearth.services.agent.wording import masked, names_in, verb_kind, wants_of
 from hearth.services.agent.work.menu import HOUSEKEEPING
 from hearth.services.agent.work.scope import Scope
 from hearth.services.lib.syntax.languages import is_test
@@ -41,7 +42,3 @@ def aim_for(task: Task, scope: Scope, path: str, planned: list[str]) -> list[str
         if path in owners and clause:
             mine.append(clause)
     return mine or list(task.clauses)
-
-
-def sentence(clauses: list[str]) -> str:
-    return " ".join(clause[0].upper() + clause[1:] + "." * (clause[-1] not in ".?!:;") for clause in clauses)

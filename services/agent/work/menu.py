@@ -6,7 +6,8 @@ import shlex
 from collections.abc import Sequence
 
 from hearth.services.agent.intent import topic
-from hearth.services.agent.task import Task, commands_in, masked, names_in, paths_in, quotes_in, verb_kind, wants_of
+from hearth.services.agent.task import Task
+from hearth.services.agent.wording import commands_in, masked, names_in, paths_in, quotes_in, verb_kind, wants_of
 from hearth.services.agent.work.checks import run_command
 from hearth.services.agent.work.desk import Stopped
 from hearth.services.agent.work.file_sets import order_asked, pattern_asked
@@ -226,7 +227,7 @@ class Menu:
             or [one.target for one in self.needed if one.verb in ("write", "edit")][-1:]
             or scope.likely[:1]
         )
-        runs = re.match(r"(?i)(?:\w+ ){0,3}?(?:re)?(?:run|execute)\b", clause) and not re.search(
+        runs = re.match(r"(?i)(?:\w+ ){0,3}?(?:re)?(?:run|execute)(?![\w/-]|\.\w)", clause) and not re.search(
             r"(?i)\b(?:when|that|which|should|can) (?:\w+ )?run", clause.removeprefix("can you ")
         )
         commands = commands_in(clause)

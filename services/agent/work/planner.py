@@ -10,7 +10,8 @@ from hearth.services.agent.companion import Example
 from hearth.services.agent.intent import topic
 from hearth.services.agent.shipped import WORK
 from hearth.services.agent.stage import Stage
-from hearth.services.agent.task import Task, paths_in
+from hearth.services.agent.task import Task
+from hearth.services.agent.wording import paths_in
 from hearth.services.agent.work.menu import Menu
 from hearth.services.agent.work.scope import Scope
 from hearth.services.agent.work.steps import CHANGING, VERBS, Step, parse_plan, step

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from hearth.bus.messages.tools import Change
-from hearth.services.agent.task import paths_in
+from hearth.services.agent.wording import paths_in
 
 if TYPE_CHECKING:
     from hearth.services.agent.work.desk import Entry

@@ -7,9 +7,10 @@ import re
 from hearth.services.agent.evaluators import evaluate_file
 from hearth.services.agent.fences import blocks_of, fenced, label_for
 from hearth.services.agent.shipped import WORK
-from hearth.services.agent.task import Task, masked, names_in, paths_in, quotes_in
+from hearth.services.agent.task import Task
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
+from hearth.services.agent.wording import masked, names_in, paths_in, quotes_in
 from hearth.services.agent.work import imports
 from hearth.services.agent.work.coder import WARM, Files, ask_for_code, flaw_of
 from hearth.services.agent.work.desk import Stopped
@@ -65,7 +66,7 @@ def first_line(path: str, name: str, parameters: str | None, *, is_class: bool =
 
 def asked_definitions(aim: str) -> list[str]:
     called = re.findall(
-        r"\b(?:function|class|method|helper) (?:called |named )?`?([A-Za-z_]\w*)|\b([A-Za-z_]\w*)`? (?:function|class|method)\b",
+        r"\b(?:function|class|method|helper) (?:called |named )?`?(?=([A-Za-z_]\w*))|\b([A-Za-z_]\w*)(?=`? (?:function|class|method)\b)",
         aim,
     )
     said = {word for pair in called for word in pair} | set(signatures_in(aim))

@@ -6,8 +6,6 @@ import random
 from hearth.bus.messages.agent import Compact, Evaluate, Notice
 from tests.support.scripted_model import code
 
-SMALL = {"inference.context": 1500}
-
 
 def _ask(workshop, request):
     async def run():
@@ -18,10 +16,11 @@ def _ask(workshop, request):
 
 
 def test_older_turns_are_compacted_and_recent_ones_kept_whole(planned):
+    planned.model.facts["max_model_len"] = 1500
     planned.model.says(lambda _: f"Reply {len(planned.model.requests)}. " + "More words follow. " * 30)
-    session = planned.turn("In general, remember that my word is pelican", settings=SMALL).session
+    session = planned.turn("In general, remember that my word is pelican").session
     for number in range(9):
-        done = planned.turn(f"In general, what about number {number}?", session=session, settings=SMALL)
+        done = planned.turn(f"In general, what about number {number}?", session=session)
     sent = [message["content"] for message in planned.model.requests[-1]["messages"]]
     assert sent[-2] == "Reply 9. " + "More words follow. " * 30
     assert any("Earlier in this conversation:\n- User: In general, remember that my word is pelican" in m for m in sent)
@@ -31,12 +30,13 @@ def test_older_turns_are_compacted_and_recent_ones_kept_whole(planned):
 
 
 def test_piped_input_past_the_context_is_thinned_and_read_in_pieces(planned):
+    planned.model.facts["max_model_len"] = 1500
     words = random.Random(1).choices(["alpha", "beta", "gamma", "delta", "omega", "sigma", "kappa"], k=24_000)
     prose = [" ".join(words[at : at + 12]) for at in range(0, len(words), 12)]
     prose.insert(1234, "the launch code name is heron")
     log = [f"12:00:{n} GET /item/{n} took {n % 97} ms" for n in range(5000)]
     planned.model.says(lambda request: "It is heron." if "heron" in request["messages"][-1]["content"] else "Nothing.")
-    done = planned.turn("What is the launch name?", attachment="\n".join(log + prose), settings=SMALL)
+    done = planned.turn("What is the launch name?", attachment="\n".join(log + prose))
     assert done.answer == "It is heron."
     assert len(planned.model.requests) == 9
     assert any("only the 8 that best match" in event.text for event in planned.events if isinstance(event, Notice))

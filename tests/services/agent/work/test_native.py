@@ -82,7 +82,8 @@ def test_in_plan_mode_nothing_runs_before_the_plan_is_approved(native):
 def test_old_results_give_way_when_the_context_fills(native):
     native.has({f"{n}.txt": f"word{n} " * 2000 for n in range(8)})
     native.model.says(*(call("read_file", path=f"{n}.txt") for n in range(8)), "Read them.")
-    assert native.turn("hello", settings={"inference.context": 5000}).ok
+    native.model.facts["max_model_len"] = 5000
+    assert native.turn("hello").ok
     last = str(native.model.requests[-1])
     assert ("word0" in last, "word7" in last, "left out for room" in last) == (False, True, True)
 

@@ -1,0 +1,125 @@
+"""The parts of a request that have a shape of their own: clauses, quotes, paths, names and commands."""
+
+import re
+
+from hearth.services.agent.intent import code_names
+from hearth.services.agent.shipped import TASK
+
+FLAGS = re.IGNORECASE | re.VERBOSE
+LEAD = rf"(?:(?:{TASK['lead']})[,:]?\ ){{0,6}}"
+_ONLY_LEADS = re.compile(rf"{LEAD}(?:{TASK['lead']})", FLAGS)
+_VERBS = {kind: re.compile(rf"{LEAD}(?:{words})\b(?![./_-]\w|\()", FLAGS) for kind, words in TASK["verbs"].items()}
+_VERBS["unlisted"] = re.compile(rf"{LEAD}(?!{TASK['shapes']['question']}){TASK['shapes']['order']}", FLAGS)
+_WANTS = {name: re.compile(pattern, FLAGS | re.MULTILINE) for name, pattern in TASK["wants"].items()}
+_BREAK = re.compile(
+    rf"""(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)\s+ | [ \t]*\n\s*(?:(?:\d+[.)]|[-*])\s+)? | ,?\ (?:and\ )?then\ (?=\w)
+    | (?:,\ (?:and\ |but\ )?|\ and\ )
+      (?=(?:also\ |please\ |finally\ )?(?:{"|".join(TASK["verbs"].values())}|can\ you)(?:\ |\W*$))
+    | ,?\ (?:but\ |and\ )?(?=(?:don't|do\ not|without\ (?:chang|touch|commit|edit|modif|runn)\w+)\b)""",
+    FLAGS,
+)
+_QUOTE = re.compile(r"""(?<!\w)'((?:[^'\n]|(?<=\w)'(?=\w))*)'(?!\w)|"([^"\n]*)"|“([^”\n]*)”|`([^`\n]+)`""")
+_SUFFIXES = """py pyi js jsx mjs cjs ts tsx go rs c h cc cpp hpp java kt cs php lua pl swift rb sh bash md rst txt toml
+    yaml yml json jsonl cfg ini conf html css scss csv tsv xml sql log env lock tmp bak zip gz tgz mod properties vue
+    svg png""".split()
+_PATH = re.compile(
+    rf"""(?<![\w@:/.*-])((?:[~.]{{0,2}}/)?(?:[\w.+@-]+/)*
+    (?: \.?[\w+-][\w.+-]*\.(?:{"|".join(_SUFFIXES)}) | Makefile | Dockerfile | LICENSE
+      | \.(?:\w+ignore|\w+rc|editorconfig|gitattributes|gitkeep|env(?:\.\w+)?) ))(?![\w(/-]|\.\w)""",
+    re.VERBOSE,
+)
+_NO_PATH = re.compile(r"(?:[Nn]ode|Vue|Next|React|Nuxt|Express|Three|D3|Angular)\.js|console\.log|process\.env")
+_SPACE = "_SPACE_"  # stands for one in a quoted path
+_KIND = r"(?:function|method|class|constant|variable|helper|struct)s?"
+_SAID_NAME = re.compile(
+    rf"\b{_KIND} (?:called |named )?`?(?=([A-Za-z_]\w*))|\b([A-Za-z_]\w*)(?=`? {_KIND}\b)|\b([A-Za-z_][\w.]*)\("
+)
+_NO_NAME = frozenset(
+    """a an the this that these those which whose to in into of for from with and or so is are it its new each every
+    all any called named should must return returns take takes python javascript bash helper both two duplicate
+    duplicated unused my our same one as on function method class""".split()
+)
+_COMMAND = re.compile(
+    r"""(?<![\w./-])
+    (?: python3?\ -m\ [\w.]+ | (?:python3?|node|ruby|bash|sh|perl|php)\ [\w./-]+\.\w+ | \./[\w./-]+\.(?:sh|py)
+      | pytest(?!\ (?:tests?\ (?:for|in|that|to|file)|unit|cases?|file|suite|as|to|and)\b)
+      | (?:npm|yarn|pnpm)\ (?:test|run\ [\w:-]+) | node\ --test | cargo\ (?:test|build|check|run)
+      | go\ (?:test|build|vet|run) | make\ (?:test|check)(?![\w./-]|\ pass) | mvn\ test )
+    (?:\ (?: -[\w-]+(?:=\S+)? | [\w./:-]*[./:][\w./:-]*\w | \./\.\.\. | \w+/ | tests?\b(?!\ [a-z]+ing) | \d+\b ))*""",
+    re.VERBOSE,
+)
+_SCRIPT_ITSELF = re.compile(r"(?i)\b(?:an?|write|create) $")  # "a bash build.sh" names a file
+_PROGRAM = re.compile(
+    r"(?:\./\S+|python3?|pytest|node|npm|npx|yarn|cargo|go|make|ruby|bash|sh|git|ruff|mypy|gcc|tox)(?: |$)"
+)
+
+
+def quotes_in(text: str) -> list[str]:
+    return [next(group for group in match.groups() if group is not None) for match in _QUOTE.finditer(text)]
+
+
+def masked(text: str) -> str:
+    """With what is quoted or in brackets blanked out, letter for letter, so that it is read as no instruction."""
+    text = _QUOTE.sub(lambda match: match[0][0] + "_" * (len(match[0]) - 2) + match[0][-1], text)
+    return re.sub(r"(?<=\w\()[^()\n]*(?=\))", lambda match: "_" * len(match[0]), text)
+
+
+def paths_in(text: str) -> list[str]:
+    def unquoted(match: re.Match[str]) -> str:
+        inner, words = match[0][1:-1], match[0][1:-1].split()
+        if match[0][0] == "`":
+            return f" {inner} "
+        is_path = 0 < len(words) <= 3 and _PATH.fullmatch(words[-1]) and not _PROGRAM.match(inner)
+        return f" {inner.replace(' ', _SPACE)} " if is_path else " "
+
+    found = (path.replace(_SPACE, " ").removeprefix("./") for path in _PATH.findall(_QUOTE.sub(unquoted, text)))
+    return [path for path in dict.fromkeys(found) if not _NO_PATH.fullmatch(path)]
+
+
+def without_paths(text: str) -> str:
+    return _PATH.sub(" ", text)
+
+
+def names_in(text: str) -> list[str]:
+    """Words that are written like identifiers, or are said to be one."""
+    text = without_paths(text)
+    said = [word for words in _SAID_NAME.findall(text) for word in words if word and word.lower() not in _NO_NAME]
+    return [name for name in dict.fromkeys([*code_names(text), *said]) if re.fullmatch(r"[A-Za-z_$][\w$.]*", name)]
+
+
+def commands_in(text: str) -> list[str]:
+    quoted = [
+        match[0][1:-1]
+        for match in _QUOTE.finditer(text)
+        if (_PROGRAM.match(match[0][1:-1]) and (match[4] or " " in match[0]))
+        or re.search(r"(?i)\b(?:run|running|execute|command):? $", text[: match.start()])
+    ]
+    bare = (match[0] for match in _COMMAND.finditer(masked(text)) if not _SCRIPT_ITSELF.search(text[: match.start()]))
+    return list(dict.fromkeys([*quoted, *bare]))
+
+
+def wants_of(text: str) -> frozenset[str]:
+    bare = _PATH.sub("x.x", masked(text))
+    return frozenset(name for name, pattern in _WANTS.items() if pattern.search(bare))
+
+
+def verb_kind(clause: str) -> str:
+    """changing, general, looking or unlisted, if the clause is an order."""
+    return next((kind for kind, pattern in _VERBS.items() if pattern.match(clause)), "")
+
+
+def clauses_of(text: str) -> list[str]:
+    edges = [0]
+    for match in _BREAK.finditer(masked(text)):
+        if not _ONLY_LEADS.fullmatch(text[edges[-1] : match.start()]):
+            edges += match.span()
+    spans = zip(edges[::2], [*edges[1::2], len(text)], strict=True)
+    return [clause for start, end in spans if (clause := text[start:end].strip())]
+
+
+def sentence(clauses: list[str]) -> str:
+    return " ".join(clause + "." * (clause[-1] not in ".?!:;") for clause in map(_capital, clauses))
+
+
+def _capital(clause: str) -> str:
+    return clause[0].upper() + clause[1:] if verb_kind(clause) else clause
