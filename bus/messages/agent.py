@@ -112,6 +112,7 @@ class Turn(Stream[TurnEvent], frozen=True):
     plan: bool = False  # have the plan approved before anything runs
     folder: str = ""  # where the user is, within the workspace; new files go there
     create: bool = False  # if no conversation has the id in `session`, start one with it
+    mentioned: str = ""  # the files and symbols that the text names with @; unlike an attachment, not its subject
 
 
 class WarmUp(Request[None], frozen=True):

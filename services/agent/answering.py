@@ -1,6 +1,5 @@
 """Answering a question: retrieve, fit the context, generate, cite, and check."""
 
-import re
 from collections.abc import Callable
 from contextlib import aclosing
 
@@ -15,8 +14,6 @@ from hearth.services.agent.prompt import PromptFitter
 from hearth.services.agent.retrieval import Findings, retrieve
 from hearth.services.agent.shipped import PROMPTS, REPLIES
 from hearth.services.agent.stage import Stage
-from hearth.services.agent.wording import verb_kind
-from hearth.services.lib.codeindex.words import STOP_WORDS
 
 STOPPED_EARLY = {
     "length": "The answer was cut off at its length limit. Raise inference.max_output for longer ones.",
@@ -51,23 +48,15 @@ class Answering:
                             stage.emit(step)
         return self._found
 
-    async def from_the_index(self, is_order: bool) -> bool:
+    async def from_the_index(self) -> bool:
         """Answer if the graph has the exact answer, so that no model is loaded or waited for."""
         stage, found = self._stage, await self._findings()
-        if not found.answer or (is_order and self.names_a_symbol()) or stage.attachment or stage.request.images:
+        if not found.answer or stage.attachment or stage.request.images:
             return False
         self._note_sources(found.hits)
         stage.say_apart(found.answer)
         stage.record(focus=list(found.focus))
         return True
-
-    def names_a_symbol(self) -> bool:
-        """Whether a word of the message, other than its verb, is the name of a definition that the search found."""
-        words = set(re.findall(r"\w+", self._stage.question[:2000])) - STOP_WORDS
-        if verb_kind(self._stage.question[:2000]):
-            words.discard(self._stage.question.split()[0])
-        hits = self._found.hits if self._found else []
-        return any(hit.kind in ("function", "method", "class") and hit.title.split(".")[-1] in words for hit in hits)
 
     def _note_sources(self, hits: list[Hit]) -> None:
         self._stage.sources = [Source(hit.path, hit.start, hit.end, hit.symbol) for hit in hits]

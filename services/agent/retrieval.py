@@ -16,6 +16,7 @@ from hearth.services.agent.shipped import REPLIES
 
 _CANDIDATES = 40
 _MAP_TOKENS = 400
+_MOST_NAMES = 4
 
 
 class Findings(NamedTuple):
@@ -75,3 +76,19 @@ async def retrieve(
         return
     weights = evidence.term_weights(query, result)
     yield Findings([*await values.settings_of(call.bus, question, hits, weights), *hits], weights)
+
+
+async def definers(call: Call, name: str) -> list[str]:
+    """The files that define a name, tests last. None where there is no index."""
+    try:
+        async for _ in call.bus.stream(Index()):
+            pass
+        result = await call.bus.call(QueryGraph("find", name[:200]))
+    except HearthError:
+        return []
+    nodes = [n for n in result.hits or result.candidates if n.kind != "module" and f".{n.symbol}".endswith(f".{name}")]
+    return list(dict.fromkeys(node.path for node in sorted(nodes, key=lambda node: node.test)))
+
+
+async def defines_any(call: Call, names: Sequence[str]) -> bool:
+    return any([await definers(call, name) for name in names[:_MOST_NAMES]])

@@ -43,7 +43,8 @@ class Stage:
     def __init__(self, request: Turn, call: Call, home: Home, conversations: Conversations) -> None:
         self.request, self.call, self.home = request, call, home
         self.question = redact(request.text.strip())
-        self.attachment = redact(request.attachment.strip())
+        self.pasted = redact(request.attachment.strip())
+        self.attachment = _joined(redact(request.mentioned.strip()), self.pasted)
         self.conversation = conversations.open(request.session, create=request.create)
         history = self.conversation.exchanges
         self.events: asyncio.Queue[TurnEvent | None] = asyncio.Queue()

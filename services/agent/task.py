@@ -27,7 +27,6 @@ _ERROR_STARTS = re.compile(
     | ^=+\ FAIL | ^error\b""",
     re.MULTILINE | re.VERBOSE,
 )
-_MENTIONED = re.compile(r"\A# (\S+):\d+-\d+\n")  # how the chat attaches a file or symbol of the workspace
 _FENCED = re.compile(r"(?s)```[^\n]*\n(.*?)(?:```|\Z)")
 
 
@@ -103,10 +102,7 @@ def _parts(question: str, attachment: str) -> tuple[str, str, str]:
         text, rest = (f"{text}\n{last}", body) if is_prose else (text, rest)
         blocks.append(rest)
     text = text[:_LONGEST_READ].strip()
-    if mentioned := _MENTIONED.match(attachment):
-        text += f" (in {mentioned[1]})" * (not paths_in(text))
-    elif attachment:
-        blocks.append(attachment)
+    blocks += [attachment] * bool(attachment)
     errors = [block for block in blocks if _ERROR_STARTS.search(block[-_LONGEST_ERROR:])]
     return text, "\n".join(errors)[-_LONGEST_ERROR:], "\n".join(block for block in blocks if block not in errors)
 

@@ -11,15 +11,17 @@ from hearth.services.agent import identity, selection
 from hearth.services.agent.answering import Answering
 from hearth.services.agent.companion import Outcome
 from hearth.services.agent.conversations import Conversations
+from hearth.services.agent.retrieval import defines_any
 from hearth.services.agent.stage import Stage
 from hearth.services.agent.task import Task, Work, read_task
+from hearth.services.agent.wording import bare_words
 
 
 class TurnRun:
     def __init__(self, request: Turn, call: Call, home: Home, conversations: Conversations) -> None:
         if not request.text.strip():
             raise UsageError("The question is empty. Write something to ask.")
-        if len(request.text) + len(request.attachment) > MAX_INPUT_CHARACTERS:
+        if len(request.text) + len(request.attachment) + len(request.mentioned) > MAX_INPUT_CHARACTERS:
             limit = f"{MAX_INPUT_CHARACTERS:,} characters"
             raise HearthError(f"The question is too long for any context: over {limit}. Shorten it.", Code.CONTEXT_FULL)
         self._stage = Stage(request, call, home, conversations)
@@ -66,7 +68,7 @@ class TurnRun:
 
     async def _respond(self) -> Work:
         stage = self._stage
-        task = read_task(stage.question, stage.attachment, has_past=bool(stage.conversation.exchanges))
+        task = read_task(stage.question, stage.pasted, has_past=bool(stage.conversation.exchanges))
         answering = Answering(stage)
         about_itself = identity.is_asked_for(stage.question) and not stage.attachment
         # The model's service starts while the index is searched.
@@ -74,7 +76,9 @@ class TurnRun:
             selection.choose(stage.call, answering.message, stage.request.images, tools=task.is_work)
         )
         try:
-            if not task.is_work and not about_itself and await answering.from_the_index(task.is_order):
+            if task.is_order and not task.is_work and await defines_any(stage.call, bare_words(task.asked)):
+                task = task._replace(is_work=True, changes=True)
+            if not task.is_work and not about_itself and await answering.from_the_index():
                 return Work()
             choice = await choosing
         finally:
@@ -94,8 +98,6 @@ class TurnRun:
         """None if no tool has a part in this turn."""
         stage = self._stage
         settings = stage.call.context.settings
-        if task.is_order and not task.is_work and answering.names_a_symbol():
-            task = task._replace(is_work=True, changes=True)
         native = selection.has_native_loop(stage.model, settings)
         if not settings.agent.tools or not (task.is_work or native or task.services or stage.briefing.tools):
             return None

@@ -4,6 +4,7 @@ import re
 
 from hearth.services.agent.intent import code_names
 from hearth.services.agent.shipped import TASK
+from hearth.services.lib.codeindex.words import STOP_WORDS
 
 FLAGS = re.IGNORECASE | re.VERBOSE
 LEAD = rf"(?:(?:{TASK['lead']})[,:]?\ ){{0,6}}"
@@ -85,6 +86,14 @@ def names_in(text: str) -> list[str]:
     text = without_paths(text)
     said = [word for words in _SAID_NAME.findall(text) for word in words if word and word.lower() not in _NO_NAME]
     return [name for name in dict.fromkeys([*code_names(text), *said]) if re.fullmatch(r"[A-Za-z_$][\w$.]*", name)]
+
+
+def bare_words(text: str) -> list[str]:
+    """Plain words that stand as a name would, with no article: "make total skip refunds", "in total", "total should"."""
+    after = r"(?:^|\b(?:make|have|let|in|to|of|for|from|fix|change|update|edit|modify|rewrite|refactor|simplify) )"
+    found = re.findall(rf"(?im){after}(?=([a-z]\w+)\b)", without_paths(masked(text)))
+    leading = {clause.split()[0] for clause in text.split("\n") if verb_kind(clause)}
+    return [word for word in dict.fromkeys(found) if word.lower() not in STOP_WORDS and word not in leading]
 
 
 def commands_in(text: str) -> list[str]:

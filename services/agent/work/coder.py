@@ -14,6 +14,7 @@ from hearth.services.agent.work.desk import Desk, Stopped
 from hearth.services.agent.work.regions import Region, around
 from hearth.services.agent.work.scope import Scope
 
+END_OF_THOUGHT = ("\n\n", "```", " Here's", " Here is")
 WARM = 0.7  # the temperature of a try that must differ from the last
 # What follows a Python definition at the margin.
 AFTER_DEFINITION = ("\ndef ", "\nclass ", "\n#", "\nprint", "\nif ", "\nassert", "\nimport ", "\nfrom ")

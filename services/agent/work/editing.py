@@ -10,7 +10,15 @@ from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.wording import masked, paths_in, quotes_in, sentence, verb_kind
 from hearth.services.agent.work import imports, regions, splice
-from hearth.services.agent.work.coder import AFTER_DEFINITION, WARM, Files, ask_for_code, flaw_of, head_of
+from hearth.services.agent.work.coder import (
+    AFTER_DEFINITION,
+    END_OF_THOUGHT,
+    WARM,
+    Files,
+    ask_for_code,
+    flaw_of,
+    head_of,
+)
 from hearth.services.agent.work.desk import Stopped
 from hearth.services.agent.work.exact_edits import exact_edit
 from hearth.services.agent.work.regions import Region
@@ -177,7 +185,7 @@ async def _rewritten(files: Files, path: str, text: str, region: Region, aim: st
         prompt, before = _WORDS["rewrite"].format(**parts), []
         if attempt % 2:  # saying what to do first gets a model out of copying
             question = _WORDS["think"].format(**parts)
-            thought = await stage.complete(question, 70, stop=("\n\n", "```"), temperature=WARM * (attempt > 1))
+            thought = await stage.complete(question, 70, stop=END_OF_THOUGHT, temperature=WARM * (attempt > 1))
             prompt, before = (
                 _WORDS["then"].format(**parts),
                 [Message("user", question), Message("assistant", thought.text.strip())],

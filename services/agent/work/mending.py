@@ -13,9 +13,11 @@ from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.work import imports, regions, splice
 from hearth.services.agent.work.checks import Checks
-from hearth.services.agent.work.coder import AFTER_DEFINITION, WARM, Files, ask_for_code, head_of
+from hearth.services.agent.work.coder import AFTER_DEFINITION, END_OF_THOUGHT, WARM, Files, ask_for_code, head_of
 from hearth.services.agent.work.desk import Stopped
+from hearth.services.agent.work.editing import without
 from hearth.services.agent.work.failures import Blame, Failure, Suspect, blame, read_failure
+from hearth.services.lib.syntax.languages import is_test
 
 _WORDS = WORK["mend"]
 _LONGEST_REDONE_LINES = 12
@@ -125,7 +127,7 @@ class Mender:
             prompt = _WORDS["anew"].format(**parts | {"code": fenced(path, start)})
         elif way.endswith("think"):
             question = _WORDS["think"].format(**parts)
-            thought = await stage.complete(question, 80, stop=("\n\n", "```"), temperature=temperature)
+            thought = await stage.complete(question, 80, stop=END_OF_THOUGHT, temperature=temperature)
             prompt, before = (
                 _WORDS["then"].format(**parts),
                 [Message("user", question), Message("assistant", thought.text.strip())],
@@ -146,13 +148,36 @@ class Mender:
         return text if flaw or reply.cut or _special_cases(text, new, blamed.test[1]) else new
 
 
+async def without_wrong_tests(files: Files, checks: Checks, failed: Receipt) -> Receipt | None:
+    """Where the model wrote only tests, those that fail beside others that pass are its own guesses, and go.
+
+    Returns how the check then went.
+    """
+    wrong = re.findall(r"(?m)^FAILED (\S+?)::(\w+)(?= |$)", failed.output)
+    own = all(map(is_test, files.touched)) and all(name in files.touched.get(path, ()) for path, name in wrong)
+    if not wrong or not own or len(wrong) >= len(files.touched_names):
+        return None
+    for path in dict(wrong):
+        files.desk.next_step()
+        old = new = await files.read(path)
+        for symbol in reversed(syntax.symbols_of(path, old)):
+            new = without(new, symbol) if (path, symbol.qualified) in wrong else new
+        await files.change(path, old, new)
+    names, why = ", ".join(name for _, name in wrong), read_failure(failed.output, ()).message.partition("\n")[0]
+    files.stage.say_apart(f"Left out {names}, which the model wrote and the code does not pass ({why}).")
+    return await checks.run(checks.command)
+
+
 def _ways(blamed: Blame) -> Iterator[tuple[str, Suspect]]:
     suspects = blamed.suspects
     yield "import", suspects[0]
     short = [
         s
         for s in suspects
-        if s.region.symbol and blamed.test[1] and s.region.end - s.region.start <= _LONGEST_REDONE_LINES
+        if s.region.symbol
+        and blamed.test[1]
+        and not is_test(s.path)
+        and s.region.end - s.region.start <= _LONGEST_REDONE_LINES
     ]
     rounds: Sequence[tuple[str, Sequence[Suspect]]] = [("fix", suspects), ("anew", short), ("think", suspects[:2])]
     yield from ((way, suspect) for way, some in rounds for suspect in some)

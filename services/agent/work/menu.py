@@ -22,6 +22,11 @@ _VAGUE = topic(
 _DELETES_FILES = re.compile(
     r"(?i)\b(?:delete|remove|erase|rm|get rid of|clean (?:up|out))\b(?:(?! from | in | inside | of )[^\n])*?(?:\bfiles?\b|\*\.\w)"
 )
+# Its object ends at a preposition: "remove the import from a.py" deletes no file.
+_DELETES = re.compile(
+    r"(?i)\b(?:delete|remove|erase|rm|get rid of) ((?:(?!(?:from|in|inside|of|at|on|under)\b)\S+ ?)+)"
+)
+_IS_FURTHER_WORK = re.compile(r"(?i)(?:also )?(?:add|set|change|append|insert|bump|replace)\b")
 _WORD = r"""[`'"]?([\w$][\w$./-]*\w|\w)(?:\(\))?[`'"]?"""
 _REFERENCE = r"(?i)\b(?:from|of|like|as in|using|based on|for|against|importing|imports?) (?:the )?\W?"
 
@@ -267,16 +272,8 @@ class Menu:
             return self._of_a_set(clause, wants)
         if "move" in wants and not whole and verb_kind(clause) and self._of_moving(clause, old, new):
             return True
-        doomed = re.search(
-            r"(?i)\b(?:delete|remove|erase|rm|get rid of) (?:the |that |both )?(?:(?:old|unused|empty|files?|folder|directory) )*(\S+)",
-            clause,
-        )
-        if (
-            doomed
-            and not whole
-            and (folders := [f for f in scope.folders if f == doomed[1].strip("`'\"/.,")]) + scope.paths(doomed[1])
-        ):
-            for path in folders or paths:
+        if not whole and (doomed := self._doomed(clause, paths)):
+            for path in doomed:
                 self._need("delete", path)
             return True
         made = {word for one in self.needed for word in one.words}
@@ -286,7 +283,9 @@ class Menu:
             ):
                 raise Stopped(scope.missing(path))
             self._need("write", path)
-        if not placed and not (whole and (not verb_kind(clause) or wants & {"fix", "merge", "move", "callers"})):
+        if not placed and not (
+            whole and (not _IS_FURTHER_WORK.match(clause) or wants & {"fix", "merge", "move", "callers"})
+        ):
             sources = [
                 path for path in old if re.search(_REFERENCE + rf"\S*{re.escape(os.path.basename(path))}", clause)
             ]
@@ -301,6 +300,14 @@ class Menu:
                 elif not is_read:
                     self._need("edit", path)
         return bool(paths)
+
+    def _doomed(self, clause: str, paths: list[str]) -> list[str]:
+        """The files or the folder that a clause deletes whole."""
+        found = _DELETES.search(clause)
+        words = [word.strip("`'\"/.,").removeprefix("./") for word in found[1].split()] if found else []
+        if found and self._scope.paths(found[1]):
+            return paths
+        return [word for word in reversed(words) if word in self._scope.folders][:1] if len(words) <= 4 else []
 
     def _of_moving(self, clause: str, old: list[str], new: list[str]) -> bool:
         scope = self._scope

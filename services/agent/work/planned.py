@@ -22,7 +22,7 @@ from hearth.services.agent.work.desk import Desk, Stopped
 from hearth.services.agent.work.editing import edit
 from hearth.services.agent.work.failures import read_failure
 from hearth.services.agent.work.git_steps import Git, done
-from hearth.services.agent.work.mending import Mender
+from hearth.services.agent.work.mending import Mender, without_wrong_tests
 from hearth.services.agent.work.menu import Menu
 from hearth.services.agent.work.planner import make_plan
 from hearth.services.agent.work.scope import Scope
@@ -207,6 +207,8 @@ class PlannedWork:
         """Only what the model wrote in this turn is its to repair."""
         if not self._files.touched:
             raise Stopped(f"`{self._checks.command}` fails after the change.")
+        if pruned := await without_wrong_tests(self._files, self._checks, failed):
+            failed = pruned
         mender = Mender(
             self._files, self._checks, sentence(self._aim(list(self._files.touched)[-1])), list(self._files.touched)
         )

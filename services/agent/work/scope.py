@@ -9,11 +9,12 @@ from pathlib import Path
 from hearth.bus.messages.indexer import Index
 from hearth.bus.messages.retriever import QueryGraph, Search
 from hearth.configs.errors import HearthError, nearest
+from hearth.services.agent.retrieval import definers
 from hearth.services.agent.task import Task
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.finding import walk
 from hearth.services.agent.tools.job import Job
-from hearth.services.agent.wording import masked, names_in, paths_in, verb_kind
+from hearth.services.agent.wording import bare_words, masked, names_in, paths_in, verb_kind
 from hearth.services.agent.work.desk import Desk
 from hearth.services.lib.codeindex.words import STOP_WORDS
 from hearth.services.lib.syntax.languages import is_test
@@ -68,6 +69,8 @@ class Scope:
         self.defined = {
             name: paths for name in names_in(asked)[:_MOST_NAMES] if (paths := await self.definers(name, named))
         }
+        for word in bare_words(asked)[:_MOST_NAMES] if not (self.defined or self.paths(asked)) else ():
+            self.defined |= {word: paths} if (paths := await self.definers(word)) else {}
         if not named and not self.defined and self.files and self._task.changes:
             await self._guess(asked)
         if "callers" in self._task.wants and self.defined:
@@ -160,16 +163,7 @@ class Scope:
         for path in first:
             symbols = syntax.symbols_of(path, await self._desk.peek(path) or "")
             found += [path] * any(f".{symbol.qualified}".endswith(f".{name}") for symbol in symbols)
-        if found or not await self._index():
-            return found
-        try:
-            result = await self._desk.stage.call.bus.call(QueryGraph("find", name))
-        except HearthError:
-            return []
-        nodes = [
-            n for n in result.hits or result.candidates if n.kind != "module" and f".{n.symbol}".endswith(f".{name}")
-        ]
-        return list(dict.fromkeys(node.path for node in sorted(nodes, key=lambda node: node.test)))
+        return found or (await definers(self._desk.stage.call, name) if self.files else [])
 
     async def _callers(self, name: str) -> list[str]:
         try:

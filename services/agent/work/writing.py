@@ -18,7 +18,7 @@ from hearth.services.lib.syntax.languages import is_test, language_of
 
 _WORDS = WORK["write"]
 _TRIES = 3
-_FILE_TOKENS, _TEST_TOKENS, _PROSE_TOKENS = 1200, 260, 250
+_FILE_TOKENS, _TEST_TOKENS, _PROSE_TOKENS = 1200, 180, 250
 _LONGEST_SOURCE_LINES = 40
 _IS_RUN = re.compile(
     r"(?i)\b(?:script|program|cli|command[- ]line|when (?:it is )?(?:run|executed)|main\b|__main__|stdin|argv)"

@@ -65,12 +65,13 @@ async def turn_for(state: ChatState, send: Send) -> tuple[Turn, list[Note]]:
         else:
             pieces.append(await _read(state, passage, room // (len(passages) - number), notes))
             room -= len(pieces[-1])
+    output = ""
     if state.ran and _ABOUT_OUTPUT.search(text):
-        pieces.append(f"$ {state.ran.command}\n{state.ran.output[-_OUTPUT_CHARACTERS:]}")
+        output = f"$ {state.ran.command}\n{state.ran.output[-_OUTPUT_CHARACTERS:]}"
         notes.append(Note(f"Attached the output of {state.ran.command.splitlines()[0][:60]}."))
     state.ran, state.states = None, []
-    session = state.session or state.new_id
-    return Turn(text, "\n\n".join(pieces), session, images, send.plan, state.subfolder, create=True), notes
+    session, mentioned = state.session or state.new_id, "\n\n".join(pieces)
+    return Turn(text, output, session, images, send.plan, state.subfolder, create=True, mentioned=mentioned), notes
 
 
 async def _resolve(state: ChatState, name: str, notes: list[Note]) -> Passage | None:

@@ -125,7 +125,7 @@ async def test_a_mention_reaches_the_model_under_the_rules_for_files(chat_in, sh
         assert part in message["content"]
     assert (len(message["images"]), "Did you mean @shop.tax.add_vat?" in said) == (1, True)
     assert "the rest is too long" in await chat.say("Summarise @big.txt")
-    assert len(chat.turn.attachment) < 1000
+    assert 0 < len(chat.turn.mentioned) < 1000
     asked = len(model.requests)
     assert "nothing was sent" in await chat.refusal("Show @.env")
     await chat.say("What calls @add_vat?")

@@ -19,14 +19,14 @@ def test_older_turns_are_compacted_and_recent_ones_kept_whole(planned):
     planned.model.facts["max_model_len"] = 1500
     planned.model.says(lambda _: f"Reply {len(planned.model.requests)}. " + "More words follow. " * 30)
     session = planned.turn("In general, remember that my word is pelican").session
-    for number in range(9):
+    for number in range(14):
         done = planned.turn(f"In general, what about number {number}?", session=session)
     sent = [message["content"] for message in planned.model.requests[-1]["messages"]]
-    assert sent[-2] == "Reply 9. " + "More words follow. " * 30
+    assert sent[-2] == "Reply 14. " + "More words follow. " * 30
     assert any("Earlier in this conversation:\n- User: In general, remember that my word is pelican" in m for m in sent)
     assert not any(message.startswith("Reply 1.") for message in sent)
     assert done.stats.context_limit == 1500
-    assert _ask(planned, Compact(session)).compacted >= 8
+    assert _ask(planned, Compact(session)).compacted == 13
 
 
 def test_piped_input_past_the_context_is_thinned_and_read_in_pieces(planned):

@@ -148,3 +148,13 @@ def test_the_real_model_plans_within_the_grammar(planned):
     assert all(step.startswith("run ") for step in plan[1:])
     assert planned.events[-1].stats.output_tokens > 0
     assert not planned.events[-1].ok
+
+
+def test_a_new_test_that_the_code_does_not_pass_is_left_out_and_named(planned):
+    planned.has({"m.py": "def half(x):\n    return x / 2\n"})
+    tests = "def test_even():\n    assert half(4) == 2\n"
+    planned.model.says(code(f"{tests}\ndef test_guess():\n    assert half(3) == 1"))
+    done = planned.turn("Write tests for m.py")
+    assert done.ok
+    assert done.answer.startswith("Left out test_guess")
+    assert planned.read("test_m.py") == f"from m import half\n\n\n{tests}"
