@@ -43,7 +43,8 @@ class Stage:
     def __init__(self, request: Turn, call: Call, home: Home, conversations: Conversations) -> None:
         self.request, self.call, self.home = request, call, home
         self.question = redact(request.text.strip())
-        self.attachment = redact(request.attachment.strip())
+        self.pasted = redact(request.attachment.strip())
+        self.attachment = _joined(redact(request.mentioned.strip()), self.pasted)
         self.conversation = conversations.open(request.session, create=request.create)
         history = self.conversation.exchanges
         self.events: asyncio.Queue[TurnEvent | None] = asyncio.Queue()
@@ -124,6 +125,7 @@ class Stage:
         stop: Sequence[str] = (),
         grammar: str = "",
         temperature: float = 0.0,
+        shown: bool = False,
     ) -> Completion:
         """A question of its own on the cached prefix, apart from the conversation.
 
@@ -132,7 +134,15 @@ class Stage:
         messages = [self.system, *before, Message("user", redact(prompt))]
         if not self.model.grammar:
             prefill, stop, grammar = "", (), ""
-        request = Generate(messages, tokens, temperature, stop=tuple(stop), grammar=grammar, prefill=redact(prefill))
+        request = Generate(
+            messages,
+            tokens,
+            temperature,
+            stop=tuple(stop),
+            grammar=grammar,
+            prefill=redact(prefill),
+            internal=not shown,
+        )
         text = "".join(event.text for event in await self.generate(request) if isinstance(event, Text))
         return Completion(prefill + text, self.meter.stop in ("length", "context", "repetition"))
 

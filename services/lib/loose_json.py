@@ -24,7 +24,23 @@ def loosely(text: str) -> Any:
         return None
     import json_repair
 
+    strings: list[str] = []
+
+    def set_aside(match: re.Match[str]) -> str:  # the library trims strings, and a file's last line end matters
+        strings.append(_decoded(match[0]))
+        return f'"\\u0000{len(strings) - 1}"'
+
     try:
-        return json_repair.loads(text) or None
-    except (ValueError, RecursionError):
+        repaired = json_repair.repair_json(_STRING.sub(set_aside, text))
+        return json.loads(re.sub(r'"\\u0000(\d+)"', lambda match: json.dumps(strings[int(match[1])]), repaired)) or None
+    except (ValueError, IndexError, RecursionError):
         return None
+
+
+def _decoded(string: str) -> str:
+    """A backslash that starts no escape stands for itself."""
+    known = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "'": "'", "\\": "\\", "/": "/"}
+    try:
+        return str(json.loads(string, strict=False))
+    except ValueError:
+        return re.sub(r"(?s)\\(.)", lambda match: known.get(match[1], match[0]), string[1:-1])

@@ -23,6 +23,8 @@ class Script:
     def __init__(self, api):
         self.requests = api.requests
         self.replies = ["Done."]
+        self.facts = {"id": "scripted", "max_model_len": 16_000}
+        api.pages["/v1/models"] = {"data": [self.facts]}
 
     def says(self, *replies):
         self.replies = list(replies)
@@ -52,7 +54,6 @@ class Script:
 def scripted_model():
     """Yields the script, and the environment that points Hearth at it."""
     with running_api() as api:
-        api.pages["/v1/models"] = {"data": [{"id": "scripted", "max_model_len": 16_000}]}
         api.script = Script(api)
         variables = {"OPENAI_BASE_URL": f"{api.url}/v1", "OPENAI_API_KEY": api.key, "HEARTH_MODEL": "openai:scripted"}
         yield api.script, variables

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from hearth.bus.messages.inference import ToolCall
 from hearth.configs.errors import nearest
 from hearth.services.agent.fences import blocks_of
-from hearth.services.agent.task import paths_in
+from hearth.services.agent.wording import paths_in
 from hearth.services.lib.loose_json import loosely
 
 _LONGEST = 200_000

@@ -9,11 +9,12 @@ from hearth.bus.messages.tools import Receipt
 from hearth.configs.errors import Code
 from hearth.services.agent.fences import fenced
 from hearth.services.agent.shipped import WORK
-from hearth.services.agent.task import Task, verb_kind
+from hearth.services.agent.task import Task
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.tools.tool import Tool
+from hearth.services.agent.wording import sentence, verb_kind
 from hearth.services.agent.work import file_sets, refactoring, report
-from hearth.services.agent.work.aims import aim_for, sentence
+from hearth.services.agent.work.aims import aim_for
 from hearth.services.agent.work.approval import approve_plan, is_plan_mode
 from hearth.services.agent.work.checks import Checks, run_command
 from hearth.services.agent.work.coder import Files
@@ -21,7 +22,7 @@ from hearth.services.agent.work.desk import Desk, Stopped
 from hearth.services.agent.work.editing import edit
 from hearth.services.agent.work.failures import read_failure
 from hearth.services.agent.work.git_steps import Git, done
-from hearth.services.agent.work.mending import Mender
+from hearth.services.agent.work.mending import Mender, without_wrong_tests
 from hearth.services.agent.work.menu import Menu
 from hearth.services.agent.work.planner import make_plan
 from hearth.services.agent.work.scope import Scope
@@ -206,6 +207,8 @@ class PlannedWork:
         """Only what the model wrote in this turn is its to repair."""
         if not self._files.touched:
             raise Stopped(f"`{self._checks.command}` fails after the change.")
+        if pruned := await without_wrong_tests(self._files, self._checks, failed):
+            failed = pruned
         mender = Mender(
             self._files, self._checks, sentence(self._aim(list(self._files.touched)[-1])), list(self._files.touched)
         )
@@ -293,5 +296,5 @@ class PlannedWork:
             )
             stage.say_apart(
                 f"{source}: " * (len(self._learned) > 1)
-                + (await stage.complete(stage.with_notes(prompt), 160)).text.strip()
+                + (await stage.complete(stage.with_notes(prompt), 160, shown=True)).text.strip()
             )

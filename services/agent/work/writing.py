@@ -7,9 +7,10 @@ import re
 from hearth.services.agent.evaluators import evaluate_file
 from hearth.services.agent.fences import blocks_of, fenced, label_for
 from hearth.services.agent.shipped import WORK
-from hearth.services.agent.task import Task, masked, names_in, paths_in, quotes_in
+from hearth.services.agent.task import Task
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
+from hearth.services.agent.wording import masked, names_in, paths_in, quotes_in
 from hearth.services.agent.work import imports
 from hearth.services.agent.work.coder import WARM, Files, ask_for_code, flaw_of
 from hearth.services.agent.work.desk import Stopped
@@ -17,7 +18,7 @@ from hearth.services.lib.syntax.languages import is_test, language_of
 
 _WORDS = WORK["write"]
 _TRIES = 3
-_FILE_TOKENS, _TEST_TOKENS, _PROSE_TOKENS = 1200, 260, 250
+_FILE_TOKENS, _TEST_TOKENS, _PROSE_TOKENS = 1200, 180, 250
 _LONGEST_SOURCE_LINES = 40
 _IS_RUN = re.compile(
     r"(?i)\b(?:script|program|cli|command[- ]line|when (?:it is )?(?:run|executed)|main\b|__main__|stdin|argv)"
@@ -65,7 +66,7 @@ def first_line(path: str, name: str, parameters: str | None, *, is_class: bool =
 
 def asked_definitions(aim: str) -> list[str]:
     called = re.findall(
-        r"\b(?:function|class|method|helper) (?:called |named )?`?([A-Za-z_]\w*)|\b([A-Za-z_]\w*)`? (?:function|class|method)\b",
+        r"\b(?:function|class|method|helper) (?:called |named )?`?(?=([A-Za-z_]\w*))|\b([A-Za-z_]\w*)(?=`? (?:function|class|method)\b)",
         aim,
     )
     said = {word for pair in called for word in pair} | set(signatures_in(aim))

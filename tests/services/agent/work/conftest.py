@@ -68,7 +68,6 @@ def _workshop(shared, tmp_path, monkeypatch, project_python, strategy):
             "VIRTUAL_ENV": str(project_python),
             "PATH": f"{project_python}/bin:{shared.env['PATH']}",
             "HEARTH_AGENT_STRATEGY": strategy,
-            "HEARTH_INFERENCE_CONTEXT": "16000",
             "HEARTH_MEMORY_ENABLED": "false",
         }
         for name, value in variables.items():
