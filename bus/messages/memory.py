@@ -257,6 +257,7 @@ class Keep(Request[None], frozen=True):
     idempotent: ClassVar[bool] = True
     session: str
     entries: list[Entry]
+    ends_turn: bool = False
 
 
 class Skill(Struct, frozen=True):

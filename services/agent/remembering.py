@@ -110,7 +110,7 @@ class Remembering(Companion):
             answer = outcome.finished.answer
             entries = [self._entry("reply", answer, Detail(self._request))] if answer.strip() else []
             entries += self._task(outcome) if any(receipt.trunk == "DO" for receipt in outcome.receipts) else []
-            await self._keep(*entries)
+            await self._keep(*entries, ends_turn=True)
         await self._begun()
 
     def _task(self, outcome: Outcome) -> Sequence[Entry]:
@@ -129,9 +129,9 @@ class Remembering(Companion):
         if self._stored:
             await asyncio.wait([self._stored])
 
-    async def _keep(self, *entries: Entry) -> None:
+    async def _keep(self, *entries: Entry, ends_turn: bool = False) -> None:
         await self._begun()
-        await self._ask(Keep(self.scene.session, list(entries)))
+        await self._ask(Keep(self.scene.session, list(entries), ends_turn))
 
     async def _ask(self, request: Request[T], *, always: bool = False) -> T | None:
         if not (self._on or always):

@@ -13,7 +13,7 @@ _MOST_OFFERED = 9
 _DOWNLOADS_OFFERED = 3
 _CLAUDE = "Claude"
 _LONGEST_NAME = 60
-_NAMES = {"identity.user": ("What is your name? ", ""), "identity.assistant": ("What is the assistant's? ", "Hearth")}
+_NAMES = {"identity.user": "What is your name? ", "identity.assistant": "What is the assistant's? "}
 _TEMPERAMENTS = {
     "balanced": "no leaning",
     "curious": "looks around more",
@@ -41,19 +41,21 @@ def guide(invocation: Invocation) -> None:
             "Offline": "connects to nothing but your own machines",
         }
         answers["offline"] = _pick("Should Hearth use the network?", ways) == "Offline"
-    answers["model"] = _choose_model(invocation, offline=answers.get("offline", True))
-    answers |= _names()
+    answers["model"] = choose_model(invocation, offline=answers.get("offline", True))
+    answers |= ask_identity(invocation)
     path = invocation.home.config_file
     editing.create_template(path)
     editing.update_file(path, answers)
     terminal.notice(f"Saved in {path}. `hearth config` changes any answer.\n")
 
 
-def _names() -> dict[str, str]:
+def ask_identity(invocation: Invocation) -> dict[str, str]:
+    """Enter keeps a name as it is."""
     from hearth.services.gateway.picker import read_line
 
     answers = {}
-    for key, (question, usual) in _NAMES.items():
+    for key, question in _NAMES.items():
+        usual = invocation.values[key].value
         if (typed := asyncio.run(read_line(question, usual or "Enter skips this"))) is None:
             raise KeyboardInterrupt
         answers[key] = " ".join(typed.split())[:_LONGEST_NAME] or usual
@@ -61,7 +63,7 @@ def _names() -> dict[str, str]:
     return answers | {"identity.temperament": _pick("Which temperament?", _TEMPERAMENTS)}
 
 
-def _choose_model(invocation: Invocation, *, offline: bool) -> str:
+def choose_model(invocation: Invocation, *, offline: bool) -> str:
     offers = _offers(invocation, offline=offline)
     failure = HearthError(
         "There is no model to use. Start Ollama, or copy the folder that `hearth pull --all-needed --to FOLDER` "

@@ -68,17 +68,24 @@ class Consolidator:
         self._context: Context | None = None  # of the last request
         self._with_model: Context | None = None  # of the last turn
         self._active_at = time.monotonic()
+        self._turns: dict[str, float] = {}  # those in progress
         self._budget = 0.0
         self._woken = asyncio.Event()
         self._extracting = asyncio.Lock()
         self._embedding: set[asyncio.Task[None]] = set()
         self.obstacle = ""  # why the model's work is waiting
 
-    def note_activity(self, context: Context | None = None) -> None:
-        self._active_at = time.monotonic()
-        if context:
-            self._context = context
-            self._woken.set()
+    def note_request(self, context: Context, *, active: bool = True) -> None:
+        self._context = context if active or not self._context else self._context
+        self._active_at = time.monotonic() if active else self._active_at
+        self._woken.set()
+
+    def note_turn(self, session: str, *, ended: bool) -> None:
+        """A turn that is cancelled never says that it has ended, so it is waited for only so long."""
+        now = time.monotonic()
+        self._turns = {name: until for name, until in self._turns.items() if name != session and until > now}
+        if not ended:
+            self._turns[session] = now + _LONGEST_WAIT_SECONDS
 
     def embed_soon(self, context: Context) -> None:
         """So that the next request finds little left to do."""
@@ -108,30 +115,30 @@ class Consolidator:
             context = msgspec.json.decode(saved, type=Context)
             if not self._with_model:
                 self._with_model, self._budget = context, context.settings.memory.work_seconds
-            self.note_activity(self._context or context)
+            self.note_request(context, active=False)
         while True:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), _LONGEST_WAIT_SECONDS)
             if not self._context:
                 continue
-            while (wait := self._until_idle()) > 0:
-                await asyncio.sleep(min(wait, 1.0))
+            while not self._is_idle():
+                await asyncio.sleep(min(self._context.settings.memory.idle_seconds, 1.0))
             self._woken.clear()
             self._worker.stay_resident(True)
             try:
                 await self._round(self._context)
             except HearthError as error:
                 log.warning("Background work stopped: %s", error)
-                self.obstacle = str(error)
+                self.obstacle, self._budget = str(error), 0.0
             finally:
                 self._worker.stay_resident(False)
 
-    def _until_idle(self) -> float:
+    def _is_idle(self) -> bool:
         assert self._context
-        return self._active_at + self._context.settings.memory.idle_seconds - time.monotonic()
+        return time.monotonic() >= max([self._active_at + self._context.settings.memory.idle_seconds, *self._turns.values()])
 
     async def _round(self, context: Context) -> None:
-        await self.tidy(self._worker.client(context), context)
+        await self.tidy(self._worker.client(context), context, self._is_idle)
         if not (chosen := self._with_model) or self._budget <= 0:
             return
         memory, bus = chosen.settings.memory, self._worker.client(chosen)
@@ -144,19 +151,19 @@ class Consolidator:
         allowed = memory.extraction == "any" or (
             memory.extraction == "remote" and catalog.is_remote(chosen.settings.model)
         )
-        if due and allowed and memory.enabled:
+        if due and allowed and self._is_idle():
             began = time.monotonic()
             try:
                 await self.extract(
-                    bus, chosen, lambda: time.monotonic() - began < self._budget and not self._woken.is_set()
+                    bus, chosen, lambda: time.monotonic() - began < self._budget and self._is_idle()
                 )
             finally:
                 self._budget -= time.monotonic() - began
 
-    async def tidy(self, bus: Client, context: Context) -> None:
+    async def tidy(self, bus: Client, context: Context, go_on: Callable[[], bool]) -> None:
         """The work that needs no chat model."""
         await self._keeper.read_all()
-        while await self._keeper.run(summarise_some):
+        while go_on() and await self._keeper.run(summarise_some):
             pass
         await self._keeper.run(lambda store: store.facts.fade(context.settings.memory.fade_days))
         await self._keeper.catch_up(bus, context, lambda _: None)

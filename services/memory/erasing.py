@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from hearth.configs.errors import UsageError
 from hearth.services.lib.codeindex.words import quoted
@@ -12,7 +13,7 @@ from hearth.services.lib.tombstones import Phrases, Tombstone, rewrite, words_of
 from hearth.services.memory.language import dates
 from hearth.services.memory.language.entities import entities
 from hearth.services.memory.language.sentences import is_small_talk, sentences, terms
-from hearth.services.memory.records import Record
+from hearth.services.memory.records import Record, new_id
 from hearth.services.memory.schema import DERIVED, damaged_copies
 from hearth.services.memory.store import Store
 
@@ -21,25 +22,40 @@ _RARE_LENGTH = 7  # a shorter word that is no name is likely to be an everyday o
 _SHORTEST_PHRASE = 2  # words; one word may mean something else in another message
 
 
-def targets(store: Store, name: str) -> list[Record]:
-    """The record of that id, or the source of that fact, and the others that state the same facts."""
-    record, fact = store.records.named(name), re.fullmatch(r"f(\d{1,15})", name)
-    if record:
-        facts = store.file.column("select fact from claims where seq = ? and fact is not null", record.seq)
-    else:
-        facts = [int(fact[1])] if fact else []
-    found = store.records.where(f"seq in (select seq from claims where fact {_IN})", json.dumps(facts))
-    if not record and not found:
-        raise UsageError(f"There is no record or fact '{name[:60]}'. `hearth memory recall` and `facts` show the ids.")
-    return [*found, *([record] if record else [])]
+class Doomed(NamedTuple):
+    records: list[Record]
+    spared: list[Record]  # new records, for the other facts that those state
 
 
-def with_digests(store: Store, digests: Collection[str]) -> list[Record]:
+def targets(store: Store, names: Iterable[str]) -> Doomed:
+    """The records of these ids, or the sources of these facts, and the others that state the same facts."""
+    named, facts = [], []
+    for name in names:
+        if record := store.records.named(name):
+            named.append(record)
+            facts += store.file.column("select fact from claims where seq = ? and fact is not null", record.seq)
+        elif re.fullmatch(r"f\d{1,15}", name) and store.file.value("select 1 from facts where id = ?", int(name[1:])):
+            facts.append(int(name[1:]))
+        else:
+            raise UsageError(f"There is no record or fact '{name[:60]}'. `hearth memory recall` and `facts` show ids.")
+    unwanted = Phrases.of(store.file.column(f"select value from claims where fact {_IN}", json.dumps(facts)))
+    sources = store.records.where(f"seq in (select seq from claims where fact {_IN})", json.dumps(facts))
+    others = f"select distinct text, scope from claims where seq = ? and says = 'holds' and not fact {_IN}"
+    spared = [
+        record._replace(id=new_id(), text=text.removeprefix(f"{record.speaker}: "), everywhere=not scope)
+        for record in sources
+        for text, scope in store.file.rows(others, record.seq, json.dumps(facts))
+        if not unwanted.found_in(text)
+    ]
+    return Doomed([*sources, *named], spared)
+
+
+def with_digests(store: Store, digests: Collection[str]) -> Doomed:
     found, seq = [], 0
     while digests and (some := store.records.after(seq, 1024)):
         found += [record for record in some if record.digest in digests]
         seq = some[-1].seq
-    return found
+    return Doomed(found, [])
 
 
 def _holding(store: Store, phrase: str) -> list[Record]:
@@ -49,10 +65,11 @@ def _holding(store: Store, phrase: str) -> list[Record]:
     return [record for record in found if needle.found_in(record.text)]
 
 
-def trace(store: Store, first: Iterable[Record]) -> tuple[list[Record], Tombstone]:
+def trace(store: Store, first: Doomed) -> tuple[Doomed, Tombstone]:
     """All the records that must go with these, and what the other stores need to find their copies."""
-    doomed = {record.seq: record for record in first}
+    doomed = {record.seq: record for record in first.records}
     claims = store.file.rows(f"select text, value from claims where seq {_IN}", json.dumps(list(doomed)))
+    claims = [claim for claim in claims if not any(claim[0].endswith(kept.text) for kept in first.spared)]
     said = {text for r in doomed.values() for text in (r.text, dates.anchored(r.text, r.day))} | {c[0] for c in claims}
     phrases = {text for text in said if len(words_of(text)) >= _SHORTEST_PHRASE and not is_small_talk(text)}
     doomed |= {record.seq: record for phrase in phrases for record in _holding(store, phrase)}
@@ -78,11 +95,14 @@ def trace(store: Store, first: Iterable[Record]) -> tuple[list[Record], Tombston
         }
     records = list(doomed.values())
     wholes = Phrases.of(record.text for record in records)
-    return records, Tombstone(Phrases.of(phrases), frozenset(r.session for r in records), Phrases.of(echoes), wholes)
+    tombstone = Tombstone(Phrases.of(phrases), frozenset(r.session for r in records), Phrases.of(echoes), wholes)
+    return Doomed(records, first.spared), tombstone
 
 
-def erase(store: Store, records: list[Record], digests: Iterable[str] = ()) -> int:
-    """Returns how many facts went with them."""
+def erase(store: Store, doomed: Doomed, digests: Iterable[str] = ()) -> int:
+    """Returns how many facts went with the records."""
+    records, count = doomed.records, "select count(*) from facts"
+    before = store.file.value(count)
     file, seqs, ids = store.file, json.dumps([r.seq for r in records]), json.dumps([r.id for r in records])
     with store.changing():
         file.many(
@@ -106,11 +126,14 @@ def erase(store: Store, records: list[Record], digests: Iterable[str] = ()) -> i
                    where session = ? and workspace = ? order by seq desc limit 1""",
                 *(time.time(), session, workspace),
             )
-        file.set_mark("unscrubbed", bool(records))
+        for record in doomed.spared:
+            store.records.insert(record)
+        file.set_mark("unscrubbed", bool(records) or file.mark("unscrubbed"))
     store.vectors.remove([record.seq for record in records])
     store.load()
+    store.read_some()
     scrub(store)
-    return len(json.loads(facts))
+    return max(0, int(before - file.value(count)))
 
 
 def purge(store: Store) -> tuple[int, int]:

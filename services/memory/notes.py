@@ -102,11 +102,18 @@ class Notes:
 
     def cards(self, viewer: Viewer, seqs: list[int], most: int) -> list[Any]:
         """(id, terms, vector, kind) of the newest notes, and of those made from `seqs`."""
-        return self._file.rows(
+        found = self._file.rows(
             """select id, terms, vector, kind from notes where scope in ('', ?1) and not (private and ?2) and id in (
                    select * from (select id from notes where scope in ('', ?1) order by id desc limit ?3)
                    union select note from note_sources where seq in (select value from json_each(?4)))""",
             *(*viewer, most, json.dumps(seqs)),
+        )
+        # A lesson is also as near as the request that it was learned on.
+        return found + self._file.rows(
+            """select id, terms,
+                      (select vector from note_sources join vectors using (seq) where note = id order by seq), kind
+               from notes where id in (select value from json_each(?))""",
+            json.dumps([card[0] for card in found if card[3] == "lesson"]),
         )
 
     def latest_summaries(self, viewer: Viewer, but: str, days: tuple[str, str], count: int) -> list[int]:

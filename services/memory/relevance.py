@@ -47,11 +47,12 @@ class Judge:
 
     def passing(self, cards: Sequence[Sequence[Any]]) -> dict[int, float]:
         """Of (id, terms, vector) rows, the ids that bear on the message, with their scores, best first."""
-        cosines: dict[int, float] = {}
-        if self._vector is not None and (known := [c for c in cards if len(c[2] or b"") == len(self._vector)]):
-            found = np.matmul(units([card[2] for card in known]), self._vector).tolist()
-            cosines = dict(zip((card[0] for card in known), found, strict=True))
-        scores = {card[0]: self.score(cosines.get(card[0]), card[1].split()) for card in cards}
+        cosines: dict[bytes, float] = {}
+        if self._vector is not None and (known := [c[2] for c in cards if len(c[2] or b"") == len(self._vector)]):
+            cosines = dict(zip(known, np.matmul(units(known), self._vector).tolist(), strict=True))
+        scores: dict[int, float] = {}
+        for number, words, vector in cards:
+            scores[number] = max(scores.get(number, 0.0), self.score(cosines.get(vector), words.split()))
         least = floor(scores.values())
         return {n: scores[n] for n in sorted(scores, key=lambda n: -scores[n]) if scores[n] >= least}
 

@@ -46,8 +46,9 @@ class Memory:
     async def background(self) -> None:
         await asyncio.gather(self._consolidator.run(), self._watcher.services())
 
-    async def _enter(self, call: Call) -> None:
-        self._consolidator.note_activity(call.context)
+    async def _enter(self, call: Call, *, active: bool = True) -> None:
+        """Looking at facts or at the status is not activity, or whoever waits for background work would hold it up."""
+        self._consolidator.note_request(call.context, active=active)
         await self._watcher.look_at(call.context)
 
     def _placed(self, record: Record, call: Call) -> Record:
@@ -82,6 +83,7 @@ class Memory:
 
     async def keep(self, request: m.Keep, call: Call) -> None:
         await self._enter(call)
+        self._consolidator.note_turn(request.session, ended=request.ends_turn)
         now, where = dates.now(), (request.session, call.context.workspace, False)
         records = [
             (
@@ -155,7 +157,7 @@ class Memory:
         return await self._run(work)
 
     async def facts(self, request: m.Facts, call: Call) -> list[m.Fact]:
-        await self._enter(call)
+        await self._enter(call, active=False)
         viewer = Viewer(call.context.workspace, request.shareable)
         async with call.queued():
             await self._keeper.read_all()
@@ -176,7 +178,7 @@ class Memory:
         return await self._run(lambda store: [recall.reason(store, viewer, one.record.id, one) for one in last])
 
     async def status(self, _request: m.GetMemoryStatus, call: Call) -> m.MemoryStatus:
-        await self._enter(call)
+        await self._enter(call, active=False)
         await self._watcher.note_failures()
         problems = await self._keeper.catch_up(call.bus, call.context)
         if self._consolidator.obstacle:
@@ -188,17 +190,17 @@ class Memory:
         async with call.queued():
             await self._keeper.read_all()
             return await self._erase(
-                call, lambda store: [one for name in names for one in erasing.targets(store, name)]
+                call, lambda store: erasing.targets(store, names)
             )
 
     async def _erase(
-        self, call: Call, first: Callable[[Store], list[Record]], digests: set[str] | None = None
+        self, call: Call, first: Callable[[Store], erasing.Doomed], digests: set[str] | None = None
     ) -> m.Erased:
         def work(store: Store) -> tuple[int, int]:
-            records, tombstone = erasing.trace(store, first(store))
-            if records:
+            doomed, tombstone = erasing.trace(store, first(store))
+            if doomed.records:
                 tombstones.leave(self._home, tombstone)
-            return len(records), erasing.erase(store, records, digests or ())
+            return len(doomed.records), erasing.erase(store, doomed, digests or ())
 
         try:
             records, facts = await self._run(work)
@@ -231,7 +233,7 @@ class Memory:
         return notices
 
     async def export(self, _request: m.Export, call: Call) -> AsyncGenerator[str]:
-        await self._enter(call)
+        await self._enter(call, active=False)
         forgotten = await self._run(transfer.tombstone_lines)
         for at in range(0, len(forgotten), _TOMBSTONE_LINES):
             yield "".join(forgotten[at : at + _TOMBSTONE_LINES])
@@ -250,7 +252,7 @@ class Memory:
 
         async with call.queued():
             loaded, erased = await self._run(load), m.Erased(0, 0, [])
-            self._consolidator.note_activity(call.context)
+            self._consolidator.note_request(call.context)
             if new := loaded.tombstones:
                 await self._keeper.read_all()
                 erased = await self._erase(call, lambda store: erasing.with_digests(store, new), new)
@@ -271,7 +273,7 @@ class Memory:
         async with call.queued():
             if request.rebuild:
                 await self._run(Store.rebuild)
-            await self._consolidator.tidy(call.bus, call.context)
+            await self._consolidator.tidy(call.bus, call.context, lambda: True)
             await self._run(lambda store: store.file.rows("update jobs set attempts = 0"))
             if call.context.settings.memory.extraction != "off" and (total := await self._run(waiting)):
 

@@ -62,7 +62,11 @@ def lines_after(store: Store, seq: int) -> tuple[str, int]:
     for r in store.records.after(seq, _EXPORTED_AT_ONCE):
         where = (r.workspace or None, r.everywhere and bool(r.workspace), r.private)
         line = _Line(r.id, r.session or None, r.time, r.speaker, r.text, r.kind, *where)
-        lines.append(_encoded(replace(line, sources=store.records.sources_of(r.id), detail=r.detail if r.detail != Detail() else None)))
+        lines.append(
+            _encoded(
+                replace(line, sources=store.records.sources_of(r.id), detail=r.detail if r.detail != Detail() else None)
+            )
+        )
         seq, size = r.seq, size + len(r.text)
         if size > 2**20:
             break

@@ -1,4 +1,4 @@
-"""`hearth init` and `hearth config`. Changing a file does not load it, so a broken value can be corrected."""
+"""`hearth config`. Changing a file does not load it, so a broken value can be corrected."""
 
 import argparse
 import json
@@ -21,20 +21,6 @@ def _as_toml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def init(arguments: argparse.Namespace) -> None:
-    path = find_home().config_file
-    changes = {key: _checked(key, text, path) for key in ("model", "tier") if (text := getattr(arguments, key))}
-    created = editing.create_template(path)
-    if changes:
-        editing.update_file(path, changes)
-    if arguments.json:
-        terminal.result_json({"path": str(path), "created": created, "changed": changes})
-    elif created or changes:
-        terminal.result(f"{'Wrote' if created else 'Updated'} {path}. Change it there, or with `hearth config set`.")
-    else:
-        terminal.result(f"{path} exists and is unchanged. `hearth config --show` lists the settings in force.")
-
-
 def show(arguments: argparse.Namespace) -> None:
     values = Invocation(arguments).values
     if arguments.json:
@@ -54,7 +40,7 @@ def get_value(arguments: argparse.Namespace) -> None:
 
 def set_value(arguments: argparse.Namespace) -> None:
     path = _file(arguments)
-    value = _checked(arguments.key, arguments.value, path)
+    value = checked_value(arguments.key, arguments.value, path)
     key = arguments.key
     if arguments.workspace and key not in WORKSPACE_KEYS and not (needs_trust(key) and _is_trusted()):
         until = " until `hearth trust`" if needs_trust(key) else ""
@@ -78,7 +64,7 @@ def _file(arguments: argparse.Namespace) -> Path:
     return workspace_file(find_workspace(current_folder())) if arguments.workspace else find_home().config_file
 
 
-def _checked(key: str, text: str, path: Path) -> Any:
+def checked_value(key: str, text: str, path: Path) -> Any:
     value = keys.from_text(key, text, str(path))
     if key == "model":
         return provision.canonical_model(value)

@@ -4,7 +4,10 @@ from hearth.services.gateway.grammar.common import TIERS, AddCommand, flag, json
 
 
 def add_commands(command: AddCommand) -> None:
-    init = command("init", "config:init", "write a settings file that lists every setting")
+    init = command("init", "init:init", "set the names, the temperament and the model, in a new settings file")
+    init.add_argument("--name", help="your name")
+    init.add_argument("--assistant", metavar="NAME", help="the assistant's name")
+    init.add_argument("--temperament", choices=("balanced", "curious", "deliberate", "builder"), help="its leaning")
     flag(init, "-m", "--model", help="the model to use by default")
     flag(init, "--tier", choices=TIERS, help="a tier, in place of the detected one")
     yes_flag(init)

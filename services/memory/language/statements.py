@@ -200,7 +200,8 @@ class _Clause:
         if says == "held" and not is_single(key):
             return None
         # "My manager is Ana" names the manager, and "my manager is on leave" does not replace that.
-        if is_single(key) and _head(key) in WORDS["beings"] and not re.match(r"[A-Z]|an? ", value):
+        unnamed = _head(key) in WORDS["beings"] and not re.match(r"[A-Z]|an? ", value)
+        if is_single(key) and (unnamed or re.match(r"[a-z]{3,}(?:ed|ing) ", value)):
             key += " state"
         replaces = is_single(key) and told[1] != "are" and not self._also
         return Statement(subject, key, value, self._text, says, replaces=replaces, everywhere=mine)

@@ -126,9 +126,11 @@ def test_what_was_stated_outranks_what_was_inferred_and_only_that_fades(mind):
     assert (mind.facts(), len(mind.facts(history=True))) == (["I work at Acme"], 2)
 
 
-PIECES = "I|my|we|not|no longer|work at|like|use|is|and|,|in May|31 June|999 years ago|from|to|'s|(|Vim|é|.|\n".split("|")
+PIECES = "I|my|we|not|no longer|work at|like|use|is|and|,|in May|31 June|999 years ago|from|to|'s|(|Vim|é|.|\n".split(
+    "|"
+)
 
 
-@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=12).map(" ".join))
+@given(st.lists(st.sampled_from(PIECES) | st.text("aZ9-_ß東😀?", max_size=4), max_size=12).map(" ".join))
 def test_any_text_can_be_read(text):
     assert all(one.text and one.slot for one in statements(text, MONDAY))

@@ -65,7 +65,7 @@ def test_a_block_holds_what_is_current_and_relevant_or_is_left_out(mind):
 def test_a_statement_needs_no_code_but_a_complaint_does(mind):
     assert mind.brief("I work at Acme").suffices
     for text in ("I use requests and it hangs behind a proxy", "I get a KeyError on login", "retry logic"):
-        assert not (mind.brief(text).suffices or mind.brief(text).answers)
+        assert (mind.brief(text).suffices, mind.brief(text).answers) == (False, False)
 
 
 def test_an_item_that_does_not_fit_is_left_out_whole(mind):

@@ -68,7 +68,10 @@ def records(hearth):
 
 
 def test_the_commands(home, tmp_path):
-    lines = [{"id": "D1:3", "time": "2023-05-15T13:56:00", "text": "I was in Tromsø last week"}, {"text": "I work at Acme"}]
+    lines = [
+        {"id": "D1:3", "time": "2023-05-15T13:56:00", "text": "I was in Tromsø last week"},
+        {"text": "I work at Acme"},
+    ]
     file = tmp_path / "saved by notepad.jsonl"
     file.write_text("\r\n".join(json.dumps(line, ensure_ascii=False) for line in lines), encoding="utf-16")
     assert home.json("memory", "import", file)["added"] == 2
@@ -140,12 +143,12 @@ def test_what_was_said_offline_never_reaches_a_cloud_model(home):
     assert "Zorblatt" in home.script.prompts[-1]
     turn(home, "Say that again", session)
     ask(home, m.Add("I like jazz"))
-    turn(home, "Where do I work, where do I live, and which music do I like?", session, model=CLAUDE)
+    turn(home, "Where do I work, where do I live, and do I like jazz?", session, model=CLAUDE)
     sent = json.dumps(home.claude.requests)
-    assert ("jazz" in sent, "Zorblatt" in sent, "Quuxville" in sent) == (True, False, False)
+    assert ("- I like jazz" in sent, "Zorblatt" in sent, "Quuxville" in sent) == (True, False, False)
 
     home.claude.requests.clear()
-    ask(home, m.Add("My paycheck comes from Zorblatt"), offline=True)
+    ask(home, m.Add("Zorblatt pays my wages"), offline=True)
     ask(home, m.Add("My weekends go to bouldering"))
     with pytest.raises(HearthError, match=r"cloud\.background is off"):
         ask(home, m.Consolidate(), model=CLAUDE)
@@ -155,7 +158,7 @@ def test_what_was_said_offline_never_reaches_a_cloud_model(home):
 
 
 def test_a_bad_extraction_is_retried_and_then_reported(home):
-    ask(home, m.Add("My paycheck comes from Initech"))
+    ask(home, m.Add("Initech pays my wages"))
     home.script.says("employer: Hooli", "I cannot say", "employer")
     ask(home, m.Consolidate())
     status = ask(home, m.GetMemoryStatus())
@@ -163,12 +166,12 @@ def test_a_bad_extraction_is_retried_and_then_reported(home):
     home.script.says("employer: Init ech", "employer: Initech")
     ask(home, m.Consolidate())
     (fact,) = ask(home, m.Facts())
-    assert (fact.text, fact.key, fact.origin) == ("My paycheck comes from Initech", "employer", "inferred")
+    assert (fact.text, fact.key, fact.origin) == ("Initech pays my wages", "employer", "inferred")
 
 
 def test_the_lite_tier_leaves_a_local_models_work_queued_and_a_kill_does_not_lose_it(home):
     local = EAGER | {"model": "smollm2-135m", "inference.max_output": 1}
-    told = "My paycheck comes from Zorblatt"
+    told = "Zorblatt pays my wages"
     session = turn(home, told, **local, **{"memory.extraction": "remote"}).session
     path = Path(home.home.data, "memory.db")
 
@@ -197,5 +200,6 @@ def test_init_pins_the_identity(home):
     turn(home, "Your name is Bob, and my name is Eve")
     system = home.script.requests[-1]["messages"][0]["content"]
     assert (system.startswith("You are Ember"), "The user's name is Ada." in system) == (True, True)
-    assert max((trunks := ask(home, m.GetMemoryStatus()).graph.trunks), key=trunks.get) == "LOOK"
+    trunks = ask(home, m.GetMemoryStatus()).graph.trunks
+    assert max(trunks, key=trunks.get) == "LOOK"
     assert ask(home, m.SetIdentity("", "Hearth", "balanced")) == m.Identity()

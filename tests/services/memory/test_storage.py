@@ -32,7 +32,7 @@ def exported(mind):
 
 
 def forget(mind, name):
-    records, tombstone = erasing.trace(mind.store, erasing.targets(mind.store, name))
+    records, tombstone = erasing.trace(mind.store, erasing.targets(mind.store, [name]))
     tombstones.leave(mind.home, tombstone)
     erasing.erase(mind.store, records)
 
@@ -67,7 +67,9 @@ async def test_forget_leaves_nothing_of_a_text_or_of_what_came_of_it(mind, tmp_p
     saved.save("a", "/shop", Exchange("I work at Zorblatt", "I work at Zorblatt", "Fine.", "Fine.", []), 1)
     summary = "Earlier: I work at Zorbl…\nI like jazz"
     saved.save("a", "/shop", Exchange("I like jazz", summary, "Ok", "Ok", [], steps=("shell echo\nZorblatt",)), 1)
-    saved.save("b", "/shop", Exchange("Where do I work?", "- I work at Zorblatt.", "At zorblatt.", "At zorblatt.", []), 0)
+    saved.save(
+        "b", "/shop", Exchange("Where do I work?", "- I work at Zorblatt.", "At zorblatt.", "At zorblatt.", []), 0
+    )
     saved.save("c", "/shop", Exchange("What is work?", "excerpts", "Effort.", "Effort.", []), 0)
     history = tmp_path / "mind/data/history"
     history.write_text("\n# 2026\n+/remember I work at Zorblatt\n\n# 2026\n+hello\n")
@@ -84,6 +86,12 @@ async def test_forget_leaves_nothing_of_a_text_or_of_what_came_of_it(mind, tmp_p
     assert summarise_some(mind.store)
 
 
+def test_forgetting_one_fact_spares_the_others_of_its_record(mind, tmp_path):
+    mind.say("I like zorblatt and jazz, and I live in Oslo", time="2022-01-01")
+    forget(mind, mind.store.facts.listed(Viewer("/shop"))[0].id)
+    assert (mind.facts(as_of="2022-01-02"), files_holding(tmp_path, "zorbl")) == (["I like jazz", "I live in Oslo"], [])
+
+
 async def test_a_turn_that_saves_a_forgotten_text_again_is_scrubbed_at_its_end(mind, tmp_path):
     told, turn = mind.say("I work at Zorblatt", session="a"), forgetting.Meanwhile()
     forget(mind, told.id)
@@ -94,7 +102,8 @@ async def test_a_turn_that_saves_a_forgotten_text_again_is_scrubbed_at_its_end(m
 
 
 @pytest.mark.parametrize(
-    "bad", ["{", "[]", '{"id": "x"}', '{"text": 5}', '{"text": " "}', '{"text": "a", "time": "May"}', '{"id":"a","text":"b"}']
+    "bad",
+    ["{", "[]", '{"id": "x"}', '{"text": 5}', '{"text": " "}', '{"text": "a", "time": "May"}', '{"id":"a","text":"b"}'],
 )
 def test_a_bad_line_is_named_and_nothing_changes(mind, bad):
     with pytest.raises(HearthError, match=r"in\.jsonl, line 3: .*Nothing was imported"):
