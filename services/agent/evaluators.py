@@ -8,7 +8,7 @@ from hearth.bus.messages.agent import Evaluation
 from hearth.configs.errors import HearthError
 from hearth.services.agent.fences import blocks_of, file_for
 from hearth.services.agent.tools import syntax
-from hearth.services.agent.work.imports import undefined_names
+from hearth.services.agent.work.coding.imports import undefined_names
 from hearth.services.lib.redact import MARK, redact
 
 WEIGHTS = {"code": 0.25, "security": 0.25, "task": 0.30, "style": 0.20}

@@ -7,13 +7,13 @@ from typing import Any
 from hearth.services.lib.codeindex.words import stems
 
 
-def _load(name: str) -> dict[str, Any]:
+def load(name: str) -> dict[str, Any]:
     return tomllib.loads((Path(__file__).parent / name).read_text(encoding="utf-8"))
 
 
-PROMPTS = _load("prompts.toml")
-GROUNDING = _load("grounding.toml")
-TASK = _load("task.toml")
-WORK = _load("work/prompts.toml")
+PROMPTS = load("prompts.toml")
+GROUNDING = load("grounding.toml")
+TASK = load("task.toml")
+WORK = load("work/prompts.toml")
 REPLIES: dict[str, str] = PROMPTS["replies"]
-PHRASES = {name: frozenset(stems(words)) for name, words in _load("phrases.toml").items()}
+PHRASES = {name: frozenset(stems(words)) for name, words in load("phrases.toml").items()}

@@ -70,7 +70,8 @@ def read_task(question: str, attachment: str = "", *, has_past: bool = False) ->
     clauses = tuple(clause for clause in every if not _starts("forbids", clause))
     forbidden = "\n".join(clause for clause in every if clause not in clauses)
     asked = "\n".join(clauses)
-    wants, paths, orders = wants_of(asked), paths_in(asked), _outside_questions(clauses)
+    wants = frozenset[str]().union(*map(wants_of, clauses))
+    paths, orders = paths_in(asked), _outside_questions(clauses)
     is_order = _is_order(orders, has_question=len(orders) < len(clauses) or asked.endswith("?"))
     if _starts("for_the_reply", asked):
         changes = bool(paths or wants & {"commit", "init"} or ("tests" in wants and names_in(asked))) and is_order

@@ -1,6 +1,7 @@
 """The parts of a request that have a shape of their own: clauses, quotes, paths, names and commands."""
 
 import re
+from collections.abc import Sequence
 
 from hearth.services.agent.intent import code_names
 from hearth.services.agent.shipped import TASK
@@ -9,16 +10,20 @@ from hearth.services.lib.codeindex.words import STOP_WORDS
 FLAGS = re.IGNORECASE | re.VERBOSE
 LEAD = rf"(?:(?:{TASK['lead']})[,:]?\ ){{0,6}}"
 _ONLY_LEADS = re.compile(rf"{LEAD}(?:{TASK['lead']})", FLAGS)
-_VERBS = {kind: re.compile(rf"{LEAD}(?:{words})\b(?![./_-]\w|\()", FLAGS) for kind, words in TASK["verbs"].items()}
-_VERBS["unlisted"] = re.compile(rf"{LEAD}(?!{TASK['shapes']['question']}){TASK['shapes']['order']}", FLAGS)
+_VERBS = {
+    kind: re.compile(rf"(?P<lead>{LEAD})(?:{words})\b(?![./_-]\w|\()", FLAGS) for kind, words in TASK["verbs"].items()
+}
+_VERBS["unlisted"] = re.compile(rf"(?P<lead>{LEAD})(?!{TASK['shapes']['question']}){TASK['shapes']['order']}", FLAGS)
 _WANTS = {name: re.compile(pattern, FLAGS | re.MULTILINE) for name, pattern in TASK["wants"].items()}
 _BREAK = re.compile(
     rf"""(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)\s+ | [ \t]*\n\s*(?:(?:\d+[.)]|[-*])\s+)? | ,?\ (?:and\ )?then\ (?=\w)
     | (?:,\ (?:and\ |but\ )?|\ and\ )
       (?=(?:also\ |please\ |finally\ )?(?:{"|".join(TASK["verbs"].values())}|can\ you)(?:\ |\W*$))
-    | ,?\ (?:but\ |and\ )?(?=(?:don't|do\ not|without\ (?:chang|touch|commit|edit|modif|runn)\w+)\b)""",
+    | ,?\ (?:but\ |and\ )?(?=(?:except|other\ than|apart\ from|(?<=but\ )(?:not|keep)
+      |don't|do\ not|without\ (?:chang|touch|commit|edit|modif|runn)\w+)\b)""",
     FLAGS,
 )
+_RELATIVE = re.compile(r"(?i)(?<!after)(?<!in) (?:that|which|whose|so that) (?!folder|directory|file|one)")
 _QUOTE = re.compile(r"""(?<!\w)'((?:[^'\n]|(?<=\w)'(?=\w))*)'(?!\w)|"([^"\n]*)"|“([^”\n]*)”|`([^`\n]+)`""")
 _SUFFIXES = """py pyi js jsx mjs cjs ts tsx go rs c h cc cpp hpp java kt cs php lua pl swift rb sh bash md rst txt toml
     yaml yml json jsonl cfg ini conf html css scss csv tsv xml sql log env lock tmp bak zip gz tgz mod properties vue
@@ -107,9 +112,17 @@ def commands_in(text: str) -> list[str]:
     return list(dict.fromkeys([*quoted, *bare]))
 
 
-def wants_of(text: str) -> frozenset[str]:
-    bare = _PATH.sub("x.x", masked(text))
-    return frozenset(name for name, pattern in _WANTS.items() if pattern.search(bare))
+def unled(clause: str) -> str:
+    """From its verb on, without a "please" or an "in main.py,"."""
+    for kind in _VERBS.values():
+        if found := kind.match(clause):
+            return clause[found.end("lead") :]
+    return clause
+
+
+def wants_of(clause: str) -> frozenset[str]:
+    heads = (_RELATIVE.split(_PATH.sub("x.x", masked(text)))[0] for text in {clause, unled(clause)})
+    return frozenset(name for head in heads for name, pattern in _WANTS.items() if pattern.search(head))
 
 
 def verb_kind(clause: str) -> str:
@@ -126,9 +139,17 @@ def clauses_of(text: str) -> list[str]:
     return [clause for start, end in spans if (clause := text[start:end].strip())]
 
 
-def sentence(clauses: list[str]) -> str:
-    return " ".join(clause + "." * (clause[-1] not in ".?!:;") for clause in map(_capital, clauses))
+def sentence(clauses: Sequence[str], source: str) -> str:
+    """Clauses as one text. Those that were neighbours in `source` are joined as they were there."""
+    text = ""
+    for before, clause in zip(["", *clauses], clauses, strict=False):
+        gap = re.search(rf"{re.escape(before)}(\W*(?:and |then |but |\d+[.)] )*){re.escape(clause)}", source)
+        if before and gap:
+            text += gap[1] + clause
+        else:
+            text = _ended(text) + " " * bool(text) + (clause[0].upper() + clause[1:] if verb_kind(clause) else clause)
+    return _ended(text)
 
 
-def _capital(clause: str) -> str:
-    return clause[0].upper() + clause[1:] if verb_kind(clause) else clause
+def _ended(text: str) -> str:
+    return text + "." * (bool(text) and text[-1] not in ".?!:;")

@@ -8,7 +8,7 @@ from hearth.services.agent.safety.survey import CACHES
 from hearth.services.agent.task import Task
 from hearth.services.agent.work import report
 from hearth.services.agent.work.desk import Desk, Stopped
-from hearth.services.agent.work.scope import Scope
+from hearth.services.agent.work.planning.scope import Scope
 
 _MOST_IN_A_MESSAGE = 3
 

@@ -13,22 +13,24 @@ from hearth.services.agent.task import Task
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.tools.tool import Tool
 from hearth.services.agent.wording import sentence, verb_kind
-from hearth.services.agent.work import file_sets, refactoring, report
-from hearth.services.agent.work.aims import aim_for
+from hearth.services.agent.work import report
 from hearth.services.agent.work.approval import approve_plan, is_plan_mode
 from hearth.services.agent.work.checks import Checks, run_command
-from hearth.services.agent.work.coder import Files
+from hearth.services.agent.work.coding import refactoring
+from hearth.services.agent.work.coding.coder import Files
+from hearth.services.agent.work.coding.editing import edit
+from hearth.services.agent.work.coding.failures import read_failure
+from hearth.services.agent.work.coding.mending import Mender, without_wrong_tests
+from hearth.services.agent.work.coding.writing import write
 from hearth.services.agent.work.desk import Desk, Stopped
-from hearth.services.agent.work.editing import edit
-from hearth.services.agent.work.failures import read_failure
 from hearth.services.agent.work.git_steps import Git, done
-from hearth.services.agent.work.mending import Mender, without_wrong_tests
-from hearth.services.agent.work.menu import Menu
-from hearth.services.agent.work.planner import make_plan
-from hearth.services.agent.work.scope import Scope
-from hearth.services.agent.work.steps import EACH, Step
+from hearth.services.agent.work.planning import file_sets
+from hearth.services.agent.work.planning.aims import aim_for
+from hearth.services.agent.work.planning.offers import describes_the_fault, menu_for
+from hearth.services.agent.work.planning.planner import make_plan
+from hearth.services.agent.work.planning.scope import Scope
+from hearth.services.agent.work.planning.steps import EACH, Step
 from hearth.services.agent.work.tool_steps import arguments_for
-from hearth.services.agent.work.writing import write
 from hearth.services.lib.redact import redact
 from hearth.services.lib.syntax.languages import is_test
 
@@ -60,7 +62,7 @@ class PlannedWork:
         if self._task.is_work:
             await scope.look()
         self._files = Files(self._desk, scope)
-        menu = Menu(self._task, scope, list(self._tools))
+        menu = menu_for(self._task, scope, list(self._tools))
         tried: list[Step] = []
         surprise = ""
         for _ in range(self._desk.settings.replans + 1):
@@ -100,7 +102,7 @@ class PlannedWork:
             case "mkdir":
                 done(await desk.run("make_folder", path=target))
             case "write":
-                await write(files, task, target, sentence(self._aim(target)))
+                await write(files, task, target, sentence(self._aim(target), task.text))
             case "edit":
                 await self._edit(target, self._aim(target))
             case "fix":
@@ -181,7 +183,8 @@ class PlannedWork:
         )
         receipt = await self._checks.run(command) if command else None
         if receipt and not receipt.ok:
-            await Mender(self._files, self._checks, "").mend(command, receipt)
+            aim = sentence(task.clauses, task.text)[:400] if describes_the_fault(task, scope) else ""
+            await Mender(self._files, self._checks, aim).mend(command, receipt)
         elif targets or frames:  # nothing shows the fault, so the user's words must do
             self._checks.forget()
             name = await self._files.function_at(*frames[0]) if frames else ""
@@ -210,7 +213,10 @@ class PlannedWork:
         if pruned := await without_wrong_tests(self._files, self._checks, failed):
             failed = pruned
         mender = Mender(
-            self._files, self._checks, sentence(self._aim(list(self._files.touched)[-1])), list(self._files.touched)
+            self._files,
+            self._checks,
+            sentence(self._aim(list(self._files.touched)[-1]), self._task.text),
+            list(self._files.touched),
         )
         mender.avoided |= set(self._originals.items())
         await mender.mend(self._checks.command, failed)

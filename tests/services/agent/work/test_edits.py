@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from hearth.services.agent.evaluators import evaluate
 from hearth.services.agent.states import States
 from hearth.services.agent.task import read_task
-from hearth.services.agent.work import imports, splice
 from hearth.services.agent.work.call_repair import calls_in_text
-from hearth.services.agent.work.exact_edits import exact_edit
-from hearth.services.agent.work.regions import Region
-from hearth.services.agent.work.steps import parse_plan
+from hearth.services.agent.work.coding import imports, splice
+from hearth.services.agent.work.coding.exact_edits import exact_edit
+from hearth.services.agent.work.coding.regions import Region
+from hearth.services.agent.work.planning.steps import parse_plan
 
 TOML = '[web]\nport = 80  # public\nname = "a"\n\n[db]\nport = 5432\nmax_size = 3\n\n[cache]\nenabled = false\n'
 

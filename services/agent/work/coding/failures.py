@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
-from hearth.services.agent.work import regions, splice
-from hearth.services.agent.work.coder import Files
-from hearth.services.agent.work.regions import Region
+from hearth.services.agent.work.coding import regions, splice
+from hearth.services.agent.work.coding.coder import Files
+from hearth.services.agent.work.coding.regions import Region
 from hearth.services.lib.codeindex.words import stems
 from hearth.services.lib.syntax.languages import is_test
 from hearth.services.lib.syntax.outline import Symbol

@@ -4,7 +4,7 @@ import difflib
 import re
 
 from hearth.services.agent.tools.document import lines_of, shared_ends
-from hearth.services.agent.work.regions import Region
+from hearth.services.agent.work.coding.regions import Region
 from hearth.services.lib.redact import redact
 
 _CLOSER = re.compile(r"(?:[})\]]+[;,]?|end|fi|done|esac)\s*$")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.wording import masked, paths_in, quotes_in
-from hearth.services.agent.work.splice import indent_of
+from hearth.services.agent.work.coding.splice import indent_of
 from hearth.services.lib.codeindex.words import STOP_WORDS, stem, stems
 
 _IN_A_FILE = re.compile(

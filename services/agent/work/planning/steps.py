@@ -10,6 +10,7 @@ VERBS = (
     *("branch", "mkdir", "find", "pick", "move", "rename", "merge", "relocate", "write", "edit", "fix", "delete"),
     *("run", "test", "tool", "init", "stage", "commit", "look", "read", "answer"),
 )
+HOUSEKEEPING = frozenset({"commit", "init", "stage", "branch"})
 CHANGING = frozenset({"move", "rename", "merge", "relocate", "write", "edit", "fix", "delete"})
 
 

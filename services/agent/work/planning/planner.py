@@ -11,10 +11,10 @@ from hearth.services.agent.intent import topic
 from hearth.services.agent.shipped import WORK
 from hearth.services.agent.stage import Stage
 from hearth.services.agent.task import Task
-from hearth.services.agent.wording import paths_in
-from hearth.services.agent.work.menu import Menu
-from hearth.services.agent.work.scope import Scope
-from hearth.services.agent.work.steps import CHANGING, VERBS, Step, parse_plan, step
+from hearth.services.agent.wording import paths_in, unled
+from hearth.services.agent.work.planning.menu import Menu
+from hearth.services.agent.work.planning.scope import Scope
+from hearth.services.agent.work.planning.steps import CHANGING, VERBS, Step, parse_plan, step
 
 _WORDS = WORK["planner"]
 _EXAMPLES = [Example(example["request"], example["steps"]) for example in WORK["examples"]]
@@ -46,7 +46,7 @@ def grammar_of(menu: Menu) -> str:
 
 
 def example_for(stage: Stage, menu: Menu, task: Task) -> Example:
-    verbs, words = {one.verb for one in [*menu.needed, *menu.allowed]} | set(menu.open), topic(task.asked)
+    verbs, words = menu.verbs, topic(task.asked)
 
     def fit(example: Example) -> float:
         shown = {line.split()[0] for line in example.steps}
@@ -61,7 +61,7 @@ async def make_plan(
     """A model is asked only if the menu leaves it something to choose."""
     chosen: list[Step] = []
     if menu.open or menu.allowed:
-        verbs = dict.fromkeys([*(one.verb for one in [*menu.needed, *menu.allowed]), *menu.open])
+        verbs = menu.verbs
         guide = _WORDS["guide"].format(steps="\n".join(WORK["verbs"][verb] for verb in VERBS if verb in verbs))
         example = example_for(stage, menu, task)
         before = [
@@ -93,47 +93,39 @@ def checked(chosen: Sequence[Step], menu: Menu, task: Task, scope: Scope) -> lis
     """Less what was not asked for, with what was forgotten, in an order that can work."""
     places = dict(menu.needed)
     for one in chosen:
-        if one in menu.allowed and not (one.verb == "edit" and any(other.verb == "edit" for other in places)):
+        has_its_like = any(other.verb == one.verb and other not in menu.needed for other in places)
+        if one in menu.allowed and not (one.verb == "edit" and has_its_like):
             places[one] = menu.allowed[one]
-        elif one.verb in menu.open and len(one.words) == 1 and one not in places:
-            if one.verb in ("write", "mkdir"):
-                one = step(one.verb, _new_place(one, scope))
-                if scope.exists(one.target) or any(
-                    other.verb == one.verb and other not in menu.needed for other in places
-                ):
-                    continue
-            if one.verb != "run" or (
-                is_asked_for(one.target, task) and not _runs_what_is_missing(one.target, places, scope)
-            ):
-                places[one] = menu.open[one.verb]
-    edits = [one for one in menu.allowed if one.verb == "edit"]
-    if edits and not any(one.verb in CHANGING for one in places):
-        places[edits[0]] = menu.allowed[edits[0]]
-    makes = any(one.verb == "write" for one in places)
-    if (
-        makes
-        and any(one.verb == "commit" for one in places)
-        and not any(one.verb == "init" for one in places)
-        and not (scope.root / ".git").exists()
-    ):
+        elif one.verb == "run" and "run" in menu.open:
+            if is_asked_for(one.target, task) and not _runs_what_is_missing(one.target, places, scope):
+                places.setdefault(one, menu.open["run"])
+        elif one.verb in menu.open and len(one.words) == 1 and not has_its_like:
+            target = one.target if one.verb == "branch" else _new_place(one, scope)
+            if one.verb == "branch" or not scope.exists(target):
+                places[step(one.verb, target)] = menu.open[one.verb]
+    verbs = {one.verb for one in places}
+    if not verbs & CHANGING:
+        places |= dict([(one, at) for one, at in menu.allowed.items() if one.verb == "edit"][:1])
+    if {"write", "commit"} <= verbs and "init" not in verbs and not (scope.root / ".git").exists():
         places[step("init", (scope.new_folders or ["."])[0])] = 0
     last_change = max((at for one, at in places.items() if one.verb in CHANGING), default=0)
+    makes_a_repository = any(one.verb == "init" for one in places)
 
     def order(one: Step) -> tuple[int, int]:
         at = places[one]
-        leads = at < len(task.clauses) and re.match(r"(?i)(?:first,? )?commit\b", task.clauses[at])
-        if one.verb in ("init", "stage") or (one.verb == "commit" and not leads):
-            at = max(at, last_change)
-        if (
-            one.verb == "branch"
-            and at < len(task.clauses)
-            and re.search(r"(?i)\b(?:on|in) (?:a|the)\b", task.clauses[at])
-        ):
-            at = 0
-        is_late_branch = one.verb == "branch" and any(other.verb == "init" for other in places)
-        return (max(at, last_change), VERBS.index("stage")) if is_late_branch else (at, VERBS.index(one.verb))
+        # "Commit what I have, then ..." means just that. Any other commit is of the changes.
+        comes_first = (
+            not makes_a_repository and at < len(task.clauses) and unled(task.clauses[at]).lower().startswith("commit")
+        )
+        if one.verb in ("init", "stage") or (one.verb == "commit" and not comes_first):
+            return max(at, last_change), VERBS.index(one.verb)
+        if one.verb == "branch" and makes_a_repository:
+            return max(at, last_change), VERBS.index("stage")
+        return at, VERBS.index(one.verb)
 
-    return sorted(places, key=order)
+    plan = sorted(places, key=order)
+    commits = [one for one in plan if one.verb == "commit"] if makes_a_repository else []
+    return [one for one in plan if one not in commits] + commits
 
 
 def _new_place(one: Step, scope: Scope) -> str:
@@ -144,6 +136,6 @@ def _new_place(one: Step, scope: Scope) -> str:
 
 def _runs_what_is_missing(command: str, planned: dict[Step, int], scope: Scope) -> bool:
     script = re.match(r"(?:python3?|node|ruby|bash|sh) ([\w./-]+\.\w+)", command)
-    return bool(script) and not any(
-        script and (scope.exists(script[1]) or one.target.endswith(script[1])) for one in [*planned, step("")]
+    return script is not None and not (
+        scope.exists(script[1]) or any(one.target.endswith(script[1]) for one in planned if one.verb == "write")
     )

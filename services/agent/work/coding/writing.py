@@ -11,8 +11,8 @@ from hearth.services.agent.task import Task
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.wording import masked, names_in, paths_in, quotes_in
-from hearth.services.agent.work import imports
-from hearth.services.agent.work.coder import WARM, Files, ask_for_code, flaw_of
+from hearth.services.agent.work.coding import imports
+from hearth.services.agent.work.coding.coder import WARM, Files, ask_for_code, flaw_of
 from hearth.services.agent.work.desk import Stopped
 from hearth.services.lib.syntax.languages import is_test, language_of
 

@@ -9,10 +9,10 @@ from hearth.services.agent.fences import blocks_of, fence_for, label_for
 from hearth.services.agent.shipped import WORK
 from hearth.services.agent.stage import Completion, Stage
 from hearth.services.agent.tools import syntax
-from hearth.services.agent.work import imports, splice
+from hearth.services.agent.work.coding import imports, splice
+from hearth.services.agent.work.coding.regions import Region, around
 from hearth.services.agent.work.desk import Desk, Stopped
-from hearth.services.agent.work.regions import Region, around
-from hearth.services.agent.work.scope import Scope
+from hearth.services.agent.work.planning.scope import Scope
 
 END_OF_THOUGHT = ("\n\n", "```", " Here's", " Here is")
 WARM = 0.7  # the temperature of a try that must differ from the last

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.wording import quotes_in
 from hearth.services.agent.work.desk import Desk, Stopped
-from hearth.services.agent.work.scope import Scope
+from hearth.services.agent.work.planning.cues import cue
+from hearth.services.agent.work.planning.scope import Scope
 from hearth.services.lib.syntax.languages import LANGUAGES
 
 _MOST_MEASURED = 5000
@@ -24,52 +25,28 @@ _SUFFIXES = {language.name: language.suffixes.split() for language in LANGUAGES}
     "yaml": [".yaml", ".yml"],
 }
 _NO_KIND = frozenset(
-    "the all every each any of these those my our source code longest largest biggest shortest smallest newest oldest many which what list find show me".split()
+    """the all every each any of these those my our source code longest largest biggest shortest smallest newest oldest
+    many which what list find show me""".split()
 )
 
 
 def pattern_asked(text: str, scope: Scope) -> tuple[str, ...]:
     """A glob, and the text that the files must hold if the request gives one."""
     folder = (scope.folders_in(text) or [scope.here])[0]
-    if (
-        not scope.folders_in(text)
-        and (
-            named := re.search(
-                r"(?i)\bfiles? (?:in|under|inside) (?:the )?(?!th|my|our|here|it\b|git|the\b|a\b)([\w./-]*\w)", text
-            )
-        )
-        and named[1].lower()
-        not in (
-            "project",
-            "repo",
-            "repository",
-            "current",
-            "workspace",
-            "codebase",
-            "folder",
-            "directory",
-            "total",
-        )
-    ):
+    if not scope.folders_in(text) and (named := cue("in_some_folder", text)):
         raise Stopped(f"There is no folder {named[1]}. Check its name.")
-    name = "*"
-    kind = re.search(r"(?i)(\S+) (?:source )?(?:files?|modules?|scripts?)\b", text)
+    name, kind = "*", cue("kind_of_file", text)
     word = kind[1].strip("`'\"").lower() if kind else "the"
-    if written := re.search(r"(?:[\w.-]+/)*(?:\*\*/)?[\w.-]*\*[\w.*-]*\w", text):
+    if written := cue("glob", text):
         name = written[0]
-    elif ending := re.search(
-        r"(?i)\b(?:ending (?:in|with)|extension) \W?\.?(\w+)|(?<![\w.])\.(\w+)\W? (?:files?|extension)", text
-    ):
+    elif ending := cue("ending", text):
         name = f"*.{ending[1] or ending[2]}"
     elif word in _SUFFIXES:
         name = "*{" + ",".join(_SUFFIXES[word]) + "}" if len(_SUFFIXES[word]) > 1 else f"*{_SUFFIXES[word][0]}"
     elif word not in _NO_KIND:
         # A kind that code cannot tell, such as "old files", must not widen to all files.
         name = f"*.{word}" if any(path.lower().endswith(f".{word}") for path in scope.files) else f"*{word}*"
-    holding = re.search(
-        r"(?i)\b(?:files?|modules?) (?:\S+ ){0,3}?(?:containing|mentioning|(?:that|which) (?:contains?|mentions?|ha(?:s|ve))) (?:the (?:word|text|string) |an? )?(.+)",
-        text,
-    )
+    holding = cue("holding", text)
     held = (quotes_in(holding[1]) or holding[1].split())[0].rstrip(".,?") if holding else ""
     return (name if "/" in name else os.path.join(folder, "**", name), *[held] * bool(held))
 

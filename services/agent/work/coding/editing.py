@@ -9,8 +9,8 @@ from hearth.services.agent.shipped import WORK
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.wording import masked, paths_in, quotes_in, sentence, verb_kind
-from hearth.services.agent.work import imports, regions, splice
-from hearth.services.agent.work.coder import (
+from hearth.services.agent.work.coding import imports, regions, splice
+from hearth.services.agent.work.coding.coder import (
     AFTER_DEFINITION,
     END_OF_THOUGHT,
     WARM,
@@ -19,10 +19,10 @@ from hearth.services.agent.work.coder import (
     flaw_of,
     head_of,
 )
+from hearth.services.agent.work.coding.exact_edits import exact_edit
+from hearth.services.agent.work.coding.regions import Region
+from hearth.services.agent.work.coding.writing import asked_definitions, first_line, signatures_in
 from hearth.services.agent.work.desk import Stopped
-from hearth.services.agent.work.exact_edits import exact_edit
-from hearth.services.agent.work.regions import Region
-from hearth.services.agent.work.writing import asked_definitions, first_line, signatures_in
 from hearth.services.lib.syntax.languages import is_test, language_of
 from hearth.services.lib.syntax.outline import TYPE_KINDS, Symbol
 
@@ -53,7 +53,7 @@ async def edit(files: Files, path: str, clauses: list[str]) -> None:
             left.append(clause)
     if len(left) < len(clauses) and all(not verb_kind(clause) or len(clause.split()) <= 3 for clause in left):
         left = []  # they only lead up to what is done, or say "fix that"
-    for aim in _apart(left, syntax.symbols_of(path, text)):
+    for aim in _apart(left, syntax.symbols_of(path, text), files.stage.question):
         text = await _by_the_model(files, path, text, aim)
     if text == before:
         files.stage.say_apart(f"{path} is like that already.")
@@ -61,19 +61,19 @@ async def edit(files: Files, path: str, clauses: list[str]) -> None:
         await files.change(path, before, text)
 
 
-def _apart(clauses: list[str], symbols: list[Symbol]) -> list[str]:
+def _apart(clauses: list[str], symbols: list[Symbol], source: str) -> list[str]:
     """Orders about different symbols are carried out one by one."""
     groups: list[list[str]] = []
     for clause in clauses:
         named = [s.scope for s in regions.named_in(clause, symbols)]
-        earlier = [s.scope for s in regions.named_in(sentence(groups[-1]), symbols)] if groups else []
+        earlier = [s.scope for s in regions.named_in(sentence(groups[-1], source), symbols)] if groups else []
         is_new = _ADDS.search(clause) or (
             named and (named != earlier) and (earlier or (groups and _ADDS.search(groups[-1][0])))
         )
         if not groups or (verb_kind(clause) and is_new and any(map(verb_kind, groups[-1]))):
             groups.append([])
         groups[-1].append(clause)
-    return list(map(sentence, groups))
+    return [sentence(group, source) for group in groups]
 
 
 async def _by_the_model(files: Files, path: str, text: str, aim: str) -> str:

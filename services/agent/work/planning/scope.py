@@ -14,25 +14,15 @@ from hearth.services.agent.task import Task
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.finding import walk
 from hearth.services.agent.tools.job import Job
-from hearth.services.agent.wording import bare_words, masked, names_in, paths_in, verb_kind
+from hearth.services.agent.wording import bare_words, masked, names_in, paths_in, verb_kind, without_paths
 from hearth.services.agent.work.desk import Desk
+from hearth.services.agent.work.planning.cues import FOLDER_NAMES, cue, pattern
 from hearth.services.lib.codeindex.words import STOP_WORDS
 from hearth.services.lib.syntax.languages import is_test
 
 _MOST_FILES = 20_000
 _MOST_NAMES = 8
 _MOST_LIKELY = 3
-_NAME = r"""[`'"]?(?:\./)?(?P<name>[\w][\w./-]*?|(?<=[`'"])[\w][\w ./-]*(?=[`'"]))/?[`'"]?(?=[\s,;:)]|\.(?:\s|$)|$)"""
-_FOLDER = r"(?:sub)?(?:folder|directory|dir|package|project|repo(?:sitory)?)"
-_FOLDER_FORMS = (
-    rf"\b{_FOLDER},? (?:called|named|with the name|at) {_NAME}",
-    rf"\bmkdir (?:-p )?{_NAME}",
-    rf"(?<!\S)(?=[`'\"]?(?:\./\w|[\w./-]+/[`'\"]?(?:[\s,;.]|$))){_NAME}",
-    rf"\b(?:sub)?(?:folder|directory|dir|package):? {_NAME}",
-    rf"\b(?:an?|new|empty|fresh|the) {_NAME} (?:sub)?(?:folder|directory|dir)\b",
-    rf"\b(?:project|repo(?:sitory)?) (?:in(?:side)? |under )?{_NAME}",
-    rf"\b(?:call|name) it {_NAME}",
-)
 _NO_FOLDER = STOP_WORDS | set(
     "new empty fresh git current same own root containing holding inside there here then called named under whose "
     "folder directory repo repository project python structure parent top level working commit create add write put make "
@@ -81,77 +71,53 @@ class Scope:
 
     def paths(self, text: str) -> list[str]:
         """The files that the text names, in its order, as the workspace has them or would."""
-        bare = re.findall(r"[\w./-]*\w", masked(text))
-        written = paths_in(text)
-        odd = [
-            word
-            for word in bare
-            if word not in written and ("." in word or "/" in word or not word.islower()) and word in self.files
-        ]
+        words = dict.fromkeys(re.findall(r"[\w./-]*\w", masked(text)))
+        odd = [word for word in words if not re.fullmatch("[a-z]+", word) and word in self.files]
         if re.search(r"(?i)\breadme\b(?!\.\w)", text):
             odd.append(next((f for f in self.files if re.fullmatch(r"(?i)readme(\.\w+)?", f)), "README.md"))
-        if re.search(r"(?i)(?<!\.)\bgit ?ignore\b|\bignor\w+ .{0,60}\b(?:by|in|from) git\b", text):
-            odd.append(".gitignore")
-        return list(dict.fromkeys(map(self.resolve, [*written, *odd])))
+        odd += [".gitignore"] * bool(cue("git_ignores", text))
+        return list(dict.fromkeys(map(self._resolve, [*paths_in(text), *odd])))
 
-    def resolve(self, written: str) -> str:
-        if written.startswith(f"{self.root}/"):
-            return os.path.relpath(written, self.root)
+    def _resolve(self, written: str) -> str:
         if written.startswith(("/", "~")):
-            return written
-        local = os.path.normpath(os.path.join(self.here, written))
-        if self.new_folders and not any(local.startswith(f"{folder}/") for folder in self.new_folders):
-            is_source = "move" in self._task.wants or "shell" in self._task.wants
-            if not (is_source and self.exists(local)) and "/" not in written:
-                return f"{self.new_folders[0]}/{written}"
+            return written.removeprefix(f"{self.root}/")
+        local, text, name = os.path.normpath(os.path.join(self.here, written)), self._task.text, re.escape(written)
+        is_source = self._task.wants & {"move", "shell"} and self.exists(local)
+        if self.new_folders and "/" not in written and not is_source:
+            return f"{self.new_folders[0]}/{written}"
+        after = re.search(rf"{name}\W? (?:file )?((?:in|inside|under) (?:the )?\S+)", text)
+        before = re.search(rf"(?i)\b((?:in|inside|under) (?:the )?\S+).*{name}", text)
+        if "/" not in written and (near := after or before):
+            for folder in self.folders_in(near[1]):
+                if not self.exists(local) or self.exists(f"{folder}/{written}"):
+                    return f"{folder}/{written}"
         for path in (local, os.path.normpath(written)):
             if self.exists(path):
                 return path
-        beside = re.search(
-            rf"{re.escape(written)}\W? (?:file )?(?:in|inside|under) (?:the )?([\w./-]*\w)|\b(?i:in|inside|under) (?:the )?([\w./-]*\w)/?(?: folder| directory)?,? .*{re.escape(written)}",
-            self._task.text,
-        )
-        if beside and (folder := beside[1] or beside[2]) in self.folders and not written.startswith(f"{folder}/"):
-            return f"{folder}/{written}"
-        makes_it = re.search(
-            rf"(?i)\b(?:create|new|make an?|to)\b(?: \S+){{0,3}}? \W?{re.escape(written)}", self._task.text
-        )
         alike = [path for path in self.files if f"/{path}".lower().endswith(f"/{written.lower()}")]
-        is_new = makes_it and (not makes_it[0].lower().startswith("to") or "move" in self._task.wants)
+        is_new = re.search(rf"(?i)\b(?:create|new|make an?)(?: \S+){{0,3}}? \W?{name}", text)
         return min(alike, key=lambda path: (path.count("/"), path)) if alike and not is_new else local
 
     def _folders_named(self) -> list[str]:
-        """The folder that the request asks for, or asks to put something in."""
-        text, wants = self._task.asked, self._task.wants
-        if not wants & {"create", "init", "move"} and not re.search(r"(?i)\bmkdir|\bmake\b", text):
+        """The folders that the request asks for, or asks to put something in."""
+        text = self._task.asked
+        if not cue("makes_a_folder", text):
             return []
-        if not re.search(
-            rf"(?i)\b(?:mkdir|(?:create|make|new|fresh|set ?up|start|into|need|init\w*)\b(?: \S+){{0,5}}? {_FOLDER}|(?:folder|directory) (?:called|named))|\b(?:create|make) [\w./-]+/(?:\s|,)",
-            text,
-        ):
-            return []
-        for form in _FOLDER_FORMS:
-            names = [match["name"] for match in re.finditer(form, text, re.IGNORECASE)]
-            names = [name for name in names if name.lower() not in _NO_FOLDER and not paths_in(name)]
-            if names:
+        for form in FOLDER_NAMES:
+            names = [name for match in form.finditer(text) for name in match.groups() if name]
+            if names := [name for name in names if name.lower() not in _NO_FOLDER and not paths_in(name)]:
                 return [os.path.normpath(os.path.join(self.here, name)) for name in dict.fromkeys(names)]
         tops = [path.partition("/")[0] for path in paths_in(text) if re.match(r"\w.*/", path)]
         return [os.path.join(self.here, top) for top in tops[:1]]
 
     def folders_in(self, text: str) -> list[str]:
         """The existing folders that the text names."""
-        words = re.findall(
-            r"""(?i)\b(?:in|under|inside|from|of|to|into|the) (?:the )?[`'"]?(?:\./)?([\w./-]*\w)|([\w.-]+)/(?![\w.*])""",
-            text,
-        )
-        return [
-            path
-            for pair in words
-            for word in pair
-            if word
-            for path in {word, os.path.join(self.here, word)}
-            if path in self.folders
-        ]
+        words = [word for pair in pattern("names_a_folder").findall(text) for word in pair if word]
+        return [path for word in words for path in (os.path.join(self.here, word), word) if path in self.folders]
+
+    def speaks_of_code(self, text: str) -> bool:
+        """As "count the refunds in total()" does, which is no job for a shell."""
+        return any(re.search(rf"\b{re.escape(name)}\b", without_paths(text)) for name in self.defined)
 
     def missing(self, path: str) -> str:
         meant = nearest(path, self.files, 0.75)
@@ -174,7 +140,7 @@ class Scope:
 
     async def _guess(self, asked: str) -> None:
         past = self._desk.stage.exchange.focus
-        if past and re.search(r"(?i)\b(?:it|its|that|this|them|there|also|now|too)\b", asked):
+        if past and cue("points_back", asked):
             for thing in past:
                 self.likely += [thing] if thing in self.files else (await self.definers(thing))[:1]
         if self.likely or not await self._index():
@@ -208,8 +174,10 @@ class Scope:
     def is_protected(self, path: str) -> bool:
         """Whether the request says to leave this file alone."""
         forbidden = self._task.forbidden
-        return path in self.paths(forbidden) or (
-            is_test(path) and bool(re.search(r"(?i)\b(?:touch|chang|edit|modif|leave)\w* .{0,20}\btests?\b", forbidden))
+        if is_test(path) and cue("spares_tests", forbidden):
+            return True
+        return path in self.paths(forbidden) or any(
+            path.startswith(f"{f}/") for f in self.folders_in(f"in {forbidden}")
         )
 
 

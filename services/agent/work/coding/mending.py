@@ -11,12 +11,12 @@ from hearth.services.agent.fences import fenced
 from hearth.services.agent.shipped import WORK
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
-from hearth.services.agent.work import imports, regions, splice
 from hearth.services.agent.work.checks import Checks
-from hearth.services.agent.work.coder import AFTER_DEFINITION, END_OF_THOUGHT, WARM, Files, ask_for_code, head_of
+from hearth.services.agent.work.coding import imports, regions, splice
+from hearth.services.agent.work.coding.coder import AFTER_DEFINITION, END_OF_THOUGHT, WARM, Files, ask_for_code, head_of
+from hearth.services.agent.work.coding.editing import without
+from hearth.services.agent.work.coding.failures import Blame, Failure, Suspect, blame, read_failure
 from hearth.services.agent.work.desk import Stopped
-from hearth.services.agent.work.editing import without
-from hearth.services.agent.work.failures import Blame, Failure, Suspect, blame, read_failure
 from hearth.services.lib.syntax.languages import is_test
 
 _WORDS = WORK["mend"]
