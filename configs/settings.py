@@ -104,11 +104,24 @@ class Web(Struct, frozen=True):
     timeout_seconds: Seconds
 
 
+class Sql(Struct, frozen=True):
+    profiles: tuple[str, ...]
+    max_rows: Annotated[int, Meta(ge=1, le=10_000)]
+    timeout_seconds: Annotated[float, Meta(gt=0, le=3600)]
+
+
+class Lsp(Struct, frozen=True):
+    servers: tuple[str, ...]
+    timeout_seconds: Seconds
+    idle_seconds: Seconds
+
+
 class Settings(Struct, frozen=True):
     model: str
     tier: Literal["auto", "lite", "standard", "full"]
     offline: bool
     local_only: bool
+    database: str
     own_hosts: tuple[str, ...]
     trusted_workspaces: tuple[str, ...]
     daemon: Daemon
@@ -118,6 +131,8 @@ class Settings(Struct, frozen=True):
     embedding: Embedding
     index: Index
     answer: Answer
+    sql: Sql
+    lsp: Lsp
     permissions: Permissions
     tools: Tools
     web: Web
