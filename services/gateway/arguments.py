@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import hearth
 from hearth.configs.errors import UsageError, nearest
-from hearth.services.gateway.grammar import code, housekeeping, models, tools, turns
+from hearth.services.gateway.grammar import code, fronts, housekeeping, models, tools, turns
 from hearth.services.gateway.grammar.common import json_flag
 
 
@@ -43,6 +43,6 @@ def build_parser() -> Parser:
             json_flag(added)
         return added
 
-    for area in (turns, code, tools, models, housekeeping):
+    for area in (turns, code, tools, fronts, models, housekeeping):
         area.add_commands(command)
     return parser

@@ -9,6 +9,7 @@ from hearth.services.agent.tools.tool import Tool
 from hearth.services.lib import network
 
 _MODULES = "reading finding editing renaming running git code summaries inspecting calculator web meta".split()
+_MODULES += ["database", "language_server"]
 
 
 @functools.cache
