@@ -1,0 +1,26 @@
+"""`hearth mcp`, `hearth rpc` and `hearth web`. Each imports its own libraries, which are slow to load."""
+
+import argparse
+import asyncio
+
+from hearth.services.gateway import terminal
+from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.wire import Wire
+
+
+def mcp(arguments: argparse.Namespace) -> None:
+    from hearth.services.gateway.mcp_server.server import serve
+
+    asyncio.run(serve(Invocation(arguments), _wire()))
+
+
+def rpc(arguments: argparse.Namespace) -> None:
+    from hearth.services.gateway.rpc.agent import Agent
+
+    asyncio.run(Agent(arguments, _wire()).serve())
+
+
+def _wire() -> Wire:
+    if terminal.is_interactive():
+        terminal.notice("This is for an editor to start: it reads JSON-RPC from stdin. Ctrl-D ends it.")
+    return Wire()

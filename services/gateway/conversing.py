@@ -1,0 +1,61 @@
+"""One line of a chat, from start to end, for a front that is not a terminal."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from hearth.bus.messages.agent import Finished, TurnEvent
+from hearth.bus.messages.inference import Image
+from hearth.services.gateway import provision
+from hearth.services.gateway.serving import ensure_embedder, provisioning
+from hearth.services.gateway.slash.blocks import Block, Note, Send
+from hearth.services.gateway.slash.dispatch import interpret
+from hearth.services.gateway.slash.messages import turn_for
+from hearth.services.gateway.slash.state import ChatState
+
+_QUIET_SECONDS = 5.0
+
+
+class Message(NamedTuple):
+    text: str
+    attachment: str = ""
+    images: tuple[Image, ...] = ()
+
+
+async def converse(
+    state: ChatState, message: Message, show: Callable[[Sequence[Block]], None], observe: Callable[[TurnEvent], None]
+) -> Finished | None:
+    """Run a command or a turn. A conversation that the front has named is started under that name."""
+    state.invocation.share_environment()
+    show(blocks := await interpret(state, message.text))
+    finished = None
+    for send in (block for block in blocks if isinstance(block, Send)):
+        await _provide(state, show)
+        turn, notes = await turn_for(state, send)
+        show(notes)
+        attachment = "\n\n".join(filter(None, (turn.attachment, message.attachment)))
+        turn = replace(turn, attachment=attachment, images=turn.images + message.images, create=True)
+        # A connection for each turn, so that the front outlives a supervisor.
+        async with (
+            state.invocation.connected() as bus,
+            aclosing(bus.stream(turn, answerer=state.front.answer)) as events,
+        ):
+            async for event in events:
+                observe(event)
+                show(state.observe(event))
+                finished = event if isinstance(event, Finished) else finished
+        state.session = state.session or turn.session
+    return finished
+
+
+async def _provide(state: ChatState, show: Callable[[Sequence[Block]], None]) -> None:
+    slow = [Note("Hearth is downloading a model, which happens only once. Its log shows the progress.")]
+    reminder = asyncio.get_running_loop().call_later(_QUIET_SECONDS, show, slow)
+    try:
+        await provisioning(lambda: provision.ensure_chat_model(state.invocation))
+        await ensure_embedder(state.invocation)
+    finally:
+        reminder.cancel()

@@ -1,0 +1,1 @@
+"""`hearth mcp`: the index and the memory as tools for any client of the Model Context Protocol."""

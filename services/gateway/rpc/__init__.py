@@ -1,0 +1,1 @@
+"""`hearth rpc`: Hearth as an agent of the Agent Client Protocol, version 1."""

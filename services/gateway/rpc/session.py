@@ -1,0 +1,126 @@
+"""One of an editor's conversations: its options, and the prompt that is running in it."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+from typing import Any, get_args
+
+from hearth.bus.messages.agent import Finished, WarmUp
+from hearth.bus.messages.indexer import Index
+from hearth.configs.errors import Code, HearthError, UsageError
+from hearth.configs.settings import Effort
+from hearth.services.gateway.conversing import converse
+from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.rpc import content, params
+from hearth.services.gateway.rpc.view import SessionView
+from hearth.services.gateway.slash import registry
+from hearth.services.gateway.slash.dispatch import interpret
+from hearth.services.gateway.slash.state import ChatState
+from hearth.services.lib.models import catalog
+
+_MODES = {"default": ("Default", "Asks before each change"), "plan": ("Plan", "Has a task's plan approved first")}
+# An editor keeps its own list of conversations, and a session that turned into another would confuse it.
+_NOT_FOR_EDITORS = frozenset({"/clear", "/resume", "/sessions", "/exit"})
+
+
+class Session:
+    def __init__(self, session_id: str, invocation: Invocation, folder: Path, view: SessionView) -> None:
+        self.view = view
+        self.state = ChatState(invocation, view, session_id, folder=folder)
+        self._prompt: asyncio.Task[Finished | None] | None = None
+        self._opening: asyncio.Task[None] | None = None
+
+    @property
+    def mode(self) -> str:
+        return "plan" if self.state.always_plan else "default"
+
+    def described(self) -> dict[str, Any]:
+        modes = [{"id": mode, "name": name, "description": does} for mode, (name, does) in _MODES.items()]
+        return {"modes": {"currentModeId": self.mode, "availableModes": modes}, "configOptions": self.options()}
+
+    def options(self) -> list[dict[str, Any]]:
+        invocation, settings = self.state.invocation, self.state.settings
+        configured = invocation.values["model"].value
+        installed = catalog.installed_chat_models(invocation.models)
+        models = [settings.model, configured, catalog.AUTO, *installed, *settings.routing.remote]
+        selects = (
+            ("mode", "mode", self.mode, {mode: name for mode, (name, _) in _MODES.items()}),
+            ("model", "model", settings.model, {name: name or "This machine's best" for name in models}),
+            ("thinking", "thought_level", settings.inference.thinking, {e: e.title() for e in get_args(Effort)}),
+        )
+        return [
+            {"id": key, "name": key.title(), "category": category, "type": "select", "currentValue": current}
+            | {"options": [{"value": value, "name": name} for value, name in choices.items()]}
+            for key, category, current, choices in selects
+        ]
+
+    async def set_option(self, key: str, value: str) -> None:
+        choices = {option["id"]: [choice["value"] for choice in option["options"]] for option in self.options()}
+        if key not in choices:
+            raise UsageError(f"There is no option '{key[:100]}'. The options are {', '.join(choices)}.")
+        if value not in choices[key]:
+            raise UsageError(f"The {key} cannot be '{value[:100]}'. The choices are {', '.join(choices[key])}.")
+        if key == "mode":
+            self.state.always_plan = value == "plan"
+        elif key == "model":
+            self.state.invocation.use_model(value)
+        else:
+            await interpret(self.state, f"/thinking {value}")
+
+    def open(self) -> None:
+        self._opening = asyncio.create_task(self._prepare())
+
+    async def _prepare(self) -> None:
+        """Index and load while the user types. A failure will show in the first turn, where it matters."""
+        commands = [found for group in registry.grouped().values() for found in group]
+        offered = [
+            {"name": c.name[1:], "description": c.summary} | ({"input": {"hint": c.arguments}} if c.arguments else {})
+            for c in commands
+            if c.name not in _NOT_FOR_EDITORS
+        ]
+        self.view.update("available_commands_update", availableCommands=offered)
+        with contextlib.suppress(HearthError):
+            async with self.state.invocation.connected() as bus:
+                async for _ in bus.stream(Index()):
+                    pass
+                await bus.call(WarmUp())
+
+    async def prompt(self, blocks: list[params.Block]) -> dict[str, Any]:
+        if self._prompt:
+            raise HearthError("A prompt is running in this session. Wait for it, or send session/cancel.", Code.BUSY)
+        mode, options = self.mode, self.options()
+        running = self._prompt = asyncio.create_task(self._converse(blocks))
+        try:
+            finished = await running
+        except asyncio.CancelledError:
+            return {"stopReason": "cancelled"}
+        finally:
+            self._prompt = None
+            self.view.end_turn()
+            if self.mode != mode:
+                self.view.update("current_mode_update", currentModeId=self.mode)
+            if self.options() != options:
+                self.view.update("config_option_update", configOptions=self.options())
+        if finished is None:
+            return {"stopReason": "end_turn"}
+        is_cut = not finished.tool_calls and finished.stats.output_tokens >= self.state.settings.inference.max_output
+        is_cut = is_cut and not finished.thinking
+        return {"stopReason": "max_tokens" if is_cut else "end_turn", "_meta": {"hearth": finished}}
+
+    async def _converse(self, blocks: list[params.Block]) -> Finished | None:
+        message = content.message_of(blocks, self.state.invocation.workspace, self.view.notice)
+        if not message.text.strip():
+            raise UsageError("The prompt has no text. Write something to ask.")
+        command = registry.by_name().get(message.text.split()[0].lower())
+        if command and command.name in _NOT_FOR_EDITORS:
+            raise UsageError(f"{command.name} is for the terminal. Use the editor's own list of conversations.")
+        return await converse(self.state, message, self.view.show, self.view.observe)
+
+    def cancel(self) -> None:
+        if self._prompt:
+            self._prompt.cancel()
+
+    def close(self) -> None:
+        self.cancel()
+        if self._opening:
+            self._opening.cancel()

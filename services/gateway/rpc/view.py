@@ -1,0 +1,188 @@
+"""Shows a turn's events to an editor, as session updates, and puts the turn's questions to it."""
+
+import re
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hearth.bus.contract import Question
+from hearth.bus.messages import agent as events
+from hearth.bus.messages.inference import Text, Thinking, Waiting
+from hearth.bus.messages.tools import Approve, Receipt, Verdict
+from hearth.services.gateway.rpc.diffs import diff_contents
+from hearth.services.gateway.rpc.peer import Peer
+from hearth.services.gateway.slash import blocks
+from hearth.services.gateway.slash.state import Front
+
+_KINDS = {
+    tool: kind
+    for kind, tools in {
+        "edit": "write_file edit_file replace_symbol apply_patch rename_symbol make_folder",
+        "move": "move",
+        "search": "search grep glob find_files graph tool_search lsp_references lsp_definition",
+        "execute": "shell python git_init git_add git_commit git_branch db_write",
+        "fetch": "web_search fetch_page weather translate",
+    }.items()
+    for tool in tools.split()
+}
+
+
+def _text(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
+
+
+def _fenced(text: str, language: str = "") -> str:
+    """Editors draw Markdown, and a command or a file's content must be shown as it is."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}\n"
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"[*<\[\\]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+
+
+def _verbatim(text: str, language: str = "") -> list[dict[str, Any]]:
+    return [{"type": "content", "content": _text(_fenced(text, language))}] if text.strip() else []
+
+
+class SessionView(Front):
+    def __init__(self, peer: Peer, session_id: str, workspace: Path, *, takes_notices: bool, yes: bool) -> None:
+        self._peer, self._session_id, self._workspace = peer, session_id, workspace
+        self._takes_notices, self._yes = takes_notices, yes
+        self._call: str | None = None  # the id of the tool call that is running
+        self._plan: list[dict[str, str]] = []
+        self._mid_line = False
+        self._spent = 0.0
+
+    def update(self, variant: str, **fields: Any) -> None:
+        update = {"sessionUpdate": variant, **fields}
+        self._peer.notify("session/update", {"sessionId": self._session_id, "update": update})
+
+    def say(self, text: str) -> None:
+        if text:
+            self.update("agent_message_chunk", content=_text(text))
+            self._mid_line = not text.endswith("\n")
+
+    def notice(self, text: str) -> None:
+        if self._takes_notices:
+            self.update("notice", severity="warning", title=text)
+        else:
+            self.say("\n\n" * self._mid_line + f"> {_literal(' '.join(text.split()))}\n\n")
+
+    def replay(self, transcript: events.Transcript) -> None:
+        for turn in transcript.turns:
+            self.update("user_message_chunk", content=_text(turn.question))
+            for step in turn.steps:
+                self._begin_call(step, "other", status="completed")
+            self.say(turn.answer)
+        self._mid_line = False
+
+    def show(self, shown: Sequence[blocks.Block]) -> None:
+        for block in shown:
+            if isinstance(block, blocks.Note) and block.tone != "quiet":
+                self.notice(block.text)
+            elif isinstance(block, blocks.Code | blocks.Diff | blocks.Table | blocks.Gauge):
+                fenced = _fenced(blocks.as_text([block]), "diff" * isinstance(block, blocks.Diff))
+                self.say("\n\n" * self._mid_line + f"{fenced}\n")
+            elif not isinstance(block, blocks.Send | blocks.Leave):
+                text = block.text if isinstance(block, blocks.Markdown) else _literal(block.text)
+                self.say("\n\n" * self._mid_line + "#### " * isinstance(block, blocks.Heading) + f"{text}\n\n")
+
+    def observe(self, event: events.TurnEvent) -> None:
+        match event:
+            case Text():
+                return self.say(event.text)
+            case Thinking():
+                return self.update("agent_thought_chunk", content=_text(event.text))
+            case events.Notice():
+                self.notice(event.text)
+            case Waiting():
+                self.notice(f"{event.reason}. Trying again in {event.seconds:.3g} s.")
+            case events.Sources(sources=[_, *_] as sources):
+                places = [{"path": str(self._workspace / source.path), "line": source.start} for source in sources]
+                listing = "\n".join(f"{s.path}:{s.start}-{s.end}  {s.symbol or ''}".rstrip() for s in sources)
+                self._begin_call("Sources", "search", status="completed", locations=places, content=_verbatim(listing))
+            case events.Planned():
+                self._plan = [{"content": step, "priority": "medium", "status": "pending"} for step in event.steps]
+                self.update("plan", entries=self._plan)
+            case events.ToolStarted():
+                kind = _KINDS.get(event.tool, "read" if event.trunk == "LOOK" else "other")
+                title = f"{event.tool} {event.summary}".strip()
+                self._call = self._begin_call(title, kind, name=event.tool, status="in_progress")
+                self._move_step("pending", "in_progress", event.tool)
+            case events.ToolFinished():
+                self._end_call(event.receipt)
+            case events.Finished(stats=stats) if stats.context_limit:
+                self._spent += stats.cost or 0.0
+                cost = {} if stats.cost is None else {"cost": {"amount": self._spent, "currency": "USD"}}
+                self.update("usage_update", used=stats.context_tokens, size=stats.context_limit, **cost)
+        # The protocol has no word for states, progress or scores. A client that wants them listens for this.
+        return self._peer.notify("_hearth/event", {"sessionId": self._session_id, "event": event})
+
+    def end_turn(self) -> None:
+        """However it ended, nothing is left looking as if it still ran."""
+        if self._call:
+            self.update("tool_call_update", toolCallId=self._call, status="failed")
+        self._move_step("in_progress", "pending")
+        self._call, self._plan, self._mid_line = None, [], False
+
+    def _begin_call(self, title: str, kind: str, **fields: Any) -> str:
+        call = secrets.token_hex(6)
+        self.update("tool_call", toolCallId=call, title=title, kind=kind, **fields)
+        return call
+
+    def _end_call(self, receipt: Receipt) -> None:
+        call, self._call = self._call or self._begin_call(receipt.tool, "other"), None
+        edited = receipt.ok and _KINDS.get(receipt.tool) == "edit"
+        diffs = diff_contents(receipt.output, self._workspace) if edited else []
+        self.update(
+            "tool_call_update",
+            toolCallId=call,
+            status="completed" if receipt.ok else "failed",
+            content=diffs or _verbatim(receipt.output) + _verbatim(receipt.error),
+            locations=[{"path": str(self._workspace / c.path)} for c in receipt.changes[:100] if c.kind != "deleted"],
+            rawOutput=receipt,
+        )
+        self._move_step("in_progress", "completed" if receipt.ok else "pending")
+
+    def _move_step(self, old: str, new: str, tool: str = "") -> None:
+        """Only the next step moves, and only for its own tool, since the engine makes other calls between steps."""
+        step = next((step for step in self._plan if step["status"] != "completed"), None)
+        if step and step["status"] == old and tool in step["content"]:
+            step["status"] = new
+            self.update("plan", entries=self._plan)
+
+    async def answer(self, question: Question[Any]) -> Verdict | bool:
+        if not isinstance(question, Approve):
+            return await self._decide(Approve(getattr(question, "text", ""), "")) == "once"
+        return await self._decide(question)
+
+    async def _decide(self, question: Approve) -> Verdict:
+        if self._yes and not question.needs_person:
+            return "once"
+        diffs = diff_contents(question.detail, self._workspace) if question.is_diff else []
+        content = diffs or _verbatim(question.detail, "diff" * question.is_diff)
+        running = self._call
+        call = running or self._begin_call(question.title, "edit" if diffs else "other", status="pending")
+        # The title goes in the content too: it may hold a warning, and the call has a title of its own.
+        content.insert(0, {"type": "content", "content": _text(question.title)})
+        asking = {"toolCallId": call, "status": "pending", "content": content}
+        options = [{"optionId": "once", "name": "Allow once", "kind": "allow_once"}]
+        if question.always:
+            options.append({"optionId": "always", "name": f"Always allow {question.always}", "kind": "allow_always"})
+        options.append({"optionId": "no", "name": "Reject", "kind": "reject_once"})
+        verdict: Verdict = "no"
+        try:
+            request = {"sessionId": self._session_id, "toolCall": asking, "options": options}
+            match await self._peer.request("session/request_permission", request):
+                case {"outcome": {"outcome": "selected", "optionId": "once"}}:
+                    verdict = "once"
+                case {"outcome": {"outcome": "selected", "optionId": "always"}} if question.always:
+                    verdict = "always"
+        finally:
+            if not running:
+                self.update("tool_call_update", toolCallId=call, status="failed" if verdict == "no" else "completed")
+        if running and verdict != "no":
+            self.update("tool_call_update", toolCallId=call, status="in_progress")
+        return verdict
