@@ -16,6 +16,7 @@ GROUPS = {
     "conversation": "Conversation",
     "models": "Model",
     "workspace": "Workspace",
+    "databases": "Databases",
     "insight": "Insight",
     "general": "General",
 }
