@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import hearth
 from hearth.configs.errors import UsageError, nearest
-from hearth.services.gateway.grammar import code, fronts, housekeeping, models, tools, turns
+from hearth.services.gateway.grammar import code, extensions, fronts, housekeeping, models, tools, turns
 from hearth.services.gateway.grammar.common import json_flag
 
 
@@ -22,7 +22,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def defaults() -> argparse.Namespace:
-    switches = dict.fromkeys(("json", "offline", "yes", "resume", "stats"), False)
+    switches = dict.fromkeys(("json", "offline", "yes", "resume", "stats", "plan"), False)
     return argparse.Namespace(model=None, session=None, tier=None, thinking=None, image=None, **switches)
 
 
@@ -43,6 +43,6 @@ def build_parser() -> Parser:
             json_flag(added)
         return added
 
-    for area in (turns, code, tools, fronts, models, housekeeping):
+    for area in (turns, code, tools, extensions, fronts, models, housekeeping):
         area.add_commands(command)
     return parser

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from hearth.bus.messages.agent import Finished, TurnEvent
 from hearth.bus.messages.inference import Image
-from hearth.services.gateway import provision
+from hearth.services.gateway import provision, trust_question
 from hearth.services.gateway.serving import ensure_embedder, provisioning
 from hearth.services.gateway.slash.blocks import Block, Note, Send
 from hearth.services.gateway.slash.dispatch import interpret
@@ -26,14 +26,19 @@ class Message(NamedTuple):
 
 
 async def converse(
-    state: ChatState, message: Message, show: Callable[[Sequence[Block]], None], observe: Callable[[TurnEvent], None]
+    state: ChatState,
+    message: Message,
+    name: str,
+    show: Callable[[Sequence[Block]], None],
+    observe: Callable[[TurnEvent], None],
 ) -> Finished | None:
-    """Run a command or a turn. A conversation that the front has named is started under that name."""
-    state.invocation.share_environment()
+    """Run a command or a turn. A chat that has no conversation yet starts one under `name`."""
+    await trust_question.settle(state.invocation, None)  # which takes in what has changed in the settings' files
     show(blocks := await interpret(state, message.text))
     finished = None
     for send in (block for block in blocks if isinstance(block, Send)):
         await _provide(state, show)
+        state.session = state.session or name
         turn, notes = await turn_for(state, send)
         show(notes)
         attachment = "\n\n".join(filter(None, (turn.attachment, message.attachment)))
@@ -47,7 +52,6 @@ async def converse(
                 observe(event)
                 show(state.observe(event))
                 finished = event if isinstance(event, Finished) else finished
-        state.session = state.session or turn.session
     return finished
 
 
@@ -55,7 +59,9 @@ async def _provide(state: ChatState, show: Callable[[Sequence[Block]], None]) ->
     slow = [Note("Hearth is downloading a model, which happens only once. Its log shows the progress.")]
     reminder = asyncio.get_running_loop().call_later(_QUIET_SECONDS, show, slow)
     try:
+        environment = state.invocation.environment  # which may name the editor's MCP servers
         await provisioning(lambda: provision.ensure_chat_model(state.invocation))
+        state.invocation.environment = environment
         await ensure_embedder(state.invocation)
     finally:
         reminder.cancel()

@@ -1,4 +1,4 @@
-"""What an editor, another agent or the page may ask of the index and the memory. None of it needs a chat model.
+"""What an editor or another agent may ask of the index and the memory. None of it needs a chat model.
 
 A lookup's fields are its schema and its docstring is its description.
 """

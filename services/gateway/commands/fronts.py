@@ -1,4 +1,4 @@
-"""`hearth mcp`, `hearth rpc` and `hearth web`. Each imports its own libraries, which are slow to load."""
+"""`hearth mcp` and `hearth rpc`. Each imports its own libraries, which are slow to load."""
 
 import argparse
 import asyncio

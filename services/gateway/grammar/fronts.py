@@ -1,4 +1,4 @@
-"""Commands that serve editors, other agents and browsers, and that reach databases."""
+"""Commands that serve editors and other agents, and that reach databases."""
 
 import argparse
 

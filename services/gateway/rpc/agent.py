@@ -34,6 +34,15 @@ def _folder(cwd: str) -> Path:
     return Path(cwd)
 
 
+def _as_mcp_json(servers: list[params.McpServer]) -> str:
+    def entry(server: params.McpServer) -> dict[str, object]:
+        if server.type in ("http", "sse"):
+            return {"type": server.type, "url": server.url, "headers": {h.name: h.value for h in server.headers}}
+        return {"command": server.command, "args": server.args, "env": {v.name: v.value for v in server.env}}
+
+    return msgspec.json.encode({"mcpServers": {server.name: entry(server) for server in servers}}).decode()
+
+
 def _not_found(session_id: str, advice: str) -> RpcError:
     return RpcError(NOT_FOUND, f"There is no session '{session_id[:100]}' {advice}.", {"sessionId": session_id[:100]})
 
@@ -103,6 +112,7 @@ class Agent:
         capabilities = {
             "loadSession": True,
             "promptCapabilities": {"image": True, "embeddedContext": True},
+            "mcpCapabilities": {"http": True, "sse": True},
             "sessionCapabilities": {"list": {}, "resume": {}, "close": {}},
             "_meta": {"hearth": {"methods": list(_LOOKUPS), "notifications": ["_hearth/event"]}},
         }
@@ -119,6 +129,8 @@ class Agent:
             raise UsageError(f"A client may have {_MOST_SESSIONS} sessions open. Close one with session/close.")
         invocation = Invocation(self._arguments, str(folder := _folder(asked.cwd)))
         invocation.share_environment()
+        if asked.mcp_servers:
+            invocation.environment["HEARTH_MCP_SERVERS"] = _as_mcp_json(asked.mcp_servers)
         view = SessionView(
             self._peer, session_id, invocation.workspace, takes_notices=self._takes_notices, yes=invocation.yes
         )
@@ -138,11 +150,12 @@ class Agent:
     async def _reopen(self, asked: params.LoadSession, *, replay: bool) -> Result:
         invocation, transcript = self._at(asked.cwd), Transcript(asked.session_id, [], 0, "")
         async with invocation.connected() as bus:
-            if any(saved.id == asked.session_id for saved in await bus.call(ListSessions())):
+            if is_saved := any(saved.id == asked.session_id for saved in await bus.call(ListSessions())):
                 transcript = await bus.call(ShowSession(asked.session_id)) if replay else transcript
             elif asked.session_id not in self._sessions:  # one with no turn yet is not saved
                 raise _not_found(asked.session_id, f"in {invocation.workspace}. See session/list")
         session = self._open(asked.session_id, asked)
+        session.state.session = asked.session_id if is_saved else None
         session.view.replay(transcript)
         return session.described()
 

@@ -21,7 +21,10 @@ class Variable(Params, frozen=True):
 
 class McpServer(Params, frozen=True):
     name: str
-    command: str = ""  # one that is reached over HTTP has none
+    type: str = "stdio"
+    url: str = ""
+    headers: list[Variable] = []
+    command: str = ""
     args: list[str] = []
     env: list[Variable] = []
 

@@ -1,14 +1,13 @@
 """One of an editor's conversations: its options, and the prompt that is running in it."""
 
 import asyncio
-import contextlib
 from pathlib import Path
 from typing import Any, get_args
 
-from hearth.bus.messages.agent import Finished, WarmUp
-from hearth.bus.messages.indexer import Index
+from hearth.bus.messages.agent import Finished
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.settings import Effort
+from hearth.services.gateway.chat.warming import warm_up
 from hearth.services.gateway.conversing import converse
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.rpc import content, params
@@ -25,8 +24,8 @@ _NOT_FOR_EDITORS = frozenset({"/clear", "/resume", "/sessions", "/exit"})
 
 class Session:
     def __init__(self, session_id: str, invocation: Invocation, folder: Path, view: SessionView) -> None:
-        self.view = view
-        self.state = ChatState(invocation, view, session_id, folder=folder)
+        self._id, self.view = session_id, view
+        self.state = ChatState(invocation, view, folder=folder)
         self._prompt: asyncio.Task[Finished | None] | None = None
         self._opening: asyncio.Task[None] | None = None
 
@@ -79,11 +78,7 @@ class Session:
             if c.name not in _NOT_FOR_EDITORS
         ]
         self.view.update("available_commands_update", availableCommands=offered)
-        with contextlib.suppress(HearthError):
-            async with self.state.invocation.connected() as bus:
-                async for _ in bus.stream(Index()):
-                    pass
-                await bus.call(WarmUp())
+        await warm_up(self.state, lambda *_: None)
 
     async def prompt(self, blocks: list[params.Block]) -> dict[str, Any]:
         if self._prompt:
@@ -114,7 +109,7 @@ class Session:
         command = registry.by_name().get(message.text.split()[0].lower())
         if command and command.name in _NOT_FOR_EDITORS:
             raise UsageError(f"{command.name} is for the terminal. Use the editor's own list of conversations.")
-        return await converse(self.state, message, self.view.show, self.view.observe)
+        return await converse(self.state, message, self._id, self.view.show, self.view.observe)
 
     def cancel(self) -> None:
         if self._prompt:
