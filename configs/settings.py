@@ -149,6 +149,8 @@ class Lsp(Struct, frozen=True):
     servers: tuple[str, ...]
     timeout_seconds: Seconds
     idle_seconds: Seconds
+
+
 class Extensions(Struct, frozen=True):
     instruction_tokens: Annotated[int, Meta(ge=0, le=100_000)]
     timeout_seconds: Seconds

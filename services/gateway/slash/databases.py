@@ -46,7 +46,9 @@ async def _run(state: ChatState, verb: str, argument: str) -> list[Block]:
     receipt = await state.tool(f"db_{verb}", **{_ARGUMENTS[verb]: argument})
     if not receipt.ok:
         raise HearthError(receipt.error, receipt.code)
-    shown: list[Block] = [Note(receipt.output) if verb == "test" else Code(receipt.output, "a.sql" * (verb == "schema"))]
+    shown: list[Block] = [
+        Note(receipt.output) if verb == "test" else Code(receipt.output, "a.sql" * (verb == "schema"))
+    ]
     warnings = [Note(text, "warning") for text in receipt.notices]
     return [*shown * bool(receipt.output), *warnings, *[Note(receipt.hint)] * bool(receipt.hint)]
 

@@ -11,6 +11,7 @@ from hearth.configs.errors import HearthError
 from hearth.services.agent.databases.link import using
 from hearth.services.lib.database_profiles import Profile, checked
 from tests.support import database_servers
+from tests.support.anthropic_api import Reply, says
 from tests.support.database_servers import PASSWORD, Served
 from tests.support.hearth_home import NOWHERE, wait_for
 
@@ -238,3 +239,24 @@ def test_profiles_are_managed_from_the_command_line(hearth, tmp_path):
     assert "Zoë" in hearth.run("-C", project, "db", "query", "select * from customers").stdout
     hearth.run("db", "remove", "shop")
     assert [row["name"] for row in hearth.json("db", "list")["databases"]] == ["far"]
+
+
+def test_the_chat_chooses_a_database_and_the_model_can_then_query_it(shared, shop, claude):
+    with sqlite(shop) as db:
+        db.run(TABLES[0])
+        db.run(TABLES[4])
+    call = {"type": "tool_use", "id": "call_1", "name": "db_query", "input": {"sql": "select name from customers"}}
+    claude.script[:] = [Reply([call], "tool_use"), says("There are two.")]
+    lines = [
+        "/db use gone.db",
+        "/db use shop #1.db",
+        "/db",
+        "/db schema customers",
+        "/db explain select 1",
+        "/db tabels",
+    ]
+    done = shared.run("-C", shop, "chat", stdin="\n".join([*lines, "Which customers are in the database?"]))
+    shown = done.stdout + done.stderr
+    assert all(words in shown for words in ("does not exist", "shop #1.db *", "api_key", "SCAN", "mean /db tables"))
+    assert "db_query" in [tool["name"] for tool in claude.requests[0]["tools"]]
+    assert "O'Neil" in str(claude.requests[-1]["messages"][-1]).replace("\\", "")
