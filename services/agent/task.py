@@ -13,6 +13,7 @@ _LONGEST_ERROR = 6000
 _FLAGS = re.IGNORECASE | re.VERBOSE
 _LEAD = rf"(?:(?:{TASK['lead']})[,:]?\ )*"
 _VERBS = {kind: re.compile(rf"{_LEAD}(?:{words})\b(?![.(/_-]\w|\()", _FLAGS) for kind, words in TASK["verbs"].items()}
+_ONLY_LEADS = re.compile(rf"{_LEAD}(?:{TASK['lead']})", _FLAGS)
 _ANY_VERB = "|".join(TASK["verbs"].values())
 _WANTS = {name: re.compile(pattern, _FLAGS | re.MULTILINE) for name, pattern in TASK["wants"].items()}
 _SERVICES = {name: re.compile(pattern, _FLAGS) for name, pattern in TASK["services"].items()}
@@ -47,6 +48,7 @@ _PROGRAM = re.compile(
 _ERROR_STARTS = re.compile(
     r"(?m)(?:Traceback \(most recent|^\s*File \"|^\S+:\d+(?::\d+)?(?::|$)|^\w*Error\b.*\n\s+at |^=+ FAIL|^error\b)"
 )
+_MENTIONED = re.compile(r"\A# (\S+):\d+-\d+\n")  # how the chat attaches a file or symbol of the workspace
 _FENCED = re.compile(r"(?s)```[^\n]*\n(.*?)(?:```|\Z)")
 _PLACE = re.compile(
     r"(?i)\b(?:files?|folders?|director(?:y|ies)|repo(?:sitory)?|branch|git|readme|gitignore|version control|config\w*"
@@ -150,7 +152,12 @@ def verb_kind(clause: str) -> str:
 
 
 def _clauses(text: str) -> list[str]:
-    edges = [0, *(edge for match in _BREAK.finditer(masked(text)) for edge in match.span()), len(text)]
+    breaks, start = [], 0
+    for match in _BREAK.finditer(masked(text)):
+        if not _ONLY_LEADS.fullmatch(text[start : match.start()]):
+            breaks += match.span()
+            start = match.end()
+    edges = [0, *breaks, len(text)]
     return [clause for start, end in zip(edges[::2], edges[1::2], strict=True) if (clause := text[start:end].strip())]
 
 
@@ -162,7 +169,10 @@ def read_task(question: str, attachment: str = "", *, has_past: bool = False) ->
         body, _, last = rest.rstrip().rpartition("\n")
         text, rest = (f"{text}\n{last}", body) if verb_kind(last) else (text, rest)
         blocks.append(rest)
-    blocks += [attachment] * bool(attachment)
+    if mentioned := _MENTIONED.findall(attachment):
+        text += "".join(f" (in {path})" for path in mentioned[:1] if not paths_in(text))
+    elif attachment:
+        blocks.append(attachment)
     errors = [block for block in blocks if _ERROR_STARTS.search(block[-_LONGEST_ERROR:])]
     error = "\n".join(errors)[-_LONGEST_ERROR:]
     pasted = "\n".join(block for block in blocks if block not in errors)

@@ -16,7 +16,8 @@ _SILENT_SECONDS = 8.0
 _ASK_AGAIN = (-32801, -32802)  # the content was modified; the server cancelled
 _CREATED, _CHANGED, _DELETED = 1, 2, 3
 _CAPABILITIES = {
-    "general": {"positionEncodings": ["utf-16"]},
+    # Characters first, since some servers count those whatever was agreed.
+    "general": {"positionEncodings": ["utf-32", "utf-16"]},
     "window": {"workDoneProgress": True},
     "workspace": {"configuration": True, "workspaceFolders": True, "didChangeWatchedFiles": {}},
     "textDocument": {
@@ -35,6 +36,14 @@ Stamps = Mapping[str, tuple[int, int]]  # each file's size and time
 def path_of(uri: str) -> Path | None:
     parts = urlsplit(uri)
     return Path(unquote(parts.path, errors="surrogateescape")) if parts.scheme == "file" else None
+
+
+def units_in(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2
+
+
+def characters_in(line: str, units: int) -> int:
+    return len(line.encode("utf-16-le")[: units * 2].decode("utf-16-le", "ignore"))
 
 
 class Server:
@@ -98,6 +107,11 @@ class Server:
 
     def can(self, feature: str) -> bool:
         return (self._capabilities or {}).get(f"{feature}Provider") not in (None, False)
+
+    @property
+    def counts_characters(self) -> bool:
+        """Otherwise its columns are in units of UTF-16, the protocol's default."""
+        return (self._capabilities or {}).get("positionEncoding") == "utf-32"
 
     @contextlib.contextmanager
     def showing(self, path: Path, language: str, text: str) -> Iterator[dict[str, str]]:

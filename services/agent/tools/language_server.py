@@ -13,7 +13,7 @@ from hearth.bus.contract import Context
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.services.agent.language_servers.choice import commands_for, language_id
 from hearth.services.agent.language_servers.pool import borrowed
-from hearth.services.agent.language_servers.server import path_of
+from hearth.services.agent.language_servers.server import characters_in, path_of, units_in
 from hearth.services.agent.safety.paths import real
 from hearth.services.agent.tools.document import load
 from hearth.services.agent.tools.job import Job
@@ -47,8 +47,8 @@ def _opened(job: Job, written: str) -> tuple[Path, str, str]:
     return path, name, load(path, name).text.encode(errors="replace").decode()
 
 
-def _positions(name: str, text: str, symbol: str, line: int, column: int) -> list[dict[str, int]]:
-    """A model cannot count columns, so it names the symbol. Each mention is a place to try, those in code first."""
+def _positions(name: str, text: str, symbol: str, line: int, column: int) -> list[tuple[int, str]]:
+    """A model cannot count columns, so it names the symbol. Gives each mention's line, and the text before it."""
     lines = text.split("\n")
     if line > len(lines):
         raise UsageError(f"{name} has only {len(lines):,} lines.")
@@ -68,7 +68,7 @@ def _positions(name: str, text: str, symbol: str, line: int, column: int) -> lis
             place = f"line {line} of {name}" if line else name
             raise HearthError(f"'{symbol[:100]}' is not in {place}. Find where it is with grep.")
         found = (_in_code(name, text, found) or found)[:_MOST_TRIES]
-    return [{"line": n, "character": len(lines[n][:at].encode("utf-16-le")) // 2} for n, at in found]
+    return [(number, lines[number][:at]) for number, at in found]
 
 
 def _in_code(name: str, text: str, places: list[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -88,7 +88,9 @@ def _ask(job: Job, method: str, written: str, symbol: str, line: int, column: in
         with borrowed(job, command) as (server, patience):
             if server.can(method):
                 with server.showing(path, language_id(name, text), text) as document:
-                    for position in positions:
+                    for number, before in positions:
+                        at = len(before) if server.counts_characters else units_in(before)
+                        position = {"line": number, "character": at}
                         result = server.ask(method, {"textDocument": document, "position": position} | more, patience)
                         if result and (method != "hover" or _text_of(result["contents"])):
                             return result
@@ -157,11 +159,10 @@ def lsp_diagnostics(job: Job, path: Text) -> str:
             job.notices += [f"{server.name} said nothing about {name}."] * (problems is None)
             for problem in problems or ():
                 number, units = problem["range"]["start"]["line"], problem["range"]["start"]["character"]
-                before = "".join(lines[number : number + 1]).encode("utf-16-le")[: units * 2]
+                at = units if server.counts_characters else characters_in("".join(lines[number : number + 1]), units)
                 origin = f"{problem.get('source') or server.name} {problem.get('code') or ''}".strip()
                 message = f"{' '.join(_text_of(problem['message']).split())} [{origin}]"
-                column = len(before.decode("utf-16-le", "ignore")) + 1
-                found.add((problem.get("severity") or 1, number + 1, column, message))
+                found.add((problem.get("severity") or 1, number + 1, at + 1, message))
     if len(found) > _MOST_RESULTS:
         job.more = f"Only the worst {_MOST_RESULTS} of {len(found):,} problems are shown."
     shown = [f"{name}:{n}:{c} {_SEVERITIES.get(s, 'note')}: {text}" for s, n, c, text in sorted(found)[:_MOST_RESULTS]]

@@ -66,6 +66,7 @@ class Editor:
 async def connected(hearth):
     editor, sent = Editor(), []
     options = {"env": hearth.env, "cwd": hearth.folder.parent, "observers": [sent.append]}
+    options["transport_kwargs"] = {"stderr": None}
     async with acp.spawn_agent_process(editor, hearth.executable, "rpc", **options) as (agent, _):
         takes_notices = schema.ClientCapabilities.model_validate({"session": {"notices": {}}})
         assert (await agent.initialize(acp.PROTOCOL_VERSION, takes_notices)).agent_capabilities.load_session
@@ -196,7 +197,9 @@ def test_a_cancel_or_a_hang_up_stops_the_work(shared, shop, claude):
     def start():
         claude.script[:] = [calls("shell", command="while true; do touch beat; sleep 0.02; done")]
         number = client.send("session/prompt", sessionId=session, prompt=[text("Run the heartbeat script")])
-        return number, client.until(lambda message: message.get("method") == "session/request_permission")["id"]
+        asked = client.until(lambda m: m.get("method") == "session/request_permission" or m.get("id") == number)
+        assert "method" in asked, asked
+        return number, asked["id"]
 
     def allow(question):
         outcome = {"outcome": "selected", "optionId": "once"}

@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from hearth.bus.messages.tools import RunTool
+from hearth.services.agent.language_servers.server import characters_in, units_in
 from tests.support.desk import SECRET
 from tests.support.hearth_home import wait_for
 from tests.support.projects import SHOP
@@ -70,6 +71,10 @@ def test_real_servers_give_definitions_references_types_and_problems(editor):
     found = editor.ok("lsp_references", path="shop/tax.py", symbol="add_vat")
     assert ("shop/gift.py" in found, "private" in found) == (True, False)
     wait_for(lambda: not running(editor))
+
+
+def test_columns_are_converted_for_a_server_that_counts_in_utf16():
+    assert (units_in("é😀 "), characters_in("é😀 x", 4)) == (4, 3)
 
 
 def test_a_wrong_call_or_set_up_is_explained(editor):
