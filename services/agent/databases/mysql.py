@@ -14,6 +14,7 @@ from hearth.services.agent.databases.link import CONNECT_SECONDS, Rows, read_onl
 from hearth.services.lib.database_profiles import Address
 
 _READ_ONLY_ERROR, _SYNTAX_ERROR = 1792, 1064
+_AS_TEXT: Any = pymysql.converters.encoders  # with no decoders, values stay as the server wrote them
 _EVERY = 1_000_000
 _TABLES = """
     select if(database() is null, concat(table_schema, '.', table_name), table_name),
@@ -67,7 +68,7 @@ class Connection:
                 password=address.password.encode(),
                 database=address.database or None,
                 autocommit=True,
-                conv=dict(pymysql.converters.encoders),  # with no decoders, values stay as the server wrote them
+                conv=_AS_TEXT,
                 connect_timeout=CONNECT_SECONDS,
                 read_timeout=self._seconds + CONNECT_SECONDS,
                 **_tls(dict(address.options)),

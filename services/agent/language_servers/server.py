@@ -82,7 +82,7 @@ class Server:
     def catch_up(self, stamps: Stamps, patience: Patience) -> None:
         """Shake hands if that is still to do, and tell it which files have changed since the last call."""
         if self._capabilities is None:
-            hello = {"processId": None, "clientInfo": {"name": "hearth"}, "capabilities": _CAPABILITIES}
+            hello: dict[str, object] = {"processId": None, "clientInfo": {"name": "hearth"}, "capabilities": _CAPABILITIES}
             hello |= {"rootUri": self._root.as_uri(), "rootPath": os.fspath(self._root)}
             try:
                 result = self.channel.request("initialize", hello | {"workspaceFolders": self._folders}, patience)

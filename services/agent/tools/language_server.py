@@ -83,10 +83,11 @@ def _in_code(name: str, text: str, places: list[tuple[int, int]]) -> list[tuple[
 
 def _ask(job: Job, method: str, written: str, symbol: str, line: int, column: int, **more: Any) -> Any:
     path, name, text = _opened(job, written)
-    positions = _positions(name, text, symbol, line, column)
+    positions, offered = _positions(name, text, symbol, line, column), False
     for command in commands_for(name, text, job.settings):
         with borrowed(job, command) as (server, patience):
             if server.can(method):
+                offered = True
                 with server.showing(path, language_id(name, text), text) as document:
                     for number, before in positions:
                         at = len(before) if server.counts_characters else units_in(before)
@@ -94,7 +95,8 @@ def _ask(job: Job, method: str, written: str, symbol: str, line: int, column: in
                         result = server.ask(method, {"textDocument": document, "position": position} | more, patience)
                         if result and (method != "hover" or _text_of(result["contents"])):
                             return result
-                return None
+    if offered:
+        return None
     raise HearthError(f"No language server for {name} offers {method}. Use graph or grep.", Code.UNAVAILABLE)
 
 

@@ -149,10 +149,11 @@ class Agent:
 
     async def _reopen(self, asked: params.LoadSession, *, replay: bool) -> Result:
         invocation, transcript = self._at(asked.cwd), Transcript(asked.session_id, [], 0, "")
+        earlier = self._sessions.get(asked.session_id)
         async with invocation.connected() as bus:
             if is_saved := any(saved.id == asked.session_id for saved in await bus.call(ListSessions())):
                 transcript = await bus.call(ShowSession(asked.session_id)) if replay else transcript
-            elif asked.session_id not in self._sessions:  # one with no turn yet is not saved
+            elif not earlier or earlier.state.invocation.workspace != invocation.workspace:  # it may have no turn yet
                 raise _not_found(asked.session_id, f"in {invocation.workspace}. See session/list")
         session = self._open(asked.session_id, asked)
         session.state.session = asked.session_id if is_saved else None

@@ -79,7 +79,7 @@ async def connected(hearth):
 
 async def test_an_editor_and_a_terminal_talk_at_once_and_a_conversation_is_loaded_later(shared, shop):
     async with connected(shared) as (agent, editor):
-        first, second = [(await agent.new_session(str(shop / "shop"))).session_id for _ in range(2)]
+        first, second = [(await agent.new_session(str(shop))).session_id for _ in range(2)]
         graph, model, terminal = await asyncio.gather(
             agent.prompt(first, [text("What calls add_vat?")]),
             agent.prompt(second, [text("Hello there!")]),
@@ -148,7 +148,7 @@ async def test_files_images_options_and_the_editors_mcp_servers_reach_the_model(
         await agent.prompt(session, blocks)
         request = claude.requests[-1]
         message = json.dumps(request["messages"][-1])
-        assert [word in message for word in ("zebra", "three", "giraffe", "image/png")] == [True, False, True, True]
+        assert all(words in message for words in ("my notes.txt:2-2\\nzebra", "giraffe", "image/png"))
         assert request["thinking"]["type"] == "adaptive"
         with pytest.raises(acp.RequestError, match="credentials"):
             await agent.prompt(session, [text("Read"), blocks[1] | {"uri": (shop / ".env").as_uri()}])
