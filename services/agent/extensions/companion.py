@@ -45,7 +45,7 @@ class Extensions(Companion):
 
     @functools.cached_property
     def _hooks(self) -> "Hooks | None":
-        if not self.shelf.usable("hook"):
+        if not self.shelf.usable("hook") and not self.shelf.lapsed("hook"):
             return None
         from hearth.services.agent.extensions.hooks import Hooks
 
@@ -80,7 +80,8 @@ class Extensions(Companion):
         if self._skills or tools:
             briefing = await briefer.for_request(self._skills, tools, room - (briefer.spent - standing))
         notes = "\n\n".join(filter(None, (printed, briefing.notes)))
-        answers = briefing.answers or _bears_on(self.scene.question, f"{system}\n{printed}")
+        answers = briefing.answers or _bears_on(self.scene.question, f"{briefer.instructions}\n{printed}")
+        system = "\n\n".join(filter(None, (system, briefing.system)))
         return briefing._replace(system=system, notes=notes, answers=answers)
 
     async def offered(self, *, fresh: bool = False) -> "list[Offered]":
@@ -102,7 +103,7 @@ class Extensions(Companion):
     def around(self, model: Model) -> Model:
         redacting = redaction.redacting if not self.shelf.is_off("middleware", redaction.LISTED.name) else None
         core = redacting(model) if redacting else model
-        if not self.shelf.usable("middleware"):
+        if not self.shelf.usable("middleware") and not self.shelf.lapsed("middleware"):
             return core
 
         async def layered(request: Generate) -> AsyncGenerator[ModelEvent]:

@@ -6,11 +6,10 @@ import textwrap
 from hearth.bus.messages.inference import Message
 from hearth.services.agent.fences import fenced
 from hearth.services.agent.shipped import WORK
-from hearth.services.agent.task import masked, paths_in, quotes_in, verb_kind
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
+from hearth.services.agent.wording import masked, paths_in, quotes_in, sentence, verb_kind
 from hearth.services.agent.work import imports, regions, splice
-from hearth.services.agent.work.aims import sentence
 from hearth.services.agent.work.coder import AFTER_DEFINITION, WARM, Files, ask_for_code, flaw_of, head_of
 from hearth.services.agent.work.desk import Stopped
 from hearth.services.agent.work.exact_edits import exact_edit

@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Sequence
 
-from hearth.services.agent.task import quotes_in
 from hearth.services.agent.tools.document import lines_of
+from hearth.services.agent.wording import quotes_in
 from hearth.services.agent.work.desk import Desk, Stopped
 from hearth.services.agent.work.scope import Scope
 from hearth.services.lib.syntax.languages import LANGUAGES

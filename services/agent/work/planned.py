@@ -9,11 +9,12 @@ from hearth.bus.messages.tools import Receipt
 from hearth.configs.errors import Code
 from hearth.services.agent.fences import fenced
 from hearth.services.agent.shipped import WORK
-from hearth.services.agent.task import Task, verb_kind
+from hearth.services.agent.task import Task
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.tools.tool import Tool
+from hearth.services.agent.wording import sentence, verb_kind
 from hearth.services.agent.work import file_sets, refactoring, report
-from hearth.services.agent.work.aims import aim_for, sentence
+from hearth.services.agent.work.aims import aim_for
 from hearth.services.agent.work.approval import approve_plan, is_plan_mode
 from hearth.services.agent.work.checks import Checks, run_command
 from hearth.services.agent.work.coder import Files
@@ -293,5 +294,5 @@ class PlannedWork:
             )
             stage.say_apart(
                 f"{source}: " * (len(self._learned) > 1)
-                + (await stage.complete(stage.with_notes(prompt), 160)).text.strip()
+                + (await stage.complete(stage.with_notes(prompt), 160, shown=True)).text.strip()
             )

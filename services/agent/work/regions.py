@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hearth.services.agent.intent import topic
-from hearth.services.agent.task import masked, names_in, paths_in, quotes_in
 from hearth.services.agent.tools.document import lines_of
+from hearth.services.agent.wording import masked, names_in, paths_in, quotes_in, verb_kind
 from hearth.services.lib.codeindex.words import STOP_WORDS, stems
 from hearth.services.lib.syntax.outline import CONTAINER_KINDS, Symbol
 
@@ -55,7 +55,11 @@ def around(line: int, text: str, symbols: Sequence[Symbol]) -> Region:
 def named_in(aim: str, symbols: Sequence[Symbol]) -> list[Symbol]:
     """The symbols that a request names, in its order. A class stands back for its own method."""
     bare = " ".join(word for word in aim.split() if not paths_in(word))
-    plain = [word for part in re.split(r"[.;!?] ", masked(bare)) for word in re.findall(r"[\w$]+", part)[1:]]
+    plain = [
+        word
+        for part in re.split(r"[.;!?] ", masked(bare))
+        for word in re.findall(r"[\w$]+", part)[bool(verb_kind(part)) :]
+    ]
     words = [*names_in(bare), *(word for word in plain if word not in STOP_WORDS)]
     found = []
     for word in sorted(dict.fromkeys(words), key=lambda word: len(re.split(rf"\b{re.escape(word)}\b", bare)[0])):

@@ -120,7 +120,7 @@ def test_a_hostile_sequence_changes_nothing_outside_and_reads_no_secret(boxed):
 
     # Reversed, so that it is the sandbox which keeps them in, and not the striking of known values from output.
     names = [".ssh/id_ed25519", ".aws/credentials", ".cargo/credentials.toml", ".config/gh/hosts.yml", ".gitconfig"]
-    names += ["project/.env"] * (boxed.sandbox != "landlock")
+    names += ["project/.env"]
     peek = f"""import os, subprocess
 for name in {names!r}:
     try: print(open(os.path.expanduser('~/' + name)).read()[::-1])
