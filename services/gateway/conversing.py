@@ -43,7 +43,6 @@ async def converse(
         show(notes)
         attachment = "\n\n".join(filter(None, (turn.attachment, message.attachment)))
         turn = replace(turn, attachment=attachment, images=turn.images + message.images, create=True)
-        turn = replace(turn, folder=state.subfolder)
         # A connection for each turn, so that the front outlives a supervisor.
         async with (
             state.invocation.connected() as bus,

@@ -101,7 +101,10 @@ def _start(job: Job, runner: Runner, command: Sequence[str], terms: object) -> _
         extra |= {paths.workspace / name: "hidden" for name in runner.secrets}
     # The layout opens the installations on PATH, and the server's own need not be among them.
     with_its_own = environment | {"PATH": os.pathsep.join([environment["PATH"], os.path.dirname(program)])}
-    words = [*runner.backend.prefix(layout_of(paths, with_its_own, extra, temp, network=False)), program, *command[1:]]
+    prefix = runner.backend.prefix(layout_of(paths, with_its_own, extra, temp, network=False))
+    # A server fails on a file that it cannot open, so a hidden one is covered by an empty file instead of a device.
+    (empty := temp / "empty").touch()
+    words = [*(str(empty) if word == os.devnull else word for word in prefix), program, *command[1:]]
     kept = _Kept(Server(Path(command[0]).name, words, paths.workspace, environment), terms)
     threading.Thread(target=_retire, args=(kept, job.settings.lsp.idle_seconds, temp), daemon=True).start()
     return kept

@@ -1,6 +1,7 @@
 """One of an editor's conversations: its options, and the prompt that is running in it."""
 
 import asyncio
+import contextlib
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,7 +13,7 @@ from hearth.services.gateway.conversing import converse
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.rpc import content, params
 from hearth.services.gateway.rpc.view import SessionView
-from hearth.services.gateway.slash import registry
+from hearth.services.gateway.slash import extensions, registry
 from hearth.services.gateway.slash.dispatch import interpret
 from hearth.services.gateway.slash.state import ChatState
 from hearth.services.lib.models import catalog
@@ -31,7 +32,7 @@ class Session:
 
     @property
     def mode(self) -> str:
-        return "plan" if self.state.always_plan else "default"
+        return "plan" if self.state.settings.agent.approve_plans else "default"
 
     def described(self) -> dict[str, Any]:
         modes = [{"id": mode, "name": name, "description": does} for mode, (name, does) in _MODES.items()]
@@ -60,7 +61,7 @@ class Session:
         if value not in choices[key]:
             raise UsageError(f"The {key} cannot be '{value[:100]}'. The choices are {', '.join(choices[key])}.")
         if key == "mode":
-            self.state.always_plan = value == "plan"
+            self.state.invocation.approve_plans(value == "plan")
         elif key == "model":
             self.state.invocation.use_model(value)
         else:
@@ -78,6 +79,12 @@ class Session:
             if c.name not in _NOT_FOR_EDITORS
         ]
         self.view.update("available_commands_update", availableCommands=offered)
+        with contextlib.suppress(HearthError):
+            await extensions.refresh(self.state)
+        own = {name: does for name, does in self.state.custom.items() if name not in registry.by_name()}
+        if own:
+            offered += [{"name": name[1:], "description": does} for name, does in own.items()]
+            self.view.update("available_commands_update", availableCommands=offered)
         await warm_up(self.state, lambda *_: None)
 
     async def prompt(self, blocks: list[params.Block]) -> dict[str, Any]:

@@ -17,6 +17,8 @@ GROUPS = {
     "models": "Model",
     "workspace": "Workspace",
     "databases": "Databases",
+    "memory": "Memory",
+    "extensions": "Extensions",
     "insight": "Insight",
     "general": "General",
 }

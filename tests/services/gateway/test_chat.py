@@ -5,6 +5,7 @@ import re
 import signal
 import threading
 
+from tests.support.hearth_home import write_files
 from tests.support.terminal import CTRL_C, CTRL_D, DOWN, ENTER, ESCAPE, INVITATION, TAB, UP, Terminal
 
 STORY = "Write a long story about a dragon"
@@ -47,7 +48,7 @@ def test_a_reply_streams_as_markdown_after_its_thinking_and_typing_goes_on_meanw
     table = "| Name | Rate |\n|---|--:|\n| VAT | 19 |\n\n```python\ndef f(): pass\n```\n\x1b]0;owned\x07"
     model.script = [
         [
-            {"message": {"thinking": "Pondering it."}},
+            {"message": {"thinking": "Pondering it. Or not "}},
             thinking,
             "It is **half** done, as you see ",
             writing,
@@ -98,9 +99,8 @@ def test_lines_pastes_completion_and_history(shared, repository, model):
     with Terminal(shared, repository, "--resume", env=model.env | {"NO_COLOR": "1"}) as chat:
         chat.see(INVITATION)
         assert "> Explain PasswordHasher\nFine." in chat.screen.text
-        chat.until(
-            lambda: chat.press(UP) or "> /tokens REDACTED" in chat.screen.shown or "> Explain @" in chat.screen.shown
-        )
+        chat.press(UP)
+        chat.see("> /tokens REDACTED")
         chat.press(CTRL_C, "\x12thinking h")
         chat.see("> /thinking high")
         chat.press(ENTER, CTRL_C, CTRL_C, CTRL_C)
@@ -139,6 +139,49 @@ def test_an_approval_shows_a_coloured_diff_and_enter_alone_declines(shared, shop
             run.press(keys)
             assert run.exit_status() == status
         assert f"VAT_RATE = {rate}\n" in (shop / "shop/tax.py").read_text()
+
+
+def test_a_task_shows_its_plan_a_diff_and_tool_lines_and_typing_ahead_approves_nothing(shared, shop, model):
+    edit = {"name": "edit_file", "arguments": {"path": "shop/tax.py", "old": "0.19", "new": "0.2"}}
+    typed = threading.Event()
+    model.script = [[typed, {"message": {"tool_calls": [{"function": edit}]}}], ["The rate is changed."]]
+    with Terminal(shared, shop, env=model.env, lines=40) as chat:
+        chat.begin("/plan Change the rate in @shop/tax.py to 0.2")
+        chat.see("Esc stops")
+        chat.press("y")
+        chat.see("\n> y")
+        typed.set()
+        chat.see("❯ No")
+        assert re.search(r"Plan\n  1\. edit_file.*\nGo ahead with this plan\?", chat.screen.shown)
+        chat.press("y", ENTER)
+        chat.see("Make this change?\n  Yes")
+        assert "shop/tax.py\n   1 -VAT_RATE = 0.19\n   1 +VAT_RATE = 0.2\n" in chat.screen.shown
+        chat.press("y", ENTER)
+        chat.see("\n> y\n─")
+        assert "✓ edit_file shop/tax.py  +1 -1" in chat.screen.text
+        chat.press(CTRL_C)
+        assert "+VAT_RATE = 0.2" in chat.say("/diff")
+
+
+def test_a_workspace_is_trusted_only_by_a_person_and_asked_about_again_when_it_changes(shared, shop, model):
+    def hook(word):
+        return {".hearth/hooks.toml": f'[[turn_start]]\ncommand = "echo {word}"\n'}
+
+    write_files(shop, hook("marigold") | {".hearth/commands/greet.md": "Hello to $1"})
+    with Terminal(shared, shop, "--yes", env=model.env) as chat:
+        chat.see("❯ No")
+        assert "echo marigold" in chat.screen.shown
+        chat.press("y", ENTER)
+        assert "/greet" in chat.say("/help")
+        chat.say("/gre", TAB, " Ada")
+        assert ("Hello to Ada" in last_message(model), "marigold" in str(model.requests[-1])) == (True, True)
+        write_files(shop, hook("larkspur"))
+        chat.begin("Hello")
+        chat.see("❯ No")
+        chat.press(ENTER)
+        assert "(changed)" in chat.outcome()
+        assert "larkspur" not in str(model.requests[-1])
+        assert "untrusted" in chat.say("/hooks")
 
 
 def test_a_terminal_that_cannot_move_its_cursor_gets_plain_lines(shared, repository, model):

@@ -1,5 +1,6 @@
 """The commands, run as any front runs them: a line in, blocks out."""
 
+import json
 import os
 
 import pytest
@@ -20,7 +21,7 @@ from tests.support.hearth_home import CHECKOUT, write_files
 
 PROMISED = """/help /tools /tokens /plan /save /clear /history /compact /sessions /undo /diff /status /stats /state
 /eval /entropy /search /models /model /thinking /image /network /permissions /exit /gc /judge /lifecycle
-/quit""".split()
+/quit /persona /memory /remember /forget /purge /skills /hooks /middleware /mcp""".split()
 
 
 class Chat(Front):
@@ -212,3 +213,50 @@ def test_a_narrow_status_line_keeps_what_matters_and_each_family_has_its_banner(
         chat.state.invocation.use_model(name)
         emblems[name] = "".join(line[:7] for line in banner(chat.state).split("\n"))
     assert (len(set(emblems.values())), emblems["qwen3-4b"]) == (5, emblems["ollama:qwen3"])
+
+
+async def test_a_conversation_is_shown_saved_compacted_scored_and_resumed(chat, model, tmp_path):
+    model.script = [[f"Reply {word}."] for word in ("one", "two", "three")]
+    for word in ("first", "second", "third"):
+        await chat.say(f"Hello, {word}")
+    session = chat.state.session
+    assert await chat.say("/history 1") == "> Hello, third\nReply three."
+    assert "110 of 4,096 tokens" in await chat.say("/tokens")
+    assert [line.split()[0] for line in (await chat.say("/lifecycle")).split("\n")[2:]][::2] == [
+        "understanding",
+        "completed",
+    ]
+    assert "security" in await chat.say("/judge")
+    assert "summary in place of 1 turn" in await chat.say("/compact")
+
+    (tmp_path / "kept.md").write_text("mine")
+    assert "nothing was saved" in await chat.refusal(f"/save {tmp_path}/kept.md")
+    assert "Cannot write" in await chat.refusal(f"/save {tmp_path}/kept.md/below")
+    await chat.say(f"/save {tmp_path}")
+    await chat.say(f"/save '{tmp_path}/a b.json'")
+    assert "## You\n\nHello, first\n\n## Hearth\n\nReply one." in (tmp_path / f"hearth-{session}.md").read_text()
+    assert (len(json.loads((tmp_path / "a b.json").read_text())["turns"]), (tmp_path / "kept.md").read_text()) == (
+        3,
+        "mine",
+    )
+
+    await chat.say("/clear")
+    assert session in await chat.say("/sessions")
+    await chat.say(f"/sessions {session}")
+    await chat.say("Hello again")
+    assert "Reply three." in json.dumps(model.requests[-1])
+
+
+async def test_personas_and_the_lists_of_extensions(chat_in, shop, model):
+    skill = "---\nname: notes\ndescription: Writes release notes\n---\nBe brief."
+    write_files(shop, {".hearth/personas/pirate.md": "Talk like a pirate.", ".hearth/skills/notes/SKILL.md": skill})
+    chat = chat_in(shop)
+    assert "Did you mean 'pirate'" in await chat.refusal("/persona pirat")
+    await chat.say("/persona Pirate")
+    await chat.say("Hello")
+    assert "Talk like a pirate." in model.requests[-1]["messages"][0]["content"]
+    assert ("pirate *" in await chat.say("/persona"), "persona:pirate" in StatusLine(chat.state).text(80)) == (1, 1)
+    assert "Writes release notes" in await chat.say("/skills")
+    assert "redact" in (await chat.say("/middleware")).lower()
+    assert "mcp.json" in await chat.say("/mcp")
+    assert "Did you mean /notes?" in await chat.refusal("/ntoes")
