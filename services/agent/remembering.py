@@ -104,14 +104,14 @@ class Remembering(Companion):
         await self._keep(self._entry("receipt", f"{self._call or receipt.tool}\n{_verdict(receipt)}", detail))
 
     async def end(self, outcome: Outcome | None) -> None:
+        entries: list[Entry] = []
         if self._forgotten.apply_again(self.scene.home):
             await self._ask(InferenceTombstones(), always=True)
         elif outcome:
             answer = outcome.finished.answer
-            entries = [self._entry("reply", answer, Detail(self._request))] if answer.strip() else []
+            entries += [self._entry("reply", answer, Detail(self._request))] if answer.strip() else []
             entries += self._task(outcome) if any(receipt.trunk == "DO" for receipt in outcome.receipts) else []
-            await self._keep(*entries, ends_turn=True)
-        await self._begun()
+        await self._keep(*entries, ends_turn=True)
 
     def _task(self, outcome: Outcome) -> Sequence[Entry]:
         done = _succeeded(outcome)

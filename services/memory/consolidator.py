@@ -135,7 +135,9 @@ class Consolidator:
 
     def _is_idle(self) -> bool:
         assert self._context
-        return time.monotonic() >= max([self._active_at + self._context.settings.memory.idle_seconds, *self._turns.values()])
+        return time.monotonic() >= max(
+            [self._active_at + self._context.settings.memory.idle_seconds, *self._turns.values()]
+        )
 
     async def _round(self, context: Context) -> None:
         await self.tidy(self._worker.client(context), context, self._is_idle)
@@ -154,9 +156,7 @@ class Consolidator:
         if due and allowed and self._is_idle():
             began = time.monotonic()
             try:
-                await self.extract(
-                    bus, chosen, lambda: time.monotonic() - began < self._budget and self._is_idle()
-                )
+                await self.extract(bus, chosen, lambda: time.monotonic() - began < self._budget and self._is_idle())
             finally:
                 self._budget -= time.monotonic() - began
 

@@ -189,9 +189,7 @@ class Memory:
         names = [name.strip() for name in (request.id, *request.more)]
         async with call.queued():
             await self._keeper.read_all()
-            return await self._erase(
-                call, lambda store: erasing.targets(store, names)
-            )
+            return await self._erase(call, lambda store: erasing.targets(store, names))
 
     async def _erase(
         self, call: Call, first: Callable[[Store], erasing.Doomed], digests: set[str] | None = None

@@ -9,9 +9,8 @@ from hearth.configs.errors import Code, HearthError, UsageError, nearest
 from hearth.services.agent.tools.tool import Tool
 from hearth.services.lib import network
 
-_MODULES = """
-    reading finding editing renaming running git code summaries inspecting calculator evaluating web memory meta
-""".split()
+_MODULES = """reading finding editing renaming running git code summaries inspecting calculator evaluating web database
+    language_server memory meta""".split()
 
 
 @functools.cache
