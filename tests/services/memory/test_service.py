@@ -149,12 +149,12 @@ def test_what_was_said_offline_never_reaches_a_cloud_model(home):
 
     home.claude.requests.clear()
     ask(home, m.Add("Zorblatt pays my wages"), offline=True)
-    ask(home, m.Add("My weekends go to bouldering"))
+    ask(home, m.Add("Bouldering fills my Sundays"))
     with pytest.raises(HearthError, match=r"cloud\.background is off"):
         ask(home, m.Consolidate(), model=CLAUDE)
     ask(home, m.Consolidate(), model=CLAUDE, **{"cloud.background": True})
     sent = json.dumps(home.claude.requests)
-    assert ("My weekends" in sent, "Zorblatt" in sent) == (True, False)
+    assert ("Bouldering fills" in sent, "Zorblatt" in sent) == (True, False)
 
 
 def test_a_bad_extraction_is_retried_and_then_reported(home):
