@@ -44,7 +44,6 @@ class Hit(Struct, frozen=True):
     lane: Literal["rail", "graph"]
     private: bool
     outdated: bool = False  # a fact that it stated has ended
-    relevant: bool = True  # false for one that is only among the best of a bad lot
 
 
 class Added(Struct, frozen=True):
@@ -82,6 +81,7 @@ class Recall(Request[Recalled], frozen=True):
     query: str
     k: int = 10
     shareable: bool = False  # the reader may be a cloud model, so leave out what was said offline or local-only
+    relevant_only: bool = False  # leave out old questions, and what is only the best of a bad lot
 
 
 class Facts(Request[list[Fact]], frozen=True):

@@ -158,7 +158,7 @@ class Briefer:
             record = one.record
             text = self._passage(record)
             score = self._judge.score(one.cosine if self._vector is not None else None, terms(text))
-            if text and score and not one.signals.get("outdated"):
+            if text and score and not one.outdated:
                 who = {USER: "", "assistant": "You said: "}.get(record.speaker, f"{record.speaker}: ")
                 when = "" if record.day == date.today() else f" (said on {dates.spoken(record.day)})"
                 items.append(

@@ -32,6 +32,8 @@ class Keeper:
         self._store: Store | None = None
         self._placing = asyncio.Lock()
         self._in_bulk = False
+        self._changes = 0  # to the file so far
+        self._caught_up: tuple[str, int] | None = None  # for which model, and at how many changes, nothing waited
         self._recent: dict[tuple[str, str], bytes] = {}  # a message is embedded once, as a record and as a query
 
     async def run(self, work: Callable[[Store], T]) -> T:
@@ -43,6 +45,9 @@ class Keeper:
         except HearthError as error:
             if not is_damage(error):
                 raise
+        finally:
+            self._changes = self._store.file.connection.total_changes() if self._store else -1
+        self._caught_up = None
         if self._store:
             self._store.file.close()
         self._store, news = None, set_aside(self.path)
@@ -81,13 +86,16 @@ class Keeper:
 
     async def catch_up(self, bus: Client, context: Context, report: Callable[[int], None] | None = None) -> list[str]:
         """Derive what waits, and return what the user should know. Without `report`, a backlog is left for later."""
+        model = context.settings.embedding.model
+        if self._caught_up == (model, self._changes):
+            return []
         if self._in_bulk and not report:
             return [_BEHIND]
         async with self._placing:
             self._in_bulk = await self.run(lambda store: store.behind("read")) > _MANY
             try:
                 await (self.read_all() if report else self.run(Store.read_some))
-                if model := context.settings.embedding.model:
+                if model:
                     await self.run(lambda store: store.use_embedding(model))
                 while model and (wanted := await self.run(Store.wanted)):
                     self._in_bulk = len(wanted) > _MANY
@@ -102,8 +110,14 @@ class Keeper:
                 return [without_vectors(error)]
             finally:
                 self._in_bulk = False
-            await self.run(Store.learn_without_vectors)
+            await self.run(functools.partial(self._note_caught_up, model))
         return []
+
+    def _note_caught_up(self, model: str, store: Store) -> None:
+        if not model:
+            store.learn_without_vectors()
+        if not store.behind("read") and not (model and store.wanted()):
+            self._caught_up = (model, store.file.connection.total_changes())
 
 
 def without_vectors(error: HearthError) -> str:

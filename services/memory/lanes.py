@@ -26,7 +26,7 @@ _YEARS_BACK = 3  # for a date with no year
 
 @dataclass(frozen=True)
 class Evidence:
-    seqs: Seqs
+    seqs: Seqs  # ascending
     signals: dict[str, Floats]  # a value for each of `seqs`
     cosines: Floats
     rail: list[int]
@@ -35,7 +35,7 @@ class Evidence:
 
 
 def _union(*parts: Seqs | list[int]) -> Seqs:
-    return np.unique(np.concatenate([np.asarray(part, np.intp) for part in parts]))
+    return np.array(sorted(set(np.concatenate([np.asarray(part, np.intp) for part in parts]).tolist())), np.intp)
 
 
 class _Words:
@@ -119,7 +119,7 @@ def gather(store: "Store", query: Query, vector: Floats | None, visible: Mask, k
 
     before, after = step(seeds, "previous"), step(seeds, "next")
     beside = _union(before, after, step(before, "previous"), step(after, "next"))
-    steps = dict.fromkeys(np.setdiff1d(beside, seeds).tolist(), "a nearby turn")
+    steps = dict.fromkeys(beside.tolist(), "a nearby turn")
     names = {entity: name for entity, name, _ in topics.of(seeds[:_FIRST_HITS]) if name not in line.speakers}
     asked = {seq: entity for entity in topics.named_in(query.meaning)[:6] for seq in topics.mentions(entity)}
     linked = {seq: name for entity, name in list(names.items())[:6] for seq in topics.mentions(entity)}
@@ -163,11 +163,11 @@ def gather(store: "Store", query: Query, vector: Floats | None, visible: Mask, k
         "form_length": np.log1p(np.minimum(line["length"][seqs], 40)),
         "form_asks": line["asks"][seqs],
         "form_opens": 1 / line["turn"][seqs],
-        "entity_linked": np.isin(seqs, list(linked)),
+        "entity_linked": np.array([seq in linked for seq in listed]),
         "learned_route": np.array(
             [vaults[seq].ease * vaults[seq].similarity if seq in vaults else 0 for seq in listed]
         ),
-        "outdated": np.isin(seqs, list(outdated)),
+        "outdated": np.array([seq in outdated for seq in listed]),
     }
     floats = {name: values.astype(np.float32) for name, values in signals.items()}
-    return Evidence(seqs, floats, near.of(seqs), rail, ends, {s: how for s, how in steps.items() if s not in seeds})
+    return Evidence(seqs, floats, near.of(seqs), rail, ends, steps | dict.fromkeys(seeds.tolist(), ""))

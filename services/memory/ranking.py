@@ -1,5 +1,6 @@
 """A record's score is the weighted sum of its signals. The rail keeps its places whatever the scores are."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -16,14 +17,16 @@ CERTAIN = 100.0
 
 
 def rank(evidence: Evidence, k: int, weights: Mapping[str, float] = WEIGHTS) -> tuple[Seqs, Floats]:
-    """The places in `evidence` of the k records to recall, best first, and every record's score."""
-    scores = np.zeros(len(evidence.seqs), np.float32)
-    for name, weight in weights.items():
-        scores += weight * evidence.signals[name]
-    chosen = best(np.where(np.isin(evidence.seqs, evidence.rail), scores + 1000, scores), k)
-    return chosen[best(scores[chosen], k)], scores
+    """The places in `evidence` of the k records to recall, best first, and what each signal adds to each of them."""
+    parts = np.array([evidence.signals[name] for name in weights]).T * np.array([*weights.values()], np.float32)
+    scores = parts.sum(axis=1)
+    locked = scores.copy()
+    locked[np.searchsorted(evidence.seqs, evidence.rail)] += 1000
+    chosen = best(locked, k)
+    chosen = chosen[best(scores[chosen], k)]
+    return chosen, parts[chosen]
 
 
 def shown(score: float) -> float:
     """From 0 to 1."""
-    return round(float(1 / (1 + np.exp((_HALF_WAY - score) / _SLOPE))), 4)
+    return round(1 / (1 + math.exp((_HALF_WAY - score) / _SLOPE)), 4)

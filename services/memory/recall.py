@@ -24,30 +24,33 @@ class Found(NamedTuple):
     record: Record
     score: float
     cosine: float
-    signals: dict[str, float]
+    parts: list[float]  # of the score, in the order of the weights
+    outdated: bool
     on_rail: bool
     step: str  # the link that led to it, if any
 
     @property
+    def signals(self) -> dict[str, float]:
+        return {name: round(part, 2) for name, part in zip(ranking.WEIGHTS, self.parts, strict=False) if round(part, 2)}
+
+    @property
     def hit(self) -> Hit:
-        r, lane = self.record, "rail" if self.on_rail else "graph"
-        shown, outdated = ranking.shown(self.score), bool(self.signals.get("outdated"))
-        return Hit(r.id, r.text, r.time, shown, r.speaker, r.session, r.kind, lane, r.private, outdated)  # type: ignore[arg-type]
+        r = self.record
+        about = (r.id, r.text, r.time, ranking.shown(self.score), r.speaker, r.session, r.kind)
+        return Hit(*about, "rail" if self.on_rail else "graph", r.private, self.outdated)
 
 
 def search(
     store: Store, query: Query, vector: Floats | None, visible: Mask, k: int
 ) -> tuple[list[Found], lanes.Evidence]:
     evidence = lanes.gather(store, query, vector, visible, k)
-    places, scores = ranking.rank(evidence, k)
-    signals = {name: (weight * evidence.signals[name][places]).tolist() for name, weight in ranking.WEIGHTS.items()}
+    places, parts = ranking.rank(evidence, k)
     found = [
         Found(
-            *(record, float(scores[place]), float(evidence.cosines[place])),
-            {name: round(values[number], 2) for name, values in signals.items() if abs(values[number]) >= 0.005},
+            *(record, sum(own), float(evidence.cosines[place]), own, bool(evidence.signals["outdated"][place])),
             *(record.seq in evidence.rail, evidence.steps.get(record.seq, "")),
         )
-        for number, (place, record) in enumerate(zip(places, store.records.at(evidence.seqs[places]), strict=True))
+        for place, own, record in zip(places, parts.tolist(), store.records.at(evidence.seqs[places]), strict=True)
     ]
     return found, evidence
 
@@ -96,4 +99,4 @@ def source_of(store: Store, viewer: Viewer, name: str) -> Reason | None:
         return None
     if not viewer.sees(record.scope, record.private):  # the rest of it is another project's
         record = record._replace(text=facts[0].text)
-    return reason(store, viewer, name, Found(record, ranking.CERTAIN, 1.0, {}, False, ""))
+    return reason(store, viewer, name, Found(record, ranking.CERTAIN, 1.0, [], False, False, ""))

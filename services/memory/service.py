@@ -79,7 +79,9 @@ class Memory:
             return m.Added(record.id, new, stated, closed, redacted, record.scope or None, store.take_news())
 
         async with call.queued():
-            return await self._run(work)
+            added = await self._run(work)
+        self._consolidator.embed_soon(call.context)
+        return added
 
     async def keep(self, request: m.Keep, call: Call) -> None:
         await self._enter(call)
@@ -131,7 +133,7 @@ class Memory:
             facts = list(recall.bearing_facts(store, viewer, judge, found, ended=False))[:_MOST_FACTS]
             store.facts.note_use(facts)
             topics = recall.related(store, asked, visible, call.context.settings.memory.hops)
-            hits = [replace(one.hit, relevant=recall.is_relevant(judge, one)) for one in found]
+            hits = [one.hit for one in found if not request.relevant_only or recall.is_relevant(judge, one)]
             return m.Recalled(hits, facts, list(topics), notices + store.take_news())
 
         return await self._run(work)

@@ -10,7 +10,7 @@ Floats = NDArray[np.float32]
 Seqs = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 _BLOCK = 4096  # rows that are allocated together
-_STRIDE = 256  # rows that are widened together, which stay in the processor's cache
+_STRIDE = 512  # rows that are widened together, which stay in the processor's cache
 
 
 class Nearness(Protocol):
