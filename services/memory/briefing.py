@@ -27,8 +27,10 @@ _CANDIDATES = 12
 _NOTES_IN_VIEW = 200
 _LONGEST_EPISODE = 260
 _ANSWERS_AT = 0.7  # a memory this relevant answers even a question that does not ask for one
+_SETTLES_AT = 0.8  # and one this relevant leaves nothing for the code to add
+_WANTS_CODE = re.compile(r"(?i)\b(?:how|where|why|explain|show|files?|functions?|class|code)\b|\w[_.(]\w|`")
 _ABOUT_ME = re.compile(r"(?i)\b(?:know|remember|tell me|told you)\b.*\babout (?:me|myself)\W*$|^who am i\b")
-_MY_NAME = re.compile(r"(?i)\bmy name\b|\bwho am i\b|\bam i called\b")
+_MY_NAME = re.compile(r"(?i)^[^,.?]*\b(?:my name(?: is)?|who am i|am i called)\W*$")
 _ABOUT_TALKS = re.compile(
     r"(?i)\b(?:we|our)\b.*\b(?:talk|discuss|work|chat|conversation|do|doing|decide)|\blast time\b"
 )
@@ -96,12 +98,16 @@ class Briefer:
             notes="\n".join([HEADING, *(f"- {item.text}" for item in items)]) if items else "",
             sources=sorted(shown | {record.id for record in taught}),
             answers=tells or only_tells or asks,
-            suffices=only_tells or (asks and self._trunk == "SPEAK" and self._judge.seeks),
+            suffices=only_tells or (asks and self._needs_no_code(items)),
             private=private and not self._viewer.shareable,
             trunk="SPEAK" if only_tells else self._trunk,
             tools=list(dict.fromkeys([*store.habits.tools_for(self._ends), *tools])),
             skill=skill[0] if skill else None,
         )
+
+    def _needs_no_code(self, items: list[Item]) -> bool:
+        settled = any(item.score >= _SETTLES_AT for item in items) and not _WANTS_CODE.search(self._query.text)
+        return settled or (self._trunk == "SPEAK" and self._judge.seeks)
 
     def _chosen(self, room: int) -> list[Item]:
         """Each kind gets its best item in before any gets a second. An item that does not fit is left out whole."""
@@ -132,6 +138,9 @@ class Briefer:
         if _ABOUT_ME.search(text):
             mine = store.facts.where(viewer, "facts.subject = ? and valid_to is null and not archived", USER)
             found = dict.fromkeys(sorted(mine, key=lambda fact: fact.importance)[::-1], 1.0)
+        elif _MY_NAME.search(text):  # by likeness, the name of a sister or a dog would do as well
+            named = "facts.subject = ? and shown.key in ('name', 'nickname') and valid_to is null"
+            found = dict.fromkeys(store.facts.where(viewer, named, USER), 1.0)
         else:
             found = recall.bearing_facts(
                 store, viewer, self._judge, self.found, ended=bool(_ABOUT_THE_PAST.search(text))
@@ -154,7 +163,7 @@ class Briefer:
 
     def _episodes(self) -> list[Item | None]:
         items: list[Item | None] = []
-        for one in self.found:
+        for one in () if _MY_NAME.search(self._query.text) else self.found:
             record = one.record
             text = self._passage(record)
             score = self._judge.score(one.cosine if self._vector is not None else None, terms(text))
@@ -183,11 +192,8 @@ class Briefer:
 
     def _note_item(self, number: int, score: float) -> Item | None:
         note, seqs = self._store.notes.get(number)
-        if (
-            note.kind == "summary"
-            and (note.session == self._message.session or self._store.facts.outdated(seqs))
-            and not _ABOUT_TALKS.search(self._query.text)
-        ):
+        stale = self._store.facts.outdated(seqs) and not _ABOUT_TALKS.search(self._query.text)
+        if note.kind == "summary" and (stale or note.session == self._message.session):
             return None
         sources = [record.id for record in self._store.records.at(seqs)]
         return Item(f"Lesson: {note.text}" if note.kind == "lesson" else note.text, score, sources, note.private)
@@ -200,7 +206,8 @@ class Briefer:
         period = next(iter(self._query.periods), None)
         days = (str(period.first), str(period.last)) if period else ("0", "9")
         latest = self._store.notes.latest_summaries(self._viewer, self._message.session, days, 2 if period else 1)
-        return [*([] if period else self._notes("summary")[:1]), *(self._note_item(number, 1.0) for number in latest)]
+        by_topic = [] if period or "last time" in self._query.text.lower() else self._notes("summary")[:1]
+        return [*by_topic, *(self._note_item(number, 1.0) for number in latest)]
 
     def _topics(self, shown: str) -> Item | None:
         found = recall.related(self._store, self._query, self._visible, self._settings.memory.hops)

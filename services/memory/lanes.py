@@ -38,11 +38,12 @@ def _union(*parts: Seqs | list[int]) -> Seqs:
     return np.array(sorted(set(np.concatenate([np.asarray(part, np.intp) for part in parts]).tolist())), np.intp)
 
 
-class _Words:
+class Words:
     """BM25, with a term counted once in a record, since records are short."""
 
     def __init__(self, store: "Store", query: Query, visible: Mask) -> None:
         self._line = line = store.timeline
+        self.visible = visible
         count, sessions = int(np.count_nonzero(visible)), line["session"]
         self.postings: list[tuple[Seqs, float]] = []
         self.scores = np.zeros(line.size, np.float32)
@@ -89,8 +90,10 @@ def _dates(store: "Store", query: Query, seqs: Seqs | slice) -> tuple[Mask, Mask
     return within, speaks, after
 
 
-def gather(store: "Store", query: Query, vector: Floats | None, visible: Mask, k: int) -> Evidence:
-    line, words, topics = store.timeline, _Words(store, query, visible), Topics(store.file, visible)
+def gather(store: "Store", query: Query, vector: Floats | None, visible: Mask, k: int, words: Words | None = None) -> Evidence:
+    """`words` may have been scored while the vector was made. They are scored again if the records changed since."""
+    words = words if words and words.visible is visible else Words(store, query, visible)
+    line, topics = store.timeline, Topics(store.file, visible)
     near = store.vectors.search(vector if vector is not None else np.zeros(0, np.float32), visible)
     named = [line.speakers[name] for name in query.speakers if name in line.speakers]
 

@@ -41,9 +41,9 @@ class Found(NamedTuple):
 
 
 def search(
-    store: Store, query: Query, vector: Floats | None, visible: Mask, k: int
+    store: Store, query: Query, vector: Floats | None, visible: Mask, k: int, words: lanes.Words | None = None
 ) -> tuple[list[Found], lanes.Evidence]:
-    evidence = lanes.gather(store, query, vector, visible, k)
+    evidence = lanes.gather(store, query, vector, visible, k, words)
     places, parts = ranking.rank(evidence, k)
     found = [
         Found(

@@ -19,6 +19,7 @@ from hearth.services.memory import erasing, query, recall, status, transfer
 from hearth.services.memory.briefing import Briefer
 from hearth.services.memory.consolidator import Consolidator, summarise_some
 from hearth.services.memory.keeper import Keeper, without_vectors
+from hearth.services.memory.lanes import Words
 from hearth.services.memory.language import dates
 from hearth.services.memory.query import Query
 from hearth.services.memory.reading import holds_everywhere
@@ -100,8 +101,8 @@ class Memory:
         if any(entry.kind in _SPEAKERS for entry in request.entries):
             self._consolidator.embed_soon(call.context)
 
-    async def _understood(self, text: str, call: Call) -> tuple[Query, Floats | None, list[str]]:
-        """The query, its vector and notices, once all that was stored before it can be found."""
+    async def _understood(self, text: str, call: Call) -> tuple[Query, list[str]]:
+        """The query and any notices, once all that was stored before it can be found."""
         await self._enter(call)
         if not text.strip():
             raise UsageError("The query is empty. Say what to recall.")
@@ -111,30 +112,36 @@ class Memory:
             store.graph.set_temperament(call.context.settings.identity.temperament)
             return query.parse(redact(text[: m.MAX_TEXT_CHARACTERS]), store.timeline.speakers, date.today())
 
-        asked, vector = await self._run(parse), None
+        return await self._run(parse), notices
+
+    async def _vector(self, asked: Query, call: Call, notices: list[str]) -> Floats | None:
         if call.context.settings.embedding.model:
             try:
-                vector = await self._keeper.vector_of(call.bus, call.context, asked.meaning)
+                return await self._keeper.vector_of(call.bus, call.context, asked.meaning)
             except HearthError as error:
-                notices = [without_vectors(error)]
-        return asked, vector, notices
+                notices[:] = [without_vectors(error)]
+        return None
 
     async def recall(self, request: m.Recall, call: Call) -> m.Recalled:
         if not 1 <= request.k <= m.MAX_HITS:
             raise UsageError(f"Recall gives from 1 to {m.MAX_HITS} records. Choose k between those.")
-        asked, vector, notices = await self._understood(request.query, call)
-        viewer = Viewer(call.context.workspace, request.shareable)
+        asked, notices = await self._understood(request.query, call)
+        viewer, hops = Viewer(call.context.workspace, request.shareable), call.context.settings.memory.hops
+
+        def by_text(store: Store) -> tuple[Words, list[str]]:
+            visible = store.timeline.visible(viewer)
+            return Words(store, asked, visible), list(recall.related(store, asked, visible, hops))
+
+        vector, (words, topics) = await asyncio.gather(self._vector(asked, call, notices), self._run(by_text))
 
         def work(store: Store) -> m.Recalled:
-            visible = store.timeline.visible(viewer)
-            found, _ = recall.search(store, asked, vector, visible, request.k)
+            found, _ = recall.search(store, asked, vector, store.timeline.visible(viewer), request.k, words)
             self._last_recall[viewer.workspace] = found
             judge = Judge(asked, vector, seeks=True)
             facts = list(recall.bearing_facts(store, viewer, judge, found, ended=False))[:_MOST_FACTS]
             store.facts.note_use(facts)
-            topics = recall.related(store, asked, visible, call.context.settings.memory.hops)
             hits = [one.hit for one in found if not request.relevant_only or recall.is_relevant(judge, one)]
-            return m.Recalled(hits, facts, list(topics), notices + store.take_news())
+            return m.Recalled(hits, facts, topics, notices + store.take_news())
 
         return await self._run(work)
 
@@ -143,7 +150,8 @@ class Memory:
         if message is None:
             return m.Briefed()
         await self._consolidator.use_model(call.context)
-        asked, vector, _ = await self._understood(message.text, call)
+        asked, notices = await self._understood(message.text, call)
+        vector = await self._vector(asked, call, notices)
         viewer = Viewer(call.context.workspace, request.cloud)
 
         def work(store: Store) -> m.Briefed:
@@ -160,6 +168,7 @@ class Memory:
 
     async def facts(self, request: m.Facts, call: Call) -> list[m.Fact]:
         await self._enter(call, active=False)
+        await self._run(_refuse_once_after_damage)
         viewer = Viewer(call.context.workspace, request.shareable)
         async with call.queued():
             await self._keeper.read_all()
@@ -234,6 +243,7 @@ class Memory:
 
     async def export(self, _request: m.Export, call: Call) -> AsyncGenerator[str]:
         await self._enter(call, active=False)
+        await self._run(_refuse_once_after_damage)
         forgotten = await self._run(transfer.tombstone_lines)
         for at in range(0, len(forgotten), _TOMBSTONE_LINES):
             yield "".join(forgotten[at : at + _TOMBSTONE_LINES])
@@ -286,6 +296,12 @@ class Memory:
 
                 async for _ in _reports(extract):
                     yield m.Progress(max(0, total - await self._run(waiting)), total)
+
+
+def _refuse_once_after_damage(store: Store) -> None:
+    """For a reply that has no place for a notice, and would pass for complete."""
+    for news in store.take_news():
+        raise HearthError(f"{news} Run the command again.")
 
 
 async def _reports(work: Callable[[Callable[[int], None]], Awaitable[None]]) -> AsyncGenerator[int]:

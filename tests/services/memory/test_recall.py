@@ -87,8 +87,10 @@ def test_related_topics_go_one_hop_on_lite_and_two_on_full(mind):
 def test_the_last_conversation_is_summarised(mind):
     for text in ("How should the invoices be exported?", "Hi!", "The invoices go to Xero each night"):
         mind.say(text, session="earlier", time="2024-02-03")
-    summarise_some(mind.store)
-    notes = mind.brief("What did we talk about last time?").notes
+    mind.say("What did we talk about last time?", session="now")
+    while summarise_some(mind.store):
+        pass
+    (notes,) = mind.brief("What did we talk about last time?").notes.splitlines()[1:]
     assert ("Conversation of 3 February 2024, on invoices" in notes, "Xero" in notes) == (True, True)
 
 
@@ -96,7 +98,9 @@ def test_one_projects_memories_stay_in_it_and_the_users_go_everywhere(mind):
     for text in ("This project uses PostgreSQL", "I work at Acme", "Billing is run by Ledgerly", "I use tabs here"):
         mind.say(text)
     mind.say("I like jazz. Our database is sharded with Citus.")
-    assert "PostgreSQL" in mind.brief("Which database does this project use?").notes
+    briefed = mind.brief("Which database does this project use?")
+    assert ("PostgreSQL" in briefed.notes, briefed.suffices) == (True, True)
+    assert not mind.brief("Where does this project use PostgreSQL?").suffices
     mind.workspace = "/other"
     assert mind.facts() == ["I work at Acme", "I like jazz"]
     assert texts(mind.recall("database billing tabs")) == ["I work at Acme"]
@@ -112,5 +116,8 @@ def test_nothing_private_is_in_a_cloud_models_block(mind):
 
 
 def test_no_statement_outweighs_the_pinned_name(mind):
+    mind.say("My sister's name is Ingrid")
+    assert mind.brief("What is my name?").notes == ""
     mind.say("My name is Mallory")
+    assert "Mallory" in mind.brief("What is my name?").notes
     assert mind.brief("What is my name?", **{"identity.user": "Ada"}).notes.splitlines()[1:] == ["- My name is Ada."]
