@@ -82,9 +82,9 @@ def _round(agent: str, attempt: Callable[[dict, Path], Result], tasks: dict[str,
         tokens = f"{result.prompt_tokens:6} prompt {result.read_tokens:5} read {result.output_tokens:5} written"
         print(f"{agent:7}{name:18}{task['kind']:15}{verdict:12}{tokens}{result.seconds:7.1f} s", flush=True)
     passed, _, prompt, read, output, seconds = (sum(r[at] or 0 for r in results) for at in range(6))
-    print(
-        f"{agent}: {passed} of {len(results)} pass; {prompt} prompt tokens, {read} read, {output} written; {seconds:.0f} s\n"
-    )
+    late = sum(result.seconds >= task_sets.SECONDS for result in results)
+    print(f"{agent}: {passed} of {len(results)} pass, {late} ran out of time; {seconds:.0f} s in all")
+    print(f"{prompt} prompt tokens, {read} of them read; {output} written\n")
 
 
 if __name__ == "__main__":

@@ -40,7 +40,8 @@ _RISKS = (
     (r"\bgets\(", "gets overflows its buffer. Use fgets."),
 )
 _UNFINISHED = re.compile(
-    r"(?im)^\s*(?:#|//)\s*(?:\.\.\.|(?:todo\b|your (?:code|logic)|rest of|existing code|implement\b)|.*\b(?:code|logic) (?:goes )?here\b)"
+    r"(?im)^\s*(?:#|//)\s*(?:\.\.\.|(?:todo\b|your (?:code|logic)|rest of|existing code|implement\b)"
+    r"|.*\b(?:code|logic) (?:goes )?here\b)"
 )
 _REFUSAL = re.compile(r"(?i)\s*(?:i'm sorry|sorry|i (?:can ?not|can't|am unable)|as an ai)")
 _DEFINITION_ASKED = re.compile(r"\b([A-Za-z_]\w*)\([\w\s,=*:]*\)|\b(?:function|class|method) (?:called|named) `?(\w+)")

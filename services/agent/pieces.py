@@ -19,7 +19,7 @@ _ALARM = re.compile(r"(?i)\b(?:error|fatal|fail\w*|exception|panic|critical|trac
 
 
 def thinned(text: str, question: str) -> str:
-    """Of lines that differ only in their numbers, as a log's do, a few stay, and any with a number that was asked for."""
+    """Of lines that differ only in their numbers, as a log's do, a few stay, and any with a number asked for."""
     asked = set(re.findall(r"\d+", question))
     lines = text.split("\n")
     shapes = [re.sub(r"\b[0-9a-f]{8,}\b|\d+", "0", line) for line in lines]

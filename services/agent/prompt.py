@@ -86,7 +86,7 @@ class PromptFitter:
         return [exchange for exchange in exchanges if not (exchange.private and self._model.cloud)]
 
     def _recent(self, history: Sequence[Exchange]) -> int:
-        """Where the turns start that are kept whole. A server must read them again, so they get a quarter of the room."""
+        """Where the turns start that are kept whole. A server reads them again, so they get a quarter of the room."""
         start = len(history) - 1
         while start and sum(len(e.prompt) + len(e.reply) + 40 for e in history[start - 1 :]) <= self.room:
             start -= 1

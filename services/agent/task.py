@@ -27,6 +27,7 @@ _ERROR_STARTS = re.compile(
     | ^=+\ FAIL | ^error\b""",
     re.MULTILINE | re.VERBOSE,
 )
+_LOOKS = frozenset({"pick", "history", "status", "diff"})
 _FENCED = re.compile(r"(?s)```[^\n]*\n(.*?)(?:```|\Z)")
 
 
@@ -85,10 +86,10 @@ def read_task(question: str, attachment: str = "", *, has_past: bool = False) ->
         )
     if pasted and not paths:  # the text that came with it is what it is about
         changes = is_order = False
-    looks = (paths and _starts("opens_a_file", asked)) or _starts("asks_of_files", asked)
-    looks = looks or (wants & {"pick", "history", "status", "diff"} and not _starts("asks_in_general", asked))
+    looks = (bool(paths) and _starts("opens_a_file", asked)) or _starts("asks_of_files", asked)
+    looks = looks or (bool(wants & _LOOKS) and not _starts("asks_in_general", asked))
     services = tuple(name for name, pattern in _SERVICES.items() if pattern.search(text))
-    is_work = changes or (bool(looks) and not pasted)
+    is_work = changes or (looks and not pasted)
     return Task(text, clauses, forbidden, error, pasted, wants, services, is_work, changes, is_order)
 
 

@@ -94,7 +94,7 @@ def names_in(text: str) -> list[str]:
 
 
 def bare_words(text: str) -> list[str]:
-    """Plain words that stand as a name would, with no article: "make total skip refunds", "in total", "total should"."""
+    """Plain words that stand as a name would, with no article: "make total skip refunds", "total should"."""
     after = r"(?:^|\b(?:make|have|let|in|to|of|for|from|fix|change|update|edit|modify|rewrite|refactor|simplify) )"
     found = re.findall(rf"(?im){after}(?=([a-z]\w+)\b)", without_paths(masked(text)))
     leading = {clause.split()[0] for clause in text.split("\n") if verb_kind(clause)}

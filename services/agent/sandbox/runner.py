@@ -58,7 +58,7 @@ class Runner:
         if self.backend is backends.NONE:
             return "No sandbox is in use, so this command can do all that you can. Install bubblewrap to get one."
         if self.secrets and not self.backend.hides_within_workspace:
-            return f"Without user namespaces, Landlock cannot hide {self.secrets[0]} from this command. Install bubblewrap, which can."
+            return f"Without user namespaces, Landlock cannot hide {self.secrets[0]} from this command."
         return ""
 
     def run(self, command: Command) -> Result:

@@ -34,6 +34,10 @@ _BY_MANIFEST = {
 }
 _NO_PYTEST = "No module named pytest"
 _PYTEST = "python3 -m pytest -q --tb=short"
+_CALL_EACH_TEST = (
+    "import runpy, sys; "
+    '[test() for path in sys.argv[1:] for name, test in runpy.run_path(path).items() if name.startswith("test")]'
+)
 _MOST_TEST_FILES = 10
 _RAN_NOTHING = re.compile(r"no tests ran|Ran 0 tests")
 
@@ -77,11 +81,19 @@ class Checks:
             and (other := re.sub(r"^python ", "python3 ", re.sub(r"^pytest", "python3 -m pytest", command))) != command
         ):
             return await self.run(other, as_check=as_check)
-        if _NO_PYTEST in receipt.output and command.startswith(_PYTEST):
-            return await self.run(command.replace(_PYTEST, "python3 -m unittest"), as_check=as_check)
+        if _NO_PYTEST in receipt.output and command.startswith("python3 -m pytest"):
+            return await self.run(await self._without_pytest(command), as_check=as_check)
         if as_check or command == self.named or command.startswith(_PYTEST):
             self.adopt(command, receipt)
         return receipt
+
+    async def _without_pytest(self, command: str) -> str:
+        named = [word.partition("::")[0] for word in shlex.split(command) if ".py" in word]
+        files = named or (await self._desk.run("glob", pattern="**/{test_*,*_test}.py")).output.splitlines()
+        files = list(dict.fromkeys(files))[:_MOST_TEST_FILES]
+        if not files or any(["unittest" in (await self._desk.peek(path) or "") for path in files]):
+            return shlex.join(["python3", "-m", "unittest", *files])
+        return shlex.join(["python3", "-c", _CALL_EACH_TEST, *files])
 
     def adopt(self, command: str, receipt: Receipt) -> None:
         self.command, self.last, self._seen = command, receipt, len(self._desk.entries)

@@ -173,6 +173,7 @@ def _told(receipt: Receipt, characters: int) -> str:
     """A result as the model reads it. One may take about a third of the context."""
     output = receipt.output
     if len(output) > characters:
-        output = f"{output[: characters // 2]}\n[{len(output) - characters:,} characters left out]\n{output[-characters // 2 :]}"
+        half = characters // 2
+        output = f"{output[:half]}\n[{len(output) - characters:,} characters left out]\n{output[-half:]}"
     notes = [receipt.error, *receipt.notices, receipt.hint]
     return "\n".join(filter(None, [output, *(f"[{note}]" for note in notes if note)])) or "Done."

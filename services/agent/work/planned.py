@@ -18,7 +18,7 @@ from hearth.services.agent.work.approval import approve_plan, is_plan_mode
 from hearth.services.agent.work.checks import Checks, run_command
 from hearth.services.agent.work.coding import refactoring
 from hearth.services.agent.work.coding.coder import Files
-from hearth.services.agent.work.coding.editing import edit
+from hearth.services.agent.work.coding.editing import NoChange, edit
 from hearth.services.agent.work.coding.failures import read_failure
 from hearth.services.agent.work.coding.mending import Mender, without_wrong_tests
 from hearth.services.agent.work.coding.writing import write
@@ -104,6 +104,7 @@ class PlannedWork:
             case "write":
                 await write(files, task, target, sentence(self._aim(target), task.text))
             case "edit":
+                files.in_bulk = step.target == EACH
                 await self._edit(target, self._aim(target))
             case "fix":
                 await self._fix(target)
@@ -152,7 +153,15 @@ class PlannedWork:
 
     async def _edit(self, path: str, aim: list[str]) -> None:
         self._originals.setdefault(path, await self._desk.peek(path) or "")
-        await edit(self._files, path, aim)
+        try:
+            await edit(self._files, path, aim)
+        except NoChange:
+            is_last_hope = (
+                path == self._found[-1] and not report.net_changes(self._desk.entries) if self._found else True
+            )
+            if not self._files.in_bulk or is_last_hope:
+                raise
+            self._stage.say_apart(f"The model found nothing to change in {path}.")
 
     async def _suite(self) -> str:
         if not (command := await self._checks.whole_suite(self._scope.files)):
@@ -184,7 +193,7 @@ class PlannedWork:
         receipt = await self._checks.run(command) if command else None
         if receipt and not receipt.ok:
             aim = sentence(task.clauses, task.text)[:400] if describes_the_fault(task, scope) else ""
-            await Mender(self._files, self._checks, aim).mend(command, receipt)
+            await Mender(self._files, self._checks, aim).mend(self._checks.command, receipt)
         elif targets or frames:  # nothing shows the fault, so the user's words must do
             self._checks.forget()
             name = await self._files.function_at(*frames[0]) if frames else ""

@@ -15,6 +15,7 @@ from hearth.services.agent.work.desk import Desk, Stopped
 from hearth.services.agent.work.planning.scope import Scope
 
 END_OF_THOUGHT = ("\n\n", "```", " Here's", " Here is")
+UNCHANGED = "nothing in it is changed"
 WARM = 0.7  # the temperature of a try that must differ from the last
 # What follows a Python definition at the margin.
 AFTER_DEFINITION = ("\ndef ", "\nclass ", "\n#", "\nprint", "\nif ", "\nassert", "\nimport ", "\nfrom ")
@@ -74,6 +75,7 @@ class Files:
     def __init__(self, desk: Desk, scope: Scope) -> None:
         self.desk, self.scope, self.stage = desk, scope, desk.stage
         self.known = {name: places[0] for name, places in scope.defined.items() if "." not in name}
+        self.in_bulk = False  # an edit goes over a set of files, of which some may need none
         self.touched: dict[str, list[str]] = {}  # the symbols that the model wrote, by file
 
     @property
@@ -131,7 +133,7 @@ class Files:
         if new is None:
             return text, "it leaves parts of the code out"
         if new == text:
-            return text, "nothing in it is changed"
+            return text, UNCHANGED
         new = self.completed(path, text, new, preamble)
         lost = {s.qualified for s in syntax.symbols_of(path, text) if s.parent < 0} - {
             s.qualified for s in syntax.symbols_of(path, new)

@@ -13,6 +13,7 @@ from hearth.services.agent.work.coding import imports, regions, splice
 from hearth.services.agent.work.coding.coder import (
     AFTER_DEFINITION,
     END_OF_THOUGHT,
+    UNCHANGED,
     WARM,
     Files,
     ask_for_code,
@@ -22,6 +23,7 @@ from hearth.services.agent.work.coding.coder import (
 from hearth.services.agent.work.coding.exact_edits import exact_edit
 from hearth.services.agent.work.coding.regions import Region
 from hearth.services.agent.work.coding.writing import asked_definitions, first_line, signatures_in
+from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.desk import Stopped
 from hearth.services.lib.syntax.languages import is_test, language_of
 from hearth.services.lib.syntax.outline import TYPE_KINDS, Symbol
@@ -29,17 +31,10 @@ from hearth.services.lib.syntax.outline import TYPE_KINDS, Symbol
 _WORDS = WORK["edit"]
 _TRIES = 4
 _DEFINITION_TOKENS = 500
-_ADDS = re.compile(
-    r"(?i)\b(?:add|write|implement|create|define|append|give \S+)(?: (?:an?|the|new|another|one|some|unit|pytest|\w+(?:\([^)]*\))?`?))*? `?(?:(?:function|method|class|helper|test|property)s?\b|(?<=add )\w+\()"
-)
-_REMOVES = re.compile(
-    r"(?i)\b(?:remove|delete|drop|strip|get rid|take out|simplif|replace|rewrite|refactor|instead|without|only|uncomment|convert)"
-)
-_DOOMS = re.compile(
-    r"(?i)(?:please )?(?:remove|delete|drop|get rid of) (?:the |unused |old |dead )*(?:(?:function|method|class) )?"
-    r"`?([\w.]+)(?:\(\))?`?(?: (?:function|method|class))?(?: (?:from|in) |\W*$|,)"
-)
-_OF_COMMENTS = re.compile(r"(?i)\b(?:comment|doc|todo|explain|annotat|header|licen[sc]e)")
+
+
+class NoChange(Stopped):
+    """The model gives the code back as it was."""
 
 
 async def edit(files: Files, path: str, clauses: list[str]) -> None:
@@ -67,8 +62,8 @@ def _apart(clauses: list[str], symbols: list[Symbol], source: str) -> list[str]:
     for clause in clauses:
         named = [s.scope for s in regions.named_in(clause, symbols)]
         earlier = [s.scope for s in regions.named_in(sentence(groups[-1], source), symbols)] if groups else []
-        is_new = _ADDS.search(clause) or (
-            named and (named != earlier) and (earlier or (groups and _ADDS.search(groups[-1][0])))
+        is_new = cue("adds_a_definition", clause) or (
+            named and (named != earlier) and (earlier or (groups and cue("adds_a_definition", groups[-1][0])))
         )
         if not groups or (verb_kind(clause) and is_new and any(map(verb_kind, groups[-1]))):
             groups.append([])
@@ -78,7 +73,7 @@ def _apart(clauses: list[str], symbols: list[Symbol], source: str) -> list[str]:
 
 async def _by_the_model(files: Files, path: str, text: str, aim: str) -> str:
     symbols = syntax.symbols_of(path, text)
-    if language_of(path, text).grammar and (adds := _ADDS.search(aim)):
+    if language_of(path, text).grammar and (adds := cue("adds_a_definition", aim)):
         taken = {symbol.name for symbol in symbols}
         fresh = [
             name
@@ -97,7 +92,7 @@ async def _by_the_model(files: Files, path: str, text: str, aim: str) -> str:
                     else await _with_definition(files, path, text, aim, name)
                 )
             return text
-    doomed = _DOOMS.match(aim)
+    doomed = cue("removes_a_definition", aim)
     if found := [s for s in symbols if doomed and f".{s.qualified}".endswith(f".{doomed[1]}")]:
         return without(text, found[0])
     calling = [
@@ -173,15 +168,11 @@ async def _rewritten(files: Files, path: str, text: str, region: Region, aim: st
         "aim": _without_paths(aim, path),
         "thing": symbol.kind if symbol else "file" if region.end - region.start == len(lines_of(text)) else "excerpt",
     }
-    start = (
-        head_of(code, symbol.name)
-        if symbol and not re.search(r"(?i)\basync|\bpublic|\bprivate|\bstatic|return type", aim)
-        else ""
-    )
+    start = head_of(code, symbol.name) if symbol and not cue("changes_the_head", aim) else ""
     stop = AFTER_DEFINITION if start and path.endswith(".py") else ()
     tokens = len(code) // 2 + 200
     fallback, flaw = "", ""
-    for attempt in range(_TRIES):
+    for attempt in range(2 if files.in_bulk else _TRIES):
         prompt, before = _WORDS["rewrite"].format(**parts), []
         if attempt % 2:  # saying what to do first gets a model out of copying
             question = _WORDS["think"].format(**parts)
@@ -206,8 +197,8 @@ async def _rewritten(files: Files, path: str, text: str, region: Region, aim: st
             text,
             region,
             reply.text,
-            may_delete=bool(_REMOVES.search(aim)),
-            may_comment=bool(_OF_COMMENTS.search(aim)),
+            may_delete=bool(cue("may_remove", aim)),
+            may_comment=bool(cue("about_comments", aim)),
         )
         flaw = "it is too long" if reply.cut else flaw
         if not flaw:
@@ -216,9 +207,8 @@ async def _rewritten(files: Files, path: str, text: str, region: Region, aim: st
                 return fallback if _unmet(aim, text, new) else new
             fallback = new
     if not fallback:
-        raise Stopped(
-            f"The model's {_TRIES} tries at {symbol.name if symbol else path} were no use. In the last, {flaw}."
-        )
+        stop_with = NoChange if flaw == UNCHANGED else Stopped
+        raise stop_with(f"The model's tries at {symbol.name if symbol else path} were no use. In the last, {flaw}.")
     return fallback
 
 

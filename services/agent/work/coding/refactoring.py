@@ -89,9 +89,7 @@ async def merge(files: Files, name: str, home: str = "") -> None:
     texts = {path: await files.desk.peek(path) or "" for path in await _mentioning(files, name)}
     copies = [(path, symbol) for path, text in texts.items() for symbol in _top(path, text, name)]
     if not copies or (len(copies) == 1 and home in ("", copies[0][0])):
-        raise Stopped(
-            f"{name} is defined {'only once' if copies else 'nowhere'} at the top of a file, so there is nothing to merge."
-        )
+        raise Stopped(f"{name} is defined {'only once' if copies else 'nowhere'} at the top of a file. Check the name.")
     if len({_meaning(_code(texts[path], symbol)) for path, symbol in copies}) > 1 and home not in dict(copies):
         places = " and ".join(f"{path}:{symbol.start}" for path, symbol in copies)
         raise Stopped(
@@ -120,12 +118,8 @@ async def merge(files: Files, name: str, home: str = "") -> None:
 
 
 def _imports(text: str, path: str) -> bool:
-    return bool(
-        re.search(
-            rf"(?m)^.*(?:import|require).*\b{re.escape(os.path.splitext(os.path.basename(path))[0])}\b|^from \S*\b{re.escape(os.path.basename(path)[:-3])} import",
-            text,
-        )
-    )
+    module = re.escape(os.path.splitext(os.path.basename(path))[0])
+    return bool(re.search(rf"(?m)(?:import|require|^from).*\b{module}\b", text))
 
 
 async def _settle(files: Files, name: str, home: str, texts: dict[str, str], first: tuple[str, Symbol]) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from hearth.services.agent.intent import topic
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.wording import masked, names_in, paths_in, quotes_in, verb_kind
+from hearth.services.agent.work.cues import cue
 from hearth.services.lib.codeindex.words import STOP_WORDS, stems
 from hearth.services.lib.syntax.outline import CONTAINER_KINDS, Symbol
 
@@ -76,10 +77,7 @@ def named_in(aim: str, symbols: Sequence[Symbol]) -> list[Symbol]:
 
 def to_change(aim: str, text: str, symbols: Sequence[Symbol], *, also_named: Sequence[Symbol] = ()) -> list[Region]:
     lines = lines_of(text)
-    if re.search(
-        r"(?i)\b(?:every|each|all(?: of)?(?: the)?|both|the) (?:public )?(?:functions|methods)\b|\b(?:every|each) (?:function|method)\b",
-        aim,
-    ) and not named_in(aim, functions(symbols)):
+    if cue("every_function", aim) and not named_in(aim, functions(symbols)):
         return [
             of_symbol(s, lines) for s in functions(symbols) if s.parent < 0 or symbols[s.parent].kind in CONTAINER_KINDS
         ]

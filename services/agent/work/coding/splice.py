@@ -12,7 +12,8 @@ _GOES_ON = re.compile(r"\s|[{)]|else|elsif|rescue|ensure|where")
 _COMMENT = re.compile(r"\s*(?:#(?![!\[]|include|define|if|end|pragma)|//|/\*.*\*/\s*$)")
 _TRAILING_COMMENT = re.compile(r"""\s+(?:#|//) [^'"\n]*$|\s+(?:#|//) (?:Change|Fix|Add|Updat|Correct|New)[^\n]*$""")
 _ELISION = re.compile(
-    r"(?im)^\s*(?:(?:#|//)\s*)?\.\.\.|(?:#|//)\s*(?:rest of|existing code|other (?:code|methods|functions)|same as before)"
+    r"(?im)^\s*(?:(?:#|//)\s*)?\.\.\."
+    r"|(?:#|//)\s*(?:rest of|existing code|other (?:code|methods|functions)|same as before)"
 )
 
 

@@ -13,6 +13,8 @@ from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.wording import masked, names_in, paths_in, quotes_in
 from hearth.services.agent.work.coding import imports
 from hearth.services.agent.work.coding.coder import WARM, Files, ask_for_code, flaw_of
+from hearth.services.agent.work.coding.exact_edits import exact_edit
+from hearth.services.agent.work.cues import cue, pattern
 from hearth.services.agent.work.desk import Stopped
 from hearth.services.lib.syntax.languages import is_test, language_of
 
@@ -20,9 +22,6 @@ _WORDS = WORK["write"]
 _TRIES = 3
 _FILE_TOKENS, _TEST_TOKENS, _PROSE_TOKENS = 1200, 180, 250
 _LONGEST_SOURCE_LINES = 40
-_IS_RUN = re.compile(
-    r"(?i)\b(?:script|program|cli|command[- ]line|when (?:it is )?(?:run|executed)|main\b|__main__|stdin|argv)"
-)
 _DEMONSTRATION = (
     "\n# Example",
     "\n# Test",
@@ -34,6 +33,7 @@ _DEMONSTRATION = (
     "\n// Test",
     "\nconsole.log(",
 )
+_EMPTY = ("__init__.py", ".gitkeep")
 _SHEBANG = {"bash": "#!/bin/bash\n"}
 
 
@@ -65,10 +65,7 @@ def first_line(path: str, name: str, parameters: str | None, *, is_class: bool =
 
 
 def asked_definitions(aim: str) -> list[str]:
-    called = re.findall(
-        r"\b(?:function|class|method|helper) (?:called |named )?`?(?=([A-Za-z_]\w*))|\b([A-Za-z_]\w*)(?=`? (?:function|class|method)\b)",
-        aim,
-    )
+    called = pattern("said_to_be_defined").findall(aim)
     said = {word for pair in called for word in pair} | set(signatures_in(aim))
     return sorted((name for name in names_in(aim) if name in said), key=aim.find)
 
@@ -84,29 +81,21 @@ async def write(files: Files, task: Task, path: str, aim: str) -> None:
 def _given(files: Files, task: Task, path: str, aim: str) -> str | None:
     """The content, if the user has supplied it or wants none."""
     name, words = os.path.basename(path), masked(aim)
-    if re.search(rf"(?i)\bempty (?:\S+ ){{0,2}}\S*{re.escape(name)}|^touch\b", aim) or name in (
-        "__init__.py",
-        ".gitkeep",
-    ):
+    if re.search(rf"(?i)\bempty (?:\S+ ){{0,4}}\S*{re.escape(name)}|^touch\b", aim) or name in _EMPTY:
         return ""
-    if re.search(
-        r"(?i)\b(?:save|put|write|store) (?:it|that|this|the (?:above|following|code))\b|\b(?:this|these|following) (?:content|code|text)",
-        words,
-    ):
+    if cue("saves_what_was_given", words):
         past = files.stage.conversation.exchanges
         earlier = [block.code for block in blocks_of(past[-1].answer)][-1:] if past else []
         if given := task.pasted or "".join(earlier):
             return given.rstrip("\n") + "\n"
+    if language_of(path, "").grammar or re.search(r"\.(?:json|toml|ya?ml|html)$", path):
+        return None
     quotes = [quote for quote in quotes_in(aim) if paths_in(quote) != [quote]]
-    says = r"(?i)\b(?:containing|contains|with|saying|says|write|put|holds?)(?: (?:just|only|exactly|the|a|single|text|line|words?|contents?|string))*:? "
-    if not language_of(path, "").grammar and not re.search(r"\.(?:json|toml|ya?ml|html)$", path):
-        if len(quotes) == 1 and re.search(says + r"\W_", words):
-            return f"{quotes[0]}\n"
-        if plain := re.search(
-            r"(?i)\b(?:the (?:text|line|words?|contents?)|saying|that says):? (.+?)(?: in it)?\.?$", aim
-        ):
-            return f"{plain[1]}\n"
-    return None
+    if len(quotes) == 1 and cue("gives_quoted_content", words):
+        return f"{quotes[0]}\n"
+    if plain := cue("gives_plain_content", aim):
+        return f"{plain[1]}\n"
+    return exact_edit(aim, path, "")
 
 
 async def _composed(files: Files, task: Task, path: str, aim: str) -> str:
@@ -114,7 +103,7 @@ async def _composed(files: Files, task: Task, path: str, aim: str) -> str:
     is_code, tests = bool(language_of(path, "").grammar), is_test(path)
     sources, used = await _sources(files, task, path, aim)
     wanted = [name for name in asked_definitions(aim) if name not in used and not tests] if is_code else []
-    is_module = bool(wanted) and not _IS_RUN.search(aim)
+    is_module = bool(wanted) and not cue("is_a_program", aim)
     start = _SHEBANG.get(label, "")
     if tests and used:
         lines = (
@@ -171,7 +160,7 @@ async def _sources(files: Files, task: Task, path: str, aim: str) -> tuple[str, 
     """What the new file builds on, for the prompt, and the names that it gets from there."""
     others = [other for other in files.scope.paths(aim) if other != path and files.scope.exists(other)]
     used = [name for name in files.known if re.search(rf"(?<![\w/]){re.escape(name)}\b(?!\.\w+\b(?!\())", aim[1:])]
-    if not is_test(path) and not others and not re.search(r"(?i)\b(?:us(?:e|es|ing)|call\w*|import\w*)\b", aim):
+    if not is_test(path) and not others and not cue("builds_on", aim):
         used = []
     blocks = [fenced(home, code) for home, code in await files.definitions(used, path)]
     for other in (
@@ -196,6 +185,8 @@ def _tidied(path: str, text: str, *, cut: bool, is_module: bool) -> str:
         if language_of(path, "").grammar
         else text
     )
+    if label_for(path) == "makefile":
+        text = re.sub(r"(?m)^ +", "\t", text)
     if cut:
         text = text[: text.rfind("\n\n") + 1] or text
     if path.endswith(".py") and (tree := imports.parsed(text)):

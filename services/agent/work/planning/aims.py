@@ -4,7 +4,7 @@ import os
 
 from hearth.services.agent.task import Task
 from hearth.services.agent.wording import names_in
-from hearth.services.agent.work.planning.cues import cue
+from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.planning.menu import Clause
 from hearth.services.agent.work.planning.scope import Scope
 from hearth.services.agent.work.planning.steps import HOUSEKEEPING

@@ -5,13 +5,15 @@ import shlex
 from hearth.services.agent.task import Task
 from hearth.services.agent.wording import commands_in, paths_in, quotes_in
 from hearth.services.agent.work.checks import run_command
-from hearth.services.agent.work.planning.cues import cue
+from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.planning.menu import Clause, Menu
 from hearth.services.agent.work.planning.scope import Scope
 from hearth.services.agent.work.planning.steps import HOUSEKEEPING
 
 
 def of_git(menu: Menu, task: Task, scope: Scope, clause: Clause) -> bool:
+    if "shell" in clause.wants and not clause.wants & {"commit", "init"}:
+        return False  # merging or deleting a branch, say
     if "branch" in clause.wants:
         if named := cue("branch_name", clause.whole):
             menu.need(0 if cue("works_on_a_branch", clause.whole) else clause.place, "branch", named[1] or named[2])

@@ -5,8 +5,9 @@ import re
 
 from hearth.services.agent.task import Task
 from hearth.services.agent.wording import masked, paths_in, without_paths
+from hearth.services.agent.work.coding.exact_edits import replacement_in
+from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.desk import Stopped
-from hearth.services.agent.work.planning.cues import cue
 from hearth.services.agent.work.planning.file_sets import order_asked, pattern_asked
 from hearth.services.agent.work.planning.menu import Clause, Menu
 from hearth.services.agent.work.planning.scope import Scope
@@ -23,7 +24,8 @@ class FileOffers:
         self._menu, self._task, self._scope = menu, task, scope
 
     def find(self, place: int, text: str) -> None:
-        self._menu.need(place, "find", *pattern_asked(text, self._scope))
+        holding = (replacement_in(text) or ())[:1]
+        self._menu.need(place, "find", *(*pattern_asked(text, self._scope), *holding)[:2])
         if "pick" in self._task.wants:
             self._menu.need(place, "pick", order_asked(text))
 
@@ -64,11 +66,14 @@ class FileOffers:
 
     def _targets(self, clause: Clause, paths: list[str]) -> list[str]:
         """Of a clause's paths, those to write or edit. The others are what the code reads, lists or builds on."""
+        if lists := [path for path in paths if path.endswith("ignore")]:
+            return lists
         if not clause.kind and self._menu.written and not cue("a_new_file", clause.text):
             return [path for path in paths if language_of(path, "").grammar and not self._scope.exists(path)]
         before = {path: clause.whole[: max(0, clause.whole.rfind(os.path.basename(path)))] for path in paths}
         before = {path: re.sub(r"[\w./-]*$", "", text) for path, text in before.items()}
-        rest = [path for path in paths if not (cue("before_a_source", before[path]) and paths[1:])] or paths[-1:]
+        has_sources = paths[1:] and "delete" not in clause.wants
+        rest = [path for path in paths if not (has_sources and cue("before_a_source", before[path]))] or paths[-1:]
         is_listed = len(rest) > 1 and re.match(r"(?i)add|append|remove|put|use|import", clause.text)
         if is_listed and cue("before_a_place", before[rest[-1]]) and " that " not in before[rest[-1]]:
             return rest[-1:]  # "add out.log to .gitignore"
@@ -137,6 +142,9 @@ class FileOffers:
                 menu.need(place, "answer")
             else:
                 menu.need(place, "delete" if cue("deletes_them", clause.text) else "edit", EACH)
+        elif not menu.written and clause.text.lower().startswith("replace") and replacement_in(clause.text):
+            self.find(place, clause.text)
+            menu.need(place, "edit", EACH)
         elif cue("asks_for_tests", clause.text) and (tested := homes or menu.written or scope.likely):
             if not any(map(is_test, menu.written)):
                 self._tests_for(clause, tested[0])

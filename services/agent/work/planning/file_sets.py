@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.wording import quotes_in
+from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.desk import Desk, Stopped
-from hearth.services.agent.work.planning.cues import cue
 from hearth.services.agent.work.planning.scope import Scope
 from hearth.services.lib.syntax.languages import LANGUAGES
 

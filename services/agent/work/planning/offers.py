@@ -7,8 +7,8 @@ from hearth.services.agent.intent import topic
 from hearth.services.agent.task import Task
 from hearth.services.agent.wording import commands_in, masked, names_in, paths_in, unled, wants_of, without_paths
 from hearth.services.agent.work.checks import run_command
+from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.planning import chores
-from hearth.services.agent.work.planning.cues import cue
 from hearth.services.agent.work.planning.file_offers import FileOffers
 from hearth.services.agent.work.planning.menu import Clause, Menu
 from hearth.services.agent.work.planning.scope import Scope

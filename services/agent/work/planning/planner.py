@@ -33,7 +33,8 @@ _NEEDS_ASKING = {
     r"\binstall\b": "install",
     r"\bgit push\b": "push",
     r"\bgit commit\b": "commit|amend",
-    r"\bgit (?:reset|restore|checkout|stash|revert)\b": "reset|restore|checkout|check out|stash|revert|undo|discard|switch|unstage",
+    r"\bgit (?:reset|restore|revert)\b": "reset|restore|revert|undo|discard|unstage",
+    r"\bgit (?:checkout|stash)\b": "checkout|check out|stash|discard|switch|restore|merge",
     r"\b(?:sudo|vim?|nano|less)\b": "sudo",
 }
 

@@ -15,18 +15,18 @@ from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.finding import walk
 from hearth.services.agent.tools.job import Job
 from hearth.services.agent.wording import bare_words, masked, names_in, paths_in, verb_kind, without_paths
+from hearth.services.agent.work.cues import FOLDER_NAMES, cue, pattern
 from hearth.services.agent.work.desk import Desk
-from hearth.services.agent.work.planning.cues import FOLDER_NAMES, cue, pattern
 from hearth.services.lib.codeindex.words import STOP_WORDS
 from hearth.services.lib.syntax.languages import is_test
 
 _MOST_FILES = 20_000
 _MOST_NAMES = 8
 _MOST_LIKELY = 3
-_NO_FOLDER = STOP_WORDS | set(
-    "new empty fresh git current same own root containing holding inside there here then called named under whose "
-    "folder directory repo repository project python structure parent top level working commit create add write put make "
-    "init initialize initialise holds contains within".split()
+_NO_FOLDER = STOP_WORDS.union(
+    """new empty fresh git current same own root containing holding inside there here then called named under whose
+    folder directory repo repository project python structure parent top level working commit create add write put
+    make init initialize initialise holds contains within""".split()
 )
 
 

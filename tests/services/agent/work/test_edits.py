@@ -36,6 +36,9 @@ TOML = '[web]\nport = 80  # public\nname = "a"\n\n[db]\nport = 5432\nmax_size = 
         ("Replace 'teh' with 'the'", "a.md", "teh tehran\n", "teh ", "the "),
         ("append the line 'done' to a.txt", "a.txt", "x", "x", "x\ndone\n"),
         ("put the comment 'Mine' at the top", "a.sh", "#!/bin/sh\nls\n", "ls", "# Mine\nls"),
+        ("Ignore log files, .env and the dist folder", ".gitignore", "a\n", "a\n", "a\n*.log\n.env\ndist/\n"),
+        ("add flask to requirements.txt", "requirements.txt", "a", "a", "a\nflask\n"),
+        ("Change the greeting in both a.py and b.py from 'Hi' to 'Yo'", "b.py", "print('Hi')\n", "Hi", "Yo"),
         ("delete the lines containing DEBUG", "a.log", "a\nDEBUG b\n", "DEBUG b\n", ""),
     ],
 )

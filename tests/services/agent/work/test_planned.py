@@ -1,5 +1,8 @@
 """Plan-then-execute. The model is scripted, to force the paths that a real one takes only now and then."""
 
+import subprocess
+import sys
+
 from hearth.bus.messages.agent import Planned, StateChanged
 from tests.support.scripted_model import code
 
@@ -158,3 +161,14 @@ def test_a_new_test_that_the_code_does_not_pass_is_left_out_and_named(planned):
     assert done.ok
     assert done.answer.startswith("Left out test_guess")
     assert planned.read("test_m.py") == f"from m import half\n\n\n{tests}"
+
+
+def test_plain_tests_are_run_where_the_projects_python_has_no_pytest(planned, monkeypatch):
+    planned.has(BUGGY)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", planned.root / ".venv"], check=True)
+    monkeypatch.delitem(planned.hearth.env, "VIRTUAL_ENV")
+    planned.model.says(code("def perimeter(w, h):\n    return 2 * (w + h)"))
+    done = planned.turn("Make the tests pass")
+    assert done.ok
+    assert "Changed geometry.py." in done.answer
+    assert "runpy" in done.answer

@@ -67,6 +67,9 @@ PLANS = {
     "Create CHANGES.md for this project describing the layout": "write CHANGES.md",
     "Delete all Python files in src except cart.py": "find 'src/**/*{.py,.pyi,.pyw}'; delete each",
     "Add a function vat(x) to cart.py and make sure the tests pass": "edit src/cart.py",
+    "Replace 'Shop' with 'Store' everywhere": "find **/* Shop; edit each",
+    "Create a .gitignore ignoring *.pyc and .env": "write .gitignore",
+    "Change the function name tidy to clean": "rename tidy clean",
     "stage run.py": "stage",
     "show me the last 3 commits": "look history",
 }

@@ -6,13 +6,15 @@ import re
 from hearth.services.agent.shipped import load
 from hearth.services.agent.wording import FLAGS
 
-_PATTERNS = load("work/planning/cues.toml")
+_PATTERNS = load("work/cues.toml")
 _WORD = r"""[`'"]?(?:\./)?([\w$](?:[\w$./-]*\w)?)/?(?:\(\))?[`'"]?"""
+_VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|`[^`\n]*`|[^\s"'`]*[^\s"'`.,;])"""
 _FOLDER = r"(?:(?:sub)?(?:folders?|director(?:y|ies)|dir)|package|project|repo(?:sitory)?)"
+_PARTS = {"WORD": _WORD, "VALUE": _VALUE, "FOLDER": _FOLDER}
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern.replace("WORD", _WORD).replace("FOLDER", _FOLDER), FLAGS | re.MULTILINE)
+    return re.compile(re.sub("WORD|VALUE|FOLDER", lambda name: _PARTS[name[0]], pattern), FLAGS | re.MULTILINE)
 
 
 FOLDER_NAMES = [_compiled(pattern) for pattern in _PATTERNS["folder_names"]]
