@@ -8,12 +8,13 @@ from hearth.bus.messages.inference import ModelInfo
 from hearth.bus.messages.tools import Receipt
 from hearth.services.agent.companion import Briefing, Companion, Model, Outcome, Scene
 from hearth.services.agent.extensions.companion import Extensions
+from hearth.services.agent.remembering import Remembering
 
 if TYPE_CHECKING:
     from hearth.services.agent.tools.tool import Tool
 
 # The first is the outermost around the model.
-COMPANIONS: tuple[Callable[[Scene], Companion], ...] = (Extensions,)
+COMPANIONS: tuple[Callable[[Scene], Companion], ...] = (Extensions, Remembering)
 
 
 class Company(Companion):
@@ -31,6 +32,7 @@ class Company(Companion):
             system="\n\n".join(one.system for one in each if one.system),
             notes="\n\n".join(one.notes for one in each if one.notes),
             answers=any(one.answers for one in each),
+            suffices=any(one.suffices for one in each),
             private=any(one.private for one in each),
             trunk=next((one.trunk for one in each if one.trunk), None),
             tools=[name for one in each for name in one.tools],

@@ -10,7 +10,7 @@ from hearth.services.agent.tools.tool import Tool
 from hearth.services.lib import network
 
 _MODULES = """reading finding editing renaming running git code summaries inspecting calculator evaluating web database
-    language_server meta""".split()
+    language_server memory meta""".split()
 
 
 @functools.cache
