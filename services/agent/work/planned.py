@@ -18,9 +18,10 @@ from hearth.services.agent.work.approval import approve_plan, is_plan_mode
 from hearth.services.agent.work.checks import Checks, run_command
 from hearth.services.agent.work.coding import refactoring
 from hearth.services.agent.work.coding.coder import Files
-from hearth.services.agent.work.coding.editing import NoChange, edit
+from hearth.services.agent.work.coding.editing import edit
 from hearth.services.agent.work.coding.failures import read_failure
 from hearth.services.agent.work.coding.mending import Mender, without_wrong_tests
+from hearth.services.agent.work.coding.rewriting import NoChange
 from hearth.services.agent.work.coding.writing import write
 from hearth.services.agent.work.desk import Desk, Stopped
 from hearth.services.agent.work.git_steps import Git, done

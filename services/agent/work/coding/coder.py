@@ -10,15 +10,17 @@ from hearth.services.agent.shipped import WORK
 from hearth.services.agent.stage import Completion, Stage
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.work.coding import imports, splice
+from hearth.services.agent.work.coding.definitions import without
 from hearth.services.agent.work.coding.regions import Region, around
 from hearth.services.agent.work.desk import Desk, Stopped
 from hearth.services.agent.work.planning.scope import Scope
 
-END_OF_THOUGHT = ("\n\n", "```", " Here's", " Here is")
+_THOUGHT_TOKENS = 70
+_END_OF_THOUGHT = ("\n\n", "```", " Here's", " Here is")
 UNCHANGED = "nothing in it is changed"
 WARM = 0.7  # the temperature of a try that must differ from the last
 # What follows a Python definition at the margin.
-AFTER_DEFINITION = ("\ndef ", "\nclass ", "\n#", "\nprint", "\nif ", "\nassert", "\nimport ", "\nfrom ")
+_AFTER_A_DEFINITION = ("\ndef ", "\nclass ", "\n#", "\nprint", "\nif ", "\nassert", "\nimport ", "\nfrom ")
 
 
 async def ask_for_code(
@@ -26,27 +28,35 @@ async def ask_for_code(
     path: str,
     prompt: str,
     tokens: int,
-    *,
     start: str = "",
-    stop: Sequence[str] = (),
     before: Sequence[Message] = (),
     temperature: float = 0.0,
+    *,
     like: str = "",
+    one: bool = False,
+    stop: Sequence[str] = (),
 ) -> Completion:
+    """Code that begins with `start`, and is fenced as `like` is. With `one`, it ends with its first definition."""
     fence = fence_for(like)
     opening = f"{fence}{label_for(path, like)}\n"
     tokens = min(tokens, stage.call.context.settings.agent.code_tokens)
     if not stage.model.grammar:
-        reply = await stage.complete(
-            prompt + WORK["code"]["unsteered"], tokens * 2, before=before, temperature=temperature
-        )
+        prompt += WORK["code"]["unsteered"]
+        reply = await stage.complete(prompt, tokens * 2, before=before, temperature=temperature)
         blocks = blocks_of(reply.text)
         closed = bool(blocks) and reply.text[: blocks[0].end].rstrip().endswith("```")
         return Completion(blocks[0].code if blocks else reply.text, reply.cut and not closed)
+    stop = (fence, *stop, *_AFTER_A_DEFINITION * (one and path.endswith(".py")))
     reply = await stage.complete(
-        prompt, tokens, before=before, prefill=opening + start, stop=(fence, *stop), temperature=temperature
+        prompt, tokens, before=before, prefill=opening + start, stop=stop, temperature=temperature
     )
     return Completion(reply.text.removeprefix(opening).rstrip() + "\n", reply.cut)
+
+
+async def thought_on(stage: Stage, question: str, temperature: float) -> list[Message]:
+    """Saying first what must change gets a model out of copying what it is shown."""
+    thought = await stage.complete(question, _THOUGHT_TOKENS, stop=_END_OF_THOUGHT, temperature=temperature)
+    return [Message("user", question), Message("assistant", thought.text.strip())]
 
 
 def head_of(code: str, name: str) -> str:
@@ -112,6 +122,7 @@ class Files:
         """With the imports that the new code needs: those that the model wrote above it, and those that it forgot."""
         had = imports.undefined_names(path, old)
         new = imports.with_missing_imports(path, new, self.known, self.scope.files, had)
+        preamble += "".join(re.findall(r"(?m)^(?:import|from) .*\n", old))
         for name in imports.undefined_names(path, new):
             if line := re.search(rf"(?m)^(?:from [\w.]+ )?import .*\b{re.escape(name)}\b.*$", preamble):
                 new = imports.with_import(path, new, line[0])
@@ -124,6 +135,8 @@ class Files:
         preamble = ""
         if region.symbol:
             preamble, code = splice.definition_in(code, region.symbol.name)
+        else:
+            code = self._without_copies(path, text, code)
         is_prose = label_for(path, text) in ("markdown", "rst", "text")
         new = (
             splice.spliced(text, region, code, may_delete=may_delete, may_comment=may_comment, is_prose=is_prose)
@@ -139,6 +152,18 @@ class Files:
             s.qualified for s in syntax.symbols_of(path, new)
         }
         return new, flaw_of(path, text, new) or (f"{min(lost)} is missing from it" if lost and not may_delete else "")
+
+    def _without_copies(self, path: str, text: str, code: str) -> str:
+        """Less the definitions that the model wrote of names which the file gets from elsewhere."""
+        own = {symbol.name for symbol in syntax.symbols_of(path, text)}
+        imported = " ".join(re.findall(r"(?m)^(?:import|from|.*require\().*", text))
+        for symbol in reversed(syntax.symbols_of(path, code)):
+            is_foreign = self.known.get(symbol.name, path) != path or re.search(
+                rf"\b{re.escape(symbol.name)}\b", imported
+            )
+            if symbol.parent < 0 and symbol.name not in own and is_foreign:
+                code = without(code, symbol)
+        return code
 
     async def definitions(self, names: Sequence[str], besides: str, most_lines: int = 25) -> list[tuple[str, str]]:
         """The files and the code of these names, as far as they are short."""

@@ -4,6 +4,7 @@ import re
 
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.wording import masked, paths_in, quotes_in
+from hearth.services.agent.work.coding import imports
 from hearth.services.agent.work.coding.settings_edits import is_key, unquoted, with_value_set
 from hearth.services.agent.work.cues import cue, pattern
 
@@ -13,7 +14,7 @@ _LIST_FILE = re.compile(r"ignore$|requirements[\w-]*\.txt$")
 def exact_edit(clause: str, path: str, text: str) -> str | None:
     """The text as the clause wants it, or None if it takes a model to tell."""
     bare = pattern("in_files").sub("", clause).strip()
-    for rule in (_listed, _placed_line, _removed_lines, with_value_set, _replaced):
+    for rule in (_listed, _declared, _placed_line, _removed_lines, with_value_set, _replaced):
         if (changed := rule(bare, path, text)) is not None:
             return changed
     return None
@@ -57,6 +58,19 @@ def _placed_line(clause: str, path: str, text: str) -> str | None:
         at = int(text.startswith("#!"))
         return text if line in map(str.strip, lines[:3]) else "".join([*lines[:at], f"{line}\n", *lines[at:]])
     return _appended(text, [line]) if cue("at_the_end", words) or path.endswith(".txt") else None
+
+
+def _declared(clause: str, path: str, text: str) -> str | None:
+    """An import or a constant, which belong at the head of a Python file."""
+    if not path.endswith(".py") or not (asked := cue("declares", clause)):
+        return None
+    if module := asked["module"] or asked["named"]:
+        return imports.with_import(path, text, f"import {module}")
+    value = asked["value"].strip("`")
+    if not re.fullmatch(r"-?[\d_.]+|True|False|None|'.*'|\".*\"", value) or is_key(asked["name"], text):
+        return None
+    line = f"{asked['name']} = {value}"
+    return re.sub(rf"(?m)^((?:import|from) .*\n)(?={re.escape(line)}$)", r"\1\n", imports.with_import(path, text, line))
 
 
 def _removed_lines(clause: str, _path: str, text: str) -> str | None:

@@ -75,7 +75,7 @@ def with_import(path: str, text: str, line: str) -> str:
             if not isinstance(node, ast.Import | ast.ImportFrom) and (head or ast.get_docstring(tree) is None):
                 break
             head.append(node)
-        source, _, name = line.partition(" import ")
+        source, _, name = line.partition(" import ") if line.startswith("from ") else ("", "", "")
         for node in head:
             one = lines[node.lineno - 1]
             if name and one.startswith(f"{source} import ") and re.fullmatch(r"[\w., ]+\n?", one):

@@ -13,8 +13,8 @@ from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.work.checks import Checks
 from hearth.services.agent.work.coding import imports, regions, splice
-from hearth.services.agent.work.coding.coder import AFTER_DEFINITION, END_OF_THOUGHT, WARM, Files, ask_for_code, head_of
-from hearth.services.agent.work.coding.editing import without
+from hearth.services.agent.work.coding.coder import WARM, Files, ask_for_code, head_of, thought_on
+from hearth.services.agent.work.coding.definitions import without
 from hearth.services.agent.work.coding.failures import Blame, Failure, Suspect, blame, read_failure
 from hearth.services.agent.work.desk import Stopped
 from hearth.services.lib.syntax.languages import is_test
@@ -126,24 +126,10 @@ class Mender:
             start = _opening(code)
             prompt = _WORDS["anew"].format(**parts | {"code": fenced(path, start)})
         elif way.endswith("think"):
-            question = _WORDS["think"].format(**parts)
-            thought = await stage.complete(question, 80, stop=END_OF_THOUGHT, temperature=temperature)
-            prompt, before = (
-                _WORDS["then"].format(**parts),
-                [Message("user", question), Message("assistant", thought.text.strip())],
-            )
-        stop = AFTER_DEFINITION if start and path.endswith(".py") else ()
-        reply = await ask_for_code(
-            stage,
-            path,
-            prompt,
-            len(code) // 2 + 150,
-            start=start,
-            stop=stop,
-            before=before,
-            temperature=temperature,
-            like=code,
-        )
+            before = await thought_on(stage, _WORDS["think"].format(**parts), temperature)
+            prompt = _WORDS["then"].format(**parts)
+        tokens = len(code) // 2 + 150
+        reply = await ask_for_code(stage, path, prompt, tokens, start, before, temperature, like=code, one=bool(start))
         new, flaw = self._files.with_rewrite(path, text, region, reply.text, may_delete=False, may_comment=False)
         return text if flaw or reply.cut or _special_cases(text, new, blamed.test[1]) else new
 

@@ -9,7 +9,7 @@ from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.work.coding import imports
 from hearth.services.agent.work.coding.coder import Files
-from hearth.services.agent.work.coding.editing import inserted, without
+from hearth.services.agent.work.coding.definitions import inserted, without
 from hearth.services.agent.work.desk import Stopped
 from hearth.services.agent.work.planning.steps import EACH
 from hearth.services.lib.syntax.languages import is_test, language_of

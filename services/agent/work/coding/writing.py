@@ -10,11 +10,17 @@ from hearth.services.agent.shipped import WORK
 from hearth.services.agent.task import Task
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
-from hearth.services.agent.wording import masked, names_in, paths_in, quotes_in
+from hearth.services.agent.wording import masked, paths_in, quotes_in
 from hearth.services.agent.work.coding import imports
 from hearth.services.agent.work.coding.coder import WARM, Files, ask_for_code, flaw_of
+from hearth.services.agent.work.coding.definitions import (
+    asked_definitions,
+    first_line,
+    is_said_to_be_a_class,
+    signatures_in,
+)
 from hearth.services.agent.work.coding.exact_edits import exact_edit
-from hearth.services.agent.work.cues import cue, pattern
+from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.desk import Stopped
 from hearth.services.lib.syntax.languages import is_test, language_of
 
@@ -35,39 +41,6 @@ _DEMONSTRATION = (
 )
 _EMPTY = ("__init__.py", ".gitkeep")
 _SHEBANG = {"bash": "#!/bin/bash\n"}
-
-
-def signatures_in(aim: str) -> dict[str, str]:
-    """The functions that a request spells out, with their parameters."""
-    found = re.findall(
-        r"(?<![\w.])([A-Za-z_]\w*)\(((?:\*{0,2}[A-Za-z_]\w*(?:: ?[\w\[\]]+)?(?: ?= ?[^,()]+)?(?:, ?)?)*)\)", aim
-    )
-    return {name: parameters for name, parameters in reversed(found) if name not in ("print", "len", "str", "int")}
-
-
-def first_line(path: str, name: str, parameters: str | None, *, is_class: bool = False) -> str:
-    """How the definition of `name` starts, in the languages where that is certain."""
-    keyword = {
-        "python": "def",
-        "javascript": "function",
-        "typescript": "export function",
-        "ruby": "def",
-        "rust": "pub fn",
-        "go": "func",
-    }
-    language = language_of(path, "").name
-    if is_class:
-        return f"class {name}" if language in ("python", "javascript", "ruby") else ""
-    if language not in keyword or not name:
-        return ""
-    spelt = parameters is not None and language in ("python", "javascript")
-    return f"{keyword[language]} {name}" + f"({parameters}){':' if language == 'python' else ' {'}" * spelt
-
-
-def asked_definitions(aim: str) -> list[str]:
-    called = pattern("said_to_be_defined").findall(aim)
-    said = {word for pair in called for word in pair} | set(signatures_in(aim))
-    return sorted((name for name in names_in(aim) if name in said), key=aim.find)
 
 
 async def write(files: Files, task: Task, path: str, aim: str) -> None:
@@ -114,14 +87,8 @@ async def _composed(files: Files, task: Task, path: str, aim: str) -> str:
             "\n\n\ndef test" if label == "python" and "unittest" not in aim else "\n"
         )
     elif wanted:
-        classes = [
-            name for name in wanted if re.search(rf"\bclass (?:called |named )?`?{name}\b|\b{name}`? class\b", aim)
-        ]
-        start = (
-            first_line(path, (classes or wanted)[0], signatures_in(aim).get(wanted[0]), is_class=bool(classes))
-            if label not in ("go", "ruby")
-            else ""
-        )
+        classes = [name for name in wanted if is_said_to_be_a_class(name, aim)]
+        start = first_line(path, (classes or wanted)[0], signatures_in(aim).get(wanted[0]), is_class=bool(classes))
     prompt = _WORDS["file"].format(sources=sources, aim=aim)
     tokens = _TEST_TOKENS if tests else _FILE_TOKENS if is_code else _PROSE_TOKENS
     best, best_score, flaw = "", 0.0, ""
@@ -189,6 +156,8 @@ def _tidied(path: str, text: str, *, cut: bool, is_module: bool) -> str:
         text = re.sub(r"(?m)^ +", "\t", text)
     if cut:
         text = text[: text.rfind("\n\n") + 1] or text
+    if label_for(path) == "markdown":  # a fence ends the reply, so what led up to it must go too
+        text = re.sub(r"(?:\n+(?:#+ [^\n]*|[^\n]*:))+\s*$", "\n", text) if text.rstrip().endswith(":") else text
     if path.endswith(".py") and (tree := imports.parsed(text)):
         defined = [
             node for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)

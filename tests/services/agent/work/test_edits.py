@@ -39,6 +39,8 @@ TOML = '[web]\nport = 80  # public\nname = "a"\n\n[db]\nport = 5432\nmax_size = 
         ("Ignore log files, .env and the dist folder", ".gitignore", "a\n", "a\n", "a\n*.log\n.env\ndist/\n"),
         ("add flask to requirements.txt", "requirements.txt", "a", "a", "a\nflask\n"),
         ("Change the greeting in both a.py and b.py from 'Hi' to 'Yo'", "b.py", "print('Hi')\n", "Hi", "Yo"),
+        ("Add a constant LIMIT = 5 to a.py", "a.py", "import os\n\nos.sync()\n", "os\n", "os\n\nLIMIT = 5\n"),
+        ("add import sys at the top of a.py", "a.py", "import os\n", "os\n", "os\nimport sys\n"),
         ("delete the lines containing DEBUG", "a.log", "a\nDEBUG b\n", "DEBUG b\n", ""),
     ],
 )

@@ -172,3 +172,15 @@ def test_plain_tests_are_run_where_the_projects_python_has_no_pytest(planned, mo
     assert done.ok
     assert "Changed geometry.py." in done.answer
     assert "runpy" in done.answer
+
+
+def test_a_function_of_another_file_is_imported_though_the_model_copies_it(planned):
+    planned.has({"a.py": "class Box:\n    size = 2\n", "main.py": "from a import Box\n\nprint(Box.size)\n"})
+    planned.model.says(
+        code("def area(self):\n    return self.size**2"),
+        code("def cube(x):\n    return x**3"),
+        code("class Box:\n    pass\n\ndef cube(x):\n    return 0\n\nprint(Box.size)\nprint(cube(Box().area()))"),
+    )
+    done = planned.turn("In a.py, add a method area() to Box and add a function cube(x). Then use cube in main.py.")
+    assert done.ok, done.answer
+    assert planned.sh("python main.py") == "2\n64"
