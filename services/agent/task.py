@@ -78,7 +78,9 @@ def read_task(question: str, attachment: str = "", *, has_past: bool = False) ->
         changes = bool(paths or wants & {"commit", "init"} or ("tests" in wants and names_in(asked))) and is_order
         is_order = False
     else:
-        anchored = paths or error or names_in(asked) or commands_in(asked) or _has("place", asked)
+        # "Our project should use tabs" is something to remember, and no task.
+        is_placed = _has("place", asked) and (_is_plain_order(orders) or _has("failing", asked))
+        anchored = paths or error or names_in(asked) or commands_in(asked) or is_placed
         changes = (
             (is_order and bool(anchored))
             or any(verb_kind(clause) == "changing" or _starts("saves_a_result", clause) for clause in orders)
@@ -122,8 +124,16 @@ def _outside_questions(clauses: Sequence[str]) -> list[str]:
 
 def _is_order(clauses: Sequence[str], *, has_question: bool) -> bool:
     kinds = [verb_kind(clause) for clause in clauses if not _starts("only_talk", clause)]
-    if {"changing", "general"}.intersection(kinds) or any(_SHAPES["wish"].match(clause) for clause in clauses):
+    if _is_plain_order(clauses):
         return True
     stated = "\n".join(clauses)
     says_so = "unlisted" in kinds or _has("complaint", stated) or _has("failing", stated)
     return says_so and not has_question and "looking" not in kinds
+
+
+def _is_plain_order(clauses: Sequence[str]) -> bool:
+    return any(
+        (verb_kind(clause) in ("changing", "general") and not _starts("only_talk", clause))
+        or _SHAPES["wish"].match(clause)
+        for clause in clauses
+    )

@@ -130,6 +130,14 @@ class Desk:
             return None
 
 
+def done(receipt: Receipt) -> Receipt:
+    """For a call without which the work cannot go on."""
+    if not receipt.ok:
+        hint = receipt.hint if "identity" in receipt.hint else ""
+        raise Stopped(" ".join(filter(None, [receipt.error, report.tail(receipt.output, 3), hint])))
+    return receipt
+
+
 def summary_of(arguments: Mapping[str, Any]) -> str:
     told = next((arguments[key] for key in _TELLING if arguments.get(key)), next(iter(arguments.values()), ""))
     line = " ".join(redact(str(told)[:10_000]).split()).encode(errors="replace").decode()

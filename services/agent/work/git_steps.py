@@ -3,21 +3,13 @@
 import os
 import re
 
-from hearth.bus.messages.tools import Receipt
 from hearth.services.agent.safety.survey import CACHES
 from hearth.services.agent.task import Task
 from hearth.services.agent.work import report
-from hearth.services.agent.work.desk import Desk, Stopped
+from hearth.services.agent.work.desk import Desk, done
 from hearth.services.agent.work.planning.scope import Scope
 
 _MOST_IN_A_MESSAGE = 3
-
-
-def done(receipt: Receipt) -> Receipt:
-    if not receipt.ok:
-        said = report.tail(receipt.output, 3) if receipt.output.strip() else ""
-        raise Stopped(" ".join(filter(None, [receipt.error, said, receipt.hint if "identity" in receipt.hint else ""])))
-    return receipt
 
 
 class Git:

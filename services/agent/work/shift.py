@@ -39,11 +39,12 @@ async def work_on(stage: Stage, task: Task, answering: Answering, *, native: boo
         toolbox.bench.loaded += wanted
         desk = Desk(stage, toolbox, tools)
         checks = Checks(desk, task)
-        failure, plan = "", list[str]()
+        planned = PlannedWork(desk, task, checks, [tools[name] for name in called_for])
+        failure = ""
         try:
             if native:
                 await NativeLoop(desk, task, checks, answering).run()
-            elif not await PlannedWork(desk, task, checks, [tools[name] for name in called_for], plan).run():
+            elif not await planned.run():
                 return None
         except Stopped as stop:
             failure = str(stop)
@@ -55,7 +56,11 @@ async def work_on(stage: Stage, task: Task, answering: Answering, *, native: boo
                 raise
             failure = str(error)  # what was changed before it must still be told
     _conclude(desk, task, checks, failure)
-    return Work(not failure, plan, desk.receipts, checks.passed)
+    paths = [change.path for change in report.net_changes(desk.entries) if change.after][:_FOCUS_PATHS]
+    if paths:  # a follow-up's "it" is the one function that was written, or else the file
+        names = planned.files.touched_names
+        stage.record(focus=names * (len(names) == 1) + paths)
+    return Work(not failure, planned.carried_out, desk.receipts, checks.passed)
 
 
 def _is_ordered(tool: str, request: str) -> bool:
@@ -77,5 +82,3 @@ def _conclude(desk: Desk, task: Task, checks: Checks, failure: str) -> None:
     stage.say_apart("\n".join(filter(None, lines)))
     if desk.entries or failure:
         stage.record(reply=stage.answer)
-    if paths := [change.path for change in changes if change.kind != "deleted" and change.after]:
-        stage.record(focus=paths[:_FOCUS_PATHS])

@@ -37,6 +37,7 @@ async def ask_for_code(
     stop: Sequence[str] = (),
 ) -> Completion:
     """Code that begins with `start`, and is fenced as `like` is. With `one`, it ends with its first definition."""
+    prompt = prompt if before else stage.with_notes(prompt)
     fence = fence_for(like)
     opening = f"{fence}{label_for(path, like)}\n"
     tokens = min(tokens, stage.call.context.settings.agent.code_tokens)
@@ -55,6 +56,7 @@ async def ask_for_code(
 
 async def thought_on(stage: Stage, question: str, temperature: float) -> list[Message]:
     """Saying first what must change gets a model out of copying what it is shown."""
+    question = stage.with_notes(question)
     thought = await stage.complete(question, _THOUGHT_TOKENS, stop=_END_OF_THOUGHT, temperature=temperature)
     return [Message("user", question), Message("assistant", thought.text.strip())]
 
@@ -84,7 +86,8 @@ class Files:
 
     def __init__(self, desk: Desk, scope: Scope) -> None:
         self.desk, self.scope, self.stage = desk, scope, desk.stage
-        self.known = {name: places[0] for name, places in scope.defined.items() if "." not in name}
+        self.known: dict[str, str] = {}  # the file that defines each name
+        self.originals: dict[str, str] = {}
         self.in_bulk = False  # an edit goes over a set of files, of which some may need none
         self.touched: dict[str, list[str]] = {}  # the symbols that the model wrote, by file
 
@@ -106,6 +109,7 @@ class Files:
         return text
 
     async def change(self, path: str, old: str, new: str) -> None:
+        self.originals.setdefault(path, old)
         quoted, put = splice.smallest_edit(old, new)
         if quoted:
             receipt = await self.desk.run("edit_file", path=path, old=quoted, new=put)

@@ -61,7 +61,7 @@ async def make_plan(
 ) -> list[Step]:
     """A model is asked only if the menu leaves it something to choose."""
     chosen: list[Step] = []
-    if menu.open or menu.allowed:
+    if menu.open or menu.allowed.keys() - [one for one in menu.allowed if one.verb == "edit"][:1]:
         verbs = menu.verbs
         guide = _WORDS["guide"].format(steps="\n".join(WORK["verbs"][verb] for verb in VERBS if verb in verbs))
         example = example_for(stage, menu, task)
@@ -77,7 +77,7 @@ async def make_plan(
         prompt = (
             f"Files: {', '.join(shown)}\n" * bool(shown) + f"Request: {task.text}" + f"\n{surprise}" * bool(surprise)
         )
-        reply = await stage.complete(prompt, _PLAN_TOKENS, before=before, grammar=grammar_of(menu))
+        reply = await stage.complete(stage.with_notes(prompt), _PLAN_TOKENS, before=before, grammar=grammar_of(menu))
         chosen = parse_plan(reply.text.rpartition("\n")[0] if reply.cut else reply.text)
     return [one for one in checked(chosen, menu, task, scope) if one not in done]
 

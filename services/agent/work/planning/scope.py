@@ -41,6 +41,7 @@ class Scope:
         self.defined: dict[str, list[str]] = {}  # for names in the request, the files that define them
         self.likely: list[str] = []  # where no file is named, those that it may be about
         self.calling: list[str] = []  # where the request speaks of callers, the files that call its names
+        self.referent = ""  # the symbol of the last turn that an "it" stands for
         self.new_folders: list[str] = []
         self._indexed = False
 
@@ -141,8 +142,10 @@ class Scope:
     async def _guess(self, asked: str) -> None:
         past = self._desk.stage.exchange.focus
         if past and cue("points_back", asked):
-            for thing in past:
+            self.referent = "" if past[0] in self.files else past[0]
+            for thing in past[:1]:
                 self.likely += [thing] if thing in self.files else (await self.definers(thing))[:1]
+            self.defined |= {self.referent: self.likely} if self.referent and self.likely else {}
         if self.likely or not await self._index():
             return
         try:

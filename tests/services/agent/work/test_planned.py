@@ -184,3 +184,12 @@ def test_a_function_of_another_file_is_imported_though_the_model_copies_it(plann
     done = planned.turn("In a.py, add a method area() to Box and add a function cube(x). Then use cube in main.py.")
     assert done.ok, done.answer
     assert planned.sh("python main.py") == "2\n64"
+
+
+def test_a_follow_up_changes_the_function_of_the_last_turn(planned):
+    planned.has({"big.py": FILLER})
+    planned.model.says(code("def helper_7(x):\n    return x"), code("def helper_7(x):\n    return abs(x)"))
+    session = planned.turn("Make helper_7 return its argument unchanged").session
+    assert planned.turn("now make it ignore the sign", session=session).ok
+    assert "def helper_7(x):\n    return abs(x)\n" in planned.read("big.py")
+    assert "make helper_7 ignore the sign" in planned.model.prompts[1]

@@ -104,6 +104,8 @@ def test_requests_in_many_wordings_get_the_steps_that_they_ask_for_and_no_others
         "Find the function that parses the config file",
         "What is the difference between git merge and git rebase?",
         "I use vim and I like tea",
+        "Our project should use tabs",
+        "Remember that deploy.sh must be run as root",
         "thanks!",
     ],
 )

@@ -1,0 +1,103 @@
+"""The steps that run something, and repair what it shows: `fix`, `run`, and the check after an edit."""
+
+from collections.abc import Callable
+
+from hearth.bus.messages.tools import Receipt
+from hearth.configs.errors import Code
+from hearth.services.agent.fences import fenced
+from hearth.services.agent.task import Task
+from hearth.services.agent.wording import sentence
+from hearth.services.agent.work import report
+from hearth.services.agent.work.checks import Checks, run_command
+from hearth.services.agent.work.coding.coder import Files
+from hearth.services.agent.work.coding.editing import edit
+from hearth.services.agent.work.coding.failures import read_failure
+from hearth.services.agent.work.coding.mending import Mender, without_wrong_tests
+from hearth.services.agent.work.cues import cue
+from hearth.services.agent.work.desk import Stopped
+from hearth.services.agent.work.planning.offers import describes_the_fault
+from hearth.services.lib.syntax.languages import is_test
+
+_SHOWN_LINES = 60
+_LONGEST_AIM = 400
+
+
+class Surprise(Exception):
+    """A step did not go as the plan took for granted. Another plan may do."""
+
+
+class Proving:
+    def __init__(self, files: Files, task: Task, checks: Checks, aim_of: Callable[[str], list[str]]) -> None:
+        self._files, self._task, self._checks, self._aim_of = files, task, checks, aim_of
+        self._stage, self._scope = files.stage, files.scope
+
+    async def fix(self, command: str) -> None:
+        task, scope, files = self._task, self._scope, self._files
+        paths, reported = scope.paths(task.asked), read_failure(task.error, scope.files)
+        if missing := [path for path in paths if not scope.exists(path)]:
+            raise Stopped(scope.missing(missing[0]))
+        targets = [path for path in paths if not is_test(path)] or [places[0] for places in scope.defined.values()]
+        traced = [frame.path for frame in reported.frames]
+        command = command or await self._showing(targets, traced, [path for path in paths + traced if is_test(path)])
+        receipt = await self._checks.run(command) if command else None
+        # A script that wants arguments or a server fails here for another reason than the one reported.
+        kind = reported.message.partition(":")[0] if reported.frames and "Error:" in reported.message else ""
+        if receipt and not receipt.ok and (kind in receipt.output or receipt.exit_status is None):
+            aim = sentence(task.clauses, task.text)[:_LONGEST_AIM] if describes_the_fault(task, scope) else ""
+            await Mender(files, self._checks, aim).mend(self._checks.command, receipt)
+        elif targets or traced:  # nothing shows the fault, so the user's words must do
+            self._checks.forget()
+            name = await files.function_at(*reported.frames[0]) if traced else ""
+            said = [f"Fix this error in {name or 'the code'}: {reported.message}"] * bool(task.error)
+            await edit(files, (traced or targets)[0], said or list(task.clauses))
+            if receipt:
+                self._stage.notice(f"`{command}` did not show the fault, so it cannot show that it is gone.")
+        elif receipt:
+            self._stage.say_apart("The check passes already, so there was nothing to fix.")
+        else:
+            raise Stopped("Hearth found no test or script that shows the fault. Name a command, a file or a function.")
+
+    async def _showing(self, targets: list[str], traced: list[str], tests: list[str]) -> str:
+        """The command that should show the fault."""
+        script = run_command(targets[0]) if targets else ""
+        if traced and not tests and run_command(traced[-1]):
+            return run_command(traced[-1])
+        if script and "tests" not in self._task.wants and cue("crashes", self._task.asked):
+            return script
+        return await self._checks.whole_suite(tests or self._scope.files, only=bool(tests)) or script
+
+    async def verify(self) -> None:
+        if failed := await self._checks.after_changes():
+            if failed.code in (Code.DECLINED, Code.BLOCKED):
+                self._stage.notice("The change is unchecked, because its check was not allowed to run.")
+            else:
+                await self._mend(failed)
+
+    async def _mend(self, failed: Receipt) -> None:
+        """Only what the model wrote in this turn is its to repair."""
+        files, written = self._files, list(self._files.touched)
+        if not written:
+            raise Stopped(f"`{self._checks.command}` fails after the change.")
+        failed = await without_wrong_tests(files, self._checks, failed) or failed
+        mender = Mender(files, self._checks, sentence(self._aim_of(written[-1]), self._task.text), written)
+        mender.avoided |= set(files.originals.items())  # undoing the change would pass too
+        await mender.mend(self._checks.command, failed)
+
+    async def run_tests(self) -> None:
+        if not (command := await self._checks.whole_suite(self._scope.files)):
+            raise Stopped("Hearth found no tests here. Name the command that runs them, or set agent.check.")
+        await self.run(command, by_the_model=False)
+
+    async def run(self, command: str, *, by_the_model: bool) -> None:
+        receipt = await self._checks.run(command, as_check=False)
+        ran = receipt.exit_status is not None
+        if ran and not receipt.ok and read_failure(receipt.output, self._files.touched).frames:
+            self._checks.adopt(command, receipt)
+            await self._mend(receipt)
+            receipt = self._checks.last or receipt
+        if ran and not receipt.ok and by_the_model:
+            raise Surprise(f"`{command}` failed: {report.tail(receipt.output, 3) or receipt.error}")
+        if receipt.output.strip() and (receipt.ok or receipt is not self._checks.last):
+            self._stage.say_apart(fenced("", report.tail(receipt.output, _SHOWN_LINES)))
+        if not receipt.ok:
+            raise Stopped(receipt.error)
