@@ -28,6 +28,7 @@ _ERROR_STARTS = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _LOOKS = frozenset({"pick", "history", "status", "diff"})
+_CHORE_IN_QUOTES = re.compile(r"`((?:git (?:init|add|commit)|mkdir)\b[^`&;|]*)`")  # these are steps, not commands
 _FENCED = re.compile(r"(?s)```[^\n]*\n(.*?)(?:```|\Z)")
 
 
@@ -86,9 +87,10 @@ def read_task(question: str, attachment: str = "", *, has_past: bool = False) ->
             or any(verb_kind(clause) == "changing" or _starts("saves_a_result", clause) for clause in orders)
             or (has_past and any(_starts("points_back", clause) for clause in orders))
         )
-    if pasted and not paths:  # the text that came with it is what it is about
+    opens = bool(paths) and _starts("opens_a_file", asked)
+    if opens or (pasted and not paths):  # pasted text is what the request is about
         changes = is_order = False
-    looks = (bool(paths) and _starts("opens_a_file", asked)) or _starts("asks_of_files", asked)
+    looks = opens or _starts("asks_of_files", asked)
     looks = looks or (bool(wants & _LOOKS) and not _starts("asks_in_general", asked))
     services = tuple(name for name, pattern in _SERVICES.items() if pattern.search(text))
     is_work = changes or (looks and not pasted)
@@ -105,7 +107,7 @@ def _parts(question: str, attachment: str) -> tuple[str, str, str]:
         is_prose = verb_kind(last[:_LONGEST_READ]) in ("changing", "general")
         text, rest = (f"{text}\n{last}", body) if is_prose else (text, rest)
         blocks.append(rest)
-    text = text[:_LONGEST_READ].strip()
+    text = _CHORE_IN_QUOTES.sub(r"\1", text[:_LONGEST_READ].strip())
     blocks += [attachment] * bool(attachment)
     errors = [block for block in blocks if _ERROR_STARTS.search(block[-_LONGEST_ERROR:])]
     return text, "\n".join(errors)[-_LONGEST_ERROR:], "\n".join(block for block in blocks if block not in errors)

@@ -17,13 +17,15 @@ _VERBS["unlisted"] = re.compile(rf"(?P<lead>{LEAD})(?!{TASK['shapes']['question'
 _WANTS = {name: re.compile(pattern, FLAGS | re.MULTILINE) for name, pattern in TASK["wants"].items()}
 _BREAK = re.compile(
     rf"""(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)\s+ | [ \t]*\n\s*(?:(?:\d+[.)]|[-*])\s+)? | ,?\ (?:and\ )?then\ (?=\w)
-    | (?:,\ (?:and\ |but\ )?|\ and\ )
+    | (?:[,:]\ (?:and\ |but\ )?|\ and\ )
       (?=(?:also\ |please\ |finally\ )?(?:{"|".join(TASK["verbs"].values())}|can\ you)(?:\ |\W*$))
     | ,?\ (?:but\ |and\ )?(?=(?:except|other\ than|apart\ from|(?<=but\ )(?:not|keep)
       |don't|do\ not|without\ (?:chang|touch|commit|edit|modif|runn)\w+)\b)""",
     FLAGS,
 )
-_RELATIVE = re.compile(r"(?i)(?<!after)(?<!in) (?:that|which|whose|so that) (?!folder|directory|file|one)")
+_RELATIVE = re.compile(
+    r"(?i)(?<!after)(?<!in) (?:that|which|whose|so that) (?!(?:folder|directory|file|one|to|in|into|with|as)\b)"
+)
 _QUOTE = re.compile(r"""(?<!\w)'((?:[^'\n]|(?<=\w)'(?=\w))*)'(?!\w)|"([^"\n]*)"|“([^”\n]*)”|`([^`\n]+)`""")
 _SUFFIXES = """py pyi js jsx mjs cjs ts tsx go rs c h cc cpp hpp java kt cs php lua pl swift rb sh bash md rst txt toml
     yaml yml json jsonl cfg ini conf html css scss csv tsv xml sql log env lock tmp bak zip gz tgz mod properties vue
@@ -95,8 +97,9 @@ def names_in(text: str) -> list[str]:
 
 def bare_words(text: str) -> list[str]:
     """Plain words that stand as a name would, with no article: "make total skip refunds", "total should"."""
-    after = r"(?:^|\b(?:make|have|let|in|to|of|for|from|fix|change|update|edit|modify|rewrite|refactor|simplify) )"
+    after = r"(?:^|\b(?:make|have|let|does|in|to|of|for|from|fix|change|update|edit|modify|rewrite|refactor|simplify) )"
     found = re.findall(rf"(?im){after}(?=([a-z]\w+)\b)", without_paths(masked(text)))
+    found += re.findall(r"(?<=[a-z,] )[A-Z][a-z]\w+", without_paths(masked(text)))
     leading = {clause.split()[0] for clause in text.split("\n") if verb_kind(clause)}
     return [word for word in dict.fromkeys(found) if word.lower() not in STOP_WORDS and word not in leading]
 
@@ -120,8 +123,13 @@ def unled(clause: str) -> str:
     return clause
 
 
+def main_part(clause: str) -> str:
+    """The words before "that" or "which". The rest says what some code is to do."""
+    return clause[: len(_RELATIVE.split(masked(clause))[0])]
+
+
 def wants_of(clause: str) -> frozenset[str]:
-    heads = (_RELATIVE.split(_PATH.sub("x.x", masked(text)))[0] for text in {clause, unled(clause)})
+    heads = (_PATH.sub("x.x", masked(main_part(text))) for text in {clause, unled(clause)})
     return frozenset(name for head in heads for name, pattern in _WANTS.items() if pattern.search(head))
 
 

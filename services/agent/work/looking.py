@@ -10,7 +10,8 @@ from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.tools.tool import Tool
 from hearth.services.agent.work import report
 from hearth.services.agent.work.coding.coder import Files
-from hearth.services.agent.work.desk import done
+from hearth.services.agent.work.cues import cue
+from hearth.services.agent.work.desk import Stopped, done
 from hearth.services.agent.work.planning import file_sets
 from hearth.services.agent.work.tool_steps import arguments_for
 from hearth.services.lib.redact import redact
@@ -53,8 +54,16 @@ class Looking:
     async def read(self, path: str) -> None:
         text = redact(await self._files.read(path))
         self._stage.record(focus=[path])
-        if re.search(r"(?i)\b(?:how many|count)\b.*\b(?:lines|words)\b(?: \S+){0,4}\W*$", self._task.asked):
-            self._stage.say_apart(f"{path} has {len(lines_of(text)):,} lines and {len(text.split()):,} words.")
+        asked = self._task.asked
+        if re.search(r"(?i)\b(?:how many|count)\b", asked):
+            lines = lines_of(text)
+            if some := cue("counts_some", asked):
+                held = some[1].strip("`'\"?")
+                self._stage.say_apart(f"{sum(held in line for line in lines):,} lines of {path} contain {held}.")
+            elif cue("counts_all", asked):
+                self._stage.say_apart(f"{path} has {len(lines):,} lines and {len(text.split()):,} words.")
+            else:
+                raise Stopped("Hearth can count a file's lines, or those that contain a text. Name a command for more.")
             return
         if len(text) > _READ_CHARACTERS and self.answers_later:
             outline = done(await self._desk.run("summarize_file", path=path)).output

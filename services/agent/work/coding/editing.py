@@ -20,7 +20,7 @@ async def edit(files: Files, path: str, clauses: list[str]) -> None:
     left = []
     for clause in clauses:
         exact = exact_edit(clause, path, text)
-        if exact is not None and not flaw_of(path, text, exact):
+        if exact is not None and not flaw_of(path, text, exact := files.completed(path, text, exact)):
             text = exact
         else:
             left.append(clause)

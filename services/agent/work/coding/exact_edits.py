@@ -17,6 +17,10 @@ def exact_edit(clause: str, path: str, text: str) -> str | None:
     for rule in (_listed, _declared, _placed_line, _removed_lines, with_value_set, _replaced):
         if (changed := rule(bare, path, text)) is not None:
             return changed
+    # "Set one to 1 and the other to 2" is two edits with one verb.
+    first, _, rest = bare.partition(" and ")
+    if " to " in first and " to " in rest and (changed := exact_edit(first, path, text)) is not None:
+        return exact_edit(f"set {rest}", path, changed)
     return None
 
 

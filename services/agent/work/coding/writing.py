@@ -59,7 +59,8 @@ def _given(files: Files, task: Task, path: str, aim: str) -> str | None:
     if cue("saves_what_was_given", words):
         past = files.stage.conversation.exchanges
         earlier = [block.code for block in blocks_of(past[-1].answer)][-1:] if past else []
-        if given := task.pasted or "".join(earlier):
+        is_all_that_is_asked = not cue("a_new_file", aim.partition(". ")[0]) or ". " not in aim
+        if given := task.pasted or "".join(earlier) * is_all_that_is_asked:
             return given.rstrip("\n") + "\n"
     if language_of(path, "").grammar or re.search(r"\.(?:json|toml|ya?ml|html)$", path):
         return None

@@ -4,7 +4,7 @@ import os
 import re
 
 from hearth.services.agent.task import Task
-from hearth.services.agent.wording import masked, paths_in, without_paths
+from hearth.services.agent.wording import main_part, masked, paths_in, verb_kind, without_paths
 from hearth.services.agent.work.coding.exact_edits import replacement_in
 from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.desk import Stopped
@@ -14,9 +14,14 @@ from hearth.services.agent.work.planning.scope import Scope
 from hearth.services.agent.work.planning.steps import EACH, HOUSEKEEPING
 from hearth.services.lib.syntax.languages import is_test, language_of
 
+_ROLES = ("second", "new_one", "place")
 _FILLER = frozenset(
     "the that both and old unused empty obsolete file files folder directory module script please".split()
 )
+
+
+def _is_code(path: str) -> bool:
+    return bool(language_of(path, "").grammar)
 
 
 class FileOffers:
@@ -35,8 +40,17 @@ class FileOffers:
         paths = [path for path in scope.paths(clause.whole) if not scope.is_protected(path)]
         if menu.open.get("run") == clause.place:
             return True
+        if paths and cue("converts", clause.text) and (new := self._new_paths()):
+            menu.need(clause.place, "write", new[0])
+            return True
+        follows_a_search = clause.place and verb_kind(self._task.clauses[clause.place - 1]) == "looking"
+        if follows_a_search and cue("saves_output", clause.text) and not any(map(_is_code, paths)):
+            menu.open["run"] = clause.place
+            return True
+        if clause.kind == "looking" and self._new_paths() and not paths:
+            return True  # the clause that saves the result has the step
         if cue("saves_output", clause.text) and (menu.has("run", "write") or "run" in menu.open):
-            return not any(language_of(path, "").grammar for path in paths) or self._write_or_edit(clause, paths, False)
+            return not any(_is_code(path) for path in paths) or self._write_or_edit(clause, paths, False)
         if whole:
             is_more = cue("further_work", clause.text) and not clause.wants & {"fix", "callers"}
             return self._write_or_edit(clause, paths, is_chore) if is_more else True
@@ -50,6 +64,9 @@ class FileOffers:
             return True
         return self._write_or_edit(clause, paths, is_chore)
 
+    def _new_paths(self) -> list[str]:
+        return [path for path in self._scope.paths(self._task.asked) if not self._scope.exists(path)]
+
     def _write_or_edit(self, clause: Clause, paths: list[str], is_chore: bool) -> bool:
         menu, scope = self._menu, self._scope
         for path in self._targets(clause, paths):
@@ -58,7 +75,7 @@ class FileOffers:
                     raise Stopped(scope.missing(path))
                 if not any(path in one.words for one in menu.needed):
                     menu.need(clause.place, "write", path)
-            elif cue("asks_for_tests", clause.text) and not is_test(path):
+            elif cue("asks_for_tests", masked(clause.text)) and _is_code(path) and not is_test(path):
                 self._tests_for(clause, path)
             elif not is_chore and not (clause.kind == "looking" and len(scope.paths(self._task.asked)) > 1):
                 menu.need(clause.place, "edit", path)
@@ -69,7 +86,7 @@ class FileOffers:
         if lists := [path for path in paths if path.endswith("ignore")]:
             return lists
         if not clause.kind and self._menu.written and not cue("a_new_file", clause.text):
-            return [path for path in paths if language_of(path, "").grammar and not self._scope.exists(path)]
+            return [path for path in paths if _is_code(path) and not self._scope.exists(path)]
         before = {path: clause.whole[: max(0, clause.whole.rfind(os.path.basename(path)))] for path in paths}
         before = {path: re.sub(r"[\w./-]*$", "", text) for path, text in before.items()}
         has_sources = paths[1:] and "delete" not in clause.wants
@@ -77,8 +94,17 @@ class FileOffers:
         is_listed = len(rest) > 1 and re.match(r"(?i)add|append|remove|put|use|import", clause.text)
         if is_listed and cue("before_a_place", before[rest[-1]]) and " that " not in before[rest[-1]]:
             return rest[-1:]  # "add out.log to .gitignore"
-        others = [p for p in rest[1:] if cue("before_a_second", before[p]) or cue("before_a_new_one", before[p])]
-        return rest[:1] + [path for path in others if language_of(path, "").grammar or " that " not in before[path]]
+        head, exists = main_part(clause.whole), self._scope.exists
+        if cue("a_new_file", head):  # "a script that sums data.csv"
+            rest = [path for path in rest if len(before[path]) < len(head) or (_is_code(path) and not exists(path))]
+
+        def is_target(path: str) -> bool:
+            if _is_code(path) and not exists(path):
+                return len(before[path]) < len(head) or any(cue(f"before_a_{n}", before[path]) for n in _ROLES)
+            is_named = cue("before_a_second", before[path]) or cue("before_a_new_one", before[path])
+            return bool(is_named) and len(before[path]) < len(head)
+
+        return rest[:1] + list(filter(is_target, rest[1:]))
 
     def _doomed(self, clause: Clause, paths: list[str]) -> list[str]:
         """The files or the folder that a clause deletes whole."""
@@ -136,6 +162,7 @@ class FileOffers:
         menu, scope, place = self._menu, self._scope, clause.place
         named = [name for name in scope.defined if re.search(rf"\b{re.escape(name)}\b", clause.whole)]
         homes = [scope.defined[name][0] for name in named if not scope.is_protected(scope.defined[name][0])]
+        is_new = scope.new_folders or cue("a_new_file", main_part(clause.text))
         if menu.has("find") and not menu.has("edit", "delete"):
             if "answer" in clause.wants:
                 menu.need(place, "read", EACH)
@@ -151,7 +178,7 @@ class FileOffers:
         elif "callers" in clause.wants and menu.has("edit") and scope.calling:
             for path in scope.calling:
                 menu.need(place, "edit", path)
-        elif homes and not menu.has("write") and (clause.kind or not menu.has("edit")):
+        elif homes and not (menu.has("write") or is_new) and (clause.kind or not menu.has("edit")):
             menu.need(place, "edit", homes[0])
         elif not menu.has("write", "edit") and (clause.kind or scope.new_folders or not menu.has(*HOUSEKEEPING, "run")):
             self._leave_open(clause)  # otherwise it only says more about a step that is there

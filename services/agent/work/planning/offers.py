@@ -1,18 +1,19 @@
 """Fills the menu from a request, clause by clause."""
 
 import os
+import re
 from collections.abc import Sequence
 
 from hearth.services.agent.intent import topic
 from hearth.services.agent.task import Task
-from hearth.services.agent.wording import commands_in, masked, names_in, paths_in, unled, wants_of, without_paths
+from hearth.services.agent.wording import commands_in, masked, paths_in, unled, wants_of, without_paths
 from hearth.services.agent.work.checks import run_command
 from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.planning import chores
 from hearth.services.agent.work.planning.file_offers import FileOffers
 from hearth.services.agent.work.planning.menu import Clause, Menu
 from hearth.services.agent.work.planning.scope import Scope
-from hearth.services.agent.work.planning.steps import EACH, HOUSEKEEPING
+from hearth.services.agent.work.planning.steps import EACH
 from hearth.services.lib.syntax.languages import is_test, language_of
 
 _VAGUE = topic(
@@ -69,14 +70,14 @@ def _of_changing(menu: Menu, task: Task, scope: Scope) -> None:
         files.of_unnamed(clause)
     if not menu.verbs:
         menu.open["run"] = 0
-    if scope.new_folders and not menu.has(*HOUSEKEEPING) and cue("speaks_of_git", masked(task.asked)):
-        menu.need(len(clauses), "init", scope.new_folders[0])
+    if scope.new_folders and not menu.has("init", "branch") and cue("speaks_of_git", masked(task.asked)):
+        menu.need(0, "init", scope.new_folders[0])
 
 
 def _of_refactoring(menu: Menu, task: Task, scope: Scope, clauses: Sequence[Clause]) -> bool:
     """Whether the request is a change that code can make alone."""
     for clause in clauses:
-        name = next((name for name in names_in(clause.text) if name in scope.defined), "")
+        name = next((word for word in re.findall(r"\w+", without_paths(clause.text)) if word in scope.defined), "")
         if "rename" in clause.wants and not clause.wants & {"branch", "each"}:
             pair = cue("renamed", clause.text)
             if pair and not paths_in(f"{pair[1]} {pair[2]}") and pair[1] not in scope.folders:

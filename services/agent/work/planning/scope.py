@@ -9,15 +9,17 @@ from pathlib import Path
 from hearth.bus.messages.indexer import Index
 from hearth.bus.messages.retriever import QueryGraph, Search
 from hearth.configs.errors import HearthError, nearest
+from hearth.services.agent.intent import topic
 from hearth.services.agent.retrieval import definers
 from hearth.services.agent.task import Task
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.finding import walk
 from hearth.services.agent.tools.job import Job
 from hearth.services.agent.wording import bare_words, masked, names_in, paths_in, verb_kind, without_paths
+from hearth.services.agent.work.coding.exact_edits import exact_edit
 from hearth.services.agent.work.cues import FOLDER_NAMES, cue, pattern
 from hearth.services.agent.work.desk import Desk
-from hearth.services.lib.codeindex.words import STOP_WORDS
+from hearth.services.lib.codeindex.words import STOP_WORDS, stems
 from hearth.services.lib.syntax.languages import is_test
 
 _MOST_FILES = 20_000
@@ -60,7 +62,11 @@ class Scope:
         self.defined = {
             name: paths for name in names_in(asked)[:_MOST_NAMES] if (paths := await self.definers(name, named))
         }
-        for word in bare_words(asked)[:_MOST_NAMES] if not (self.defined or self.paths(asked)) else ():
+        for word in (
+            bare_words(asked)[:_MOST_NAMES]
+            if not self.defined and ("move" in self._task.wants or not self.paths(asked))
+            else ()
+        ):
             self.defined |= {word: paths} if (paths := await self.definers(word)) else {}
         if not named and not self.defined and self.files and self._task.changes:
             await self._guess(asked)
@@ -76,6 +82,9 @@ class Scope:
         odd = [word for word in words if not re.fullmatch("[a-z]+", word) and word in self.files]
         if re.search(r"(?i)\breadme\b(?!\.\w)", text):
             odd.append(next((f for f in self.files if re.fullmatch(r"(?i)readme(\.\w+)?", f)), "README.md"))
+        for stem in pattern("file_by_its_stem").findall(text) if not paths_in(text) else ():
+            alike = [path for path in self.files if os.path.basename(path).lower().partition(".")[0] == stem.lower()]
+            odd += alike * (len(alike) == 1 and stem not in self.folders and not is_test(alike[0]))
         odd += [".gitignore"] * bool(cue("git_ignores", text))
         return list(dict.fromkeys(map(self._resolve, [*paths_in(text), *odd])))
 
@@ -102,8 +111,10 @@ class Scope:
     def _folders_named(self) -> list[str]:
         """The folders that the request asks for, or asks to put something in."""
         text = self._task.asked
-        if not cue("makes_a_folder", text):
+        if not cue("makes_a_folder", text) and "init" not in self._task.wants:
             return []
+        if listed := cue("more_folders", text):
+            return [os.path.join(self.here, name.rstrip("/")) for name in re.split(r",? and |, ", listed[1])]
         for form in FOLDER_NAMES:
             names = [name for match in form.finditer(text) for name in match.groups() if name]
             if names := [name for name in names if name.lower() not in _NO_FOLDER and not paths_in(name)]:
@@ -161,8 +172,12 @@ class Scope:
                 and hit.role == "code"
             ):
                 self.defined.setdefault(name, [hit.path])
-        paths = dict.fromkeys(hit.path for hit in hits if "tests" in self._task.wants or not is_test(hit.path))
-        self.likely = list(paths)[:_MOST_LIKELY]
+        about = topic(asked.partition(" ")[2])
+        hits = [hit for hit in hits if about & stems(f"{hit.path} {hit.text}")]
+        paths = list(dict.fromkeys(hit.path for hit in hits if "tests" in self._task.wants or not is_test(hit.path)))
+        # A file in which the change can be made by rule is the one that was meant.
+        exact = [p for p in paths if exact_edit(self._task.clauses[0], p, await self._desk.peek(p) or "") is not None]
+        self.likely = exact[:1] or paths[:_MOST_LIKELY]
 
     async def _index(self) -> bool:
         if self.files and not self._indexed:

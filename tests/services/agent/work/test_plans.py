@@ -70,6 +70,16 @@ PLANS = {
     "Replace 'Shop' with 'Store' everywhere": "find **/* Shop; edit each",
     "Create a .gitignore ignoring *.pyc and .env": "write .gitignore",
     "Change the function name tidy to clean": "rename tidy clean",
+    'Make a folder `demo`. In `demo`, write `util.py` with a `square` function. Then run `git init`, `git add .` and `git commit -m "go"` there.': "mkdir demo; write demo/util.py; init demo; commit go",
+    "Build me a tiny project: folder jot, file store.py with save(x), tracked in git with one commit": "mkdir jot; write jot/store.py; init jot; commit",
+    "Could you make a folder named alpha, write hi.py in it which prints hi, and then commit that to a new git repo?": "mkdir alpha; write alpha/hi.py; init alpha; commit",
+    "Set retries to 7": "edit settings.ini",
+    "Write a script that counts the words of old/notes.txt. Save it as words.py": "write words.py",
+    "Implement fib(n) in fib.py and a test for it in test_fib.py, then run the tests": "write fib.py; write test_fib.py; test",
+    "There's a bug in subtotal, it forgets the last item": "edit src/cart.py",
+    "Print the contents of settings.ini": "read settings.ini",
+    "Create three folders: lib, docs and bin": "mkdir lib; mkdir docs; mkdir bin",
+    "Convert settings.ini to JSON and save as settings.json": "write settings.json",
     "stage run.py": "stage",
     "show me the last 3 commits": "look history",
 }
@@ -117,6 +127,16 @@ def test_piped_text_is_what_an_order_is_about_unless_it_is_an_error():
     assert not read_task("fix the grammar", "me and him goes home").is_work
     assert not read_task("write a commit message for this", "diff --git a/x b/x").is_work
     assert read_task("fix this", 'Traceback (most recent call last):\n  File "a.py", line 1\nKeyError: 1').is_work
+
+
+def test_a_file_that_is_to_hold_a_result_is_made_by_a_command_and_not_made_up(planned):
+    planned.has(PROJECT)
+    planned.model.says("write out.txt\nrun wc -l run.py > out.txt")
+    for request in (
+        "Find all TODO comments and write them to out.txt",
+        "Write the number of lines in run.py to out.txt",
+    ):
+        assert planned.plan(request) == ["run wc -l run.py > out.txt"]
 
 
 def test_what_the_model_plans_beyond_the_request_is_dropped(planned):
