@@ -23,6 +23,7 @@ class Reader:
         self.disk_limit = 0
         self._states = States(folder, engine.state_key)
         self._kind: Kind = "chat"  # of what is in the cache
+        self._passing = False
         self._projector: Projector | None = None
 
     def close(self) -> None:
@@ -47,8 +48,11 @@ class Reader:
                 tokens += part
         return tokens
 
-    def recall(self, tokens: list[int], *, background: bool) -> int:
-        """Make the cache the longest start of `tokens` that was read before, and return its length."""
+    def recall(self, tokens: list[int], *, background: bool, passing: bool = False) -> int:
+        """Make the cache the longest start of `tokens` that was read before, and return its length.
+
+        No later prompt goes on from a `passing` one, so it is not worth a file that would push a conversation's out.
+        """
         engine = self.engine
         best, source = self._reuse(engine.tokens, tokens), None
         gain = best.kept + 0.0
@@ -66,6 +70,7 @@ class Reader:
         if best.gap:
             engine.close_gap(best.head, best.gap)
         self._kind = "background" if background else "chat"
+        self._passing = passing
         return len(engine.tokens)
 
     def read(
@@ -93,7 +98,7 @@ class Reader:
 
     def save(self, kind: Kind | None = None, making_way_for: Path | None = None) -> None:
         engine, states = self.engine, self._states
-        if len(engine.tokens) < _WORTH_A_FILE:
+        if len(engine.tokens) < _WORTH_A_FILE or (self._passing and kind != "prefix"):
             return
         kind = kind or self._kind
         if kind != "prefix" and any(self._covers(old) for old in states.tokens.values()):

@@ -64,7 +64,7 @@ class Reply:
         # Thinking must leave room for an answer.
         self._thinking_left = min(self._thinking_left, (engine.setup.context - size) * 2 // 3)
         tokens += self._written
-        cached = reader.recall(tokens, background=self._request.background)
+        cached = reader.recall(tokens, background=self._request.background, passing=self._request.internal)
         self._cached = cached if self._cached is None else self._cached
         yield from reader.read(tokens, self._prompt, keep_going, must_yield)
         read_at = time.perf_counter()
