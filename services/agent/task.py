@@ -27,6 +27,8 @@ _ERROR_STARTS = re.compile(
     | ^=+\ FAIL | ^error\b""",
     re.MULTILINE | re.VERBOSE,
 )
+_LOOKS = frozenset({"pick", "history", "status", "diff"})
+_CHORE_IN_QUOTES = re.compile(r"`((?:git (?:init|add|commit)|mkdir)\b[^`&;|]*)`")  # these are steps, not commands
 _FENCED = re.compile(r"(?s)```[^\n]*\n(.*?)(?:```|\Z)")
 
 
@@ -77,18 +79,21 @@ def read_task(question: str, attachment: str = "", *, has_past: bool = False) ->
         changes = bool(paths or wants & {"commit", "init"} or ("tests" in wants and names_in(asked))) and is_order
         is_order = False
     else:
-        anchored = paths or error or names_in(asked) or commands_in(asked) or _has("place", asked)
+        # "Our project should use tabs" is something to remember, and no task.
+        is_placed = _has("place", asked) and (_is_plain_order(orders) or _has("failing", asked))
+        anchored = paths or error or names_in(asked) or commands_in(asked) or is_placed
         changes = (
             (is_order and bool(anchored))
             or any(verb_kind(clause) == "changing" or _starts("saves_a_result", clause) for clause in orders)
             or (has_past and any(_starts("points_back", clause) for clause in orders))
         )
-    if pasted and not paths:  # the text that came with it is what it is about
+    opens = bool(paths) and _starts("opens_a_file", asked)
+    if opens or (pasted and not paths):  # pasted text is what the request is about
         changes = is_order = False
-    looks = (paths and _starts("opens_a_file", asked)) or _starts("asks_of_files", asked)
-    looks = looks or (wants & {"pick", "history", "status", "diff"} and not _starts("asks_in_general", asked))
+    looks = opens or _starts("asks_of_files", asked)
+    looks = looks or (bool(wants & _LOOKS) and not _starts("asks_in_general", asked))
     services = tuple(name for name, pattern in _SERVICES.items() if pattern.search(text))
-    is_work = changes or (bool(looks) and not pasted)
+    is_work = changes or (looks and not pasted)
     return Task(text, clauses, forbidden, error, pasted, wants, services, is_work, changes, is_order)
 
 
@@ -102,7 +107,7 @@ def _parts(question: str, attachment: str) -> tuple[str, str, str]:
         is_prose = verb_kind(last[:_LONGEST_READ]) in ("changing", "general")
         text, rest = (f"{text}\n{last}", body) if is_prose else (text, rest)
         blocks.append(rest)
-    text = text[:_LONGEST_READ].strip()
+    text = _CHORE_IN_QUOTES.sub(r"\1", text[:_LONGEST_READ].strip())
     blocks += [attachment] * bool(attachment)
     errors = [block for block in blocks if _ERROR_STARTS.search(block[-_LONGEST_ERROR:])]
     return text, "\n".join(errors)[-_LONGEST_ERROR:], "\n".join(block for block in blocks if block not in errors)
@@ -121,8 +126,16 @@ def _outside_questions(clauses: Sequence[str]) -> list[str]:
 
 def _is_order(clauses: Sequence[str], *, has_question: bool) -> bool:
     kinds = [verb_kind(clause) for clause in clauses if not _starts("only_talk", clause)]
-    if {"changing", "general"}.intersection(kinds) or any(_SHAPES["wish"].match(clause) for clause in clauses):
+    if _is_plain_order(clauses):
         return True
     stated = "\n".join(clauses)
     says_so = "unlisted" in kinds or _has("complaint", stated) or _has("failing", stated)
     return says_so and not has_question and "looking" not in kinds
+
+
+def _is_plain_order(clauses: Sequence[str]) -> bool:
+    return any(
+        (verb_kind(clause) in ("changing", "general") and not _starts("only_talk", clause))
+        or _SHAPES["wish"].match(clause)
+        for clause in clauses
+    )

@@ -10,9 +10,17 @@ from hearth.services.agent.shipped import WORK
 from hearth.services.agent.task import Task
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
-from hearth.services.agent.wording import masked, names_in, paths_in, quotes_in
+from hearth.services.agent.wording import masked, paths_in, quotes_in
 from hearth.services.agent.work.coding import imports
 from hearth.services.agent.work.coding.coder import WARM, Files, ask_for_code, flaw_of
+from hearth.services.agent.work.coding.definitions import (
+    asked_definitions,
+    first_line,
+    is_said_to_be_a_class,
+    signatures_in,
+)
+from hearth.services.agent.work.coding.exact_edits import exact_edit
+from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.desk import Stopped
 from hearth.services.lib.syntax.languages import is_test, language_of
 
@@ -20,9 +28,6 @@ _WORDS = WORK["write"]
 _TRIES = 3
 _FILE_TOKENS, _TEST_TOKENS, _PROSE_TOKENS = 1200, 180, 250
 _LONGEST_SOURCE_LINES = 40
-_IS_RUN = re.compile(
-    r"(?i)\b(?:script|program|cli|command[- ]line|when (?:it is )?(?:run|executed)|main\b|__main__|stdin|argv)"
-)
 _DEMONSTRATION = (
     "\n# Example",
     "\n# Test",
@@ -34,43 +39,8 @@ _DEMONSTRATION = (
     "\n// Test",
     "\nconsole.log(",
 )
+_EMPTY = ("__init__.py", ".gitkeep")
 _SHEBANG = {"bash": "#!/bin/bash\n"}
-
-
-def signatures_in(aim: str) -> dict[str, str]:
-    """The functions that a request spells out, with their parameters."""
-    found = re.findall(
-        r"(?<![\w.])([A-Za-z_]\w*)\(((?:\*{0,2}[A-Za-z_]\w*(?:: ?[\w\[\]]+)?(?: ?= ?[^,()]+)?(?:, ?)?)*)\)", aim
-    )
-    return {name: parameters for name, parameters in reversed(found) if name not in ("print", "len", "str", "int")}
-
-
-def first_line(path: str, name: str, parameters: str | None, *, is_class: bool = False) -> str:
-    """How the definition of `name` starts, in the languages where that is certain."""
-    keyword = {
-        "python": "def",
-        "javascript": "function",
-        "typescript": "export function",
-        "ruby": "def",
-        "rust": "pub fn",
-        "go": "func",
-    }
-    language = language_of(path, "").name
-    if is_class:
-        return f"class {name}" if language in ("python", "javascript", "ruby") else ""
-    if language not in keyword or not name:
-        return ""
-    spelt = parameters is not None and language in ("python", "javascript")
-    return f"{keyword[language]} {name}" + f"({parameters}){':' if language == 'python' else ' {'}" * spelt
-
-
-def asked_definitions(aim: str) -> list[str]:
-    called = re.findall(
-        r"\b(?:function|class|method|helper) (?:called |named )?`?(?=([A-Za-z_]\w*))|\b([A-Za-z_]\w*)(?=`? (?:function|class|method)\b)",
-        aim,
-    )
-    said = {word for pair in called for word in pair} | set(signatures_in(aim))
-    return sorted((name for name in names_in(aim) if name in said), key=aim.find)
 
 
 async def write(files: Files, task: Task, path: str, aim: str) -> None:
@@ -84,29 +54,22 @@ async def write(files: Files, task: Task, path: str, aim: str) -> None:
 def _given(files: Files, task: Task, path: str, aim: str) -> str | None:
     """The content, if the user has supplied it or wants none."""
     name, words = os.path.basename(path), masked(aim)
-    if re.search(rf"(?i)\bempty (?:\S+ ){{0,2}}\S*{re.escape(name)}|^touch\b", aim) or name in (
-        "__init__.py",
-        ".gitkeep",
-    ):
+    if re.search(rf"(?i)\bempty (?:\S+ ){{0,4}}\S*{re.escape(name)}|^touch\b", aim) or name in _EMPTY:
         return ""
-    if re.search(
-        r"(?i)\b(?:save|put|write|store) (?:it|that|this|the (?:above|following|code))\b|\b(?:this|these|following) (?:content|code|text)",
-        words,
-    ):
+    if cue("saves_what_was_given", words):
         past = files.stage.conversation.exchanges
         earlier = [block.code for block in blocks_of(past[-1].answer)][-1:] if past else []
-        if given := task.pasted or "".join(earlier):
+        is_all_that_is_asked = not cue("a_new_file", aim.partition(". ")[0]) or ". " not in aim
+        if given := task.pasted or "".join(earlier) * is_all_that_is_asked:
             return given.rstrip("\n") + "\n"
+    if language_of(path, "").grammar or re.search(r"\.(?:json|toml|ya?ml|html)$", path):
+        return None
     quotes = [quote for quote in quotes_in(aim) if paths_in(quote) != [quote]]
-    says = r"(?i)\b(?:containing|contains|with|saying|says|write|put|holds?)(?: (?:just|only|exactly|the|a|single|text|line|words?|contents?|string))*:? "
-    if not language_of(path, "").grammar and not re.search(r"\.(?:json|toml|ya?ml|html)$", path):
-        if len(quotes) == 1 and re.search(says + r"\W_", words):
-            return f"{quotes[0]}\n"
-        if plain := re.search(
-            r"(?i)\b(?:the (?:text|line|words?|contents?)|saying|that says):? (.+?)(?: in it)?\.?$", aim
-        ):
-            return f"{plain[1]}\n"
-    return None
+    if len(quotes) == 1 and cue("gives_quoted_content", words):
+        return f"{quotes[0]}\n"
+    if plain := cue("gives_plain_content", aim):
+        return f"{plain[1]}\n"
+    return exact_edit(aim, path, "")
 
 
 async def _composed(files: Files, task: Task, path: str, aim: str) -> str:
@@ -114,7 +77,7 @@ async def _composed(files: Files, task: Task, path: str, aim: str) -> str:
     is_code, tests = bool(language_of(path, "").grammar), is_test(path)
     sources, used = await _sources(files, task, path, aim)
     wanted = [name for name in asked_definitions(aim) if name not in used and not tests] if is_code else []
-    is_module = bool(wanted) and not _IS_RUN.search(aim)
+    is_module = bool(wanted) and not cue("is_a_program", aim)
     start = _SHEBANG.get(label, "")
     if tests and used:
         lines = (
@@ -125,14 +88,8 @@ async def _composed(files: Files, task: Task, path: str, aim: str) -> str:
             "\n\n\ndef test" if label == "python" and "unittest" not in aim else "\n"
         )
     elif wanted:
-        classes = [
-            name for name in wanted if re.search(rf"\bclass (?:called |named )?`?{name}\b|\b{name}`? class\b", aim)
-        ]
-        start = (
-            first_line(path, (classes or wanted)[0], signatures_in(aim).get(wanted[0]), is_class=bool(classes))
-            if label not in ("go", "ruby")
-            else ""
-        )
+        classes = [name for name in wanted if is_said_to_be_a_class(name, aim)]
+        start = first_line(path, (classes or wanted)[0], signatures_in(aim).get(wanted[0]), is_class=bool(classes))
     prompt = _WORDS["file"].format(sources=sources, aim=aim)
     tokens = _TEST_TOKENS if tests else _FILE_TOKENS if is_code else _PROSE_TOKENS
     best, best_score, flaw = "", 0.0, ""
@@ -171,7 +128,7 @@ async def _sources(files: Files, task: Task, path: str, aim: str) -> tuple[str, 
     """What the new file builds on, for the prompt, and the names that it gets from there."""
     others = [other for other in files.scope.paths(aim) if other != path and files.scope.exists(other)]
     used = [name for name in files.known if re.search(rf"(?<![\w/]){re.escape(name)}\b(?!\.\w+\b(?!\())", aim[1:])]
-    if not is_test(path) and not others and not re.search(r"(?i)\b(?:us(?:e|es|ing)|call\w*|import\w*)\b", aim):
+    if not is_test(path) and not others and not cue("builds_on", aim):
         used = []
     blocks = [fenced(home, code) for home, code in await files.definitions(used, path)]
     for other in (
@@ -196,8 +153,12 @@ def _tidied(path: str, text: str, *, cut: bool, is_module: bool) -> str:
         if language_of(path, "").grammar
         else text
     )
+    if label_for(path) == "makefile":
+        text = re.sub(r"(?m)^ +", "\t", text)
     if cut:
         text = text[: text.rfind("\n\n") + 1] or text
+    if label_for(path) == "markdown":  # a fence ends the reply, so what led up to it must go too
+        text = re.sub(r"(?:\n+(?:#+ [^\n]*|[^\n]*:))+\s*$", "\n", text) if text.rstrip().endswith(":") else text
     if path.endswith(".py") and (tree := imports.parsed(text)):
         defined = [
             node for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)

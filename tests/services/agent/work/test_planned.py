@@ -1,5 +1,8 @@
 """Plan-then-execute. The model is scripted, to force the paths that a real one takes only now and then."""
 
+import subprocess
+import sys
+
 from hearth.bus.messages.agent import Planned, StateChanged
 from tests.support.scripted_model import code
 
@@ -158,3 +161,35 @@ def test_a_new_test_that_the_code_does_not_pass_is_left_out_and_named(planned):
     assert done.ok
     assert done.answer.startswith("Left out test_guess")
     assert planned.read("test_m.py") == f"from m import half\n\n\n{tests}"
+
+
+def test_plain_tests_are_run_where_the_projects_python_has_no_pytest(planned, monkeypatch):
+    planned.has(BUGGY)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", planned.root / ".venv"], check=True)
+    monkeypatch.delitem(planned.hearth.env, "VIRTUAL_ENV")
+    planned.model.says(code("def perimeter(w, h):\n    return 2 * (w + h)"))
+    done = planned.turn("Make the tests pass")
+    assert done.ok
+    assert "Changed geometry.py." in done.answer
+    assert "runpy" in done.answer
+
+
+def test_a_function_of_another_file_is_imported_though_the_model_copies_it(planned):
+    planned.has({"a.py": "class Box:\n    size = 2\n", "main.py": "from a import Box\n\nprint(Box.size)\n"})
+    planned.model.says(
+        code("def area(self):\n    return self.size**2"),
+        code("def cube(x):\n    return x**3"),
+        code("class Box:\n    pass\n\ndef cube(x):\n    return 0\n\nprint(Box.size)\nprint(cube(Box().area()))"),
+    )
+    done = planned.turn("In a.py, add a method area() to Box and add a function cube(x). Then use cube in main.py.")
+    assert done.ok, done.answer
+    assert planned.sh("python main.py") == "2\n64"
+
+
+def test_a_follow_up_changes_the_function_of_the_last_turn(planned):
+    planned.has({"big.py": FILLER})
+    planned.model.says(code("def helper_7(x):\n    return x"), code("def helper_7(x):\n    return abs(x)"))
+    session = planned.turn("Make helper_7 return its argument unchanged").session
+    assert planned.turn("now make it ignore the sign", session=session).ok
+    assert "def helper_7(x):\n    return abs(x)\n" in planned.read("big.py")
+    assert "make helper_7 ignore the sign" in planned.model.prompts[1]
