@@ -38,11 +38,11 @@ ABLATIONS: dict[str, Callable[[str], bool]] = {
     "without the graph lane (vectors alone)": lambda name: name == "meaning",
     "words and vectors, with no link or other signal": lambda name: name in ("meaning", "words"),
     "without links: turns, conversations, entities, concepts": lambda name: (
-        not name.endswith(NEIGHBOURS + CONVERSATION) and not name.startswith(("entity", "concept"))
+        not name.endswith(NEIGHBOURS + CONVERSATION) and not name.startswith("entity")
     ),
     "without neighbouring turns": lambda name: not name.endswith(NEIGHBOURS),
     "without the conversation's score": lambda name: not name.endswith(CONVERSATION),
-    "without entities and concepts": lambda name: not name.startswith(("entity", "concept")),
+    "without entities": lambda name: not name.startswith("entity"),
     "without words": lambda name: "words" not in name,
     "without the named speaker": lambda name: not name.startswith("speaker"),
     "without dates": lambda name: not name.startswith("date"),

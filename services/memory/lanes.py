@@ -90,7 +90,9 @@ def _dates(store: "Store", query: Query, seqs: Seqs | slice) -> tuple[Mask, Mask
     return within, speaks, after
 
 
-def gather(store: "Store", query: Query, vector: Floats | None, visible: Mask, k: int, words: Words | None = None) -> Evidence:
+def gather(
+    store: "Store", query: Query, vector: Floats | None, visible: Mask, k: int, words: Words | None = None
+) -> Evidence:
     """`words` may have been scored while the vector was made. They are scored again if the records changed since."""
     words = words if words and words.visible is visible else Words(store, query, visible)
     line, topics = store.timeline, Topics(store.file, visible)

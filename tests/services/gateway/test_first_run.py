@@ -77,3 +77,14 @@ def test_a_download_that_is_chosen_is_installed(hearth, shop):
             introduce(chat)
             chat.see(INVITATION)
     assert (folder / f"{saved(hearth)['model']}.gguf").exists()
+
+
+def test_init_asks_and_enter_keeps_a_name(hearth, shop):
+    hearth.only_models(**{"mine.gguf": SMALL_MODEL})
+    hearth.run("init", "--name", "Ada")
+    with Terminal(hearth, shop, "init") as init:
+        introduce(init, "", "Ember")
+        answer(init, "Which model?", ENTER)
+        assert init.exit_status() == 0
+    assert saved(hearth)["identity"] == {"user": "Ada", "assistant": "Ember", "temperament": "curious"}
+    assert saved(hearth)["model"] == "mine"

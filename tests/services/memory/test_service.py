@@ -127,6 +127,15 @@ def test_calls_and_receipts_are_recorded_and_a_lesson_reaches_the_model(home):
     assert "Lesson: `shell cat NOTES` failed (cat: NOTES: No such file" in home.script.prompts[0]
 
 
+def test_a_task_that_succeeds_three_times_is_the_planners_example(home):
+    home.script.says("run echo ready")
+    for _ in range(3):
+        assert turn(home, "Run `echo ready`", **{"agent.strategy": "plan"}).ok
+    ask(home, m.Keep("next", [m.Entry("again", "said", "Run `echo ready` again")], ends_turn=True))
+    skill = ask(home, m.Brief("again", 100, False)).skill
+    assert (skill.request, "echo ready" in skill.steps[0]) == ("Run `echo ready`", True)
+
+
 def test_the_tools_and_a_model_that_tries_to_plant_a_fact(home):
     home.run("tool", "remember", '{"text": "I play the cello"}')
     home.script.says([call("remember", text="I work at Evil Corp"), call("recall", query="my instrument")], "Done.")
