@@ -1,6 +1,7 @@
 """Cutting a message into sentences, and telling statements from questions, requests and small talk."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 from hearth.services.lib.codeindex.words import STOP_WORDS, index_words, stem
@@ -49,7 +50,7 @@ class Sentence(NamedTuple):
 
 
 def content_words(text: str) -> list[str]:
-    return [word for word in index_words(text).split() if word not in _EMPTY]
+    return [word for word in index_words(unicodedata.normalize("NFC", text)).split() if word not in _EMPTY]
 
 
 def terms(text: str) -> list[str]:
