@@ -164,7 +164,10 @@ class NativeLoop:
             # A failure that the model went on from is no shortfall, unless its file never got the change.
             path = entry.arguments.get("path")
             refused = entry.receipt.code in (Code.DECLINED, Code.BLOCKED)
-            if not entry.receipt.ok and (entry is acts[-1] or refused or (isinstance(path, str) and not changed)):
+            informs = not self._task.changes and entry.receipt.exit_status is not None  # as a failing test does
+            if not (entry.receipt.ok or informs) and (
+                entry is acts[-1] or refused or (isinstance(path, str) and not changed)
+            ):
                 return f"{entry.receipt.tool} {entry.summary}: {entry.receipt.error}"
         return "The model made no change and ran nothing." if self._task.changes and not acts else ""
 

@@ -116,6 +116,8 @@ def test_requests_in_many_wordings_get_the_steps_that_they_ask_for_and_no_others
         "I use vim and I like tea",
         "Our project should use tabs",
         "Remember that deploy.sh must be run as root",
+        "Write a short summary of README.md",
+        "Check app.py for bugs",
         "thanks!",
     ],
 )
