@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import os
 import signal
 
 import pytest
@@ -13,6 +14,13 @@ from tests.support.projects import SHOP
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """Give each worker cores of its own: two models that share a core are many times slower than either alone."""
+    if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, cores[int(worker[2:]) :: int(os.environ["PYTEST_XDIST_WORKER_COUNT"])] or cores)
 
 
 def pytest_sessionstart():

@@ -15,7 +15,10 @@ from hearth.configs import hardware
 from tests.support.hearth_home import NOWHERE, wait_for
 
 VISION_MODEL = Path(sys.prefix, "test-models", "smolvlm-256m.gguf")
-CORES = str(hardware.physical_cores())
+
+
+def cores():
+    return str(hardware.physical_cores())
 
 
 def program(name):
@@ -56,8 +59,8 @@ def llama_server(model, *options):
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     command = [program("llama-server"), "--model", model, "--host", "127.0.0.1", "--port", str(port), "--offline"]
-    command += ["--threads", CORES, "--parallel", "1", "--no-warmup", *options]
-    with _running(command, {"OMP_NUM_THREADS": CORES}, f"{url}/health"):
+    command += ["--threads", cores(), "--parallel", "1", "--no-warmup", *options]
+    with _running(command, {"OMP_NUM_THREADS": cores()}, f"{url}/health"):
         yield url
 
 
@@ -67,7 +70,7 @@ def ollama(folder, model):
     # The proxy is a closed port, so that this Ollama cannot call home.
     environment = {"HOME": str(folder), "OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1", "HTTPS_PROXY": NOWHERE}
     with _running([program("ollama"), "serve"], environment, url):
-        (folder / "Modelfile").write_text(f"FROM {model}\nPARAMETER num_thread {CORES}\n")
+        (folder / "Modelfile").write_text(f"FROM {model}\nPARAMETER num_thread {cores()}\n")
         create = [program("ollama"), "create", "tiny", "--file", folder / "Modelfile"]
         subprocess.run(create, env=environment, check=True, capture_output=True)
         yield url

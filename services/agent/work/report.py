@@ -20,6 +20,7 @@ _CLAIM = re.compile(
     rf"(?i)(?:\b(?:i|we)(?:'ve| have)?|\b(?:has|have) (?:now )?been|\b(?:was|were|is now|are now)|^\W*|\bsuccessfully)"
     rf"(?: ?(?:successfully|also|now|just))* ?\b(?:{_DONE})\b|^\W*(?:all )?done\b"
 )
+_NEEDS_NO_FILE = re.compile(r"(?i)\b(?:install|push|initiali|stage|branch|tag\b|row|database|memory)")
 _PASSING = re.compile(r"(?i)\btests? (?:\w+ )?(?:pass|passed|passes|passing)\b")
 
 
@@ -109,6 +110,8 @@ def without_false_claims(text: str, entries: "Sequence[Entry]") -> str:
             return False
         if re.search(r"(?i)\bcommitted\b", sentence):
             return not committed
+        if not changed and not _NEEDS_NO_FILE.search(sentence):
+            return True
         named = paths_in(sentence)
         shown = [path for path in named if any(other.endswith(f"/{path}") for other in changed)]
         touched = " ".join(entry.summary for entry in entries if entry.receipt.ok)

@@ -60,10 +60,10 @@ def test_piped_input_is_attached_and_secrets_reach_neither_prompt_nor_store(shar
     assert prompts(shared, result["session"]) == ["```\ntoken REDACTED is wrong\n```\n\nhello"]
 
 
-def test_a_long_chat_drops_old_turns_and_says_so(shared, shop):
+def test_a_long_chat_compacts_old_turns_and_says_so(shared, shop):
     env = {"HEARTH_INFERENCE_CONTEXT": "512"}
     done = shared.run("-C", shop, "chat", "--stats", stdin=f"{QUESTION}\n" * 6, env=env)
-    assert "no longer sees the older turns" in done.stderr
+    assert "only a summary of the older turns" in done.stderr
     sizes = [int(size) for size in re.findall(r"read (\d+) tokens", done.stderr)]
     assert (len(sizes), max(sizes) < 512) == (6, True)
 
@@ -81,6 +81,7 @@ def test_bad_input_gets_a_clear_message(shared, shop, tmp_path):
 
 @pytest.mark.parametrize("victim", SERVICES)
 def test_killing_any_worker_in_mid_turn_never_hangs_and_restarts_only_it(hearth, shop, victim):
+    hearth.env |= {"HEARTH_ANSWER_SOURCES": "1", "HEARTH_INFERENCE_MAX_OUTPUT": "4"}
     hearth.run("-C", shop, "-p", QUESTION)
     before = hearth.services()
     # A frozen model holds the turn at its start, so the kill is sure to fall inside it.

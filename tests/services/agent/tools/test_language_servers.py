@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import shlex
 import sys
 from pathlib import Path
@@ -65,7 +66,8 @@ def test_real_servers_give_definitions_references_types_and_problems(editor):
 
     editor.write({"shop/tax.py": SHOP["shop/tax.py"]})
     for process in running(editor):
-        process.kill()
+        with contextlib.suppress(psutil.NoSuchProcess):  # a child may have gone with its parent
+            process.kill()
     wait_for(lambda: not running(editor))
     editor.settings |= {"permissions.deny": ["read_file(private/)"], "lsp.servers": [JEDI], "lsp.idle_seconds": 0.5}
     found = editor.ok("lsp_references", path="shop/tax.py", symbol="add_vat")

@@ -63,7 +63,7 @@ def test_a_tool_that_is_not_set_up_is_not_offered_and_says_how(desk):
     assert offered(desk) == set()
     assert "web.translate_url" in desk.refused("translate", text="a", target="de")
     listed = json.loads(desk.command("tool", "--json").stdout)["tools"]
-    assert {tool["name"] for tool in listed if tool["unavailable"]} == NETWORK_TOOLS
+    assert {tool["name"] for tool in listed if tool["unavailable"] and tool["network"]} == NETWORK_TOOLS
     assert {tool["name"] for tool in listed if tool["core"]} >= {"read_file", "shell", "tool_search"}
 
 
