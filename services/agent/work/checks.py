@@ -12,7 +12,7 @@ from hearth.bus.messages.retriever import QueryGraph
 from hearth.bus.messages.tools import Receipt
 from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.task import Task
-from hearth.services.agent.wording import commands_in
+from hearth.services.agent.wording import commands_in, wants_of
 from hearth.services.agent.work import report
 from hearth.services.agent.work.desk import Desk
 from hearth.services.lib.syntax.languages import is_test, language_of, suffix_of
@@ -50,8 +50,12 @@ class Checks:
     def __init__(self, desk: Desk, task: Task) -> None:
         self._desk = desk
         self._root = Path(desk.stage.call.context.workspace)
-        tests = [command for command in commands_in(task.asked) if not command.startswith("git ")]
-        self.named = tests[0] if tests else ""
+        # "Add a script that runs pytest" names no check.
+        clauses = [
+            c for c in task.clauses if "create" not in wants_of(c) or re.search(r"(?i)\bpass|verif|succe|until", c)
+        ]
+        named = [command for command in commands_in("\n".join(clauses)) if not command.startswith("git ")]
+        self.named = named[0] if named else ""
         self._forbidden = bool(re.search(r"(?i)\b(?:run|runn|execut)", task.forbidden))
         self.command = ""
         self.last: Receipt | None = None

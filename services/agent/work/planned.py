@@ -81,7 +81,7 @@ class PlannedWork:
             if step.verb in ("stage", "commit"):
                 await self._proving.verify()
             tried.append(step)
-            loops = step.target == EACH and step.verb in ("edit", "read")
+            loops = step.target == EACH and step.verb in ("edit", "read", "move")
             for target in self._looking.found if loops else [step.target]:
                 self._desk.next_step()
                 await self._take(step, target)
@@ -106,7 +106,8 @@ class PlannedWork:
             case "merge" | "relocate":
                 await refactoring.merge(files, *step.words)
             case "move":
-                await refactoring.move(files, *step.words)
+                if step.target != EACH or not target.startswith(step.words[1]):
+                    await refactoring.move(files, target, step.words[1])
             case "delete":
                 await self._delete(self._looking.found if target == EACH else [target])
             case "run":

@@ -141,9 +141,12 @@ class Files:
             preamble, code = splice.definition_in(code, region.symbol.name)
         else:
             code = self._without_copies(path, text, code)
+        is_data = label_for(path, text) in ("json", "yaml", "toml", "ini", "cfg", "conf", "properties")
         is_prose = label_for(path, text) in ("markdown", "rst", "text")
         new = (
-            splice.spliced(text, region, code, may_delete=may_delete, may_comment=may_comment, is_prose=is_prose)
+            splice.spliced(
+                text, region, code, may_delete=may_delete, may_comment=may_comment, is_prose=is_prose, is_data=is_data
+            )
             if code.strip()
             else None
         )

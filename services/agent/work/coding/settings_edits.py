@@ -58,6 +58,8 @@ def with_value_set(clause: str, path: str, text: str) -> str | None:
         new = "true" if (asked["a"] or asked["b"] or asked["c"]).lower() in ("on", "en") else "false"
     else:
         return None
+    if " to " in phrase:  # it holds another change, which this one would swallow
+        return None
     lines, words = lines_of(text), stems(phrase) - _NOISE
     scores: dict[_Setting, float] = {}
     for setting in _settings(lines):

@@ -53,7 +53,14 @@ def definition_in(code: str, name: str) -> tuple[str, str]:
 
 
 def spliced(
-    text: str, region: Region, rewrite: str, *, may_delete: bool, may_comment: bool, is_prose: bool = False
+    text: str,
+    region: Region,
+    rewrite: str,
+    *,
+    may_delete: bool,
+    may_comment: bool,
+    is_prose: bool = False,
+    is_data: bool = False,
 ) -> str | None:
     """The file with the rewrite in place of the region. None if the rewrite leaves parts out."""
     lines, old = lines_of(text), lines_of(shown(text, region))
@@ -88,6 +95,9 @@ def spliced(
             continue
         elif not (may_delete or region.symbol) and len(gone) - sum(remarks) > len(added) + 1:
             return None
+        elif is_data and not may_delete:  # a model that adds an entry often loses its neighbour
+            keys = {_key_of(line) for line in added}
+            merged += added + [line for line in real[a:a_end] if _key_of(line) not in keys | {""}]
         else:
             leading = next((at for at, is_remark in enumerate(remarks) if not is_remark), 0)
             merged += real[a : a + leading] + added
@@ -95,6 +105,11 @@ def spliced(
         return text
     ending = "" if lines[region.end :] or text.endswith("\n") or not text else "\n"
     return "".join([*lines[: region.start], *merged, *lines[region.end :]]).removesuffix(ending)
+
+
+def _key_of(line: str) -> str:
+    found = re.match(r"""\s*["']?([\w.-]+)["']?\s*[:=]""", line)
+    return found[1] if found else ""
 
 
 def smallest_edit(old: str, new: str) -> tuple[str, str]:

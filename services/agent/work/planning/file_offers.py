@@ -139,6 +139,12 @@ class FileOffers:
 
     def _of_a_set(self, clause: Clause) -> bool:
         deletes = cue("deletes_files", masked(clause.text))
+        sources, _, goal = clause.text.rpartition(" into " if " into " in clause.text else " to ")
+        folders = [*self._scope.folders_in(f"to {goal}"), *self._scope.new_folders]
+        if clause.text.lower().startswith("move") and sources and folders and not cue("condition", sources):
+            self.find(clause.place, sources)
+            self._menu.need(clause.place, "move", EACH, f"{folders[0]}/")
+            return True
         if "move" in clause.wants or (deletes and cue("condition", clause.text)):
             self._menu.open["run"] = clause.place
             return True

@@ -11,7 +11,7 @@ from hearth.services.agent.intent import topic
 from hearth.services.agent.shipped import WORK
 from hearth.services.agent.stage import Stage
 from hearth.services.agent.task import Task
-from hearth.services.agent.wording import paths_in, unled
+from hearth.services.agent.wording import unled
 from hearth.services.agent.work.planning.menu import Menu
 from hearth.services.agent.work.planning.scope import Scope
 from hearth.services.agent.work.planning.steps import CHANGING, VERBS, Step, parse_plan, step
@@ -19,7 +19,7 @@ from hearth.services.agent.work.planning.steps import CHANGING, VERBS, Step, par
 _WORDS = WORK["planner"]
 _EXAMPLES = [Example(example["request"], example["steps"]) for example in WORK["examples"]]
 _PLAN_TOKENS = 200
-_MOST_FILES_SHOWN = 15
+_SECOND_THOUGHTS = 0.7  # the temperature of a new plan, which must differ from the last
 _OPEN_FORMS = {
     "run": r"[a-z./] [^\n`]{1,240}",
     "write": r'[a-zA-Z_] [a-zA-Z0-9_/-]{0,60} "." [a-z]{1,5}',
@@ -69,15 +69,17 @@ async def make_plan(
             Message("user", f"{guide}\n\nRequest: {example.request}"),
             Message("assistant", "\n".join(example.steps)),
         ]
-        shown = (
-            scope.likely
-            if menu.allowed
-            else scope.files[:_MOST_FILES_SHOWN] * ("run" in menu.open and not paths_in(task.asked))
-        )
+        shown = scope.likely if menu.allowed else []
         prompt = (
             f"Files: {', '.join(shown)}\n" * bool(shown) + f"Request: {task.text}" + f"\n{surprise}" * bool(surprise)
         )
-        reply = await stage.complete(stage.with_notes(prompt), _PLAN_TOKENS, before=before, grammar=grammar_of(menu))
+        reply = await stage.complete(
+            stage.with_notes(prompt),
+            _PLAN_TOKENS,
+            before=before,
+            grammar=grammar_of(menu),
+            temperature=_SECOND_THOUGHTS * bool(surprise),
+        )
         chosen = parse_plan(reply.text.rpartition("\n")[0] if reply.cut else reply.text)
     return [one for one in checked(chosen, menu, task, scope) if one not in done]
 

@@ -60,6 +60,9 @@ def test_what_a_rewrite_drops_or_remarks_unasked_is_not_taken():
     text, whole = "# Keep me.\na: 1\nb: 2\nc: 3\nd: 4\n", Region(0, 5)
     rules = {"may_delete": False, "may_comment": False}
     assert splice.spliced(text, whole, "a: 9  # Changed\nb: 2\n# New\nc: 3\n", **rules) == text.replace("1", "9")
+    assert splice.spliced(text, whole, "# Keep me.\na: 1\nb: 2\nc: 3\ne: 5\n", is_data=True, **rules).endswith(
+        "e: 5\nd: 4\n"
+    )
     assert splice.spliced(text, whole, "a: 9\n# ... rest of the file\n", **rules) is None
 
 

@@ -80,6 +80,7 @@ PLANS = {
     "Print the contents of settings.ini": "read settings.ini",
     "Create three folders: lib, docs and bin": "mkdir lib; mkdir docs; mkdir bin",
     "Convert settings.ini to JSON and save as settings.json": "write settings.json",
+    "Move all .txt files into a folder called attic": "mkdir attic; find **/*.txt; move each attic/",
     "stage run.py": "stage",
     "show me the last 3 commits": "look history",
 }
