@@ -29,7 +29,7 @@ _ERROR_STARTS = re.compile(
 )
 _LOOKS = frozenset({"pick", "history", "status", "diff"})
 _CHORE_IN_QUOTES = re.compile(r"`((?:git (?:init|add|commit)|mkdir)\b[^`&;|]*)`")  # these are steps, not commands
-_FENCED = re.compile(r"(?s)```[^\n]*\n(.*?)(?:```|\Z)")
+_FENCED = re.compile(r"(?s)```[^\n]{0,200}\n(.*?)(?:```|\Z)")
 
 
 class Task(NamedTuple):

@@ -2,14 +2,17 @@
 
 import os
 import re
+from pathlib import Path
 
-from hearth.services.agent.safety.survey import CACHES
 from hearth.services.agent.task import Task
 from hearth.services.agent.work import report
 from hearth.services.agent.work.desk import Desk, done
 from hearth.services.agent.work.planning.scope import Scope
 
 _MOST_IN_A_MESSAGE = 3
+_ONLY_WHAT_IS_STAGED = re.compile(r"(?i)\b(?:what(?:'s| is)|the|my|already) staged\b")
+_EVERYTHING = re.compile(r"(?i)\b(?:everything|all (?:the |my )?(?:files|changes)|add \.)")
+_UNSTAGED = re.compile(r"(?m)^[ A-Z?][A-Z?] (.+)$")
 
 
 class Git:
@@ -29,46 +32,34 @@ class Git:
     async def stage(self) -> list[str]:
         """Stage what this turn changed or the request names, or else all that has changed, but never credentials."""
         desk, scope, asked = self._desk, self._scope, self._task.asked
-        edits = [
-            entry
-            for entry in desk.entries
-            if entry.receipt.exit_status is None or entry.arguments.get("command", "").startswith(("rm ", "mv "))
-        ]
-        paths = [change.path for change in report.net_changes(edits) if change.after or change.before]
-        paths = paths or [path for path in scope.paths(asked) if scope.exists(path)]
-        if paths and not self._folder:
-            holders = (
-                str(folder.relative_to(scope.root))
-                for folder in (scope.root / paths[0]).parents
-                if folder.is_relative_to(scope.root) and (folder / ".git").exists()
-            )
-            self._folder = next(holders, "")
-        folder = self._folder or "."
-        status = done(await desk.run("git_status", folder=folder)).output
-        changed = [line[3:].rpartition(" -> ")[2].strip('"') for line in status.splitlines()[1:] if line[1] != " "]
-        paths = [os.path.relpath(path, folder) for path in paths]
-        paths = [path for path in paths if any(f"{path}/".startswith(f"{other.rstrip('/')}/") for other in changed)]
-        if re.search(r"(?i)\b(?:what(?:'s| is)|the|my|already) staged\b", asked):
+        if _ONLY_WHAT_IS_STAGED.search(asked):
             return []
-        if not paths or re.search(r"(?i)\b(?:everything|all (?:the |my )?(?:files|changes)|add \.)", asked):
-            within = [os.path.relpath(path, folder) for path in (await self._listing())]
-            paths = [
-                path
-                for other in changed
-                for path in ([p for p in within if p.startswith(other)] if other.endswith("/") else [other])
-            ]
+        edits = [
+            entry for entry in desk.entries if entry.receipt.exit_status is None or entry.summary.startswith("rm ")
+        ]
+        own = [change.path for change in report.net_changes(edits) if change.after or change.before]
+        own = own or scope.paths(asked)
+        folder = self._folder = self._folder or self._repository_of(own[0] if own else "")
+        status = done(await desk.run("git_status", folder=folder)).output
+        changed = [
+            os.path.normpath(os.path.join(folder, name.rpartition(" -> ")[2].strip('"')))
+            for name in _UNSTAGED.findall(status)
+        ]
+        if not own or _EVERYTHING.search(asked):
+            await scope.look()
+            own = [*scope.files, *(path for path in changed if not scope.exists(path))]
         paths = [
-            path
-            for path in paths
-            if not desk.toolbox.bench.paths.is_secret(path) and not CACHES.intersection(path.split("/"))
+            os.path.relpath(path, folder)
+            for path in own
+            if any(other == "." or f"{path}/".startswith(f"{other}/") for other in changed)
+            and not (desk.toolbox.bench.paths.is_secret(path) or scope.is_protected(path))
         ]
         if paths:
             done(await desk.run("git_add", paths=paths, folder=folder))
         return paths
 
-    async def _listing(self) -> list[str]:
-        await self._scope.look()
-        return self._scope.files
+    def _repository_of(self, path: str) -> str:
+        return next((str(above) for above in Path(path).parents if (self._scope.root / above / ".git").exists()), ".")
 
     async def commit(self, message: str) -> None:
         paths = await self.stage()

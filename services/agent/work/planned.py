@@ -45,6 +45,8 @@ class PlannedWork:
         """False if the request has no step to it."""
         stage, scope = self._stage, self._scope
         stage.states.enter("planning")
+        if stage.request.images and self._task.changes:
+            stage.notice("The steps of a plan do not see images. Ask about the image first, then for the change.")
         if self._task.is_work:
             await scope.look()
         self.files.known |= {name: places[0] for name, places in scope.defined.items() if "." not in name}

@@ -14,6 +14,7 @@ from hearth.services.agent.work.coding.definitions import without
 from hearth.services.agent.work.coding.regions import Region, around
 from hearth.services.agent.work.desk import Desk, Stopped
 from hearth.services.agent.work.planning.scope import Scope
+from hearth.services.lib.redact import MARK
 
 _THOUGHT_TOKENS = 70
 _END_OF_THOUGHT = ("\n\n", "```", " Here's", " Here is")
@@ -109,6 +110,11 @@ class Files:
         return text
 
     async def change(self, path: str, old: str, new: str) -> None:
+        typed = self.stage.request.text + self.stage.request.attachment
+        if new.count(MARK) > old.count(MARK) and MARK not in typed:
+            raise Stopped(
+                f"{path} would get {MARK} in place of a secret, which Hearth never handles. Put it in yourself."
+            )
         self.originals.setdefault(path, old)
         quoted, put = splice.smallest_edit(old, new)
         if quoted:

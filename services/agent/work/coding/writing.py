@@ -26,7 +26,7 @@ from hearth.services.lib.syntax.languages import is_test, language_of
 
 _WORDS = WORK["write"]
 _TRIES = 3
-_FILE_TOKENS, _TEST_TOKENS, _PROSE_TOKENS = 1200, 180, 250
+_FILE_TOKENS, _TEST_TOKENS, _PROSE_TOKENS = 1200, 180, 500
 _LONGEST_SOURCE_LINES = 40
 _DEMONSTRATION = (
     "\n# Example",
@@ -75,6 +75,7 @@ def _given(files: Files, task: Task, path: str, aim: str) -> str | None:
 async def _composed(files: Files, task: Task, path: str, aim: str) -> str:
     stage, label = files.stage, label_for(path)
     is_code, tests = bool(language_of(path, "").grammar), is_test(path)
+    is_prose = label in ("markdown", "rst", "text", "gitignore")
     sources, used = await _sources(files, task, path, aim)
     wanted = [name for name in asked_definitions(aim) if name not in used and not tests] if is_code else []
     is_module = bool(wanted) and not cue("is_a_program", aim)
@@ -91,7 +92,7 @@ async def _composed(files: Files, task: Task, path: str, aim: str) -> str:
         classes = [name for name in wanted if is_said_to_be_a_class(name, aim)]
         start = first_line(path, (classes or wanted)[0], signatures_in(aim).get(wanted[0]), is_class=bool(classes))
     prompt = _WORDS["file"].format(sources=sources, aim=aim)
-    tokens = _TEST_TOKENS if tests else _FILE_TOKENS if is_code else _PROSE_TOKENS
+    tokens = _TEST_TOKENS if tests else _PROSE_TOKENS if is_prose else _FILE_TOKENS
     best, best_score, flaw = "", 0.0, ""
     for attempt in range(_TRIES):
         again = _WORDS["again"].format(flaw=flaw) if flaw else ""
@@ -111,7 +112,7 @@ async def _composed(files: Files, task: Task, path: str, aim: str) -> str:
             text = imports.with_export(path, text, name) if is_top else text
         missing = [name for name in wanted if not re.search(rf"\b{re.escape(name)}\b", text)]
         flaw = "it is empty" if not text.strip() else f"{missing[0]} is missing" if missing else flaw_of(path, "", text)
-        if reply.cut and is_code and not tests:
+        if reply.cut and not (is_prose or tests):
             flaw = "it is too long"
         if not flaw:
             evaluation = evaluate_file(aim, path, text)

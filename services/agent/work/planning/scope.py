@@ -192,6 +192,8 @@ class Scope:
     def is_protected(self, path: str) -> bool:
         """Whether the request says to leave this file alone."""
         forbidden = self._task.forbidden
+        if not forbidden:
+            return False
         if is_test(path) and cue("spares_tests", forbidden):
             return True
         return path in self.paths(forbidden) or any(

@@ -41,7 +41,7 @@ TOML = '[web]\nport = 80  # public\nname = "a"\n\n[db]\nport = 5432\nmax_size = 
         ("Change the greeting in both a.py and b.py from 'Hi' to 'Yo'", "b.py", "print('Hi')\n", "Hi", "Yo"),
         ("Add a constant LIMIT = 5 to a.py", "a.py", "import os\n\nos.sync()\n", "os\n", "os\n\nLIMIT = 5\n"),
         ("add import sys at the top of a.py", "a.py", "import os\n", "os\n", "os\nimport sys\n"),
-        ("change a to 3 and b to 4", "a.yml", "a: 1\nb: 2\n", "1\nb: 2", "3\nb: 4"),
+        ("change low to 3 and high to 4", "a.yml", "low: 1\nhigh: 2\n", "1\nhigh: 2", "3\nhigh: 4"),
         ("delete the lines containing DEBUG", "a.log", "a\nDEBUG b\n", "DEBUG b\n", ""),
     ],
 )

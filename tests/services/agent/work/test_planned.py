@@ -193,3 +193,18 @@ def test_a_follow_up_changes_the_function_of_the_last_turn(planned):
     assert planned.turn("now make it ignore the sign", session=session).ok
     assert "def helper_7(x):\n    return abs(x)\n" in planned.read("big.py")
     assert "make helper_7 ignore the sign" in planned.model.prompts[1]
+
+
+def test_a_commit_of_one_file_takes_no_other_even_if_that_one_is_unchanged(planned):
+    planned.has({"a.txt": "1\n", "b.txt": "1\n"}, git=True)
+    planned.has({"b.txt": "2\n", "new/c.txt": "1\n"})
+    assert not planned.turn("Commit a.txt").ok
+    assert planned.turn("Commit everything except b.txt").ok
+    assert planned.sh("git status --short") == "M b.txt"
+
+
+def test_a_secret_in_a_request_is_not_written_as_its_mark(planned):
+    planned.has({"a.toml": 'key = "none"\n'})
+    done = planned.turn("Set key to sk-abcdefghij1234567890abcd in a.toml")
+    assert "in place of a secret" in done.answer
+    assert planned.read("a.toml") == 'key = "none"\n'
