@@ -66,6 +66,10 @@ def _has(shape: str, text: str) -> bool:
     return bool(_SHAPES[shape].search(masked(text)))
 
 
+def is_complaint(text: str) -> bool:
+    return _has("complaint", text)
+
+
 def read_task(question: str, attachment: str = "", *, has_past: bool = False) -> Task:
     text, error, pasted = _parts(question, attachment)
     every = clauses_of(text)
@@ -129,7 +133,7 @@ def _is_order(clauses: Sequence[str], *, has_question: bool) -> bool:
     if _is_plain_order(clauses):
         return True
     stated = "\n".join(clauses)
-    says_so = "unlisted" in kinds or _has("complaint", stated) or _has("failing", stated)
+    says_so = "unlisted" in kinds or is_complaint(stated) or _has("failing", stated)
     return says_so and not has_question and "looking" not in kinds
 
 

@@ -45,7 +45,8 @@ _SAID_NAME = re.compile(
 _NO_NAME = frozenset(
     """a an the this that these those which whose to in into of for from with and or so is are it its new each every
     all any called named should must return returns take takes python javascript bash helper both two duplicate
-    duplicated unused my our same one as on function method class""".split()
+    duplicated unused my our same one as on function method class
+    static public private async int long float double void bool boolean string""".split()
 )
 _COMMAND = re.compile(
     r"""(?<![\w./-])

@@ -5,7 +5,9 @@ import re
 from pathlib import Path
 
 from hearth.services.agent.task import Task
+from hearth.services.agent.wording import wants_of
 from hearth.services.agent.work import report
+from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.desk import Desk, done
 from hearth.services.agent.work.planning.scope import Scope
 
@@ -38,7 +40,9 @@ class Git:
             entry for entry in desk.entries if entry.receipt.exit_status is None or entry.summary.startswith("rm ")
         ]
         own = [change.path for change in report.net_changes(edits) if change.after or change.before]
-        own = own or scope.paths(asked)
+        own = own or scope.paths(
+            "\n".join(c for c in self._task.clauses if wants_of(c) & {"commit", "stage"} or cue("only_adds", c))
+        )
         folder = self._folder = self._folder or self._repository_of(own[0] if own else "")
         status = done(await desk.run("git_status", folder=folder)).output
         changed = [

@@ -13,6 +13,7 @@ from hearth.services.lib.syntax.outline import TYPE_KINDS, Symbol
 _SIGNATURE = re.compile(
     r"(?<![\w.])([A-Za-z_]\w*)\(((?:\*{0,2}[A-Za-z_]\w*+(?:: ?[\w\[\]]++)?(?: ?= ?[^,()]++)?(?:, ?)?)*)\)"
 )
+_TYPED_SIGNATURE = re.compile(r"(?<![\w.])([A-Za-z_]\w*)\((?:\w+, )*[\w<>\[\]]+ [*&]?\w+[,)]")  # as in Java and Go
 _KEYWORDS = {"python": "def", "javascript": "function", "typescript": "export function", "rust": "pub fn"}
 _LAST_PART = re.compile(r"if __name__|module\.exports|#\[cfg\(test|(?:def|fn|func|int) main\b")
 
@@ -25,6 +26,7 @@ def signatures_in(aim: str) -> dict[str, str]:
 
 def asked_definitions(aim: str) -> list[str]:
     said = {word for pair in pattern("said_to_be_defined").findall(aim) for word in pair} | set(signatures_in(aim))
+    said.update(_TYPED_SIGNATURE.findall(aim))
     return sorted((name for name in names_in(aim) if name in said), key=aim.find)
 
 

@@ -60,7 +60,7 @@ def with_value_set(clause: str, path: str, text: str) -> str | None:
         return None
     if " to " in phrase:  # it holds another change, which this one would swallow
         return None
-    lines, words = lines_of(text), stems(phrase) - _NOISE
+    lines, words = lines_of(text), stems(phrase) - _NOISE or stems(phrase.split()[-1])
     scores: dict[_Setting, float] = {}
     for setting in _settings(lines):
         key, above, value = stems(setting.match["key"]), stems(setting.above), setting.match["value"]

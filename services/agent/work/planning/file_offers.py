@@ -3,7 +3,7 @@
 import os
 import re
 
-from hearth.services.agent.task import Task
+from hearth.services.agent.task import Task, is_complaint
 from hearth.services.agent.wording import main_part, masked, paths_in, verb_kind, without_paths
 from hearth.services.agent.work.coding.exact_edits import replacement_in
 from hearth.services.agent.work.cues import cue
@@ -77,6 +77,8 @@ class FileOffers:
                     menu.need(clause.place, "write", path)
             elif cue("asks_for_tests", masked(clause.text)) and _is_code(path) and not is_test(path):
                 self._tests_for(clause, path)
+            elif not clause.kind and self._task.wants & HOUSEKEEPING and not is_complaint(clause.text):
+                scope.likely.append(path)  # "b.txt is not ready" asks for nothing, though a later "fix it" may
             elif not is_chore and not (clause.kind == "looking" and len(scope.paths(self._task.asked)) > 1):
                 menu.need(clause.place, "edit", path)
         return bool(paths)

@@ -208,3 +208,12 @@ def test_a_secret_in_a_request_is_not_written_as_its_mark(planned):
     done = planned.turn("Set key to sk-abcdefghij1234567890abcd in a.toml")
     assert "in place of a secret" in done.answer
     assert planned.read("a.toml") == 'key = "none"\n'
+
+
+def test_a_method_with_typed_parameters_goes_into_its_class(planned):
+    planned.has({"A.java": "class A {\n    int one() {\n        return 1;\n    }\n}\n"})
+    planned.model.says(code("class A {\n    static long cube(long n) {\n        return n * n * n;\n    }\n}"))
+    assert planned.turn("Add a static method long cube(long n) to A.java").ok
+    assert planned.read("A.java").endswith(
+        "    }\n\n    static long cube(long n) {\n        return n * n * n;\n    }\n}\n"
+    )

@@ -81,6 +81,9 @@ PLANS = {
     "Create three folders: lib, docs and bin": "mkdir lib; mkdir docs; mkdir bin",
     "Convert settings.ini to JSON and save as settings.json": "write settings.json",
     "Move all .txt files into a folder called attic": "mkdir attic; find **/*.txt; move each attic/",
+    "Commit only run.py. Leave README.md uncommitted.": "commit",
+    "Commit run.py. README.md is not ready.": "commit",
+    "README.md has a typo in its title. Correct it and commit.": "edit README.md; commit",
     "stage run.py": "stage",
     "show me the last 3 commits": "look history",
 }
