@@ -93,6 +93,7 @@ def names_in(text: str) -> list[str]:
     """Words that are written like identifiers, or are said to be one."""
     text = without_paths(text)
     said = [word for words in _SAID_NAME.findall(text) for word in words if word and word.lower() not in _NO_NAME]
+    said += re.findall(r"(?<![\w.])_+[A-Za-z]\w*", text)
     return [name for name in dict.fromkeys([*code_names(text), *said]) if re.fullmatch(r"[A-Za-z_$][\w$.]*", name)]
 
 

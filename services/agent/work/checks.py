@@ -56,7 +56,7 @@ class Checks:
         ]
         named = [command for command in commands_in("\n".join(clauses)) if not command.startswith("git ")]
         self.named = named[0] if named else ""
-        self._forbidden = bool(re.search(r"(?i)\b(?:run|runn|execut)", task.forbidden))
+        self._unchecked = bool(re.search(r"(?i)\b(?:run|runn|execut)", task.forbidden))
         self.command = ""
         self.last: Receipt | None = None
         self._seen = 0  # how many of the turn's calls the last check came after
@@ -109,7 +109,7 @@ class Checks:
         """Run the check that the turn's edits call for, unless that is done. Returns it if it failed."""
         edits = [e for e in self._desk.entries if e.receipt.exit_status is None and e.receipt.changes]
         changed = [change.path for change in report.net_changes(edits) if change.kind != "deleted"]
-        if not changed or self._forbidden or (self.last and self._is_current):
+        if not changed or self._unchecked or (self.last and self._is_current):
             return None
         command = self.command or self.named or self._desk.settings.check or await self.affected(changed)
         if not command:
@@ -122,10 +122,13 @@ class Checks:
         else:
             self._desk.next_step()
             receipt = await self.run(command)
-            cannot_run = receipt.exit_status == 127 or _RAN_NOTHING.search(receipt.output)
+            cannot_run = receipt.exit_status == 127 or bool(_RAN_NOTHING.search(receipt.output))
+            # Tests that do not even load, for a reason outside the changed files, say nothing of the change.
+            is_blamed = any(re.search(rf"\b{re.escape(os.path.basename(p))}", receipt.output) for p in changed)
+            cannot_run = cannot_run or ("during collection" in receipt.output and not is_blamed)
             if cannot_run and command != self.named:
                 self._desk.stage.notice(f"The change is unchecked, because `{command}` could not run any test.")
-                self.last = None
+                self.last, self._unchecked = None, True
         return self.last if self.last and not self.last.ok else None
 
     async def affected(self, changed: Sequence[str]) -> str:

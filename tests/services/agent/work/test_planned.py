@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from hearth.bus.messages.agent import Planned, StateChanged
+from hearth.bus.messages.agent import Notice, Planned, StateChanged
 from tests.support.scripted_model import code
 
 FILLER = "".join(f"def helper_{n}(x):\n    return x + {n}\n\n\n" for n in range(150))
@@ -217,3 +217,11 @@ def test_a_method_with_typed_parameters_goes_into_its_class(planned):
     assert planned.read("A.java").endswith(
         "    }\n\n    static long cube(long n) {\n        return n * n * n;\n    }\n}\n"
     )
+
+
+def test_tests_that_do_not_load_for_another_reason_leave_the_change_unchecked(planned):
+    planned.has(BUGGY | {"test_geometry.py": "import absent_package\n" + BUGGY["test_geometry.py"]}, git=True)
+    planned.model.says(code("def perimeter(w, h):\n    return 2 * (w + h)"))
+    assert planned.turn("Make perimeter count all four sides, and commit").ok
+    assert any("unchecked" in event.text for event in planned.events if isinstance(event, Notice))
+    assert len(planned.model.requests) == 1

@@ -129,6 +129,10 @@ def test_a_question_or_a_request_for_text_is_no_work(message):
     assert not read_task(message).is_work
 
 
+def test_a_private_name_places_an_order_in_the_code():
+    assert read_task("Make _slug drop underscores").changes
+
+
 def test_piped_text_is_what_an_order_is_about_unless_it_is_an_error():
     assert not read_task("fix the grammar", "me and him goes home").is_work
     assert not read_task("write a commit message for this", "diff --git a/x b/x").is_work
