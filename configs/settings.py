@@ -116,6 +116,7 @@ class Permissions(Struct, frozen=True):
 
 
 class Tools(Struct, frozen=True):
+    disabled: tuple[str, ...]
     timeout_seconds: Seconds
     output_characters: Annotated[int, Meta(ge=200, le=1_000_000)]
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"]

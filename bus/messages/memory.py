@@ -136,6 +136,33 @@ class GetMemoryStatus(Request[MemoryStatus], frozen=True):
     idempotent: ClassVar[bool] = True
 
 
+class Link(Struct, frozen=True):
+    """An edge of the hourglass. Its ends are SELF, a trunk, `concept:NUMBER` or `tool:NAME`."""
+
+    source: str
+    target: str
+    weight: float  # those that leave a node sum to 1
+    penalty: float  # from failures
+
+
+class ActionRoute(Struct, frozen=True):
+    action: str  # the tool and what it was given, in a line
+    nodes: list[str]  # from SELF to the tool
+    weights: list[float | None]  # of each step, now; None until a receipt has taught that step
+
+
+class HourglassView(Struct, frozen=True):
+    links: list[Link]  # all of SELF's, and the heaviest of the others
+    names: dict[str, str]  # of the concepts
+    routes: list[ActionRoute]
+
+
+class GetHourglass(Request[HourglassView], frozen=True):
+    service: ClassVar[str] = "memory"
+    idempotent: ClassVar[bool] = True
+    session: str = ""  # the conversation whose actions' routes are wanted
+
+
 class Erased(Struct, frozen=True):
     records: int
     facts: int

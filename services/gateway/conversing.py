@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from hearth.bus.messages.agent import Finished, TurnEvent
 from hearth.bus.messages.inference import Image
 from hearth.services.gateway import provision, trust_question
-from hearth.services.gateway.serving import ensure_embedder, provisioning
+from hearth.services.gateway.serving import OnDownload, ensure_embedder, provisioning
 from hearth.services.gateway.slash.blocks import Block, Note, Send
 from hearth.services.gateway.slash.dispatch import interpret
 from hearth.services.gateway.slash.messages import turn_for
@@ -28,21 +28,20 @@ class Message(NamedTuple):
 async def converse(
     state: ChatState,
     message: Message,
-    name: str,
     show: Callable[[Sequence[Block]], None],
     observe: Callable[[TurnEvent], None],
+    on_download: OnDownload | None = None,
 ) -> Finished | None:
-    """Run a command or a turn. A chat that has no conversation yet starts one under `name`."""
+    """Run a command or a turn."""
     await trust_question.settle(state.invocation, None)  # which takes in what has changed in the settings' files
     show(blocks := await interpret(state, message.text))
     finished = None
     for send in (block for block in blocks if isinstance(block, Send)):
-        await _provide(state, show)
-        state.session = state.session or name
+        await _provide(state, show, on_download)
         turn, notes = await turn_for(state, send)
         show(notes)
         attachment = "\n\n".join(filter(None, (turn.attachment, message.attachment)))
-        turn = replace(turn, attachment=attachment, images=turn.images + message.images, create=True)
+        turn = replace(turn, attachment=attachment, images=turn.images + message.images)
         # A connection for each turn, so that the front outlives a supervisor.
         async with (
             state.invocation.connected() as bus,
@@ -55,13 +54,13 @@ async def converse(
     return finished
 
 
-async def _provide(state: ChatState, show: Callable[[Sequence[Block]], None]) -> None:
-    slow = [Note("Hearth is downloading a model, which happens only once. Its log shows the progress.")]
-    reminder = asyncio.get_running_loop().call_later(_QUIET_SECONDS, show, slow)
+async def _provide(state: ChatState, show: Callable[[Sequence[Block]], None], on_download: OnDownload | None) -> None:
+    slow = Note("Hearth is downloading a model, which happens only once. Its log shows the progress.")
+    reminder = asyncio.get_running_loop().call_later(_QUIET_SECONDS, show, [] if on_download else [slow])
     try:
         environment = state.invocation.environment  # which may name the editor's MCP servers
-        await provisioning(lambda: provision.ensure_chat_model(state.invocation))
+        await provisioning(lambda: provision.ensure_chat_model(state.invocation), on_download)
         state.invocation.environment = environment
-        await ensure_embedder(state.invocation)
+        await ensure_embedder(state.invocation, on_download)
     finally:
         reminder.cancel()

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hearth.bus.messages.tools import Receipt
+
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 _STYLES = {"+": "green", "-": "red"}
 
@@ -40,6 +42,11 @@ def rows(diff: str) -> Iterator[Row]:
             if sign != "\\":
                 old_left = new_left = 0  # a part was left out, so the numbers are not known
             yield Row("     ", line, _STYLES.get(sign, "dim"))
+
+
+def is_in(receipt: Receipt) -> bool:
+    """Whether its output is the diff of what it changed. A command's output is never taken for one."""
+    return bool(receipt.changes) and not receipt.sandbox and "\n@@ " in receipt.output
 
 
 def size(diff: str) -> str:

@@ -11,10 +11,18 @@ from hearth.services.lib.models.catalog import MB, size_text
 
 _MOST_OFFERED = 9
 _DOWNLOADS_OFFERED = 3
-_CLAUDE = "Claude"
+CLAUDE = "Claude"
 _LONGEST_NAME = 60
 _NAMES = {"identity.user": "What is your name? ", "identity.assistant": "What is the assistant's? "}
-_TEMPERAMENTS = {
+WAYS = {
+    "Online": "may download models; code leaves only for a cloud model you pick",
+    "Offline": "connects to nothing but your own machines",
+}
+NO_MODEL = (
+    "There is no model to use. Start Ollama, or copy the folder that `hearth pull --all-needed --to FOLDER` "
+    "makes on another machine, and point HEARTH_MODELS at it."
+)
+TEMPERAMENTS = {
     "balanced": "no leaning",
     "curious": "looks around more",
     "deliberate": "looks more, and is slower to change things",
@@ -23,30 +31,32 @@ _TEMPERAMENTS = {
 
 
 def is_due(invocation: Invocation) -> bool:
+    return is_new(invocation) and terminal.is_interactive()
+
+
+def is_new(invocation: Invocation) -> bool:
     """Whoever has a settings file, names a model or passes --yes has made their choices."""
-    chosen = invocation.settings.model or invocation.yes or invocation.home.config_file.exists()
-    return not chosen and terminal.is_interactive()
+    return not (invocation.settings.model or invocation.yes or invocation.home.config_file.exists())
 
 
 def guide(invocation: Invocation) -> None:
     """It only writes the settings file, and that at the end, so a set-up that is broken off starts again next time."""
-    from hearth.configs import editing
-
     invocation.share_environment()
     terminal.notice("Welcome to Hearth. A few questions set it up.\n")
     answers: dict[str, Any] = {}
     if not invocation.settings.offline:
-        ways = {
-            "Online": "may download models; code leaves only for a cloud model you pick",
-            "Offline": "connects to nothing but your own machines",
-        }
-        answers["offline"] = _pick("Should Hearth use the network?", ways) == "Offline"
+        answers["offline"] = _pick("Should Hearth use the network?", WAYS) == "Offline"
     answers["model"] = choose_model(invocation, offline=answers.get("offline", True))
     answers |= ask_identity(invocation)
-    path = invocation.home.config_file
-    editing.create_template(path)
-    editing.update_file(path, answers)
-    terminal.notice(f"Saved in {path}. `hearth config` changes any answer.\n")
+    save(invocation, answers)
+    terminal.notice(f"Saved in {invocation.home.config_file}. `hearth config` changes any answer.\n")
+
+
+def save(invocation: Invocation, answers: dict[str, Any]) -> None:
+    from hearth.configs import editing
+
+    editing.create_template(invocation.home.config_file)
+    editing.update_file(invocation.home.config_file, answers)
 
 
 def ask_identity(invocation: Invocation) -> dict[str, str]:
@@ -60,25 +70,17 @@ def ask_identity(invocation: Invocation) -> dict[str, str]:
             raise KeyboardInterrupt
         answers[key] = " ".join(typed.split())[:_LONGEST_NAME] or usual
     terminal.notice("")
-    return answers | {"identity.temperament": _pick("Which temperament?", _TEMPERAMENTS)}
+    return answers | {"identity.temperament": _pick("Which temperament?", TEMPERAMENTS)}
 
 
 def choose_model(invocation: Invocation, *, offline: bool) -> str:
-    offers = _offers(invocation, offline=offline)
-    failure = HearthError(
-        "There is no model to use. Start Ollama, or copy the folder that `hearth pull --all-needed --to FOLDER` "
-        "makes on another machine, and point HEARTH_MODELS at it."
-    )
+    offers, failure = offered_models(invocation, offline=offline), HearthError(NO_MODEL)
     while offers:
         name = _pick("Which model?", offers)
         try:
-            if name == _CLAUDE:
-                return _choose_claude(invocation)
-            if not catalog.is_remote(name):
-                entry = catalog.chat_model(name, invocation.models)
-                if not entry.location(invocation.models).exists():
-                    provision.install(invocation, entry)
-                    provision.ensure_embedder(invocation)
+            if name == CLAUDE:
+                return "anthropic:" + _pick("Which Claude?", dict.fromkeys(claudes(invocation), ""))
+            fetch(invocation, name)
             return name
         except HearthError as error:
             del offers[name]
@@ -88,7 +90,16 @@ def choose_model(invocation: Invocation, *, offline: bool) -> str:
     raise failure
 
 
-def _offers(invocation: Invocation, *, offline: bool) -> dict[str, str]:
+def fetch(invocation: Invocation, name: str) -> None:
+    """Install an offered model, unless it is there already or is served from elsewhere."""
+    if not catalog.is_remote(name):
+        entry = catalog.chat_model(name, invocation.models)
+        if not entry.location(invocation.models).exists():
+            provision.install(invocation, entry)
+            provision.ensure_embedder(invocation)
+
+
+def offered_models(invocation: Invocation, *, offline: bool) -> dict[str, str]:
     """Best first: what is there already, then downloads, the cloud, and last what is too small to be of use."""
     from hearth.services.lib.models import providers
 
@@ -110,11 +121,11 @@ def _offers(invocation: Invocation, *, offline: bool) -> dict[str, str]:
         not (offline or invocation.settings.private)
         and providers.find_key(anthropic, invocation.home, invocation.context)[0]
     ):
-        offers[_CLAUDE] = f"paid, with your {anthropic.key_variable}; code goes to Anthropic"
+        offers[CLAUDE] = f"paid, with your {anthropic.key_variable}; code goes to Anthropic"
     return offers | {model.name: "installed; too small to answer well" for model in present if model.name not in offers}
 
 
-def _choose_claude(invocation: Invocation) -> str:
+def claudes(invocation: Invocation) -> list[str]:
     from hearth.services.gateway import servers
     from hearth.services.lib.models import providers
 
@@ -122,7 +133,7 @@ def _choose_claude(invocation: Invocation) -> str:
     (found,) = servers.listings(invocation, [anthropic], refresh=True)
     if not found.models:
         raise HearthError(found.problem or "Anthropic lists no model for this key.")
-    return "anthropic:" + _pick("Which Claude?", {model.name: "" for model in found.models})
+    return [model.name for model in found.models]
 
 
 def _pick(title: str, offers: dict[str, str]) -> str:

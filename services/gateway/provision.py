@@ -4,10 +4,12 @@ This happens in the user's own process, which has their proxy settings and hub t
 """
 
 import contextlib
+import functools
 import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 
 from hearth.configs import hardware
@@ -17,6 +19,9 @@ from hearth.services.gateway import terminal
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.lib.models import catalog, choice
 from hearth.services.lib.models.catalog import MB, ChatModel, Entry, size_text
+
+# Where progress goes in place of the terminal: the model's name, the stage, and the bytes done and in all.
+REPORT: ContextVar[Callable[[str, str, int, int], None] | None] = ContextVar("report", default=None)
 
 
 def install(invocation: Invocation, entry: Entry, folder: Path | None = None, *, again: bool = False) -> Path:
@@ -66,6 +71,8 @@ def ensure_embedder(invocation: Invocation) -> None:
             try:
                 install(invocation, entry)
             except HearthError as error:
+                if error.code == Code.CANCELLED:
+                    raise
                 terminal.warning(str(error))
 
 
@@ -152,6 +159,10 @@ def best_for_this_machine(invocation: Invocation) -> ChatModel:
 @contextlib.contextmanager
 def _progress(name: str) -> Iterator[Callable[[str, int, int], None]]:
     """A bar on a terminal; elsewhere a line for each quarter."""
+    if report := REPORT.get():
+        report(name, "Downloading", 0, 0)
+        yield functools.partial(report, name)
+        return
     if not sys.stderr.isatty():
         said = set()
 

@@ -3,9 +3,12 @@
 import asyncio
 import concurrent.futures
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from typing import TypeVar
+
+from msgspec import Struct
 
 from hearth.configs.errors import Code, HearthError, explain
 from hearth.services.gateway import provision, terminal
@@ -15,7 +18,18 @@ from hearth.services.lib.redact import redact
 
 T = TypeVar("T")
 _DOWNLOADING = threading.Lock()
+_REPORT_SECONDS = 0.1
 _embedders_tried: set[str] = set()
+
+
+class Download(Struct, frozen=True, tag=True):
+    model: str
+    stage: str
+    done: int
+    total: int  # in bytes; 0 where it is not known
+
+
+OnDownload = Callable[[Download], None]
 
 
 def explained(caught: Exception) -> HearthError:
@@ -25,11 +39,24 @@ def explained(caught: Exception) -> HearthError:
     return HearthError(f"Hearth hit a bug ({type(caught).__name__}). The traceback is on its stderr.", Code.INTERNAL)
 
 
-async def provisioning(work: Callable[[], T]) -> T:
-    """Run what may download, one at a time. Its thread is a daemon, so a client that leaves need not wait for it."""
+async def provisioning(work: Callable[[], T], on_download: OnDownload | None = None) -> T:
+    """Run what may download, one at a time. Its thread is a daemon, so a client that leaves need not wait for it.
+
+    A download that is watched stops when its watcher leaves, and the next goes on from there.
+    """
     result: concurrent.futures.Future[T] = concurrent.futures.Future()
+    loop, awaited, reported = asyncio.get_running_loop(), asyncio.wrap_future(result), 0.0
+
+    def report(model: str, stage: str, done: int, total: int) -> None:
+        nonlocal reported
+        if awaited.cancelled():
+            raise HearthError("The download was stopped.", Code.CANCELLED)
+        if on_download and (done == total or time.monotonic() - reported > _REPORT_SECONDS):
+            reported = time.monotonic()
+            loop.call_soon_threadsafe(on_download, Download(model, stage, done, total))
 
     def run() -> None:
+        provision.REPORT.set(report if on_download else None)
         with _DOWNLOADING:
             if result.set_running_or_notify_cancel():
                 try:
@@ -38,12 +65,12 @@ async def provisioning(work: Callable[[], T]) -> T:
                     result.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(result)
+    return await awaited
 
 
-async def ensure_embedder(invocation: Invocation) -> None:
+async def ensure_embedder(invocation: Invocation, on_download: OnDownload | None = None) -> None:
     """One try for each process, so that with no network only the first search waits for it to fail."""
     name = invocation.settings.embedding.model
     if name and name not in _embedders_tried and not catalog.embedding_model(name).location(invocation.models).exists():
-        await provisioning(lambda: provision.ensure_embedder(invocation))
+        await provisioning(lambda: provision.ensure_embedder(invocation), on_download)
         _embedders_tried.add(name)

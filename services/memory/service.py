@@ -15,7 +15,7 @@ from hearth.configs.errors import HearthError, UsageError
 from hearth.configs.workspace import is_too_broad
 from hearth.services.lib import tombstones
 from hearth.services.lib.redact import redact
-from hearth.services.memory import erasing, query, recall, status, transfer
+from hearth.services.memory import erasing, hourglass_view, query, recall, status, transfer
 from hearth.services.memory.briefing import Briefer
 from hearth.services.memory.consolidator import Consolidator, summarise_some
 from hearth.services.memory.keeper import Keeper, without_vectors
@@ -195,6 +195,11 @@ class Memory:
         if self._consolidator.obstacle:
             problems.append(f"Background work is waiting. {self._consolidator.obstacle}")
         return await self._run(lambda store: status.of(store, call.context, self._home, problems))
+
+    async def hourglass(self, request: m.GetHourglass, call: Call) -> m.HourglassView:
+        await self._enter(call, active=False)
+        await self._keeper.catch_up(call.bus, call.context)
+        return await self._run(lambda store: hourglass_view.of(store, call.context, request.session))
 
     async def forget(self, request: m.Forget, call: Call) -> m.Erased:
         names = [name.strip() for name in (request.id, *request.more)]

@@ -27,6 +27,8 @@ def tool_named(name: str, tools: Mapping[str, Tool]) -> Tool:
 
 def obstacle(tool: Tool, context: Context) -> HearthError | None:
     """Why this tool is neither offered nor run."""
+    if tool.name in context.settings.tools.disabled:
+        return HearthError(f"{tool.name} is turned off. Take it out of tools.disabled to use it.", Code.BLOCKED)
     try:
         network.check_tool(tool.spec, context.settings)
     except HearthError as error:

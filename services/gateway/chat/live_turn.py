@@ -107,8 +107,8 @@ class LiveTurn:
     def _tool_line(self, event: agent.ToolFinished) -> Text:
         receipt = event.receipt
         if receipt.ok:
-            is_edit = receipt.changes and not receipt.sandbox and "\n@@ " in receipt.output
-            outcome = diffs.size(receipt.output) if is_edit else f"{receipt.seconds:.1f} s" * (receipt.seconds >= 0.1)
+            took = f"{receipt.seconds:.1f} s" * (receipt.seconds >= 0.1)
+            outcome = diffs.size(receipt.output) if diffs.is_in(receipt) else took
         else:
             outcome = "not approved" if receipt.code == Code.DECLINED else " ".join(receipt.error.split())
         width = self._screen.width

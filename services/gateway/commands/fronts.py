@@ -1,4 +1,4 @@
-"""`hearth mcp` and `hearth rpc`. Each imports its own libraries, which are slow to load."""
+"""`hearth mcp`, `hearth rpc` and `hearth web`. Each imports its own libraries, which are slow to load."""
 
 import argparse
 import asyncio
@@ -18,6 +18,12 @@ def rpc(arguments: argparse.Namespace) -> None:
     from hearth.services.gateway.rpc.agent import Agent
 
     asyncio.run(Agent(arguments, _wire()).serve())
+
+
+def web(arguments: argparse.Namespace) -> None:
+    from hearth.services.gateway.web.server import serve
+
+    serve(Invocation(arguments), arguments.port, open_browser=not arguments.no_browser)
 
 
 def _wire() -> Wire:

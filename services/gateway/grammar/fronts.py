@@ -1,4 +1,4 @@
-"""Commands that serve editors and other agents, and that reach databases."""
+"""Commands that serve editors, other agents and browsers, and that reach databases."""
 
 import argparse
 
@@ -12,6 +12,13 @@ def add_commands(command: AddCommand) -> None:
     model_flag(rpc)
     offline_flag(rpc)
     yes_flag(rpc)
+
+    web = command("web", "fronts:web", "serve a page for your browser, on this machine only", reports=False)
+    web.add_argument("--port", type=int, metavar="N", help="0 takes any that is free (default: 7420, or else any)")
+    web.add_argument("--no-browser", action="store_true", help="only print the address")
+    model_flag(web)
+    offline_flag(web)
+    yes_flag(web)
 
     _database_verbs(command("db", "db:show", "list, add, choose and look into your databases"))
 

@@ -72,20 +72,20 @@ class Session:
 
     async def _prepare(self) -> None:
         """Index and load while the user types. A failure will show in the first turn, where it matters."""
-        commands = [found for group in registry.grouped().values() for found in group]
+        self._offer_commands()
+        with contextlib.suppress(HearthError):
+            await extensions.refresh(self.state)
+        if self.state.custom:
+            self._offer_commands()
+        await warm_up(self.state, lambda *_: None)
+
+    def _offer_commands(self) -> None:
         offered = [
             {"name": c.name[1:], "description": c.summary} | ({"input": {"hint": c.arguments}} if c.arguments else {})
-            for c in commands
+            for c in registry.offered(self.state)
             if c.name not in _NOT_FOR_EDITORS
         ]
         self.view.update("available_commands_update", availableCommands=offered)
-        with contextlib.suppress(HearthError):
-            await extensions.refresh(self.state)
-        own = {name: does for name, does in self.state.custom.items() if name not in registry.by_name()}
-        if own:
-            offered += [{"name": name[1:], "description": does} for name, does in own.items()]
-            self.view.update("available_commands_update", availableCommands=offered)
-        await warm_up(self.state, lambda *_: None)
 
     async def prompt(self, blocks: list[params.Block]) -> dict[str, Any]:
         if self._prompt:
@@ -116,7 +116,8 @@ class Session:
         command = registry.by_name().get(message.text.split()[0].lower())
         if command and command.name in _NOT_FOR_EDITORS:
             raise UsageError(f"{command.name} is for the terminal. Use the editor's own list of conversations.")
-        return await converse(self.state, message, self._id, self.view.show, self.view.observe)
+        self.state.new_id = self._id  # which the editor knows it by, even after /purge
+        return await converse(self.state, message, self.view.show, self.view.observe)
 
     def cancel(self) -> None:
         if self._prompt:

@@ -69,6 +69,18 @@ def by_name() -> dict[str, Command]:
     return {name: found for group in grouped().values() for found in group for name in (found.name, *found.aliases)}
 
 
+class Offer(NamedTuple):
+    name: str
+    arguments: str
+    summary: str
+
+
+def offered(state: ChatState) -> list[Offer]:
+    """For a front's own menu: Hearth's commands, then those of the user's that the chat has learned of."""
+    own = [Offer(found.name, found.arguments, found.summary) for group in grouped().values() for found in group]
+    return own + [Offer(name, "", does) for name, does in state.custom.items() if name not in by_name()]
+
+
 def unknown(name: str, others: Iterable[str] = ()) -> UsageError:
     names = [*by_name(), *others]
     meant = next((known for known in names if known.startswith(name)), None) or nearest(name[:100], names, 0.5)

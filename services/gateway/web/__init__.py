@@ -1,0 +1,1 @@
+"""`hearth web`: a page on loopback, and the HTTP API behind it."""

@@ -1,0 +1,123 @@
+"""The chat: messages, saved conversations, and what the page shows around them."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+from typing import Annotated
+
+import msgspec
+from starlette.exceptions import HTTPException
+
+import hearth
+from hearth.bus.messages.agent import MAX_INPUT_CHARACTERS, ListSessions, ShowSession
+from hearth.configs.errors import Code, HearthError, UsageError
+from hearth.services.gateway import first_run
+from hearth.services.gateway.conversing import Message, converse
+from hearth.services.gateway.slash import extensions, registry
+from hearth.services.gateway.slash.conversation import resume_session
+from hearth.services.gateway.slash.state import ChatState
+from hearth.services.gateway.web.exchange import Asked, Emit
+from hearth.services.gateway.web.front import PageFront
+from hearth.services.gateway.web.site import Site
+
+_MOST_CHATS = 64  # an older one is resumed from its saved turns
+_STOPPING_SECONDS = 2.0
+
+
+class Chat(msgspec.Struct, frozen=True, tag=True):
+    """The first event of a message's stream, and the last but for an error."""
+
+    session: str  # to send with the next message
+    context_share: float
+
+
+class Said(Asked, frozen=True):
+    text: Annotated[str, msgspec.Meta(max_length=MAX_INPUT_CHARACTERS)]
+    session: str | None = None  # None starts a conversation
+
+
+class OfSession(Asked, frozen=True):
+    session: str
+
+
+def _name(state: ChatState) -> str:
+    return state.session or state.new_id
+
+
+async def _state_of(site: Site, session: str | None) -> ChatState:
+    if session is None:
+        return ChatState(site.invocation)
+
+    def known() -> ChatState | None:
+        return next((state for state in reversed(site.chats) if _name(state) == session), None)
+
+    if state := known():
+        return state
+    with _if_saved():
+        await resume_session(state := ChatState(site.invocation), session)
+    return known() or state  # another request may have resumed it meanwhile
+
+
+@contextlib.contextmanager
+def _if_saved() -> Iterator[None]:
+    try:
+        yield
+    except HearthError as error:
+        if error.code != Code.USAGE:
+            raise
+        raise HTTPException(404, "There is no such conversation. Start a new one.") from None
+
+
+async def say(site: Site, asked: Said, emit: Emit) -> None:
+    if not asked.text.strip():
+        raise UsageError("The message has no text. Write something to ask.")
+    state = await _state_of(site, asked.session)
+    if earlier := site.turns.get(id(state)):  # which a client may have hung up on just now
+        await asyncio.wait([earlier], timeout=_STOPPING_SECONDS)
+    if id(state) in site.turns:
+        raise HearthError("This conversation is at work in another tab. Wait for it, or stop it there.", Code.BUSY)
+    task = asyncio.current_task()
+    assert task
+    site.turns[id(state)] = task
+    site.chats = [*(other for other in site.chats if other is not state), state][-_MOST_CHATS:]
+    state.front = front = PageFront(site, emit)
+    emit(Chat(_name(state), state.tally.context_share))
+    try:
+        await converse(state, Message(asked.text), front.show, front.observe, emit)
+    finally:
+        del site.turns[id(state)]
+        emit(Chat(_name(state), state.tally.context_share))
+
+
+async def sessions(site: Site, asked: Asked) -> object:
+    return {"sessions": await site.call(ListSessions())}
+
+
+async def transcript(site: Site, asked: OfSession) -> object:
+    await site.follow_settings()
+    with _if_saved():
+        return await site.call(ShowSession(asked.session))
+
+
+async def commands(site: Site, asked: Asked) -> object:
+    state = ChatState(site.invocation)
+    with contextlib.suppress(HearthError):  # Hearth's own are worth having without the user's
+        await extensions.refresh(state)
+    return {"commands": [found._asdict() for found in registry.offered(state)]}
+
+
+async def overview(site: Site, asked: Asked) -> object:
+    await site.follow_settings()
+    invocation, settings = site.invocation, site.invocation.settings
+    return {
+        "version": hearth.__version__,
+        "workspace": str(invocation.workspace),
+        "model": settings.model,
+        "network": ChatState(invocation).network,
+        "user": settings.identity.user,
+        "assistant": settings.identity.assistant,
+        "remembers": settings.memory.enabled,
+        "approves_all": invocation.yes,
+        "first_run": first_run.is_new(invocation),
+        "preparing": [doing for doing in site.preparing.values() if doing],
+    }

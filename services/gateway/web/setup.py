@@ -1,0 +1,77 @@
+"""The first run, with the terminal's questions and offers."""
+
+import asyncio
+from typing import Any
+
+import msgspec
+
+from hearth.bus.messages.memory import SetIdentity
+from hearth.configs import hardware
+from hearth.configs.errors import UsageError
+from hearth.configs.settings import Temperament
+from hearth.services.gateway import first_run, provision
+from hearth.services.gateway.serving import provisioning
+from hearth.services.gateway.web.exchange import Asked, Emit
+from hearth.services.gateway.web.site import Site
+from hearth.services.lib import identity
+from hearth.services.lib.models import catalog, choice
+
+
+class Wanted(Asked, frozen=True):
+    offline: bool = False
+
+
+class Chosen(Asked, frozen=True):
+    model: str
+    offline: bool | None = None  # here and below, None leaves the setting as it is
+    user: str | None = None
+    assistant: str | None = None
+    temperament: Temperament | None = None
+
+
+class Saved(msgspec.Struct, frozen=True, tag=True):
+    path: str
+
+
+def _listed(offers: dict[str, str]) -> list[dict[str, str]]:
+    return [{"name": name, "detail": detail} for name, detail in offers.items()]
+
+
+async def offers(site: Site, asked: Wanted) -> object:
+    await site.follow_settings()
+    invocation, settings = site.invocation, site.invocation.settings
+    offline = asked.offline or settings.offline
+    models = await asyncio.to_thread(first_run.offered_models, invocation, offline=offline)
+    machine = await asyncio.to_thread(choice.this_machine, settings.inference)
+    return {
+        "machine": {"cores": machine.cores, "memory_bytes": hardware.memory().total, "gpu": machine.gpu},
+        "networks": _listed({} if settings.offline else first_run.WAYS),
+        "models": _listed(models),
+        "problem": "" if models else first_run.NO_MODEL,
+        "temperaments": _listed(first_run.TEMPERAMENTS),
+        "identity": settings.identity,
+    }
+
+
+async def claudes(site: Site, asked: Asked) -> object:
+    """Apart from the offers, so that Anthropic hears nothing until the user picks it."""
+    names = await asyncio.to_thread(first_run.claudes, site.invocation)
+    return {"models": _listed({f"anthropic:{name}": "" for name in names})}
+
+
+async def finish(site: Site, asked: Chosen, emit: Emit) -> None:
+    """The settings are written last, so a set-up that is broken off starts again next time."""
+    invocation = site.invocation
+    answers: dict[str, Any] = {} if asked.offline is None else {"offline": asked.offline}
+    answers |= identity.changes(SetIdentity(asked.user, asked.assistant, asked.temperament))
+    if "\0" in asked.model or not (model := provision.canonical_model(asked.model)):
+        raise UsageError("That names no model. Choose one of those offered.")
+    if catalog.is_path(model):
+        catalog.weights_of(model, invocation.models)
+    elif model != catalog.AUTO:
+        await provisioning(lambda: first_run.fetch(invocation, model), emit)
+    first_run.save(invocation, answers | {"model": model})
+    await site.follow_settings()
+    invocation.use_model(model)
+    site.warm_up()
+    emit(Saved(str(invocation.home.config_file)))

@@ -1,0 +1,135 @@
+// The chat and the list of conversations. The address names the conversation, so a reload comes back to it.
+
+import { get, path, stream, trouble } from "./api.js";
+import { route } from "./blocks.js";
+import * as composer from "./composer.js";
+import { $, fill, h, percent, redraw, when } from "./dom.js";
+import { overview, refreshOverview } from "./overview.js";
+import { Turn } from "./turn.js";
+
+const STARTERS = { "What does this project do?": "What does this project do?", "Show my changes": "/diff", "Find dead code": "/entropy", "List the commands": "/help" };
+const NEAR_THE_END = 60; // pixels
+const [log, scroller] = [$("log"), $("scroller")];
+let session = null;
+let running = null; // the AbortController of the message in progress
+let visits = 0; // what was asked for during an earlier one is dropped
+let following = true;
+
+function settle(name) {
+  session = name;
+  const address = name ? path`#chat/${name}` : "#chat";
+  document.querySelector("nav a").href = address;
+  if (!$("chat").hidden) history.replaceState(null, "", address);
+}
+
+function setRunning(controller) {
+  running = controller;
+  const hadFocus = [$("stop"), $("send")].includes(document.activeElement);
+  [$("stop").hidden, $("send").hidden] = [!controller, Boolean(controller)];
+  if (hadFocus) $("message").focus();
+}
+
+/** Turns to a saved conversation, or with null to a new one. */
+async function turnTo(name) {
+  const visit = ++visits;
+  running?.abort();
+  settle(name);
+  fill(log);
+  fill($("context"));
+  following = true;
+  if (name) await replay(name, visit);
+  await listSessions();
+}
+
+async function replay(name, visit) {
+  try {
+    const { turns } = await get(path`sessions/${name}`);
+    const tools = turns.some((turn) => turn.steps.length) ? (await get("tools")).tools : [];
+    const trunks = Object.fromEntries(tools.map((tool) => [tool.name, tool.trunk]));
+    if (visit !== visits) return;
+    log.prepend(...turns.map((saved) => new Turn(saved.question).replay(saved, trunks).element));
+    await showRoutes();
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    if (visit === visits) settle(null);
+  }
+}
+
+async function showRoutes() {
+  const cards = [...log.querySelectorAll(".action")];
+  if (!cards.length || !overview.remembers) return;
+  const { routes, names } = await get(path`memory/hourglass?session=${session}`);
+  for (const card of cards.reverse()) {
+    const at = routes.findLastIndex((taken) => taken.action === card.dataset.action);
+    const place = card.querySelector(".route");
+    if (at >= 0 && place) fill(place, route(routes.splice(at, 1)[0], names));
+  }
+}
+
+export async function listSessions() {
+  const entry = ({ id, title, updated }) =>
+    h("li", h("a", { href: path`#chat/${id}`, title, "data-key": id, "aria-current": id === session && "true" },
+      h("span", title), h("time", when(updated))));
+  const { sessions } = await get("sessions");
+  redraw($("sessions"), [sessions, session], () => (sessions.length ? sessions.map(entry) : h("li.muted", "None yet")));
+}
+
+async function converse(text) {
+  const [turn, stop, visit] = [new Turn(text), new AbortController(), visits];
+  let began = null;
+  function take(event) {
+    if (event.type !== "Chat") return turn.take(event);
+    began ??= event.session;
+    settle(event.session);
+    fill($("context"), event.context_share > 0 && `context ${percent(event.context_share)}`);
+  }
+  setRunning(stop);
+  following = true;
+  log.append(turn.element);
+  turn.begin();
+  const error = await stream("chat", { text, session }, stop.signal, take).catch((caught) => caught);
+  turn.end(error);
+  setRunning(null);
+  if (visit === visits) {
+    if (error?.status === 404) settle(null);
+    if (error && !began && !$("message").value) composer.write(text); // it never arrived
+    if (began && began !== session) await turnTo(session); // as /clear and /resume do
+  }
+  await Promise.all([refreshOverview(), listSessions(), turn.element.querySelector(".action") && showRoutes()]);
+}
+
+function send(text) {
+  if (running) return false;
+  converse(text).catch(trouble);
+  return true;
+}
+
+export async function open(name) {
+  $("message").focus();
+  if (following) scroller.scrollTop = scroller.scrollHeight;
+  if (name && name !== session) await turnTo(name);
+  else settle(session);
+}
+
+composer.listen(send);
+fill($("starters"), Object.entries(STARTERS).map(([label, text]) => h("button", { onclick: () => send(text) }, label)));
+$("model").addEventListener("click", () => send("/model"));
+$("stop").addEventListener("click", () => running?.abort());
+$("new-chat").addEventListener("click", () => {
+  turnTo(null).catch(trouble);
+  location.hash = "#chat";
+  $("message").focus();
+});
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && !event.defaultPrevented && !$("chat").hidden && !document.querySelector("dialog")) running?.abort();
+});
+
+// The view follows the reply until the user scrolls up.
+let lastTop = 0;
+scroller.addEventListener("scroll", () => {
+  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END;
+  following = atEnd || (following && scroller.scrollTop >= lastTop);
+  lastTop = scroller.scrollTop;
+});
+log.addEventListener("click", (event) => event.target.closest("summary") && (following = false));
+new ResizeObserver(() => following && (scroller.scrollTop = scroller.scrollHeight)).observe(log);
