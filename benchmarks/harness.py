@@ -79,9 +79,9 @@ class Hearth:
     @contextlib.asynccontextmanager
     async def bus(self, workspace: Path) -> AsyncIterator[Client]:
         home = find_home(self.environment)
-        settings = load_settings(home, workspace, environ=self.environment).settings
-        context = Context(str(workspace), settings, str(find_models(self.environment)), str(Path.home()))
-        with contextlib.closing(await launcher.connect(Launch(home, settings.tier, settings.daemon))) as connection:
+        resolved = load_settings(home, workspace, environ=self.environment)
+        context = Context(str(workspace), resolved.settings, str(find_models(self.environment)), str(Path.home()))
+        with contextlib.closing(await launcher.connect(Launch(home, resolved.for_daemon))) as connection:
             yield Client(connection, context)
 
 

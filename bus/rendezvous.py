@@ -1,20 +1,19 @@
 """How a client finds its home's supervisor: a lock that proves it is alive, and a file that says where it is."""
 
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from hearth.configs import posix
 from hearth.configs.paths import Home
-from hearth.configs.settings import Daemon
 
 
 class Launch(msgspec.Struct, frozen=True):
-    """All that a supervisor is told by whoever starts it."""
+    """All that a supervisor is told by whoever starts it. It reads the user's settings file itself."""
 
     home: Home
-    tier: str
-    daemon: Daemon
+    given: dict[str, Any]  # its settings from the starter's variables and flags
 
 
 class Endpoint(msgspec.Struct, frozen=True):

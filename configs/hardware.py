@@ -38,6 +38,18 @@ def _fields(path: Path) -> list[str]:
         return []
 
 
+def _counters(path: Path) -> dict[str, int]:
+    words = _fields(path)
+    return {name: int(count) for name, count in zip(words[::2], words[1::2], strict=False) if count.isdigit()}
+
+
+def out_of_memory_kills() -> int:
+    """How many processes the kernel has killed for memory: in this control group, or else on the machine."""
+    own = [folder / name for folder in _cgroup_folders() for name in ("memory.events", "memory.oom_control")]
+    counts = (_counters(path).get("oom_kill") for path in (*own, Path("/proc/vmstat")))
+    return next((count for count in counts if count is not None), 0)
+
+
 def memory() -> Memory:
     import psutil
 
@@ -46,10 +58,9 @@ def memory() -> Memory:
     for folder in _cgroup_folders():
         limit = _fields(folder / "memory.max") or _fields(folder / "memory.limit_in_bytes")
         if limit and limit[0].isdigit() and int(limit[0]) < total:
-            words = _fields(folder / "memory.stat")
-            usage = dict(zip(words[::2], words[1::2], strict=False))
+            usage = _counters(folder / "memory.stat")
             # The page cache counts towards a group's usage, but the kernel gives it back.
-            held = int(usage.get("anon") or usage.get("total_rss") or 0)
+            held = usage.get("anon", usage.get("total_rss", 0)) + usage.get("total_shmem", usage.get("shmem", 0))
             total = int(limit[0])
             available = min(available, max(0, total - held))
     return Memory(total, available)

@@ -11,7 +11,7 @@ import msgspec
 from hearth.configs import hardware, keys
 from hearth.configs.errors import UsageError, nearest
 from hearth.configs.paths import Home
-from hearth.configs.settings import WORKSPACE_KEYS, Settings
+from hearth.configs.settings import WORKSPACE_KEYS, Settings, is_per_daemon
 from hearth.configs.shipped import shipped, tier_for
 from hearth.configs.textfile import decode_text
 from hearth.configs.workspace import needs_trust, workspace_file
@@ -31,6 +31,7 @@ class Resolved(NamedTuple):
     settings: Settings
     values: dict[str, Value]
     warnings: list[str]
+    for_daemon: dict[str, Any]  # the supervisor's settings among the variables and flags, which it cannot see itself
 
 
 def read_text(path: Path) -> str:
@@ -126,14 +127,34 @@ def load_settings(
     elif tier.value == "auto":
         tier = Value(tier_for(hardware.memory()), "detected")
 
-    values = {key: Value(value, "default") for key, value in keys.flatten(shipped("defaults"))}
-    by_tier = shipped("tiers")[tier.value].get("settings", {})
-    values |= {key: Value(value, f"tier {tier.value}") for key, value in keys.flatten(by_tier)}
-    values |= chosen | {"tier": tier}
-
-    nested: dict[str, Any] = {}
-    for key, entry in values.items():
-        section, _, name = key.rpartition(".")
-        (nested.setdefault(section, {}) if section else nested)[name] = entry.value
+    values = _shipped_values(tier.value) | chosen | {"tier": tier}
     # Services go by this list, so a workspace that has changed since it was trusted is not on it.
-    return Resolved(msgspec.convert(nested | {"trusted_workspaces": trusted}, Settings), values, warnings + late)
+    settings = _settings({key: entry.value for key, entry in values.items()} | {"trusted_workspaces": trusted})
+    for_daemon = {key: entry.value for key, entry in stronger.items() if is_per_daemon(key)}
+    return Resolved(settings, values, warnings + late, for_daemon)
+
+
+def on_tier(tier: str, settings: Settings, values: Mapping[str, Value]) -> tuple[Settings, dict[str, Value]]:
+    """The same settings on another tier. What the user has set stays."""
+    before, after = _shipped_values(settings.tier), _shipped_values(tier)
+    moved = {key: entry for key, entry in after.items() if values[key] == before[key] != entry}
+    moved["tier"] = Value(tier, "running supervisor")
+    return _settings(flat(settings) | {key: entry.value for key, entry in moved.items()}), {**values, **moved}
+
+
+def flat(settings: Settings) -> dict[str, Any]:
+    return dict(keys.flatten(msgspec.to_builtins(settings)))
+
+
+def _shipped_values(tier: str) -> dict[str, Value]:
+    values = {key: Value(value, "default") for key, value in keys.flatten(shipped("defaults"))}
+    by_tier = shipped("tiers")[tier].get("settings", {})
+    return values | {key: Value(value, f"tier {tier}") for key, value in keys.flatten(by_tier)}
+
+
+def _settings(values: Mapping[str, Any]) -> Settings:
+    nested: dict[str, Any] = {}
+    for key, value in values.items():
+        section, _, name = key.rpartition(".")
+        (nested.setdefault(section, {}) if section else nested)[name] = value
+    return msgspec.convert(nested, Settings)

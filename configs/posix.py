@@ -65,6 +65,16 @@ def lower_thread_priority() -> None:
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
 
 
+def offer_to_kernel(pid: int, eagerness: int) -> None:
+    """When memory runs out, have Linux kill this process sooner than others: from 0, the usual, to 1000."""
+    with contextlib.suppress(OSError):
+        Path(f"/proc/{pid}/oom_score_adj").write_text(str(eagerness))
+
+
+def was_killed(status: int) -> bool:
+    return status == -signal.SIGKILL
+
+
 def describe_exit(status: int) -> str:
     if status >= 0:
         return f"exited with status {status}"

@@ -22,6 +22,20 @@ class Daemon(Struct, frozen=True):
     cooldown_seconds: Seconds
     stream_buffer: Annotated[int, Meta(ge=64, le=8192)]
     log_kilobytes: Annotated[int, Meta(ge=1, le=1_000_000)]
+    keep_model: bool
+    worker_megabytes: Annotated[int, Meta(ge=0, le=10_000_000)]
+    calm_seconds: Seconds
+    low_battery_percent: Annotated[int, Meta(ge=0, le=100)]
+    hot_celsius: Annotated[int, Meta(ge=0, le=200)]
+
+
+class Services(Struct, frozen=True):
+    indexer: bool
+    embedder: bool
+    retriever: bool
+    inference: bool
+    memory: bool
+    agent: bool
 
 
 class Inference(Struct, frozen=True):
@@ -33,6 +47,7 @@ class Inference(Struct, frozen=True):
     thinking: Effort
     thinking_tokens: Annotated[int, Meta(ge=16, le=131_072)]
     memory_gigabytes: Annotated[float, Meta(ge=0, le=1e5)]
+    default_gigabytes: Annotated[float, Meta(ge=0, le=1e5)]
     cache_megabytes: Annotated[int, Meta(ge=0, le=10_000_000)]
     lookup: bool
 
@@ -168,6 +183,7 @@ class Settings(Struct, frozen=True):
     own_hosts: tuple[str, ...]
     trusted_workspaces: tuple[str, ...]
     daemon: Daemon
+    services: Services
     inference: Inference
     routing: Routing
     cloud: Cloud
@@ -191,8 +207,8 @@ class Settings(Struct, frozen=True):
 
 
 def is_per_daemon(key: str) -> bool:
-    """Whether a setting is read once, when the supervisor starts. All others travel with each request."""
-    return key == "tier" or key.startswith("daemon.")
+    """Whether a setting is the supervisor's, and so the same for every client. All others travel with each request."""
+    return key == "tier" or key.startswith(("daemon.", "services."))
 
 
 # A cloned repository is a stranger's file: until it is trusted, it may tune answers about itself and tighten rules.

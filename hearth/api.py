@@ -171,6 +171,7 @@ class Hearth:
                 self._connection.close()
                 self._connection = None
             self._connection = self._connection or await launcher.connect(self._invocation.launch)
+        self._invocation.follow_tier()
         return Client(self._connection, self._invocation.context)
 
     async def _hang_up(self) -> None:

@@ -11,6 +11,7 @@ from hearth.bus.rendezvous import Launch
 from hearth.configs import posix
 from hearth.configs.errors import explain
 from hearth.supervisor.daemon import supervise
+from hearth.supervisor.gauges import Gauges
 from hearth.supervisor.table import TABLE
 
 
@@ -20,10 +21,10 @@ def main() -> None:
         if "--detach" in sys.argv[2:]:
             posix.detach()
             # The starter reads this process's output until it closes, which means "listening".
-            upgraded = supervise(launch, TABLE, on_listening=posix.silence_output)
+            upgraded = supervise(launch, TABLE, Gauges(), on_listening=posix.silence_output)
         else:
             logging.getLogger().addHandler(logging.StreamHandler())
-            upgraded = supervise(launch, TABLE)
+            upgraded = supervise(launch, TABLE, Gauges())
     except Exception as error:
         known = explain(error)
         if known is None:

@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterable
 import zmq
 
 from hearth.bus import frames
-from hearth.bus.contract import Event
 from hearth.bus.frames import Header, Kind
-from hearth.bus.messages.supervisor import SUPERVISOR, Foreground, StateChanged
-from hearth.bus.rendezvous import Endpoint, Launch
+from hearth.bus.messages.supervisor import SUPERVISOR, StateChanged
+from hearth.bus.rendezvous import Endpoint
 from hearth.configs.errors import Code, HearthError, nearest
 from hearth.supervisor.calls import CallTable, OpenCall
+from hearth.supervisor.config import Config
 from hearth.supervisor.control import Control
+from hearth.supervisor.gauges import Gauges
+from hearth.supervisor.governor import Governor
 from hearth.supervisor.peers import Peers
 from hearth.supervisor.service import WORKER_PREFIX, Phase, Service
 from hearth.supervisor.table import Row
@@ -20,8 +22,6 @@ from hearth.supervisor.table import Row
 MAX_CALLS_PER_PEER = 512
 MAX_CALL_DEPTH = 16
 MAX_UNREAD_BYTES = 64 * 2**20
-# A request that kills two instances is probably the cause.
-MAX_REPLAYS = 1
 _FROM_CALLER = frozenset({Kind.CANCEL, Kind.ACK, Kind.ANSWER})
 _CANCELLED = HearthError("Cancelled.", Code.CANCELLED)
 
@@ -30,22 +30,30 @@ class Broker:
     def __init__(
         self,
         socket: zmq.Socket[bytes],
-        launch: Launch,
+        config: Config,
         endpoint: Endpoint,
         table: Iterable[Row],
         build: str,
+        gauges: Gauges,
         on_activity: Callable[[], None],
+        on_tier: Callable[[], None],
     ) -> None:
-        self.launch = launch
+        self.config = config
         self.calls = CallTable()
         self.control = Control(self)
-        self.peers = Peers(socket, endpoint.token, build, self, self.control.note_other_build)
-        self.services = {row.name: Service(row, launch, endpoint, self) for row in table}
+        self.peers = Peers(socket, endpoint.token, build, self, self.control.on_hello)
+        self.services = {row.name: Service(row, config, endpoint, self) for row in table}
+        self.governor = Governor(self, gauges, on_tier)
         self._on_activity = on_activity
-        self._foreground_busy = False
 
     def is_idle(self) -> bool:
         return not any(self.calls.is_busy(name) for name in self.services)
+
+    def is_at_rest(self, service: Service) -> bool:
+        """Whether it is running, and neither serves a call nor waits for one from another service."""
+        if service.phase is not Phase.READY or service.process is None or self.calls.is_busy(service.name):
+            return False
+        return all(call.service == SUPERVISOR for call in self.calls.made_by(service.process.identity).values())
 
     def service_named(self, name: str) -> Service:
         if name not in self.services:
@@ -105,13 +113,13 @@ class Broker:
             self.control.serve(call)
         else:
             self._dispatch(service, [call])
-            self._announce_foreground()
+            self.control.announce_pause()
 
     def _dispatch(self, service: Service, held: list[OpenCall]) -> None:
         """Hand calls to the worker if it is ready. Otherwise they stay held, and it is started if need be."""
-        if service.phase is Phase.STOPPED and held and not self.control.stopping.is_set():
-            service.start()
-        elif service.phase is Phase.FAILED:
+        if service.phase is Phase.STOPPED:
+            self.start_if_room(service)
+        elif service.phase is Phase.FAILED or not service.enabled:
             for call in held:
                 self.abort(call, service.unavailable())
         elif service.phase is Phase.READY and service.process:
@@ -144,7 +152,7 @@ class Broker:
             self.peers.send(call.caller, Header(Kind.ASK, call.header.id, header.name, header.count), body)
 
     def send_chunk(self, call: OpenCall, body: bytes) -> None:
-        if len(call.unread) >= self.launch.daemon.stream_buffer or call.unread_bytes > MAX_UNREAD_BYTES:
+        if len(call.unread) >= self.config.daemon.stream_buffer or call.unread_bytes > MAX_UNREAD_BYTES:
             message = "The reply was cancelled because it was not being read. Try again, and read it as it comes."
             self.abort(call, HearthError(message, Code.SLOW_READER))
             return
@@ -161,7 +169,7 @@ class Broker:
         self.calls.remove(call)
         if service := self.services.get(call.service):
             service.used_at = time.monotonic()
-            self._announce_foreground()
+            self.control.announce_pause()
 
     def abort(self, call: OpenCall, error: HearthError) -> None:
         """End a call for its caller at once, and have its worker stop."""
@@ -192,22 +200,41 @@ class Broker:
         for call in self.calls.served_by(service.name):
             if call.worker != identity:
                 continue
-            if call.header.idempotent and not call.has_output and call.ended_at is None and call.replays < MAX_REPLAYS:
+            # After a kill for memory, the same request would only be killed again.
+            if call.can_be_replayed() and error.code != Code.NO_MEMORY:
                 call.worker = None
                 call.replays += 1
             else:
                 self.finish(call, Kind.ERROR, frames.failure(error))
 
+    def blames_memory(self, service: Service) -> bool:
+        return self.governor.blames_memory(service)
+
+    def start_if_room(self, service: Service) -> None:
+        """Start a service that is needed. If others must stop first, this is called again when they have."""
+        held = self._held(service)
+        if not (held or service.wanted) or self.control.stopping.is_set():
+            return
+        try:
+            if not service.enabled:
+                raise service.unavailable()
+            if self.governor.admit(service):
+                service.start()
+        except HearthError as error:
+            service.wanted = False
+            self.control.fail_restarts(service, error)
+            for call in held:
+                self.abort(call, error)
+
     def phase_changed(self, service: Service) -> None:
-        self._publish(StateChanged(service.name, service.state))
+        self.control.announce(StateChanged(service.name, service.state))
         self.control.settle_restarts(service)
-        self._dispatch(service, [call for call in self.calls.served_by(service.name) if call.worker is None])
+        self._dispatch(service, self._held(service))
+        if service.process is None:  # its memory is free
+            self.control.settle_reservations()
+            for other in self.services.values():
+                if other.phase is Phase.STOPPED:
+                    self.start_if_room(other)
 
-    def _announce_foreground(self) -> None:
-        busy = any(self.calls.is_busy(name) for name, service in self.services.items() if service.row.foreground)
-        if busy != self._foreground_busy:
-            self._foreground_busy = busy
-            self._publish(Foreground(busy))
-
-    def _publish(self, event: Event) -> None:
-        self.control.publish(type(event).__name__, frames.encode(event))
+    def _held(self, service: Service) -> list[OpenCall]:
+        return [call for call in self.calls.served_by(service.name) if call.worker is None]

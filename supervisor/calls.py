@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 
 from hearth.bus.frames import Header
 
+# A request that kills two instances is probably the cause.
+_MOST_REPLAYS = 1
+
 
 @dataclass(eq=False)
 class OpenCall:
@@ -19,6 +22,7 @@ class OpenCall:
     timed_at: float  # when `elapsed` was last brought up to date
     parent: "OpenCall | None" = None
     children: set["OpenCall"] = field(default_factory=set)
+    request: object = None  # decoded, if it is for the supervisor
     worker: bytes | None = None  # None while it is held for an instance
     elapsed: float = 0.0  # towards its deadline
     questions: int = 0
@@ -28,6 +32,9 @@ class OpenCall:
     unread_bytes: int = 0
     # When the caller got its terminal message. The record stays until the worker has stopped too.
     ended_at: float | None = None
+
+    def can_be_replayed(self) -> bool:
+        return self.header.idempotent and not self.has_output and self.ended_at is None and self.replays < _MOST_REPLAYS
 
     def waits_for_a_person(self) -> bool:
         return self.questions > 0 or any(child.waits_for_a_person() for child in self.children)

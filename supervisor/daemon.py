@@ -23,6 +23,8 @@ from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import private_folder
 from hearth.configs.textfile import write_atomically
 from hearth.supervisor.broker import Broker
+from hearth.supervisor.config import Config
+from hearth.supervisor.gauges import Gauges
 from hearth.supervisor.logs import log_handler
 from hearth.supervisor.patrol import Patrol
 from hearth.supervisor.peers import router_socket
@@ -33,8 +35,11 @@ _LONGEST_SOCKET_PATH = 100  # the kernel's limit is 103 bytes on macOS and 107 o
 _QUIET_BEFORE_UPGRADE_SECONDS = 3.0
 
 
-def supervise(launch: Launch, table: Sequence[Row], on_listening: Callable[[], None] = lambda: None) -> bool:
-    """Run until stopped. True if the reason was an upgrade, and the new code should take over."""
+def supervise(
+    launch: Launch, table: Sequence[Row], gauges: Gauges, on_listening: Callable[[], None] = lambda: None
+) -> bool:
+    """Run until stopped. True if a new supervisor should take over, after an upgrade or a change of transport."""
+    config = Config(launch)
     private_folder(launch.home.run)
     lock = posix.take_lock(lock_file(launch.home))
     if lock is None:
@@ -42,21 +47,21 @@ def supervise(launch: Launch, table: Sequence[Row], on_listening: Callable[[], N
     endpoint_file(launch.home).unlink(missing_ok=True)
     root = logging.getLogger()
     root.setLevel(logging.INFO)
-    root.addHandler(log_handler(launch, "supervisor", "%(asctime)s %(levelname)s %(message)s"))
+    root.addHandler(log_handler(config, "supervisor", "%(asctime)s %(levelname)s %(message)s"))
     socket = router_socket()
-    with _listening(socket, launch) as address:
-        endpoint = Endpoint(address, secrets.token_hex(32), os.getpid(), launch.tier)
-        upgraded = uvloop.run(_serve(socket, launch, endpoint, table, lock, on_listening))
+    with _listening(socket, config) as address:
+        endpoint = Endpoint(address, secrets.token_hex(32), os.getpid(), config.tier)
+        upgraded = uvloop.run(_serve(socket, config, endpoint, table, gauges, lock, on_listening))
     zmq.Context.instance().term()  # sends the last replies
     return upgraded
 
 
 @contextlib.contextmanager
-def _listening(socket: zmq.Socket[bytes], launch: Launch) -> Iterator[str]:
+def _listening(socket: zmq.Socket[bytes], config: Config) -> Iterator[str]:
     with contextlib.ExitStack() as cleanup:
         address = "tcp://127.0.0.1:*"
-        if launch.daemon.transport == "ipc":
-            path = launch.home.run / "bus"
+        if config.daemon.transport == "ipc":
+            path = config.home.run / "bus"
             if len(os.fsencode(path)) > _LONGEST_SOCKET_PATH:
                 path = Path(tempfile.mkdtemp(prefix="hearth-", dir="/tmp"), "bus")
                 cleanup.callback(shutil.rmtree, path.parent, ignore_errors=True)
@@ -73,24 +78,37 @@ def _listening(socket: zmq.Socket[bytes], launch: Launch) -> Iterator[str]:
 
 async def _serve(
     socket: zmq.Socket[bytes],
-    launch: Launch,
+    config: Config,
     endpoint: Endpoint,
     table: Sequence[Row],
+    gauges: Gauges,
     lock: int,
     on_listening: Callable[[], None],
 ) -> bool:
     build = installed_build()
     activity = asyncio.Event()
-    broker = Broker(socket, launch, endpoint, table, build, activity.set)
+
+    def publish_endpoint() -> None:
+        current = msgspec.structs.replace(endpoint, tier=config.tier)
+        write_atomically(endpoint_file(config.home), msgspec.json.encode(current))
+
+    def on_tier() -> None:
+        try:
+            publish_endpoint()
+        except OSError as error:
+            log.warning("Clients cannot be told of the new tier: %s", error)
+
+    broker = Broker(socket, config, endpoint, table, build, gauges, activity.set, on_tier)
     stopping = broker.control.stopping
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    write_atomically(endpoint_file(launch.home), msgspec.json.encode(endpoint))
-    log.info("Hearth %s, pid %d, tier %s", build, os.getpid(), launch.tier)
+    broker.governor.sense(time.monotonic())
+    broker.control.announce_pause()
+    publish_endpoint()
+    log.info("Hearth %s, pid %d, tier %s", build, os.getpid(), config.tier)
     on_listening()
     for service in broker.services.values():
-        if service.row.at_boot:
-            service.start()
+        broker.start_if_room(service)
 
     watch = asyncio.create_task(_keep_watch(broker, activity, lock, build))
     watch.add_done_callback(lambda _: stopping.set())
@@ -99,14 +117,14 @@ async def _serve(
     watch.cancel()
     await _shut_down(broker)
     if os.fstat(lock).st_nlink:
-        endpoint_file(launch.home).unlink(missing_ok=True)
+        endpoint_file(config.home).unlink(missing_ok=True)
     return upgraded
 
 
 async def _keep_watch(broker: Broker, activity: asyncio.Event, lock: int, build: str) -> bool:
-    """Patrol until the home is deleted (False), or Hearth was upgraded and all is quiet (True)."""
+    """Patrol until the home is deleted (False), or all is quiet and a new supervisor is due (True)."""
     patrol = Patrol(broker)
-    active_at = time.monotonic()
+    active_at, transport = time.monotonic(), broker.config.daemon.transport
     while os.fstat(lock).st_nlink:
         if broker.is_idle():
             activity.clear()
@@ -116,7 +134,12 @@ async def _keep_watch(broker: Broker, activity: asyncio.Event, lock: int, build:
             active_at = time.monotonic()
             await asyncio.sleep(patrol.BUSY_SECONDS)
         patrol.round()
-        if broker.control.met_other_build and time.monotonic() - active_at > _QUIET_BEFORE_UPGRADE_SECONDS:
+        if time.monotonic() - active_at < _QUIET_BEFORE_UPGRADE_SECONDS:
+            continue
+        if broker.config.daemon.transport != transport:
+            log.info("The transport was changed; restarting")
+            return True
+        if broker.control.met_other_build:
             broker.control.met_other_build = False
             if installed_build() != build:
                 log.info("Hearth was upgraded; restarting")

@@ -3,6 +3,7 @@
 import time
 
 from hearth.configs.errors import Code, HearthError
+from hearth.configs.settings import Daemon
 from hearth.supervisor.broker import Broker
 from hearth.supervisor.calls import OpenCall
 
@@ -18,8 +19,11 @@ class Patrol:
 
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
-        self._limits = broker.launch.daemon
         self._last = self._probed_callers = self._probed_all = time.monotonic()
+
+    @property
+    def _limits(self) -> Daemon:
+        return self._broker.config.daemon
 
     def idle_interval(self) -> float:
         return min(_IDLE_SECONDS, self._limits.idle_seconds / 4, self._limits.heartbeat_seconds)
@@ -27,14 +31,17 @@ class Patrol:
     def round(self) -> None:
         broker, now = self._broker, time.monotonic()
         passed, self._last = now - self._last, now
-        if passed > _IDLE_SECONDS + _LATE_SECONDS:
+        if passed > self.idle_interval() + min(_LATE_SECONDS, 2 * self._limits.heartbeat_seconds):
             self._excuse_everyone(now)
             return
         for call in list(broker.calls.by_id.values()):
             if call.id in broker.calls.by_id:
                 self._check(call, now)
+        broker.control.follow_settings()
+        broker.governor.round(now)
+        broker.control.announce_pause()
         for service in broker.services.values():
-            service.check(now, broker.calls.is_busy(service.name))
+            service.check(now, broker.is_at_rest(service), broker.control.retains(service))
         if now - self._probed_all > _PROBE_ALL_SECONDS:
             self._probed_all = now
             broker.peers.probe()
@@ -44,7 +51,7 @@ class Patrol:
 
     def _excuse_everyone(self, now: float) -> None:
         for service in self._broker.services.values():
-            service.heard_at = now
+            service.heard_at = service.used_at = now
         for call in self._broker.calls.by_id.values():
             call.progress_at = call.timed_at = now
             if call.ended_at is not None:

@@ -30,12 +30,13 @@ def router_socket() -> zmq.Socket[bytes]:
 
 class Peers:
     def __init__(
-        self, socket: zmq.Socket[bytes], token: str, build: str, listener: Listener, on_other_build: Callable[[], None]
+        self, socket: zmq.Socket[bytes], token: str, build: str, listener: Listener, on_hello: Callable[[bool], None]
     ) -> None:
+        """`on_hello` is told whether the new peer runs the same code."""
         self._token = token.encode()
         self._build = build
         self._listener = listener
-        self._on_other_build = on_other_build
+        self._on_hello = on_hello
         self._known: set[bytes] = set()
         self._channel = Channel(socket, self._on_message)
 
@@ -92,8 +93,7 @@ class Peers:
     def _admit(self, peer: bytes, hello: Hello) -> None:
         if not hmac.compare_digest(hello.token.encode(), self._token):
             raise HearthError("Wrong token.", Code.UNAUTHORIZED)
-        if hello.build != self._build:
-            self._on_other_build()
+        self._on_hello(hello.build == self._build)
         if hello.protocol != frames.PROTOCOL:
             raise HearthError(
                 "The running supervisor is of another version of Hearth. Run `hearth down` and try again.", Code.VERSION

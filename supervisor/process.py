@@ -8,14 +8,24 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from typing import NamedTuple
 
 import msgspec
+import psutil
 
 from hearth.bus.frames import Ticket
 from hearth.configs import posix
 from hearth.supervisor.table import Row
 
 _LONGEST_LINE = 8192
+# Any worker can be started again, which is not so of the supervisor or of the user's own programs.
+_KILL_ME_FIRST = 500
+
+
+class Usage(NamedTuple):
+    own: int = 0  # bytes that only its exit gives back
+    mapped: int = 0  # bytes of files, such as libraries and a model's weights
+    cpu_seconds: float = 0.0
 
 
 class Process:
@@ -33,6 +43,8 @@ class Process:
             process_group=0,
         )
         self.pid = self._popen.pid
+        self._facts = psutil.Process(self.pid)
+        posix.offer_to_kernel(self.pid, _KILL_ME_FIRST)
         assert self._popen.stdin
         # The pipe stays open: its closing tells the worker that the supervisor is gone.
         with contextlib.suppress(BrokenPipeError):
@@ -41,6 +53,14 @@ class Process:
 
     def kill(self) -> None:
         posix.kill_group(self.pid)
+
+    def usage(self) -> Usage:
+        try:
+            memory, times = self._facts.memory_info(), self._facts.cpu_times()
+        except psutil.Error:
+            return Usage()
+        mapped = getattr(memory, "shared", 0)
+        return Usage(memory.rss - mapped, mapped, times.user + times.system + times.children_user)
 
     def _attend(self, loop: asyncio.AbstractEventLoop, on_exit: Callable[[int], None]) -> None:
         copier = threading.Thread(target=self._copy_output, daemon=True)

@@ -1,7 +1,6 @@
 """The life of one service: named states, checked transitions, and the restart policy."""
 
 import asyncio
-import contextlib
 import logging
 import secrets
 import time
@@ -10,18 +9,24 @@ from typing import Protocol, cast
 
 from hearth.bus.frames import Ticket
 from hearth.bus.messages.supervisor import ServiceStatus, State
-from hearth.bus.rendezvous import Endpoint, Launch
+from hearth.bus.rendezvous import Endpoint
 from hearth.configs import posix
 from hearth.configs.errors import Code, HearthError
+from hearth.supervisor.config import Config
 from hearth.supervisor.logs import log_handler
 from hearth.supervisor.policy import RestartPolicy
-from hearth.supervisor.process import Process
+from hearth.supervisor.process import Process, Usage
 from hearth.supervisor.table import Row
 
 log = logging.getLogger(__name__)
 WORKER_PREFIX = "worker:"
+MB = 2**20
 _MISSED_HEARTBEATS = 4
 _START_SECONDS = 60.0
+# llama.cpp's buffers grow with the model, and it may hold weights both mapped and repacked.
+_MODEL_ALLOWANCE = 1.5
+# A worker that used less processor time than this since the last look has no work of its own going on.
+_QUIET_CPU_SECONDS = 0.02
 
 
 class Phase(StrEnum):
@@ -47,10 +52,12 @@ class Observer(Protocol):
     def tell_to_stop(self, identity: bytes) -> None: ...
     def instance_ended(self, service: "Service", identity: bytes, error: HearthError) -> None: ...
     def phase_changed(self, service: "Service") -> None: ...
+    def start_if_room(self, service: "Service") -> None: ...
+    def blames_memory(self, service: "Service") -> bool: ...
 
 
 class Service:
-    def __init__(self, row: Row, launch: Launch, endpoint: Endpoint, observer: Observer) -> None:
+    def __init__(self, row: Row, config: Config, endpoint: Endpoint, observer: Observer) -> None:
         self.row = row
         self.name = row.name
         self.phase = Phase.STOPPED
@@ -58,25 +65,27 @@ class Service:
         self.restarts = 0
         self.last_error: str | None = None
         self.resident = False
+        self.wanted = row.at_boot  # it should start though no request waits for it
+        self.outdated = False  # it is to be replaced when it is next at rest
+        self.reserved = 0  # bytes, for a model
         self.heard_at = self.used_at = time.monotonic()
-        self._launch = launch
+        self._config = config
         self._endpoint = endpoint
         self._observer = observer
-        self._log = log_handler(launch, row.name)
-        limits = launch.daemon
-        limit = limits.restart_limit if row.restart_limit is None else row.restart_limit
-        self._policy = RestartPolicy(limit, limits.restart_window_seconds, limits.backoff_seconds)
+        self._log = log_handler(config, row.name)
+        self._policy = RestartPolicy()
         self._timer: asyncio.TimerHandle | None = None
         self._killed_because = ""
-        self._start_again = False
+        self._cpu_seconds = self._beat = 0.0
 
     def start(self) -> None:
         self.heard_at = self.used_at = time.monotonic()
-        self.resident, self._killed_because, self._start_again = False, "", False
+        self.resident = self.wanted = self.outdated = False
+        self.reserved, self._killed_because = 0, ""
         # A fresh identity for each run, so that an old instance's frames can be told apart.
         identity = f"{WORKER_PREFIX}{self.name}:{secrets.token_hex(8)}"
-        beat = self._launch.daemon.heartbeat_seconds
-        ticket = Ticket(self._endpoint.address, self._endpoint.token, identity, self._launch.home, beat)
+        self._beat = self._config.daemon.heartbeat_seconds
+        ticket = Ticket(self._endpoint.address, self._endpoint.token, identity, self._config.home, self._beat)
         try:
             self.process = Process(self.row, ticket, self._log, self._on_exit)
         except OSError as error:
@@ -91,14 +100,14 @@ class Service:
 
     def stop(self) -> None:
         """Stop in order, or by force after the grace period."""
-        self._killed_because, self._start_again = "", False
+        self._killed_because, self.wanted = "", False
         if self.phase in (Phase.BACKOFF, Phase.FAILED):
             self._enter(Phase.STOPPED)
         elif self.process and self.phase is not Phase.STOPPING:
             listening = self.phase is Phase.READY
             self._enter(Phase.STOPPING)
             self._observer.tell_to_stop(self.process.identity)
-            grace = self._launch.daemon.cancel_grace_seconds if listening else 0
+            grace = self._config.daemon.cancel_grace_seconds if listening else 0
             self._timer = asyncio.get_running_loop().call_later(grace, self.process.kill)
 
     def kill(self, reason: str) -> None:
@@ -111,55 +120,103 @@ class Service:
         self._policy.forgive()
         if self.phase is not Phase.STOPPED:
             self.restarts += 1
-        if self.process:
-            self.stop()
-            self._start_again = True
-        else:
-            self.start()
+        self.stop()
+        self.wanted = True
+        if self.phase is Phase.STOPPED:
+            self._observer.start_if_room(self)
 
-    def check(self, now: float, busy: bool) -> None:
-        """Kill a silent worker and stop an idle one."""
-        limits = self._launch.daemon
+    def check(self, now: float, at_rest: bool, retained: bool) -> None:
+        """Kill a silent worker, replace an outdated one and stop an idle one."""
+        limits = self._config.daemon
         if self.phase is Phase.STARTING and now - self.heard_at > _START_SECONDS:
             self.kill(f"did not start within {_START_SECONDS:.0f} s")
-        elif self.phase is Phase.READY and now - self.heard_at > _MISSED_HEARTBEATS * limits.heartbeat_seconds:
+        elif self.phase is Phase.READY and now - self.heard_at > _MISSED_HEARTBEATS * self._beat:
             self.kill("stopped responding and was killed")
-        elif busy or self.resident:
+        elif at_rest and self.outdated:
+            self.replace()
+        elif not at_rest or self.resident:
             self.used_at = now
-        elif self.phase is Phase.READY and now - self.used_at > limits.idle_seconds * self.row.idle_factor:
+        elif not retained and now - self.used_at > limits.idle_seconds:
             self.stop()
+
+    def replace(self) -> None:
+        """Stop it. One that has work of its own starts again; another waits for its next request."""
+        self.stop()
+        self.wanted = self.resident
+
+    def check_size(self) -> None:
+        """Mark a worker that has outgrown its limit to be replaced, and kill one that has run away."""
+        if self.phase is not Phase.READY:
+            return
+        usage = self._usage()
+        limit = (self._config.daemon.worker_megabytes or self.row.limit_megabytes) * MB
+        grown = usage.own - int(self.reserved * _MODEL_ALLOWANCE)
+        quiet, self._cpu_seconds = usage.cpu_seconds - self._cpu_seconds < _QUIET_CPU_SECONDS, usage.cpu_seconds
+        reason = f"grew to {grown // MB} MB, past its limit of {limit // MB} MB (daemon.worker_megabytes),"
+        if grown > 2 * limit:
+            self.kill(f"{reason} and was killed")
+        elif grown > limit and not self.outdated and (quiet or not self.resident):
+            self.outdated = True
+            self.restarts += 1
+            self._note(f"{reason} and was replaced")
+
+    def claim(self) -> int:
+        """Bytes that it needs though the kernel counts them as available."""
+        if self.phase is Phase.STARTING:
+            return max(0, self.row.megabytes * MB - self._usage().own)
+        usage = self._usage() if self.reserved else Usage()
+        return min(usage.mapped, max(0, self.reserved - usage.own))
+
+    def footprint(self) -> int:
+        """Bytes that its exit would free."""
+        return self._usage().own + self.claim()
+
+    def _usage(self) -> Usage:
+        return self.process.usage() if self.process else Usage()
 
     def _on_exit(self, status: int) -> None:
         assert self.process
-        process, self.process = self.process, None
+        process, self.process, self.reserved = self.process, None, 0
         if self.phase is Phase.STOPPING and not self._killed_because:
             error = HearthError(f"The {self.name} service was stopped in mid-request. Try again.", Code.WORKER_DIED)
             self._observer.instance_ended(self, process.identity, error)
             self._enter(Phase.STOPPED)
-            if self._start_again:  # unless a held request has just started it
-                self.start()
             return
         reason = self._killed_because or posix.describe_exit(status)
         if status > 0 and process.last_line:
             reason += f" ({process.last_line[:200]})"
-        message = f"The {self.name} service {reason}. It is being restarted, so try again."
-        self._observer.instance_ended(self, process.identity, HearthError(message, Code.WORKER_DIED))
+        error = HearthError(f"The {self.name} service {reason}. It is being restarted, so try again.", Code.WORKER_DIED)
+        if not self._killed_because and posix.was_killed(status) and self._observer.blames_memory(self):
+            reason = "was killed for lack of memory"
+            advice = "Try again; if it recurs, close other programs or choose a smaller model."
+            message = f"The {self.name} service {reason}, and the tier is now {self._config.tier}. {advice}"
+            error = HearthError(message, Code.NO_MEMORY)
+        self._observer.instance_ended(self, process.identity, error)
         self._recover(reason)
 
-    def _recover(self, reason: str) -> None:
+    def _note(self, reason: str) -> None:
         log.warning("%s %s", self.name, reason)
         self._log.handle(logging.makeLogRecord({"msg": f"ERROR the process {reason}"}))
         self.last_error = reason
-        delay = self._policy.delay_after_death(time.monotonic())
+
+    def _recover(self, reason: str) -> None:
+        self._note(reason)
+        delay = self._policy.delay_after_death(self._config.daemon, time.monotonic())
         loop = asyncio.get_running_loop()
         if delay is None:
             self._enter(Phase.FAILED)
             self._policy.forgive()
-            self._timer = loop.call_later(self._launch.daemon.cooldown_seconds, self._enter, Phase.STOPPED)
+            self._timer = loop.call_later(self._config.daemon.cooldown_seconds, self._enter, Phase.STOPPED)
         else:
             self.restarts += 1
             self._enter(Phase.BACKOFF)
-            self._timer = loop.call_later(delay, self.start)
+            self._timer = loop.call_later(delay, self._after_backoff)
+
+    def _after_backoff(self) -> None:
+        self.wanted, self._timer = True, None
+        self._observer.start_if_room(self)
+        if self.phase is Phase.BACKOFF and self._timer is None:  # there is no room yet
+            self._enter(Phase.STOPPED)
 
     def _enter(self, phase: Phase) -> None:
         assert phase in _NEXT[self.phase], f"{self.name} cannot go from {self.phase} to {phase}"
@@ -170,11 +227,18 @@ class Service:
         self._observer.phase_changed(self)
 
     def unavailable(self) -> HearthError:
+        if not self.enabled:
+            advice = f"Turn it on with `hearth config set services.{self.name} true`."
+            return HearthError(f"The {self.name} service is turned off. {advice}", Code.UNAVAILABLE)
         return HearthError(
             f"The {self.name} service keeps failing: it {self.last_error}. "
             f"See `hearth logs {self.name}`, then run `hearth restart {self.name}`.",
             Code.UNAVAILABLE,
         )
+
+    @property
+    def enabled(self) -> bool:
+        return self._config.is_on(self.name)
 
     @property
     def state(self) -> State:
@@ -184,11 +248,7 @@ class Service:
         return cast(State, self.phase.value)
 
     def status(self, calls: int) -> ServiceStatus:
-        import psutil
-
         pid = self.process.pid if self.process and self.phase is not Phase.STOPPING else None
-        rss = 0
-        if pid:
-            with contextlib.suppress(psutil.Error):
-                rss = psutil.Process(pid).memory_info().rss >> 20
-        return ServiceStatus(self.name, self.state, pid, self.restarts, rss, calls, self.last_error)
+        own, mapped, cpu = self._usage() if pid else Usage()
+        figures = (self.restarts, (own + mapped) // MB, calls, self.last_error, round(cpu, 2))
+        return ServiceStatus(self.name, self.state, pid, *figures, self.enabled)

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 class Row:
     name: str
     module: str
+    megabytes: int = 30  # what it takes in ordinary use, besides what it reserves for a model
+    limit_megabytes: int = 512  # past this and what it has reserved, it is replaced
     at_boot: bool = False  # otherwise on its first request
-    idle_factor: float = 1.0  # times daemon.idle_seconds
-    restart_limit: int | None = None  # otherwise daemon.restart_limit
     foreground: bool = False  # background work waits while it is busy
+    turn: str = ""  # the method during which background work waits
+    settings: tuple[str, ...] = ()  # those that it holds on to, so that it is replaced when the user changes one
     environment: dict[str, str] = field(default_factory=dict)
 
 
@@ -19,10 +21,25 @@ _NO_BLAS_POOL = {"OPENBLAS_NUM_THREADS": "1"}
 
 TABLE = (
     # It starts at boot to go on watching the workspaces that it knows, and stays for as long as it watches any.
-    Row("indexer", "hearth.services.indexer", at_boot=True),
-    Row("embedder", "hearth.services.embedder", environment=_NO_BLAS_POOL | {"TOKENIZERS_PARALLELISM": "false"}),
-    Row("retriever", "hearth.services.retriever"),
-    Row("inference", "hearth.services.inference", foreground=True, environment=_NO_BLAS_POOL),
-    Row("memory", "hearth.services.memory", environment=_NO_BLAS_POOL),
-    Row("agent", "hearth.services.agent"),
+    Row("indexer", "hearth.services.indexer", 60, 768, at_boot=True),
+    Row(
+        "embedder",
+        "hearth.services.embedder",
+        120,
+        1024,
+        settings=("embedding.model",),
+        environment=_NO_BLAS_POOL | {"TOKENIZERS_PARALLELISM": "false"},
+    ),
+    Row("retriever", "hearth.services.retriever", 50),
+    Row(
+        "inference",
+        "hearth.services.inference",
+        100,
+        1024,
+        foreground=True,
+        settings=("model", "inference.context", "inference.threads", "inference.gpu_layers"),
+        environment=_NO_BLAS_POOL,
+    ),
+    Row("memory", "hearth.services.memory", 60, environment=_NO_BLAS_POOL),
+    Row("agent", "hearth.services.agent", 60, 768, turn="agent.Turn"),
 )

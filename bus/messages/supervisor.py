@@ -5,11 +5,12 @@ from typing import ClassVar, Literal
 from msgspec import Raw, Struct
 
 from hearth.bus.contract import Event, Request, Stream
+from hearth.configs.settings import Services
 
 SUPERVISOR = "supervisor"
 State = Literal["stopped", "starting", "ready", "backoff", "failed"]
 # Every service, for `status` and `logs` when no supervisor is there to ask.
-SERVICES = ("indexer", "embedder", "retriever", "inference", "memory", "agent")
+SERVICES = Services.__struct_fields__
 
 
 class ServiceStatus(Struct, frozen=True):
@@ -18,14 +19,21 @@ class ServiceStatus(Struct, frozen=True):
     pid: int | None = None
     restarts: int = 0
     rss_mb: int = 0
-    calls: int = 0
+    calls: int = 0  # being served, or waiting for it to start
     last_error: str | None = None
+    cpu_seconds: float = 0.0
+    enabled: bool = True
 
 
 class Status(Struct, frozen=True):
     tier: str
     pid: int | None
     services: list[ServiceStatus]
+    total_mb: int = 0
+    available_mb: int = 0
+    idle_mb: int = 0  # what the idle services would free
+    tier_reason: str | None = None  # why the tier last moved
+    paused: str | None = None  # why background work waits
 
 
 class GetStatus(Request[Status], frozen=True):
@@ -46,6 +54,20 @@ class Shutdown(Request[bool], frozen=True):
     only_if_idle: bool = False
 
 
+class Reserve(Request[None], frozen=True):
+    """A worker is about to load a model. Replies once idle services have made room for it, as far as they can."""
+
+    service: ClassVar[str] = SUPERVISOR
+    megabytes: int  # in place of what it reserved before
+
+
+class Retain(Request[None], frozen=True):
+    """Never replies. While it is open, the service is not stopped for being idle, only for its memory."""
+
+    service: ClassVar[str] = SUPERVISOR
+    name: str
+
+
 class Subscribe(Stream[Raw], frozen=True):
     service: ClassVar[str] = SUPERVISOR
     topic: str
@@ -56,7 +78,8 @@ class StateChanged(Event, frozen=True):
     state: State
 
 
-class Foreground(Event, frozen=True):
-    """A service that needs every core became busy or idle. Background work waits meanwhile."""
+class Pause(Event, frozen=True):
+    """Whether background work should wait. A new subscriber is told at once."""
 
-    busy: bool
+    reason: str = ""  # holds back work that nobody is waiting for
+    cores_taken: bool = False  # by a model, which would lose half its speed to other work

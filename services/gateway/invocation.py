@@ -14,7 +14,7 @@ from hearth.bus.contract import Context, Question
 from hearth.bus.messages.tools import Approve, Verdict
 from hearth.bus.rendezvous import Launch, read_endpoint
 from hearth.configs.errors import UsageError
-from hearth.configs.loader import load_settings
+from hearth.configs.loader import load_settings, on_tier
 from hearth.configs.paths import find_home, find_models
 from hearth.configs.workspace import find_workspace
 from hearth.services.gateway import approval, terminal
@@ -44,6 +44,7 @@ class Invocation:
         running = read_endpoint(self.home)
         resolved = load_settings(self.home, self.workspace, flags, running_tier=running.tier if running else None)
         self.settings, self.values = resolved.settings, resolved.values
+        self.launch = Launch(self.home, resolved.for_daemon)
         for text in resolved.warnings:
             terminal.warning(text)
         self.environment: dict[str, str] = {}
@@ -71,9 +72,10 @@ class Invocation:
         agent = msgspec.structs.replace(self.settings.agent, approve_plans=always)
         self.settings = msgspec.structs.replace(self.settings, agent=agent)
 
-    @property
-    def launch(self) -> Launch:
-        return Launch(self.home, self.settings.tier, self.settings.daemon)
+    def follow_tier(self) -> None:
+        """Take on the tier that the supervisor is on now, which may have moved since this command began."""
+        if (running := read_endpoint(self.home)) and running.tier != self.settings.tier:
+            self.settings, self.values = on_tier(running.tier, self.settings, self.values)
 
     @property
     def context(self) -> Context:
@@ -87,6 +89,7 @@ class Invocation:
         from hearth.bus.client import Client
 
         with contextlib.closing(await launcher.connect(self.launch)) as connection:
+            self.follow_tier()
             yield Client(connection, self.context)
 
     def run(self, work: Callable[["Client"], Awaitable[T]]) -> T:

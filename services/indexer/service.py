@@ -13,7 +13,7 @@ import msgspec
 from hearth.bus.call import Call
 from hearth.bus.contract import Confirm, Context
 from hearth.bus.messages.indexer import Forget, Index, IndexProgress, IndexSummary, Rebuild
-from hearth.bus.messages.supervisor import Foreground
+from hearth.bus.pacing import Pacer
 from hearth.bus.worker import Worker
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.textfile import write_atomically
@@ -32,25 +32,18 @@ class Indexer:
         self._worker = worker
         self._watched: dict[str, Workspace] = {}
         self._list_file = worker.home.indexes / "watched.json"
-        self._cores_free = asyncio.Event()
-        self._cores_free.set()
+        self._pacer = Pacer()
         self._closing: set[asyncio.Task[None]] = set()
 
     async def background(self) -> None:
-        """Go on with the workspaces of the last run, and hold embedding back while a model needs the cores."""
+        """Go on with the workspaces of the last run, and hold work back while the supervisor says to."""
         try:
             with contextlib.suppress(OSError, msgspec.DecodeError):
                 for context in msgspec.json.decode(self._list_file.read_bytes(), type=list[Context]):
                     if Path(context.workspace).is_dir() and context.workspace not in self._watched:
                         self._watched[context.workspace] = self._new_workspace(context)
             self._worker.stay_resident(bool(self._watched))
-            with contextlib.suppress(HearthError):  # the subscription ends when the supervisor stops
-                async for event in self._worker.client().events(Foreground):
-                    if event.busy:
-                        self._cores_free.clear()
-                    else:
-                        self._cores_free.set()
-            self._cores_free.set()
+            await self._pacer.follow(self._worker.client())
             await asyncio.Future()
         finally:
             await asyncio.gather(*(workspace.close() for workspace in self._watched.values()))
@@ -106,15 +99,16 @@ class Indexer:
     async def _wait(self, workspace: Workspace, request: Index, is_new: bool) -> None:
         if workspace.polling_because is not None:
             workspace.look_at("")
-        await workspace.words.caught_up()
-        if workspace.words.error:
-            raise workspace.words.error
-        if request.wait == "all":
-            await workspace.vectors.caught_up()
-        elif is_new:
-            workspace.vectors.hurry()
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(workspace.code_has_vectors.wait(), request.first_vectors_seconds)
+        with workspace.awaited():
+            await workspace.words.caught_up()
+            if workspace.words.error:
+                raise workspace.words.error
+            if request.wait == "all":
+                await workspace.vectors.caught_up()
+            elif is_new:
+                workspace.vectors.hurry()
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(workspace.code_has_vectors.wait(), request.first_vectors_seconds)
 
     async def _admit(self, request: Index, call: Call) -> None:
         """Index a folder for the first time only if it looks like a project, or the user says so."""
@@ -148,7 +142,7 @@ class Indexer:
 
     def _new_workspace(self, context: Context) -> Workspace:
         folder = index_folder(self._worker.home, context.workspace)
-        return Workspace(context, folder, self._worker.client, self._cores_free, self._drop)
+        return Workspace(context, folder, self._worker.client, self._pacer, self._drop)
 
     def _drop(self, root: str) -> None:
         if workspace := self._watched.pop(root, None):

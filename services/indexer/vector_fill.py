@@ -1,6 +1,5 @@
 """Fills in a workspace's vectors behind its words."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
@@ -21,17 +20,18 @@ class VectorFill:
         self._bus = bus
 
     async def run(
-        self, prose_budget: int, cores_free: asyncio.Event, report: Callable[[int, int, int, bool], None]
+        self, prose_budget: int, pace: Callable[[], Awaitable[None]], report: Callable[[int, int, int, bool], None]
     ) -> None:
         """`report` gets the chunks done and in all, the vectors just computed, and whether source code is done."""
         stale: list[Stale] = await self._in_thread(self._store.plan, prose_budget)
         done, total = 0, sum(file.chunks for file in stale)
         code = sum(file.chunks for file in stale if file.role is Role.CODE)
         for files in _rounds(stale):
+            await pace()
             batch = await self._in_thread(self._store.prepare, files)
             texts, computed = list(batch.missing.values()), []
             for start in range(0, len(texts), MAX_TEXTS):
-                await cores_free.wait()
+                await pace()
                 computed += await self._bus.call(Embed(texts[start : start + MAX_TEXTS]))
             await self._in_thread(self._store.commit, batch, computed)
             done += sum(file.chunks for file in files)

@@ -6,7 +6,7 @@ import logging
 import os
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -14,6 +14,8 @@ from typing import Any, Literal, TypeVar
 from hearth.bus.client import Client
 from hearth.bus.contract import Context
 from hearth.bus.messages.indexer import IndexProgress
+from hearth.bus.messages.supervisor import Pause
+from hearth.bus.pacing import Pacer
 from hearth.configs.errors import Code, HearthError
 from hearth.services.indexer.job import Job
 from hearth.services.indexer.store import Counts, Store
@@ -41,7 +43,7 @@ class Workspace:
         context: Context,
         folder: Path,
         client_for: Callable[[Context], Client],
-        cores_free: asyncio.Event,
+        pacer: Pacer,
         on_vanished: Callable[[str], None],
     ) -> None:
         self.context = context
@@ -54,7 +56,8 @@ class Workspace:
         self.polling_because: str | None = None
         self._folder = folder
         self._client_for = client_for
-        self._cores_free = cores_free
+        self._pacer = pacer
+        self._waiters = 0
         self._on_vanished = on_vanished
         self._loop = asyncio.get_running_loop()
         # All use of the databases happens on this thread.
@@ -91,11 +94,29 @@ class Workspace:
         self._damaged = True
         self.look_at("")
 
+    @contextlib.contextmanager
+    def awaited(self) -> Iterator[None]:
+        """Work that someone waits for is not background work, so it goes on through a pause."""
+        self._waiters += 1
+        self._pacer.reconsider()
+        try:
+            yield
+        finally:
+            self._waiters -= 1
+
+    def _may_parse(self, pause: Pause) -> bool:
+        return bool(self._waiters) or self._closing.is_set() or not (pause.reason or pause.cores_taken)
+
+    def _may_embed(self, pause: Pause) -> bool:
+        return not pause.cores_taken and self._may_parse(pause)
+
     async def counts(self) -> Counts:
-        return self._counts or await self._in_thread(self._count)
+        with self.awaited():
+            return self._counts or await self._in_thread(self._count)
 
     async def close(self) -> None:
         self._closing.set()
+        self._pacer.reconsider()
         if self._poll:
             self._poll.cancel()
         await self.words.stop()
@@ -141,6 +162,8 @@ class Workspace:
 
     def _sync(self, paths: set[str]) -> int:
         def report(stage: Literal["words", "graph"], done: int, total: int) -> None:
+            if done < total and not self._may_parse(self._pacer.pause):  # a few files are one batch, and never wait
+                asyncio.run_coroutine_threadsafe(self._pacer.until(self._may_parse), self._loop).result()
             if self._closing.is_set():
                 raise HearthError("Indexing was stopped.", Code.CANCELLED)
             self._loop.call_soon_threadsafe(self._announce, stage, done, total)
@@ -214,7 +237,7 @@ class Workspace:
         try:
             if store := await self._in_thread(self._open_vectors):
                 fill = VectorFill(store, self._in_thread, self._client_for(self.context))
-                await fill.run(settings.index.prose_vectors, self._cores_free, report)
+                await fill.run(settings.index.prose_vectors, lambda: self._pacer.until(self._may_embed), report)
         except HearthError as error:
             if error.code == Code.DAMAGED:
                 await self._in_thread(delete_database, cache_file(self._folder, settings.embedding.model))

@@ -71,7 +71,9 @@ class Router:
             return []
         machine = choice.this_machine(self._settings.inference)
         models = [catalog.chat_model(name, self._folder) for name in catalog.installed_chat_models(self._folder)]
-        return [model.name for model in sorted(models, key=lambda model: choice.preference(model, machine))]
+        fitting = choice.candidates(machine, self._settings.inference.context)
+        models.sort(key=lambda model: (model not in fitting, choice.preference(model, machine)))
+        return [model.name for model in models]
 
     async def _first_able(self, names: list[str]) -> ModelInfo | None:
         without_tools = None

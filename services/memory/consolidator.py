@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from hearth.bus.client import Client
 from hearth.bus.contract import Context
 from hearth.bus.messages.inference import DescribeModel, ModelInfo
+from hearth.bus.pacing import Pacer
 from hearth.bus.worker import Worker
 from hearth.configs.errors import Code, HearthError
 from hearth.services.lib.models import catalog
@@ -73,6 +74,7 @@ class Consolidator:
         self._woken = asyncio.Event()
         self._extracting = asyncio.Lock()
         self._embedding: set[asyncio.Task[None]] = set()
+        self._pacer = Pacer()
         self.obstacle = ""  # why the model's work is waiting
 
     def note_request(self, context: Context, *, active: bool = True) -> None:
@@ -109,6 +111,9 @@ class Consolidator:
             await self._keeper.run(lambda store: store.file.set_mark("context", saved))
         self._with_model, self._budget = context, context.settings.memory.work_seconds
 
+    async def heed_pauses(self) -> None:
+        await self._pacer.follow(self._worker.client())
+
     async def run(self) -> None:
         with contextlib.suppress(HearthError, msgspec.DecodeError):
             saved = await self._keeper.run(lambda store: store.file.mark("context", b""))
@@ -122,6 +127,7 @@ class Consolidator:
             if not self._context:
                 continue
             while not self._is_idle():
+                await self._pacer.until(lambda pause: not pause.reason)
                 await asyncio.sleep(min(self._context.settings.memory.idle_seconds, 1.0))
             self._woken.clear()
             self._worker.stay_resident(True)
@@ -132,10 +138,12 @@ class Consolidator:
                 self.obstacle, self._budget = str(error), 0.0
             finally:
                 self._worker.stay_resident(False)
+            if self._pacer.pause.reason:
+                self._woken.set()  # to take up what the pause cut short
 
     def _is_idle(self) -> bool:
         assert self._context
-        return time.monotonic() >= max(
+        return not self._pacer.pause.reason and time.monotonic() >= max(
             [self._active_at + self._context.settings.memory.idle_seconds, *self._turns.values()]
         )
 

@@ -45,7 +45,7 @@ class Memory:
         self._last_recall: dict[str, list[recall.Found]] = {}
 
     async def background(self) -> None:
-        await asyncio.gather(self._consolidator.run(), self._watcher.services())
+        await asyncio.gather(self._consolidator.run(), self._watcher.services(), self._consolidator.heed_pauses())
 
     async def _enter(self, call: Call, *, active: bool = True) -> None:
         """Looking at facts or at the status is not activity, or whoever waits for background work would hold it up."""

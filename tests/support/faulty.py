@@ -1,4 +1,4 @@
-"""A worker that misbehaves on request, and a supervisor that runs two of them and one that cannot start."""
+"""A worker that misbehaves on request, and a supervisor that runs three of them and one that cannot start."""
 
 import asyncio
 import os
@@ -12,6 +12,9 @@ from typing import ClassVar
 import msgspec
 
 from hearth.bus.contract import Confirm, Event, Request, Stream
+from hearth.bus.messages.supervisor import Reserve
+
+HOARD = []
 
 
 class Do(Request[str], frozen=True):
@@ -29,6 +32,12 @@ class Retryable(Request[str], frozen=True):
 
 class Helper(Request[str], frozen=True):
     service: ClassVar[str] = "helper"
+    action: str
+    argument: str = ""
+
+
+class Spare(Request[str], frozen=True):
+    service: ClassVar[str] = "spare"
     action: str
     argument: str = ""
 
@@ -82,6 +91,10 @@ async def act(request, call):
                 call.progress()
         case "ask":
             return str(await call.ask(Confirm(request.argument)))
+        case "grow":
+            HOARD.append(b"x" * int(request.argument) * 2**20)
+        case "reserve":
+            await call.bus.call(Reserve(int(request.argument)))
         case "ring":
             call.bus.publish(Rang(3))
         case "print":
@@ -110,7 +123,7 @@ def serve():
     from hearth.bus.worker import Worker
 
     worker = Worker(os.environ["SERVICE"])
-    for kind in (Do, Retryable, Helper):
+    for kind in (Do, Retryable, Helper, Spare):
         worker.handle(kind, act)
     worker.handle_stream(Count, count)
     worker.run(linger_on_stop)
@@ -120,9 +133,12 @@ def supervise():
     from hearth.bus.rendezvous import Launch
     from hearth.supervisor import daemon
     from hearth.supervisor.table import Row
+    from tests.support.gauges import gauges_from
 
-    rows = [Row(name, "tests.support.faulty", environment={"SERVICE": name}) for name in ("faulty", "helper")]
-    daemon.supervise(msgspec.json.decode(sys.argv[1], type=Launch), [*rows, Row("broken", "no_such_module")])
+    traits = {"faulty": {"foreground": True, "turn": "faulty.Do"}, "helper": {"settings": ("model",)}, "spare": {}}
+    rows = [Row(name, "tests.support.faulty", environment={"SERVICE": name}, **traits[name]) for name in traits]
+    launch = msgspec.json.decode(sys.argv[1], type=Launch)
+    daemon.supervise(launch, [*rows, Row("broken", "no_such_module")], gauges_from(launch.home))
 
 
 if __name__ == "__main__":

@@ -108,8 +108,7 @@ class HearthHome:
         return self.json("-C", workspace, "search", query, *flags, **options)["hits"]
 
     def launch(self):
-        settings = load_settings(self.home, environ=self.env).settings
-        return Launch(self.home, settings.tier, settings.daemon)
+        return Launch(self.home, load_settings(self.home, environ=self.env).for_daemon)
 
     def context(self, workspace="/", user_home=None, **flags):
         settings = load_settings(self.home, flags=flags, environ=self.env).settings

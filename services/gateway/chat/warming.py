@@ -4,17 +4,21 @@ import asyncio
 import contextlib
 import importlib
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from hearth.bus.messages.agent import WarmUp
 from hearth.bus.messages.indexer import Index, IndexProgress
 from hearth.configs.errors import Code, HearthError
+from hearth.services.gateway import presence
 from hearth.services.gateway.slash.state import ChatState
 from hearth.services.lib.models import catalog
 from hearth.services.lib.models.catalog import Entry
 
+if TYPE_CHECKING:
+    from hearth.bus.client import Client
+
 Report = Callable[[str, str], None]
 _STAGES = {"words": "indexing", "graph": "linking", "vectors": "embedding"}
-_RETRY_SECONDS = 2.0
 
 
 def missing_embedder(state: ChatState) -> Entry | None:
@@ -24,21 +28,28 @@ def missing_embedder(state: ChatState) -> Entry | None:
 
 
 async def warm_up(state: ChatState, report: Report) -> None:
+    """Index and load the model side by side, since one needs the cores and the other the disk. Then keep it loaded."""
+
+    async def index(bus: "Client") -> None:
+        try:
+            report("index", "indexing")
+            async for update in bus.stream(Index()):
+                if isinstance(update, IndexProgress):
+                    report("index", _progress(update))
+            report("index", "")
+        except HearthError as error:
+            report("index", "not indexed" if error.code == Code.NOT_INDEXED else "")
+
+    async def load(bus: "Client") -> None:
+        report("model", "warming")
+        with contextlib.suppress(HearthError):
+            await bus.call(WarmUp())
+        report("model", "")
+
     with contextlib.suppress(HearthError):
         async with state.invocation.connected() as bus:
-            try:
-                report("index", "indexing")
-                async for update in bus.stream(Index()):
-                    if isinstance(update, IndexProgress):
-                        report("index", _progress(update))
-                report("index", "")
-            except HearthError as error:
-                report("index", "not indexed" if error.code == Code.NOT_INDEXED else "")
-            try:
-                report("model", "warming")
-                await bus.call(WarmUp())
-            finally:
-                report("model", "")
+            await asyncio.gather(index(bus), load(bus))
+    await presence.keep_model(state.invocation.home)
 
 
 async def learn_commands(state: ChatState) -> None:
@@ -69,18 +80,14 @@ async def fetch_embedder(state: ChatState, entry: Entry, report: Report) -> None
 
 
 async def follow_index(state: ChatState, report: Report) -> None:
-    """The progress of the vectors, and of later changes. It never starts a supervisor that the user has stopped."""
-    from hearth.bus import launcher
-    from hearth.bus.client import Client
+    """The progress of the vectors, and of later changes."""
 
-    while True:
-        with contextlib.suppress(HearthError):
-            if attached := await launcher.attach(state.invocation.home):
-                with contextlib.closing(attached[0]) as connection:
-                    async for update in Client(connection).events(IndexProgress):
-                        if update.workspace == str(state.invocation.workspace):
-                            report("index", _progress(update))
-        await asyncio.sleep(_RETRY_SECONDS)
+    async def follow(bus: "Client") -> None:
+        async for update in bus.events(IndexProgress):
+            if update.workspace == str(state.invocation.workspace):
+                report("index", _progress(update))
+
+    await presence.whenever_running(state.invocation.home, follow)
 
 
 def _progress(update: IndexProgress) -> str:

@@ -5,12 +5,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from hearth.bus.rendezvous import is_running
 from hearth.configs import editing, keys, trust
 from hearth.configs.errors import UsageError
 from hearth.configs.exposure import exposure
 from hearth.configs.paths import find_home
-from hearth.configs.settings import WORKSPACE_KEYS, is_per_daemon
+from hearth.configs.settings import WORKSPACE_KEYS
 from hearth.configs.workspace import find_workspace, needs_trust, workspace_file
 from hearth.services.gateway import provision, terminal
 from hearth.services.gateway.invocation import Invocation, current_folder
@@ -81,5 +80,3 @@ def _change(arguments: argparse.Namespace, path: Path, value: Any) -> None:
         terminal.result_json({"key": arguments.key, "value": value, "path": str(path)})
     else:
         terminal.result(f"{arguments.key} {'is unset' if value is None else '= ' + _as_toml(value)} in {path}")
-    if is_per_daemon(arguments.key) and is_running(find_home()):
-        terminal.notice("The supervisor reads this when it starts. Run `hearth down` to apply it.")

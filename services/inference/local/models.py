@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from hearth.bus.call import Call
 from hearth.bus.messages.inference import Generate, Loading, Message, ModelEvent, ModelInfo, ToolSpec, Usage
+from hearth.bus.messages.supervisor import GetStatus, Reserve
 from hearth.configs import hardware
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import Home
@@ -49,7 +50,7 @@ class LocalModels:
     async def describe(self, call: Call, *, fresh: bool = False) -> ModelInfo:
         setup, vocabulary = await self._resolve(call)
         if fresh:
-            self._check_memory(setup, vocabulary, call)
+            await self._check_memory(setup, vocabulary, call)
         entry = catalog.chat_models().get(setup.path.stem)
         billions = (entry and entry.active_billions) or vocabulary.parameters / 1e9
         return ModelInfo(
@@ -77,7 +78,7 @@ class LocalModels:
         setup, vocabulary = await self._resolve(call)
 
         def work() -> None:
-            reader = self._loaded(setup, vocabulary, call)
+            reader = self._loaded(setup, call)
             prompt = vocabulary.prompt([*system, Message("user", "")], tools if vocabulary.has_tools else ())
             tokens = prompt.text_tokens[: prompt.prefix + 1]
             if 0 < prompt.prefix < setup.context and reader.engine.tokens[: prompt.prefix] != tokens[:-1]:
@@ -86,6 +87,7 @@ class LocalModels:
                     pass
 
         async with self._queue.turn(call, background=False):
+            await self._make_room(setup, vocabulary, call)
             await call.in_thread(self._model_thread, work)
 
     async def generate(self, request: Generate, call: Call) -> AsyncGenerator[ModelEvent]:
@@ -105,7 +107,7 @@ class LocalModels:
         def produce() -> Iterator[ModelEvent]:
             if not self._is_loaded(setup):
                 yield Loading(setup.path.stem)
-            reader = self._loaded(setup, vocabulary, call)
+            reader = self._loaded(setup, call)
             yield from reply.run(reader, call.keep_going, lambda: request.background and self._queue.has_urgent())
 
         with closing(Sampler(vocabulary, sampling, request.grammar)) as sampler:
@@ -116,6 +118,7 @@ class LocalModels:
                         self._queue.turn(call, background=request.background),
                         aclosing(call.stream_from_thread(self._model_thread, produce)) as events,
                     ):
+                        await self._make_room(setup, vocabulary, call)
                         async for event in events:
                             if isinstance(event, Usage) and len(prompt.parts) == 1 and not request.background:
                                 self._pace.learn(setup, event)
@@ -173,13 +176,15 @@ class LocalModels:
         reader = self._reader
         return reader is not None and reader.engine.setup == setup
 
-    def _check_memory(self, setup: Setup, vocabulary: Vocabulary, call: Call) -> int:
+    async def _check_memory(self, setup: Setup, vocabulary: Vocabulary, call: Call) -> int:
         """What the model takes, if it fits."""
         entry, settings = catalog.chat_models().get(setup.path.stem), call.context.settings.inference
         weights, cache = setup.stamp[0], (entry.kv_kilobytes * 1024 if entry else vocabulary.kv_bytes) * setup.context
         if self._is_loaded(setup) and not settings.memory_gigabytes:
             return weights + cache
-        if weights + cache + choice.OVERHEAD_BYTES > (free := choice.free_memory(settings, self._loaded_bytes)):
+        idle = (await call.bus.call(GetStatus())).idle_mb * 2**20
+        loaded = self._loaded_bytes if self._reader else 0
+        if weights + cache + choice.OVERHEAD_BYTES > (free := choice.free_memory(settings, loaded + idle)):
             raise HearthError(
                 f"{setup.path.stem} needs {size_text(weights + cache + choice.OVERHEAD_BYTES)} of memory, and "
                 f"{size_text(free)} is free. Its weights take {size_text(weights)} and its context {size_text(cache)}: "
@@ -188,14 +193,20 @@ class LocalModels:
             )
         return weights + cache
 
-    def _loaded(self, setup: Setup, vocabulary: Vocabulary, call: Call) -> Reader:
+    async def _make_room(self, setup: Setup, vocabulary: Vocabulary, call: Call) -> None:
         if not self._is_loaded(setup):
-            size = self._check_memory(setup, vocabulary, call)
-            old, self._reader, self._loaded_bytes = self._reader, None, 0
+            size = await self._check_memory(setup, vocabulary, call)
+            video = choice.free_video_memory(call.context.settings.inference)
+            await call.bus.call(Reserve(max(1, (size - video) // 2**20)))
+            self._loaded_bytes = size
+
+    def _loaded(self, setup: Setup, call: Call) -> Reader:
+        if not self._is_loaded(setup):
+            old, self._reader = self._reader, None
             if old:
                 old.close()
             log.info("Loading %s: context %d, %d threads, %d GPU layers", setup.path.name, *setup[2:5])
-            self._reader, self._loaded_bytes = Reader(Engine(setup, call.keep_going), self._home.model_states), size
+            self._reader = Reader(Engine(setup, call.keep_going), self._home.model_states)
         assert self._reader
         self._reader.disk_limit = call.context.settings.inference.cache_megabytes * MB
         return self._reader

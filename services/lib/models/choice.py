@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,15 +50,18 @@ def this_machine(settings: Inference) -> Machine:
     gpu = uses_gpu(settings)
     video = sum(card.total for card in accelerators.find() if not card.shared) if gpu else 0
     # A model that spills out of video memory is slow.
-    room = video or int(hardware.memory().total * 0.7)
+    room = video or int(min(hardware.memory().total * 0.7, settings.default_gigabytes * 10**9 or math.inf))
     return Machine(_capped(room, settings), hardware.physical_cores(), gpu)
 
 
+def free_video_memory(settings: Inference) -> int:
+    return sum(card.free for card in accelerators.find() if not card.shared) if uses_gpu(settings) else 0
+
+
 def free_memory(settings: Inference, reclaimable: int) -> int:
-    """What a model can take now. `reclaimable` is held by the model that it would replace."""
-    video = sum(card.free for card in accelerators.find() if not card.shared) if uses_gpu(settings) else 0
+    """What a model can take now. `reclaimable` is held by what would make way for it."""
     memory = hardware.memory()
-    return _capped(min(memory.available + reclaimable, memory.total) + video, settings)
+    return _capped(min(memory.available + reclaimable, memory.total) + free_video_memory(settings), settings)
 
 
 def _capped(size: int, settings: Inference) -> int:
