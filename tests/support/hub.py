@@ -5,6 +5,8 @@ import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+_STEP = 500_000
+
 
 class Hub(ThreadingHTTPServer):
     def __init__(self):
@@ -12,6 +14,8 @@ class Hub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.files = {}  # by "owner/repo/name"; other files of a known repository are missing, and the rest refused
         self.serve_until = None  # the connection is cut at this offset
+        self.pause_at = 0  # after this many bytes, a download waits for `go_on`
+        self.go_on = threading.Event()
         self.claimed_size = None
         self.corrupt = False
         self.ranges = []
@@ -25,7 +29,14 @@ class Handler(BaseHTTPRequestHandler):
         self.server.ranges.append(self.headers.get("Range"))
         start, data = self.answer()
         data = data[start : self.server.serve_until]
-        self.wfile.write(data[::-1] if self.server.corrupt else data)
+        if self.server.pause_at and not self.server.go_on.is_set():
+            for offset in range(0, self.server.pause_at, _STEP):
+                self.wfile.write(data[offset : offset + _STEP])
+                self.server.go_on.wait(0.06)
+            self.server.go_on.wait(120)
+            data = data[offset + _STEP :]
+        with contextlib.suppress(OSError):  # the reader may have left
+            self.wfile.write(data[::-1] if self.server.corrupt else data)
 
     def answer(self):
         repo, _, name = self.path[1:].partition("/resolve/main/")

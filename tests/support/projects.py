@@ -1,5 +1,10 @@
 """A small project to ask about."""
 
+import contextlib
+
+from tests.support.hearth_home import wait_for
+
+HEARTBEAT = "while true; do touch beat; sleep 0.02; done"
 SHOP = {
     "README.md": "# Shop\n\nA tiny web shop.\n\n## Deployment\n\nCopy the folder to the server and restart nginx.\n",
     "shop/__init__.py": "",
@@ -50,3 +55,10 @@ def test_digest_depends_on_salt():
     assert PasswordHasher().digest(b"a", b"x") != PasswordHasher().digest(b"a", b"y")
 """,
 }
+
+
+def is_beating(folder):
+    """Whether HEARTBEAT still runs there: it makes its file anew at once."""
+    (folder / "beat").unlink(missing_ok=True)
+    with contextlib.suppress(AssertionError):
+        return wait_for((folder / "beat").exists, 0.5)

@@ -128,10 +128,14 @@ async def resume(state: ChatState, argument: str) -> list[Block]:
     return list(await sessions.run(state, argument))
 
 
+def go_on_with(state: ChatState, transcript: Transcript) -> None:
+    state.begin(transcript.session)
+    _estimate_context(state, transcript)
+
+
 async def resume_session(state: ChatState, session: str) -> list[Block]:
     transcript = await state.call(ShowSession(session))
-    state.begin(session)
-    _estimate_context(state, transcript)
+    go_on_with(state, transcript)
     recap = _turns(transcript, _TURNS_ON_RESUMING) if state.front.attended else []
     return [*recap, Note(f"Resumed {session}, which has {counted(len(transcript.turns), 'turn')}.")]
 

@@ -2,19 +2,18 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterator
 from typing import Annotated
 
 import msgspec
 from starlette.exceptions import HTTPException
 
 import hearth
-from hearth.bus.messages.agent import MAX_INPUT_CHARACTERS, ListSessions, ShowSession
+from hearth.bus.messages.agent import MAX_INPUT_CHARACTERS, ListSessions, ShowSession, Transcript
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.services.gateway import first_run
 from hearth.services.gateway.conversing import Message, converse
 from hearth.services.gateway.slash import extensions, registry
-from hearth.services.gateway.slash.conversation import resume_session
+from hearth.services.gateway.slash.conversation import go_on_with
 from hearth.services.gateway.slash.state import ChatState
 from hearth.services.gateway.web.exchange import Asked, Emit
 from hearth.services.gateway.web.front import PageFront
@@ -44,28 +43,29 @@ def _name(state: ChatState) -> str:
     return state.session or state.new_id
 
 
-async def _state_of(site: Site, session: str | None) -> ChatState:
-    if session is None:
-        return ChatState(site.invocation)
-
-    def known() -> ChatState | None:
-        return next((state for state in reversed(site.chats) if _name(state) == session), None)
-
-    if state := known():
-        return state
-    with _if_saved():
-        await resume_session(state := ChatState(site.invocation), session)
-    return known() or state  # another request may have resumed it meanwhile
+def _open_chat(site: Site, session: str) -> ChatState | None:
+    return next((state for state in reversed(site.chats) if _name(state) == session), None)
 
 
-@contextlib.contextmanager
-def _if_saved() -> Iterator[None]:
+async def _saved(site: Site, session: str) -> Transcript:
+    await site.follow_settings()
     try:
-        yield
+        return await ChatState(site.invocation).call(ShowSession(session))
     except HearthError as error:
         if error.code != Code.USAGE:
             raise
-        raise HTTPException(404, "There is no such conversation. Start a new one.") from None
+    if not _open_chat(site, session):
+        raise HTTPException(404, "There is no such conversation. Start a new one.")
+    return Transcript(session, [], 0, "")  # it has had only commands so far
+
+
+async def _state_of(site: Site, session: str | None) -> ChatState:
+    state = ChatState(site.invocation)
+    if session is None:
+        return state
+    if not _open_chat(site, session):
+        go_on_with(state, await _saved(site, session))
+    return _open_chat(site, session) or state  # another request may have resumed it meanwhile
 
 
 async def say(site: Site, asked: Said, emit: Emit) -> None:
@@ -94,9 +94,7 @@ async def sessions(site: Site, asked: Asked) -> object:
 
 
 async def transcript(site: Site, asked: OfSession) -> object:
-    await site.follow_settings()
-    with _if_saved():
-        return await site.call(ShowSession(asked.session))
+    return await _saved(site, asked.session)
 
 
 async def commands(site: Site, asked: Asked) -> object:
@@ -107,6 +105,7 @@ async def commands(site: Site, asked: Asked) -> object:
 
 
 async def overview(site: Site, asked: Asked) -> object:
+    site.note_visit()
     await site.follow_settings()
     invocation, settings = site.invocation, site.invocation.settings
     return {

@@ -8,7 +8,7 @@ from hearth.bus.messages import memory
 from hearth.bus.messages.supervisor import Restart
 from hearth.configs.errors import nearest
 from hearth.services.gateway import lookups
-from hearth.services.gateway.commands.daemon import _status as current_status
+from hearth.services.gateway.commands import status
 from hearth.services.gateway.web.exchange import Asked
 from hearth.services.gateway.web.site import Site
 
@@ -59,9 +59,9 @@ async def forget(site: Site, asked: Named) -> object:
 
 async def services(site: Site, asked: Asked) -> object:
     """Asking starts nothing, so an open page does not undo `hearth down`."""
-    return await current_status(site.invocation.home)
+    return await status.current(site.invocation.home)
 
 
 async def restart(site: Site, asked: Named) -> object:
-    names = [service.name for service in (await current_status(site.invocation.home)).services]
+    names = [service.name for service in (await status.current(site.invocation.home)).services]
     return await site.call(Restart(_known(asked.name, names, "service")))

@@ -4,12 +4,13 @@ import asyncio
 from typing import Any, NamedTuple, TypeVar
 
 from hearth.bus.contract import Request
-from hearth.services.gateway import trust_question
+from hearth.services.gateway import presence, trust_question
 from hearth.services.gateway.chat.warming import warm_up
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.slash.state import ChatState
 
 R = TypeVar("R")
+_ABSENT_SECONDS = 120.0
 
 
 class OpenQuestion(NamedTuple):
@@ -27,6 +28,7 @@ class Site:
         self.turns: dict[int, asyncio.Task[Any]] = {}  # by the id() of a chat that is at work
         self.preparing: dict[str, str] = {}  # what the index and the model are doing
         self._warming: asyncio.Task[None] | None = None
+        self._cooling: asyncio.TimerHandle | None = None
 
     async def call(self, request: Request[R]) -> R:
         await self.follow_settings()
@@ -37,5 +39,19 @@ class Site:
 
     def warm_up(self) -> None:
         """Index and load while the user types."""
-        if not self._warming or self._warming.done():
-            self._warming = asyncio.create_task(warm_up(ChatState(self.invocation), self.preparing.__setitem__))
+        self._cool()
+        self._warming = asyncio.create_task(warm_up(ChatState(self.invocation), self.preparing.__setitem__))
+        self.note_visit()
+
+    def note_visit(self) -> None:
+        """The model stays loaded while a page is in view, and not for as long as the server runs."""
+        self._warming = self._warming or asyncio.create_task(presence.keep_model(self.invocation.home))
+        if self._cooling:
+            self._cooling.cancel()
+        self._cooling = asyncio.get_running_loop().call_later(_ABSENT_SECONDS, self._cool)
+
+    def _cool(self) -> None:
+        if self._warming:
+            self._warming.cancel()
+        self._warming = None
+        self.preparing.clear()

@@ -14,6 +14,7 @@ from hearth.services.agent.tools.saving import diff_of
 from hearth.services.gateway.rpc.diffs import diff_contents
 from tests.support.anthropic_api import Reply, says
 from tests.support.hearth_home import wait_for, write_files
+from tests.support.projects import HEARTBEAT, is_beating
 from tests.support.stdio import MALFORMED, raw_client
 
 TASK = "Change VAT_RATE to 0.2 in shop/tax.py"
@@ -189,13 +190,10 @@ def test_a_malformed_request_gets_an_error_and_the_server_goes_on(shared, shop):
 
 def test_a_cancel_or_a_hang_up_stops_the_work(shared, shop, claude):
     def beating():
-        """Whether the command still runs: it makes its file anew at once."""
-        (shop / "beat").unlink(missing_ok=True)
-        with contextlib.suppress(AssertionError):
-            return wait_for((shop / "beat").exists, 0.5)
+        return is_beating(shop)
 
     def start():
-        claude.script[:] = [calls("shell", command="while true; do touch beat; sleep 0.02; done")]
+        claude.script[:] = [calls("shell", command=HEARTBEAT)]
         number = client.send("session/prompt", sessionId=session, prompt=[text("Run the heartbeat script")])
         asked = client.until(lambda m: m.get("method") == "session/request_permission" or m.get("id") == number)
         assert "method" in asked, asked

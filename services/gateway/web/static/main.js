@@ -26,7 +26,8 @@ async function navigate() {
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash.startsWith(`#${name}`) ? "page" : null;
   document.body.classList.toggle("first-run", Boolean(overview.first_run));
   trouble();
-  await Promise.all([current.open?.(decodeURIComponent(detail)), current.refresh?.()]);
+  const listing = !overview.first_run && chat.listSessions();
+  await Promise.all([current.open?.(decodeURIComponent(detail)), current.refresh?.(), listing]);
 }
 
 async function keepFresh() {
@@ -47,5 +48,5 @@ for (const place of [$("conversations"), document.querySelector("nav")]) {
 addEventListener("hashchange", () => navigate().catch(trouble));
 
 await refreshOverview().catch(trouble);
-Promise.all([navigate(), overview.first_run || chat.listSessions()]).catch(trouble);
+navigate().catch(trouble);
 keepFresh();

@@ -5,7 +5,7 @@ import { changes, observed, outcome, route, runTool, trunk } from "./blocks.js";
 import { $, dialog, fill, h, note, redraw, when } from "./dom.js";
 
 const TRUNKS = { LOOK: "These only read", DO: "These change things, and ask first", SPEAK: "These talk to you" };
-const MANY_LINES = /content|code|text|patch|old|new|sql|source_code/;
+const MANY_LINES = /content|code|text|patch|old|new|sql/;
 const outputs = new Map(); // of the calls made here, by id; the audit log keeps only their hashes
 let tools = [];
 
@@ -66,7 +66,7 @@ function row(tool) {
     target.checked = tool.enabled;
     trouble(error);
   });
-  const marks = [tool.core && "always offered", tool.network && "network"].map((mark) => mark && h("span.tag", mark));
+  const marks = [tool.core && "core", tool.network && "network"].map((mark) => mark && h("span.tag", mark));
   return h(`li.bar.${tool.unavailable ? "off" : ""}`,
     h("input", { type: "checkbox", role: "switch", checked: tool.enabled, "aria-label": tool.name, "data-key": tool.name, onchange: flip }),
     h("div", h("p", h("strong.mono", tool.name), marks), h("p.muted", (tool.enabled && tool.unavailable) || tool.description)),
@@ -97,7 +97,6 @@ function receiptRow(receipt) {
 export async function open() {
   ({ tools } = await get("tools"));
   drawTools();
-  await refresh();
 }
 
 export async function refresh() {
