@@ -56,6 +56,7 @@ class Hearth:
 
     def __init__(self, home: Path, **settings: str) -> None:
         self.environment = os.environ | {"HEARTH_HOME": str(home)} | settings
+        self.home = find_home(self.environment)
 
     def command(self, *arguments: object) -> list[str]:
         return [str(Path(sys.executable).with_name("hearth")), *map(str, arguments)]
@@ -76,13 +77,15 @@ class Hearth:
         self.run(*arguments)
         return time.perf_counter() - began
 
+    def context(self, workspace: Path) -> Context:
+        settings = load_settings(self.home, workspace, environ=self.environment).settings
+        return Context(str(workspace), settings, str(find_models(self.environment)), str(Path.home()))
+
     @contextlib.asynccontextmanager
     async def bus(self, workspace: Path) -> AsyncIterator[Client]:
-        home = find_home(self.environment)
-        resolved = load_settings(home, workspace, environ=self.environment)
-        context = Context(str(workspace), resolved.settings, str(find_models(self.environment)), str(Path.home()))
-        with contextlib.closing(await launcher.connect(Launch(home, resolved.for_daemon))) as connection:
-            yield Client(connection, context)
+        launch = Launch(self.home, load_settings(self.home, environ=self.environment).for_daemon)
+        with contextlib.closing(await launcher.connect(launch)) as connection:
+            yield Client(connection, self.context(workspace))
 
 
 @contextlib.contextmanager

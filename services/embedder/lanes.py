@@ -43,7 +43,6 @@ class Lanes:
             loop.run_in_executor(self._bulk, functools.partial(encoder.encode, [texts[n] for n in batch], query=False))
             for batch in batches
         ]
-        for job in jobs:
-            job.add_done_callback(lambda _: call.progress())
-        vectors = [vector for batch in await asyncio.gather(*jobs) for vector in batch]
+        async with call.queued():  # beside a long compile, a batch at this priority can take minutes
+            vectors = [vector for batch in await asyncio.gather(*jobs) for vector in batch]
         return [vector for _, vector in sorted(zip(order, vectors, strict=True))]

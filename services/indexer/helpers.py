@@ -10,18 +10,19 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import IO, Any, TypeVar, get_type_hints
 
 import msgspec
 
 from hearth.configs import hardware, posix
-from hearth.configs.errors import HearthError
+from hearth.configs.errors import Code, HearthError
 
 J = TypeVar("J")
 R = TypeVar("R")
 _MOST_HELPERS = 8
 _JOB_SECONDS = 120.0
+_LOOK_SECONDS = 2.0
 # How many results may wait for the writer, per helper.
 _AHEAD = 4
 
@@ -67,9 +68,8 @@ def in_helpers(work: Callable[[J], R], jobs: Sequence[J], on_crash: Callable[[J]
                 except (EOFError, BrokenPipeError):
                     helper = None
             if on_crash is None:
-                raise HearthError(
-                    "One of the indexer's helper processes died. Try again; `hearth logs indexer` may say why."
-                )
+                advice = "Try again; `hearth logs indexer` may say why."
+                raise HearthError(f"One of the indexer's helper processes died. {advice}", Code.WORKER_DIED)
             return on_crash(job)
         finally:
             idle.put(helper)
@@ -83,6 +83,9 @@ def in_helpers(work: Callable[[J], R], jobs: Sequence[J], on_crash: Callable[[J]
         for number in range(len(jobs)):
             if number + window < len(jobs):
                 pending.append(threads.submit(run, jobs[number + window]))
+            frozen: set[int] = set()
+            while not wait(pending[:1], _LOOK_SECONDS).done:
+                frozen = _kill_frozen(started, frozen)
             yield pending.pop(0).result()
     finally:
         closing.set()
@@ -93,6 +96,20 @@ def in_helpers(work: Callable[[J], R], jobs: Sequence[J], on_crash: Callable[[J]
             helper.kill()
             with contextlib.suppress(BrokenPipeError), helper:
                 pass  # closes its pipes and collects it
+
+
+def _kill_frozen(helpers: list[subprocess.Popen[bytes]], at_last_look: set[int]) -> set[int]:
+    """A frozen helper uses no processor time, so its own timer never ends it. Returns those that are frozen now."""
+    import psutil
+
+    frozen = set()
+    for helper in [helper for helper in helpers if helper.poll() is None]:
+        with contextlib.suppress(psutil.Error):
+            if psutil.Process(helper.pid).status() == psutil.STATUS_STOPPED:
+                frozen.add(helper.pid)
+                if helper.pid in at_last_look:
+                    helper.kill()
+    return frozen
 
 
 def _serve(module: str, name: str) -> None:

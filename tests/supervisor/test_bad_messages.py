@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import random
+import socket
 import stat
 
+import pytest
 import zmq
 
 from hearth.bus import frames
@@ -21,13 +23,13 @@ from tests.support.faulty_bus import fails_with, faulty_bus, until_marked
 @contextlib.contextmanager
 def raw_peer(hearth):
     """Yields a function that sends frames and returns the code of the error that comes back, if one does."""
-    with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
-        socket.rcvtimeo, socket.linger = 20_000, 0
-        socket.connect(read_endpoint(hearth.home).address)
+    with zmq.Context() as context, context.socket(zmq.DEALER) as dealer:
+        dealer.rcvtimeo, dealer.linger = 20_000, 0
+        dealer.connect(read_endpoint(hearth.home).address)
 
         def exchange(*parts):
-            socket.send_multipart([part if isinstance(part, bytes) else frames.encode(part) for part in parts])
-            while (header := frames.decode((reply := socket.recv_multipart())[0], Header)).kind is Kind.PING:
+            dealer.send_multipart([part if isinstance(part, bytes) else frames.encode(part) for part in parts])
+            while (header := frames.decode((reply := dealer.recv_multipart())[0], Header)).kind is Kind.PING:
                 pass
             return frames.decode(reply[1], Failure).code if header.kind is Kind.ERROR else None
 
@@ -66,6 +68,29 @@ async def test_malformed_and_oversized_messages_get_typed_errors_and_all_goes_on
             with fails_with(Code.TOO_LARGE):
                 await bus.call(request)
         assert await bus.call(Do("pid")) == pid
+
+
+@pytest.mark.parametrize("transport", ["ipc", "tcp"])
+async def test_bytes_that_are_not_zeromq_disturb_nobody(hearth, transport):
+    async with faulty_bus(hearth, transport=transport) as bus:
+        pid, noise = await bus.call(Do("pid")), random.Random(2)
+        place = read_endpoint(hearth.home).address.partition("://")[2]
+        family, address = socket.AF_UNIX, place
+        if transport == "tcp":
+            family, address = socket.AF_INET, ("127.0.0.1", int(place.rpartition(":")[2]))
+        greeting = b"\xff" + bytes(8) + b"\x7f\x03\x01NULL" + bytes(48)
+        openings = [b"", b"GET / HTTP/1.1\r\n\r\n", greeting, greeting + b"\x06" + b"\x7f" * 8, b"\x01\x00"]
+        with contextlib.ExitStack() as left_open:
+            for number in range(100):
+                peer = left_open.enter_context(socket.socket(family))
+                peer.connect(address)
+                with contextlib.suppress(ConnectionError):
+                    peer.sendall(openings[number % 5] + noise.randbytes(noise.choice([0, 5, 300, 20_000])))
+                if number % 2:
+                    peer.close()
+            assert await bus.call(Do("pid")) == pid
+        async with hearth.bus() as newcomer:
+            assert await newcomer.call(Do("pid")) == pid
 
 
 async def test_frames_from_an_old_instance_are_dropped(hearth, tmp_path):

@@ -132,13 +132,14 @@ def serve():
 def supervise():
     from hearth.bus.rendezvous import Launch
     from hearth.supervisor import daemon
-    from hearth.supervisor.table import Row
+    from hearth.supervisor.table import TABLE, Row
     from tests.support.gauges import gauges_from
 
     traits = {"faulty": {"foreground": True, "turn": "faulty.Do"}, "helper": {"settings": ("model",)}, "spare": {}}
     rows = [Row(name, "tests.support.faulty", environment={"SERVICE": name}, **traits[name]) for name in traits]
     launch = msgspec.json.decode(sys.argv[1], type=Launch)
-    daemon.supervise(launch, [*rows, Row("broken", "no_such_module")], gauges_from(launch.home))
+    table = TABLE if sys.argv[2] == "real" else [*rows, Row("broken", "no_such_module")]
+    daemon.supervise(launch, table, gauges_from(launch.home))
 
 
 if __name__ == "__main__":

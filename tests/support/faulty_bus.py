@@ -15,14 +15,23 @@ from hearth.configs.errors import HearthError
 from tests.support.hearth_home import CHECKOUT, wait_for
 
 
-@contextlib.asynccontextmanager
-async def faulty_bus(hearth, linger=0, **daemon_settings):
+def faulty_bus(hearth, linger=0, **daemon_settings):
     hearth.env |= {f"HEARTH_DAEMON_{key.upper()}": str(value) for key, value in daemon_settings.items()}
-    command = [sys.executable, "-m", "tests.support.faulty", msgspec.json.encode(hearth.launch())]
+    return _supervised(hearth, "faulty", "/some/workspace", linger)
+
+
+def real_bus(hearth, workspace):
+    """The real services, on a machine whose gauges the test sets."""
+    return _supervised(hearth, "real", workspace, 0)
+
+
+@contextlib.asynccontextmanager
+async def _supervised(hearth, workers, workspace, linger):
+    command = [sys.executable, "-m", "tests.support.faulty", msgspec.json.encode(hearth.launch()), workers]
     with subprocess.Popen(command, env={"PYTHONPATH": str(CHECKOUT), "LINGER": str(linger)}) as supervisor:
         try:
             wait_for(lambda: read_endpoint(hearth.home))
-            async with hearth.bus("/some/workspace") as bus:
+            async with hearth.bus(workspace) as bus:
                 yield bus
         finally:
             supervisor.terminate()

@@ -5,8 +5,9 @@ import signal
 import psutil
 import pytest
 
+from hearth.services.indexer import helpers
 from hearth.services.lib.codeindex.schema import index_file, index_folder
-from tests.support.hearth_home import wait_for, write_files
+from tests.support.hearth_home import CHECKOUT, wait_for, write_files
 
 
 def paths_with(hearth, workspace, word, **options):
@@ -101,6 +102,19 @@ def test_what_cannot_or_must_not_be_indexed_is_skipped_and_counted(hearth, tmp_p
     assert "Skipped 11 files: 3 secret, 2 link" in hearth.run("index", root).stdout
     stored = [file.read_bytes().lower() for file in hearth.folder.rglob("*") if file.is_file()]
     assert not any(secret.lower().encode() in content for content in stored)
+
+
+def freeze_once(marker: str) -> str:
+    if not os.path.exists(marker):
+        open(marker, "w").close()
+        os.kill(os.getpid(), signal.SIGSTOP)
+    return "done"
+
+
+def test_a_frozen_helper_is_replaced(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(CHECKOUT))
+    monkeypatch.setattr(helpers, "_LOOK_SECONDS", 0.1)
+    assert list(helpers.in_helpers(freeze_once, [str(tmp_path / "marker")])) == ["done"]
 
 
 def test_many_files_are_parsed_in_helpers_that_exit(hearth, tmp_path):

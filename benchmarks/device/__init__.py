@@ -1,0 +1,1 @@
+"""What Hearth must do to run for weeks on a small board."""
