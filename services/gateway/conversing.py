@@ -1,22 +1,24 @@
 """One line of a chat, from start to end, for a front that is not a terminal."""
 
-import asyncio
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import aclosing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from hearth.bus.contract import Question
 from hearth.bus.messages.agent import Finished, TurnEvent
 from hearth.bus.messages.inference import Image
+from hearth.bus.messages.tools import Approve, Verdict
 from hearth.services.gateway import provision, trust_question
-from hearth.services.gateway.serving import OnDownload, ensure_embedder, provisioning
-from hearth.services.gateway.slash.blocks import Block, Note, Send
+from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.serving import Download, ensure_embedder, provisioning
+from hearth.services.gateway.slash.blocks import Block, Send
 from hearth.services.gateway.slash.dispatch import interpret
 from hearth.services.gateway.slash.messages import turn_for
-from hearth.services.gateway.slash.state import ChatState
-
-_QUIET_SECONDS = 5.0
+from hearth.services.gateway.slash.state import ChatState, Front
+from hearth.services.lib.models.catalog import Entry
 
 
 class Message(NamedTuple):
@@ -25,42 +27,59 @@ class Message(NamedTuple):
     images: tuple[Image, ...] = ()
 
 
-async def converse(
-    state: ChatState,
-    message: Message,
-    show: Callable[[Sequence[Block]], None],
-    observe: Callable[[TurnEvent], None],
-    on_download: OnDownload | None = None,
-) -> Finished | None:
+class ServedFront(Front, ABC):
+    """An editor or a page, at the other end of a connection."""
+
+    def __init__(self, invocation: Invocation) -> None:
+        self.invocation = invocation
+
+    @abstractmethod
+    def show(self, shown: Sequence[Block]) -> None: ...
+
+    @abstractmethod
+    def observe(self, event: TurnEvent) -> None: ...
+
+    @abstractmethod
+    def show_download(self, download: Download) -> None: ...
+
+    @abstractmethod
+    async def decide(self, question: Approve) -> Verdict:
+        """Ask the person."""
+
+    async def answer(self, question: Question[Any]) -> Verdict | bool:
+        if not isinstance(question, Approve):
+            return await self.answer(Approve(getattr(question, "text", ""), "")) == "once"
+        return "once" if self.invocation.yes and not question.needs_person else await self.decide(question)
+
+    async def install(self, entry: Entry) -> None:
+        await provisioning(lambda: provision.install(self.invocation, entry), self.show_download)
+
+
+async def converse(state: ChatState, message: Message, front: ServedFront) -> Finished | None:
     """Run a command or a turn."""
+    state.front = front
     await trust_question.settle(state.invocation, None)  # which takes in what has changed in the settings' files
-    show(blocks := await interpret(state, message.text))
+    front.show(blocks := await interpret(state, message.text))
     finished = None
     for send in (block for block in blocks if isinstance(block, Send)):
-        await _provide(state, show, on_download)
+        await _provide(state.invocation, front)
         turn, notes = await turn_for(state, send)
-        show(notes)
+        front.show(notes)
         attachment = "\n\n".join(filter(None, (turn.attachment, message.attachment)))
         turn = replace(turn, attachment=attachment, images=turn.images + message.images)
         # A connection for each turn, so that the front outlives a supervisor.
-        async with (
-            state.invocation.connected() as bus,
-            aclosing(bus.stream(turn, answerer=state.front.answer)) as events,
-        ):
+        async with state.invocation.connected() as bus, aclosing(bus.stream(turn, answerer=front.answer)) as events:
             async for event in events:
-                observe(event)
-                show(state.observe(event))
+                front.observe(event)
+                front.show(state.observe(event))
                 finished = event if isinstance(event, Finished) else finished
     return finished
 
 
-async def _provide(state: ChatState, show: Callable[[Sequence[Block]], None], on_download: OnDownload | None) -> None:
-    slow = Note("Hearth is downloading a model, which happens only once. Its log shows the progress.")
-    reminder = asyncio.get_running_loop().call_later(_QUIET_SECONDS, show, [] if on_download else [slow])
+async def _provide(invocation: Invocation, front: ServedFront) -> None:
+    environment = invocation.environment  # which may name the editor's MCP servers
     try:
-        environment = state.invocation.environment  # which may name the editor's MCP servers
-        await provisioning(lambda: provision.ensure_chat_model(state.invocation), on_download)
-        state.invocation.environment = environment
-        await ensure_embedder(state.invocation, on_download)
+        await provisioning(lambda: provision.ensure_chat_model(invocation), front.show_download)
     finally:
-        reminder.cancel()
+        invocation.environment = environment
+    await ensure_embedder(invocation, front.show_download)

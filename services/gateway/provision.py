@@ -20,6 +20,7 @@ from hearth.services.gateway.invocation import Invocation
 from hearth.services.lib.models import catalog, choice
 from hearth.services.lib.models.catalog import MB, ChatModel, Entry, size_text
 
+BEGINNING = "Looking up"  # the first stage of each download
 # Where progress goes in place of the terminal: the model's name, the stage, and the bytes done and in all.
 REPORT: ContextVar[Callable[[str, str, int, int], None] | None] = ContextVar("report", default=None)
 
@@ -84,7 +85,7 @@ def canonical_model(model: str) -> str:
         providers.provider_named(model.partition(":")[0], find_home(), os.environ)
         return model
     if catalog.is_path(model):
-        path = Path(model).expanduser().absolute()
+        path = Path(os.path.expanduser(model)).absolute()
         if ":" not in model or path.exists():
             return str(path)
         model = catalog.entry_named(model).name  # as it was given to `hearth pull`
@@ -160,7 +161,7 @@ def best_for_this_machine(invocation: Invocation) -> ChatModel:
 def _progress(name: str) -> Iterator[Callable[[str, int, int], None]]:
     """A bar on a terminal; elsewhere a line for each quarter."""
     if report := REPORT.get():
-        report(name, "Downloading", 0, 0)
+        report(name, BEGINNING, 0, 0)
         yield functools.partial(report, name)
         return
     if not sys.stderr.isatty():

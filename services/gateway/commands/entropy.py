@@ -4,9 +4,10 @@ import argparse
 
 from hearth.bus.client import Client
 from hearth.bus.messages.retriever import EntropyReport, MeasureEntropy
-from hearth.services.gateway import terminal
+from hearth.services.gateway import reports, terminal
 from hearth.services.gateway.commands.index import ensure_index
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.slash.blocks import Heading, as_text
 
 
 def entropy(arguments: argparse.Namespace) -> None:
@@ -23,15 +24,5 @@ def entropy(arguments: argparse.Namespace) -> None:
         terminal.result_json(report)
         return
     terminal.result(f"Entropy score: {report.score} of 100, where 0 is clean.")
-    sections = {
-        "Unused dependencies": report.unused_dependencies,
-        "Dead exports": report.dead_exports,
-        "Orphan files": report.orphan_files,
-        "Stale .env keys": report.stale_env_keys,
-    }
-    for heading, findings in sections.items():
-        terminal.result(f"\n{heading}: {len(findings) or 'none'}")
-        for finding in findings:
-            terminal.result(f"  {finding.path}:{finding.line}  {finding.name}")
-    if report.advice:
-        terminal.result("\nWhat to do:\n" + "\n".join(f"  {advice}" for advice in report.advice))
+    for block in reports.entropy_findings(report):
+        terminal.result("\n" * isinstance(block, Heading) + as_text([block]))

@@ -10,10 +10,9 @@ import msgspec
 from hearth.bus.messages.tools import MAX_ARGUMENT_BYTES, ListTools, Receipt, RunTool, ShowPermissions, Undo
 from hearth.configs.errors import HearthError, UsageError
 from hearth.configs.textfile import decode_text
-from hearth.services.gateway import terminal
+from hearth.services.gateway import reports, terminal
 from hearth.services.gateway.invocation import Invocation
-
-_MOST_NAMED = 20
+from hearth.services.gateway.slash.blocks import as_text
 
 
 def tool(arguments: argparse.Namespace) -> None:
@@ -57,13 +56,9 @@ def _show(receipt: Receipt) -> None:
     if receipt.sandbox:  # the other tools say themselves what they changed
         for kind in ("created", "changed", "deleted"):
             if names := [change.path for change in receipt.changes if change.kind == kind]:
-                terminal.notice(f"{kind.capitalize()} {_some(names)}.")
+                terminal.notice(f"{kind.capitalize()} {reports.some(names)}.")
     if receipt.ok and receipt.hint:
         terminal.notice(receipt.hint)
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
 
 
 def _list_tools(invocation: Invocation, as_json: bool) -> None:
@@ -83,17 +78,7 @@ def undo(arguments: argparse.Namespace) -> None:
     if arguments.json:
         terminal.result_json(undone)
         return
-    reports = {
-        "Restored {}.": undone.restored,
-        "Removed {}.": undone.removed,
-        "Left alone, since changed afterwards: {}.": undone.kept,
-        "Not undone, as no copy is kept of histories, environments, secrets or large files: {}.": undone.not_saved,
-    }
-    for sentence, names in reports.items():
-        if names:
-            terminal.result(sentence.format(_some(names)))
-    if not any(reports.values()):
-        terminal.result("The last turn's files were back already." if undone.turn else "There is nothing to undo here.")
+    terminal.result(as_text(reports.undone(undone)))
 
 
 def permissions(arguments: argparse.Namespace) -> None:
@@ -103,8 +88,4 @@ def permissions(arguments: argparse.Namespace) -> None:
     if arguments.json:
         terminal.result_json(report)
         return
-    terminal.result(f"Sandbox: {report.sandbox}" + ", so each command is asked about" * (report.sandbox == "none"))
-    lists = {"Deny": report.deny, "Ask": report.ask, "Allow": report.allow, "Always, in this workspace": report.always}
-    for heading, rules in lists.items():
-        terminal.result(f"{heading}:" + ("".join(f"\n  {rule}" for rule in rules) or " nothing"))
-    terminal.result(f"Audit log: {report.audit_log}")
+    terminal.result(as_text(reports.permissions(report)))

@@ -10,7 +10,7 @@ from mcp.server import Server, ServerRequestContext
 import hearth
 from hearth.bus.messages.indexer import IndexProgress
 from hearth.configs.errors import Code, HearthError, nearest
-from hearth.services.gateway import lookups
+from hearth.services.gateway import lookups, trust_question
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.lookups import LOOKUPS, Answer, Asker
 from hearth.services.gateway.mcp_server.transport import run_over
@@ -35,6 +35,7 @@ def _described(name: str) -> types.Tool:
 
 
 async def _answer(invocation: Invocation, request: ServerRequestContext[Any], name: str, arguments: object) -> Answer:
+    await trust_question.settle(invocation, None)  # an editor may keep this server for days
     lookup, settings, steps = lookups.checked(name, arguments), invocation.settings, itertools.count(1)
     if settings.local_only and not settings.offline:
         raise HearthError(

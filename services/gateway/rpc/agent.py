@@ -12,7 +12,7 @@ import msgspec
 import hearth
 from hearth.bus.messages.agent import ListSessions, SessionInfo, ShowSession, Transcript
 from hearth.configs.errors import UsageError, nearest
-from hearth.services.gateway import lookups
+from hearth.services.gateway import lookups, trust_question
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.rpc import params
 from hearth.services.gateway.rpc.peer import Peer
@@ -91,6 +91,7 @@ class Agent:
         own = {key: value for key, value in given.items() if key not in ("sessionId", "cwd", "_meta")}
         lookup = lookups.checked(_LOOKUPS[method], own)
         invocation = self._session(asked.session_id).state.invocation if asked.session_id else self._at(asked.cwd)
+        await trust_question.settle(invocation, None)
         async with invocation.connected() as bus:
             return await lookup.answer(lookups.Asker(invocation, bus))
 
@@ -102,6 +103,7 @@ class Agent:
     def _at(self, cwd: str | None) -> Invocation:
         if cwd not in self._invocations:
             self._invocations[cwd] = Invocation(self._arguments, None if cwd is None else str(_folder(cwd)))
+            self._invocations[cwd].share_environment()
         return self._invocations[cwd]
 
     async def _initialize(self, asked: params.Initialize) -> Result:
@@ -131,9 +133,7 @@ class Agent:
         invocation.share_environment()
         if asked.mcp_servers:
             invocation.environment["HEARTH_MCP_SERVERS"] = _as_mcp_json(asked.mcp_servers)
-        view = SessionView(
-            self._peer, session_id, invocation.workspace, takes_notices=self._takes_notices, yes=invocation.yes
-        )
+        view = SessionView(self._peer, session_id, invocation, takes_notices=self._takes_notices)
         if earlier := self._sessions.get(session_id):
             earlier.close()
         session = self._sessions[session_id] = Session(session_id, invocation, folder.resolve(), view)

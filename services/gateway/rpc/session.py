@@ -117,7 +117,7 @@ class Session:
         if command and command.name in _NOT_FOR_EDITORS:
             raise UsageError(f"{command.name} is for the terminal. Use the editor's own list of conversations.")
         self.state.new_id = self._id  # which the editor knows it by, even after /purge
-        return await converse(self.state, message, self.view.show, self.view.observe)
+        return await converse(self.state, message, self.view)
 
     def cancel(self) -> None:
         if self._prompt:

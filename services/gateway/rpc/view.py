@@ -3,17 +3,18 @@
 import re
 import secrets
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from hearth.bus.contract import Question
 from hearth.bus.messages import agent as events
 from hearth.bus.messages.inference import Text, Thinking, Waiting
 from hearth.bus.messages.tools import Approve, Receipt, Verdict
+from hearth.services.gateway import provision
+from hearth.services.gateway.conversing import ServedFront
+from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.rpc.diffs import diff_contents
 from hearth.services.gateway.rpc.peer import Peer
+from hearth.services.gateway.serving import Download
 from hearth.services.gateway.slash import blocks
-from hearth.services.gateway.slash.state import Front
 
 _KINDS = {
     tool: kind
@@ -46,10 +47,11 @@ def _verbatim(text: str, language: str = "") -> list[dict[str, Any]]:
     return [{"type": "content", "content": _text(_fenced(text, language))}] if text.strip() else []
 
 
-class SessionView(Front):
-    def __init__(self, peer: Peer, session_id: str, workspace: Path, *, takes_notices: bool, yes: bool) -> None:
-        self._peer, self._session_id, self._workspace = peer, session_id, workspace
-        self._takes_notices, self._yes = takes_notices, yes
+class SessionView(ServedFront):
+    def __init__(self, peer: Peer, session_id: str, invocation: Invocation, *, takes_notices: bool) -> None:
+        super().__init__(invocation)
+        self._peer, self._session_id, self._workspace = peer, session_id, invocation.workspace
+        self._takes_notices = takes_notices
         self._call: str | None = None  # the id of the tool call that is running
         self._plan: list[dict[str, str]] = []
         self._mid_line = False
@@ -117,8 +119,16 @@ class SessionView(Front):
                 self._spent += stats.cost or 0.0
                 cost = {} if stats.cost is None else {"cost": {"amount": self._spent, "currency": "USD"}}
                 self.update("usage_update", used=stats.context_tokens, size=stats.context_limit, **cost)
-        # The protocol has no word for states, progress or scores. A client that wants them listens for this.
-        return self._peer.notify("_hearth/event", {"sessionId": self._session_id, "event": event})
+        return self._pass_on(event)
+
+    def show_download(self, download: Download) -> None:
+        if download.stage == provision.BEGINNING:
+            self.notice(f"Hearth is downloading {download.model}, which happens only once.")
+        self._pass_on(download)
+
+    def _pass_on(self, event: object) -> None:
+        """The protocol has no word for states, progress or scores. A client that wants them listens for this."""
+        self._peer.notify("_hearth/event", {"sessionId": self._session_id, "event": event})
 
     def end_turn(self) -> None:
         """However it ended, nothing is left looking as if it still ran."""
@@ -153,14 +163,7 @@ class SessionView(Front):
             step["status"] = new
             self.update("plan", entries=self._plan)
 
-    async def answer(self, question: Question[Any]) -> Verdict | bool:
-        if not isinstance(question, Approve):
-            return await self._decide(Approve(getattr(question, "text", ""), "")) == "once"
-        return await self._decide(question)
-
-    async def _decide(self, question: Approve) -> Verdict:
-        if self._yes and not question.needs_person:
-            return "once"
+    async def decide(self, question: Approve) -> Verdict:
         diffs = diff_contents(question.detail, self._workspace) if question.is_diff else []
         content = diffs or _verbatim(question.detail, "diff" * question.is_diff)
         running = self._call

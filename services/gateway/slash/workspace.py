@@ -7,7 +7,7 @@ from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS, Index, IndexProgr
 from hearth.bus.messages.retriever import MeasureEntropy, Search
 from hearth.bus.messages.tools import ListTools, ShowPermissions, Undo
 from hearth.configs.errors import HearthError, UsageError, nearest
-from hearth.services.gateway import diffs
+from hearth.services.gateway import diffs, reports
 from hearth.services.gateway.slash.blocks import Block, Code, Diff, Gauge, Heading, Line, Note, Table
 from hearth.services.gateway.slash.registry import command, one_of, required
 from hearth.services.gateway.slash.state import ChatState
@@ -23,10 +23,6 @@ async def _index(state: ChatState) -> None:
         async for update in bus.stream(Index(first_vectors_seconds=FIRST_VECTORS_SECONDS)):
             if isinstance(update, IndexProgress):
                 state.front.progress(f"Indexing {update.done:,} of {update.total:,}")
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_LISTED]) + (f" and {more:,} more" if (more := len(names[_MOST_LISTED:])) else "")
 
 
 @command("/search QUERY")
@@ -63,7 +59,7 @@ async def diff(state: ChatState, argument: str) -> list[Block]:
     if changed.result == "long":
         blocks.append(Note("The middle is left out. /diff PATH shows one file.", "warning"))
     if new := [name for name in re.findall(r"(?m)^\?\? (.*)", status.output) if name.startswith(argument)]:
-        blocks.append(Line(f"New, and not yet in git: {_some(new)}"))
+        blocks.append(Line(f"New, and not yet in git: {reports.some(new)}"))
     return blocks or [Note("Nothing has changed since the last commit.")]
 
 
@@ -71,7 +67,7 @@ def _changes_made(state: ChatState, under: str) -> list[Block]:
     blocks: list[Block] = []
     for receipt in state.receipts:
         if changes := [change for change in receipt.changes if change.path.startswith(under)]:
-            listed = _some([f"{change.kind} {change.path}" for change in changes])
+            listed = reports.some([f"{change.kind} {change.path}" for change in changes])
             blocks.append(Diff(receipt.output) if diffs.is_in(receipt) else Line(f"{receipt.tool} {listed}"))
     return blocks or [Note("This folder is not in git, and this chat has changed nothing in it.")]
 
@@ -83,17 +79,8 @@ async def undo(state: ChatState, _argument: str) -> list[Block]:
     Repeat it to go further back. A file that you have changed since is left alone.
     """
     undone = await state.call(Undo())
-    if undone.turn is None:
-        return [Note("There is nothing to undo here.")]
     state.receipts = [receipt for receipt in state.receipts if not receipt.id.startswith(f"{undone.turn}.")]
-    outcomes = {
-        "Restored": undone.restored,
-        "Removed": undone.removed,
-        "Left alone, since changed afterwards:": undone.kept,
-        "Not undone, as no copy was kept:": undone.not_saved,
-    }
-    lines: list[Block] = [Line(f"{what} {_some(names)}.") for what, names in outcomes.items() if names]
-    return lines or [Note("The last turn's files were back already.")]
+    return [*reports.undone(undone)]
 
 
 @command("/entropy", aliases=["/gc"])
@@ -101,19 +88,8 @@ async def entropy(state: ChatState, _argument: str) -> list[Block]:
     """Find dead code and unused dependencies."""
     await _index(state)
     report = await state.call(MeasureEntropy())
-    kinds = {
-        "unused dependency": report.unused_dependencies,
-        "dead export": report.dead_exports,
-        "orphan file": report.orphan_files,
-        "stale .env key": report.stale_env_keys,
-    }
-    blocks: list[Block] = [Note(text, "warning") for text in report.notices]
-    blocks.append(Gauge("Entropy", report.score / 100, f"{report.score} of 100, where 0 is clean"))
-    if rows := [(kind, f.name, f"{f.path}:{f.line}") for kind, found in kinds.items() for f in found[:_MOST_LISTED]]:
-        blocks.append(Table(rows, ("FINDING", "NAME", "WHERE")))
-    if (total := sum(map(len, kinds.values()))) > len(rows):
-        blocks.append(Note(f"`hearth entropy` lists all {total:,}."))
-    return [*blocks, *map(Line, report.advice)]
+    score = Gauge("Entropy", report.score / 100, f"{report.score} of 100, where 0 is clean")
+    return [*(Note(text, "warning") for text in report.notices), score, *reports.entropy_findings(report, _MOST_LISTED)]
 
 
 @command("/tools [NAME]")
@@ -149,7 +125,5 @@ async def permissions(state: ChatState, argument: str) -> list[Block]:
     `reset` forgets this workspace's "always" answers.
     """
     report = await state.call(ShowPermissions(bool(one_of("/permissions", argument.removeprefix("--")))))
-    rules = {"Deny": report.deny, "Ask": report.ask, "Allow": report.allow, "Always": report.always}
-    rows = [("Sandbox", report.sandbox), *((kind, "; ".join(found) or "nothing") for kind, found in rules.items())]
     approving = [Note("--yes approves whatever would be asked.", "warning")] * state.invocation.yes
-    return [Table([*rows, ("Audit log", report.audit_log)]), *approving]
+    return [*reports.permissions(report), *approving]

@@ -80,10 +80,9 @@ async def say(site: Site, asked: Said, emit: Emit) -> None:
     assert task
     site.turns[id(state)] = task
     site.chats = [*(other for other in site.chats if other is not state), state][-_MOST_CHATS:]
-    state.front = front = PageFront(site, emit)
     emit(Chat(_name(state), state.tally.context_share))
     try:
-        await converse(state, Message(asked.text), front.show, front.observe, emit)
+        await converse(state, Message(asked.text), PageFront(site, emit))
     finally:
         del site.turns[id(state)]
         emit(Chat(_name(state), state.tally.context_share))

@@ -22,6 +22,7 @@ _MOST_UNREAD = 100_000  # events of one stream
 _STATUS: dict[str, int] = {
     Code.USAGE: 400,
     Code.MALFORMED: 400,
+    Code.NO_MODEL: 400,
     Code.BLOCKED: 403,
     Code.OFFLINE: 403,
     Code.BUSY: 409,

@@ -3,22 +3,21 @@
 import asyncio
 import secrets
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import msgspec
 from starlette.exceptions import HTTPException
 
-from hearth.bus.contract import Question as BusQuestion
 from hearth.bus.messages.agent import ToolFinished, TurnEvent
-from hearth.bus.messages.tools import Approve
+from hearth.bus.messages.tools import Approve, Verdict
 from hearth.configs.errors import UsageError
-from hearth.services.gateway import diffs, provision
-from hearth.services.gateway.serving import provisioning
+from hearth.services.gateway import diffs
+from hearth.services.gateway.conversing import ServedFront
+from hearth.services.gateway.serving import Download
 from hearth.services.gateway.slash import blocks
-from hearth.services.gateway.slash.state import Front, Option
+from hearth.services.gateway.slash.state import Option
 from hearth.services.gateway.web.exchange import Asked, Emit
 from hearth.services.gateway.web.site import OpenQuestion, Site
-from hearth.services.lib.models.catalog import Entry
 
 _KINDS = {"green": "added", "red": "removed", "bold": "file", "dim": "note", "": "same"}
 
@@ -40,10 +39,11 @@ def _rows(diff: str) -> list[dict[str, str]]:
     return [{"line": row.margin.strip(), "text": row.text, "kind": _KINDS[row.style]} for row in diffs.rows(diff)]
 
 
-class PageFront(Front):
+class PageFront(ServedFront):
     attended = True
 
     def __init__(self, site: Site, emit: Emit) -> None:
+        super().__init__(site.invocation)
         self._site, self._emit = site, emit
 
     def show(self, shown: Sequence[blocks.Block]) -> None:
@@ -64,21 +64,14 @@ class PageFront(Front):
     def progress(self, text: str) -> None:
         self._emit(Progress(text))
 
-    async def install(self, entry: Entry) -> None:
-        await provisioning(lambda: provision.install(self._site.invocation, entry), self._emit)
+    def show_download(self, download: Download) -> None:
+        self._emit(download)
 
-    async def answer(self, question: BusQuestion[Any]) -> str | bool:
-        if not isinstance(question, Approve):
-            return await self._decide(Approve(getattr(question, "text", ""), "")) == "once"
-        return await self._decide(question)
-
-    async def _decide(self, question: Approve) -> str:
-        if self._site.invocation.yes and not question.needs_person:
-            return "once"
+    async def decide(self, question: Approve) -> Verdict:
         always = [Option("always", f"allow {question.always}", "Always")] * bool(question.always)
         options = [Option("once", label="Yes"), *always, Option("no", label="No")]
         diff = _rows(question.detail) if question.is_diff else []
-        return await self._ask("approval", question.title, options, detail=question.detail, diff=diff)
+        return cast(Verdict, await self._ask("approval", question.title, options, detail=question.detail, diff=diff))
 
     async def choose(self, title: str, options: Sequence[Option], current: str = "") -> str | None:
         marked = [o._replace(detail=f"in use; {o.detail}") if current and o.value == current else o for o in options]

@@ -42,6 +42,8 @@ async def offers(site: Site, asked: Wanted) -> object:
     invocation, settings = site.invocation, site.invocation.settings
     offline = asked.offline or settings.offline
     models = await asyncio.to_thread(first_run.offered_models, invocation, offline=offline)
+    if settings.model and settings.model not in models:
+        models = {settings.model: "in use"} | models
     machine = await asyncio.to_thread(choice.this_machine, settings.inference)
     return {
         "machine": {"cores": machine.cores, "memory_bytes": hardware.memory().total, "gpu": machine.gpu},

@@ -81,7 +81,6 @@ async def test_what_is_remembered_is_recalled_and_what_was_said_offline_is_kept_
 
 
 def test_a_malformed_request_gets_an_error_and_the_server_goes_on(shared, shop):
-    write_files(shop, {".hearth/config.toml": "local_only = true\n"})
     with raw_client(shared, "-C", shop, "mcp") as client:
         assert client.call("initialize", **HELLO)["result"]["serverInfo"]["name"] == "hearth"
         client.notify("notifications/initialized")
@@ -90,6 +89,7 @@ def test_a_malformed_request_gets_an_error_and_the_server_goes_on(shared, shop):
         assert client.refusal_of({"jsonrpc": "2.0", "id": 6, "method": "tools/call", "params": [1]}) == (6, -32600)
         assert client.call("tools/call", name=7)["error"]["code"] == -32602
         client.notify("notifications/cancelled", requestId=[])
+        write_files(shop, {".hearth/config.toml": "local_only = true\n"})  # which holds with no restart
         refused = client.call("tools/call", name="search", arguments={"query": "tax"})["result"]
         assert refused["isError"]
         assert "hearth mcp --offline" in refused["content"][0]["text"]

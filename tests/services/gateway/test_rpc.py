@@ -12,8 +12,10 @@ from PIL import Image
 
 from hearth.services.agent.tools.saving import diff_of
 from hearth.services.gateway.rpc.diffs import diff_contents
+from hearth.services.lib.models.catalog import chat_models
 from tests.support.anthropic_api import Reply, says
-from tests.support.hearth_home import wait_for, write_files
+from tests.support.hearth_home import SMALL_MODEL, wait_for, write_files
+from tests.support.hub import running_hub
 from tests.support.projects import HEARTBEAT, is_beating
 from tests.support.stdio import MALFORMED, raw_client
 
@@ -186,6 +188,17 @@ def test_a_malformed_request_gets_an_error_and_the_server_goes_on(shared, shop):
         ):
             assert client.call(method, **params)["error"]["code"] == code, params
         assert client.call("_hearth/find", symbol="add_vat")["result"]["hits"][0]["start"] == 4
+
+
+def test_a_model_that_is_asked_for_is_downloaded_with_its_progress(hearth, shop):
+    folder, model = hearth.only_models(), next(m for m in chat_models().values() if m.file and not m.projector)
+    with running_hub() as hub, raw_client(hearth, "rpc", "--yes", env={"HF_ENDPOINT": hub.url}) as client:
+        hub.files = {f"{model.repo}/{model.file}": SMALL_MODEL.read_bytes()[:9999]}
+        client.call("initialize", protocolVersion=1)
+        session = client.call("session/new", cwd=str(shop))["result"]["sessionId"]
+        assert "result" in client.call("session/prompt", sessionId=session, prompt=[text(f"/model {model.name}")])
+    events = [message["params"]["event"] for message in client.heard if message["method"] == "_hearth/event"]
+    assert (events[-1]["type"], events[-1]["done"], model.location(folder).exists()) == ("Download", 9999, True)
 
 
 def test_a_cancel_or_a_hang_up_stops_the_work(shared, shop, claude):

@@ -76,6 +76,7 @@ def test_a_malformed_request_gets_https_own_error_and_the_server_goes_on(web):
         ("POST", "/api/questions/none", b'{"answer": "once"}', 404),
         ("POST", "/api/services/none/restart", b"", 404),
         ("POST", "/api/setup", b'{"model": "no-such-model"}', 400),
+        ("POST", "/api/setup", b'{"model": "~no-such-user/a.gguf"}', 400),
         ("PUT", "/api/tools/none", b'{"enabled": false}', 404),
         ("GET", "/api/receipts?limit=many", b"", 400),
         ("GET", "/api/sessions/none", b"", 404),

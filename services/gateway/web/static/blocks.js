@@ -92,10 +92,12 @@ export async function runTool(name, given, place, signal) {
   return finished;
 }
 
+const span = (file, start, end) => `${file}:${start}${end > start ? `-${end}` : ""}`;
+
 /** Through the tool, so that the rules for paths and secrets hold. */
 async function showFile(file, start, end) {
   const [place, stop] = [h("div", note("Reading…")), new AbortController()];
-  dialog(`${file}:${start}-${end}`, place).addEventListener("close", () => stop.abort());
+  dialog(span(file, start, end), place).addEventListener("close", () => stop.abort());
   const first = Math.max(1, start - LINES_AROUND);
   try {
     const { receipt } = await runTool("read_file", { path: file, start: first, end: end + LINES_AROUND }, place, stop.signal);
@@ -106,5 +108,5 @@ async function showFile(file, start, end) {
 }
 
 export function source({ path: file, start, end }) {
-  return h("button.source", { type: "button", onclick: () => showFile(file, start, end) }, `${file}:${start}-${end}`);
+  return h("button.source", { type: "button", onclick: () => showFile(file, start, end) }, span(file, start, end));
 }

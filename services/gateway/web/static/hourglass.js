@@ -4,7 +4,7 @@ import { percent, shortened, svg } from "./dom.js";
 
 const INPUTS = ["HEAR", "SEE", "NOTICE"];
 const OUTPUTS = ["SPEAK", "LOOK", "DO"];
-const [WIDTH, ROW, NODE_HEIGHT, IN_A_ROW, LETTERS] = [400, 84, 36, 4, 13];
+const [WIDTH, ROW, NODE_HEIGHT, IN_A_ROW, LETTER_WIDTH] = [400, 84, 36, 4, 6.6];
 
 export const nameOf = (node, names) => names[node] ?? node.replace("tool:", "");
 
@@ -28,8 +28,8 @@ export function hourglass({ links, names }) {
   const { rows, shares } = rowsOf(links);
   const waist = rows.findIndex(([first]) => first === "SELF");
   const places = rows.flatMap((row, level) => {
-    const step = Math.abs(level - waist) === 1 ? 104 : WIDTH / Math.max(row.length, 3);
-    return row.map((node, at) => ({ node, level, x: WIDTH / 2 + (at - (row.length - 1) / 2) * step, y: 26 + level * ROW }));
+    const step = Math.abs(level - waist) === 1 ? 104 : WIDTH / Math.max(row.length, 2);
+    return row.map((node, at) => ({ node, level, room: step - 6, x: WIDTH / 2 + (at - (row.length - 1) / 2) * step, y: 26 + level * ROW }));
   });
   const edges = places.flatMap((from) =>
     links.filter((link) => link.source === from.node).flatMap((link) => {
@@ -50,14 +50,14 @@ function edge({ source, target, weight, penalty }, from, to, names) {
     svg("title", `${nameOf(source, names)} → ${nameOf(target, names)}: ${percent(weight)}`));
 }
 
-function node({ node: id, x, y }, name, share) {
+function node({ node: id, x, y, room }, name, share) {
   const transform = `translate(${x} ${y})`;
   if (id === "SELF") return svg("g.self", { transform }, svg("circle", { r: 26 }), svg("text", { y: 4 }, id));
   const isTrunk = !id.includes(":");
-  const width = isTrunk ? 80 : 94;
+  const width = isTrunk ? 80 : Math.min(room, Math.max(80, 20 + name.length * LETTER_WIDTH));
   return svg(`g.${isTrunk ? `limb.${id}` : id.split(":")[0]}`, { transform },
     svg("title", name),
     svg("rect", { x: -width / 2, y: -NODE_HEIGHT / 2, width, height: NODE_HEIGHT, rx: id.startsWith("tool") ? 6 : 18 }),
-    svg("text", { y: -2 }, shortened(name, LETTERS)),
+    svg("text", { y: -2 }, shortened(name, Math.floor((width - 6) / LETTER_WIDTH))),
     svg("text.small", { y: 11 }, `${(share * 100).toFixed(1)}%`));
 }

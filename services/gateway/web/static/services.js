@@ -18,7 +18,7 @@ function tile({ name, state, pid, rss_mb: megabytes, restarts, calls, last_error
   const facts = [pid ? `pid ${pid}` : resting, restarts > 0 && counted(restarts, "restart"), calls > 0 && counted(calls, "call")];
   const label = restarting.has(name) ? "Starting…" : pid ? "Restart" : "Start";
   return h("article.card.padded", { "aria-label": name },
-    h("div.bar", h("h2", name), h(`span.state.${state}`, state)),
+    h("div.bar", h("h2", name), h(`span.state.${state}`, enabled || pid ? state : "off")),
     h("p.figure", pid ? [megabytes.toLocaleString(), h("small", " MB")] : "–"),
     h("progress", { value: total ? megabytes / total : 0, "aria-label": "Share of the services' memory" }),
     error && note(error, "warning"),

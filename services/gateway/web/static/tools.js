@@ -51,7 +51,7 @@ function openForm({ name, description, schema: { properties, required } }) {
     button.focus();
   }
   const fields = Object.entries(properties).map(([key, shape]) => field(key, shape, required.includes(key)));
-  const box = dialog(name, h("p.muted", description), h("form", { onsubmit: run, novalidate: true }, fields, button), result);
+  const box = dialog(name, h("p.muted", description), h("form", { onsubmit: run, novalidate: true }, h("div.arguments", fields), button), result);
   box.querySelector("form :is(input, textarea, select, button)").focus();
   box.addEventListener("close", () => stop.abort());
 }

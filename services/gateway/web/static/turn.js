@@ -65,6 +65,10 @@ export class Turn {
         return event.sources.length && this.#add(h("div.row.sources", h("span.muted", "Sources"), event.sources.map(source)));
       case "Planned":
         return this.#add(h("div.plan", h("h3", "Plan"), h("ol", event.steps.map((step) => h("li", step)))));
+      case "RoleStarted":
+        return this.#add(h("p.role", h("span.tag", event.role), `${event.task} (${event.model})`));
+      case "RoleFinished":
+        return this.#add(h("details.thinking", h("summary", `The ${event.role} ${event.ok ? "is done" : "did not finish"}`), markdown(event.report)));
       case "Evaluation":
         return event.critique.length && this.#add(note(`Scored ${percent(event.score)}. ${event.critique.join(" ")}`));
       case "ToolStarted":
