@@ -1,10 +1,12 @@
 """The worker loop: a service registers its handlers and calls `run`."""
 
 import asyncio
+import gc
 import logging
 import os
 import sys
 import threading
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import aclosing
 from typing import Any, NoReturn, TypeVar
@@ -24,6 +26,8 @@ from hearth.configs.errors import Code, HearthError, explain
 
 R = TypeVar("R")
 log = logging.getLogger(__name__)
+# Processor time that tells a spell of work from a heartbeat.
+_WORK_SECONDS = 0.05
 
 
 class Worker:
@@ -38,6 +42,7 @@ class Worker:
         self._handlers: dict[str, tuple[type[Addressed], Callable[[Any, Call], Any]]] = {}
         self._running: dict[int, tuple[Call, asyncio.Task[bytes]]] = {}
         self._resident = False
+        self._cpu_at_beat = self._cpu_at_shrink = 0.0
         self._stop = asyncio.Event()
 
     def handle(self, kind: type[Request[R]], handler: Callable[[Any, Call], Awaitable[R]]) -> None:
@@ -71,6 +76,7 @@ class Worker:
         self._connection.send(Header(Kind.READY))
         while not self._stop.is_set() and not self._connection.lost:
             self._heartbeat()
+            self._shrink_after_work()
             try:
                 await asyncio.wait_for(self._stop.wait(), self._ticket.heartbeat_seconds)
             except TimeoutError:
@@ -84,6 +90,14 @@ class Worker:
 
     def _heartbeat(self) -> None:
         self._connection.send(Header(Kind.HEARTBEAT, count=int(self._resident)))
+
+    def _shrink_after_work(self) -> None:
+        used = time.process_time()
+        if used - self._cpu_at_beat < _WORK_SECONDS < self._cpu_at_beat - self._cpu_at_shrink and not self._running:
+            gc.collect()
+            posix.return_free_memory()
+            self._cpu_at_shrink = used = time.process_time()
+        self._cpu_at_beat = used
 
     def _on_work(self, header: Header, payload: list[bytes]) -> None:
         if header.kind is Kind.REQUEST:

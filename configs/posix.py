@@ -65,6 +65,15 @@ def lower_thread_priority() -> None:
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
 
 
+def return_free_memory() -> None:
+    """glibc keeps what a process has freed, unless it is asked not to."""
+    if sys.platform == "linux":
+        import ctypes
+
+        with contextlib.suppress(AttributeError):  # musl gives it back unasked
+            ctypes.CDLL(None).malloc_trim(0)
+
+
 def offer_to_kernel(pid: int, eagerness: int) -> None:
     """When memory runs out, have Linux kill this process sooner than others: from 0, the usual, to 1000."""
     with contextlib.suppress(OSError):

@@ -20,6 +20,8 @@ from hearth.supervisor.table import Row
 _LONGEST_LINE = 8192
 # Any worker can be started again, which is not so of the supervisor or of the user's own programs.
 _KILL_ME_FIRST = 500
+# glibc would give each thread a heap of its own, and each would keep what it had once needed.
+_FEW_HEAPS = {"MALLOC_ARENA_MAX": "2"}
 
 
 class Usage(NamedTuple):
@@ -38,7 +40,7 @@ class Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=os.environ | row.environment,
+            env=os.environ | _FEW_HEAPS | row.environment,
             # Its own group, to be killed whole; but the same session, within which Linux compares nice values.
             process_group=0,
         )
