@@ -5,9 +5,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
-import zipfile
 
 import psutil
 
@@ -15,7 +12,8 @@ from hearth.bus import launcher
 from hearth.bus.client import Client
 from hearth.bus.messages.indexer import Index
 from hearth.bus.rendezvous import read_endpoint
-from tests.support.hearth_home import CHECKOUT, HearthHome, is_gone, wait_for, write_files
+from tests.support.hearth_home import HearthHome, is_gone, wait_for, write_files
+from tests.support.wheel import install_wheel
 
 
 def test_status_starts_nothing(hearth):
@@ -101,20 +99,6 @@ def test_the_supervisor_ends_when_its_home_is_deleted(hearth):
     pid = hearth.json("up")["pid"]
     shutil.rmtree(hearth.home.run)
     wait_for(lambda: is_gone(pid))
-
-
-def install_wheel(hearth, folder):
-    """Build the wheel and put it in an environment of its own, which borrows only the dependencies of this one."""
-    subprocess.run([sys.executable, "-m", "build", "-n", "-o", folder, CHECKOUT], check=True, capture_output=True)
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "env"], check=True)
-    (site,) = (folder / "env").glob("lib/*/site-packages")
-    zipfile.ZipFile(next(folder.glob("*.whl"))).extractall(site)
-    (site / "borrowed.pth").write_text(os.path.dirname(psutil.__path__[0]))
-    script = folder / "env/bin/hearth"
-    script.write_text(f"#!{folder}/env/bin/python\nfrom hearth.services.gateway.cli import main\nmain()\n")
-    script.chmod(0o755)
-    hearth.executable = str(script)
-    return site / "hearth"
 
 
 def test_the_wheel_answers_in_a_project_whose_folders_are_named_like_its_own(hearth, shop, tmp_path):
