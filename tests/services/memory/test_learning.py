@@ -1,10 +1,13 @@
 import math
 import time
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hearth.bus.contract import Context
+from hearth.services.memory import hourglass_view
 from hearth.services.memory.hourglass import SELF, TRUNKS, Hourglass, concept_node, tool_node
 from hearth.services.memory.records import Viewer
 from hearth.services.memory.schema import MemoryFile
@@ -122,3 +125,25 @@ def test_everything_can_be_rebuilt_from_the_records(mind):
     assert mind.facts() == []
     mind.catch_up()
     assert derived() == before
+
+
+def test_the_drawn_hourglass_has_a_conversations_routes_and_no_other_workspaces_concepts(mind):
+    for _ in range(3):
+        asked = mind.work("Deploy the zebra service to staging", ("shell make deploy", "DO", 1.0))
+
+    def drawn(workspace):
+        return hourglass_view.of(mind.store, Context(workspace, mind.settings(), "", ""), asked.session)
+
+    here, elsewhere = drawn(mind.workspace), drawn("/other")
+    (route,) = here.routes
+    _, trunk, concept, tool = route.nodes
+    assert (route.action, trunk, tool) == ("shell make deploy", "DO", "tool:shell")
+    assert "zebra" in here.names[concept]
+        "shell make deploy",
+        "DO",
+        "tool:shell",
+        True,
+    )
+    weights = {(link.source, link.target): link.weight for link in here.links}
+    assert route.weights == [weights[step] for step in pairwise(route.nodes)]
+    assert (elsewhere.names, elsewhere.routes, "concept" in str(elsewhere.links)) == ({}, [], False)
