@@ -106,6 +106,9 @@ class Memory(Struct, frozen=True):
     idle_seconds: Seconds
     work_seconds: Seconds
     fade_days: Annotated[float, Meta(gt=0, le=100_000)]
+    vector_store: Literal["local", "pgvector", "chroma", "pinecone"]
+    vector_url: str
+    vector_seconds: Annotated[float, Meta(gt=0, le=10)]
 
 
 class Permissions(Struct, frozen=True):

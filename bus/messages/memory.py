@@ -114,6 +114,20 @@ class GraphHealth(Struct, frozen=True):
     trunks: dict[str, float]
 
 
+class VectorCopy(Struct, frozen=True):
+    """A copy of the records' vectors on a server."""
+
+    store: str  # pgvector, chroma or pinecone
+    server: str
+    name: str  # of its table, collection or namespace
+    in_use: bool  # one that no longer is still has forgotten records deleted from it
+    vectors: int | None  # by the server's count; None if it was not asked, or did not answer
+    unsent: int
+    undeleted: int
+    with_private: bool  # the server is the user's own, so it also gets what was said offline or local-only
+    problem: str
+
+
 class MemoryStatus(Struct, frozen=True):
     records: int
     facts: int
@@ -129,6 +143,7 @@ class MemoryStatus(Struct, frozen=True):
     format: int
     path: str
     problems: list[str]
+    copies: list[VectorCopy] = []
 
 
 class GetMemoryStatus(Request[MemoryStatus], frozen=True):
@@ -191,6 +206,21 @@ class Consolidate(Stream[Progress], frozen=True):
 
     service: ClassVar[str] = "memory"
     rebuild: bool = False  # first derive everything anew from the records
+
+
+class Copied(Struct, frozen=True, tag=True):
+    """The last chunk."""
+
+    copies: list[VectorCopy]
+
+
+class CopyVectors(Stream[Progress | Copied], frozen=True):
+    """Bring the server's copy of the vectors up to date."""
+
+    service: ClassVar[str] = "memory"
+    rebuild: bool = False  # first delete all that it holds
+    drop: bool = False  # instead, delete the copies that are no longer in use
+    force: bool = False  # and give up on one that cannot be reached
 
 
 class Identity(Struct, frozen=True):

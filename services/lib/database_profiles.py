@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from hearth.configs.errors import Code, HearthError, UsageError, nearest
@@ -32,6 +32,12 @@ class Address:
     user: str = ""
     password: str = field(default="", repr=False)
     options: Mapping[str, str] = field(default_factory=dict)
+
+    def for_libpq(self) -> dict[str, Any]:
+        options: dict[str, Any] = {name: value for name, value in self.options.items() if name != "schema"}
+        options |= {"host": options.pop("socket", self.host), "port": self.port, "dbname": self.database}
+        options |= {"user": self.user, "password": self.password, "client_encoding": "utf8"}
+        return {name: value for name, value in options.items() if value} | {"application_name": "hearth"}
 
 
 class Profile(NamedTuple):
@@ -81,10 +87,14 @@ class Profile(NamedTuple):
         return Address(kind, unquote(parts.path[1:]), host or "localhost", port, user, password, options)
 
 
+def holds_password(url: str) -> bool:
+    return bool((found := _PASSWORD.search(url)) and not _VARIABLE.fullmatch(found[1] or found[2]))
+
+
 def checked(name: str, url: str) -> Profile:
     if not _NAME.fullmatch(name):
         raise UsageError("A database's name is letters, digits and dashes, and starts with a letter.")
-    if (found := _PASSWORD.search(url)) and not _VARIABLE.fullmatch(found[1] or found[2]):
+    if holds_password(url):
         raise UsageError(
             f"The address of the database {name} holds a password. Export that as a variable, and write "
             "${VARIABLE} in its place; in a shell, put the address in single quotes."

@@ -20,7 +20,7 @@ from hearth.services.memory.records import USER, Record, Viewer
 from hearth.services.memory.relevance import Judge, floor
 from hearth.services.memory.store import Store
 from hearth.services.memory.timeline import KINDS
-from hearth.services.memory.vectors import Floats, Mask
+from hearth.services.memory.vectors import Floats, Mask, Shortlist
 
 HEADING = "My notes from earlier:"
 _CANDIDATES = 12
@@ -57,13 +57,20 @@ def tokens_in(text: str) -> int:
 
 class Briefer:
     def __init__(
-        self, store: Store, settings: Settings, viewer: Viewer, message: Record, query: Query, vector: Floats | None
+        self,
+        store: Store,
+        settings: Settings,
+        viewer: Viewer,
+        message: Record,
+        query: Query,
+        vector: Floats | None,
+        shortlist: Shortlist | None = None,
     ) -> None:
         self._store, self._settings, self._viewer = store, settings, viewer
         self._message, self._query, self._vector = message, query, vector
         self._judge = Judge(query, vector)
         self._visible = self._worth_telling()
-        self.found, evidence = recall.search(store, query, vector, self._visible, _CANDIDATES)
+        self.found, evidence = recall.search(store, query, vector, self._visible, _CANDIDATES, None, shortlist)
         self._ends = evidence.ends
         self._trunk = store.habits.trunk_for(message.text, self._ends)
 

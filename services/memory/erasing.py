@@ -129,7 +129,6 @@ def erase(store: Store, doomed: Doomed, digests: Iterable[str] = ()) -> int:
         for record in doomed.spared:
             store.records.insert(record)
         file.set_mark("unscrubbed", bool(records) or file.mark("unscrubbed"))
-    store.vectors.remove([record.seq for record in records])
     store.load()
     store.read_some()
     scrub(store)
@@ -144,6 +143,7 @@ def purge(store: Store) -> tuple[int, int]:
         for table in (*DERIVED, "records", "origins"):
             file.rows(f"delete from {table}")
         file.rows("insert into words (words) values ('delete-all')")
+        file.rows("update copies set stale = true")
         file.rows("delete from marks where name not in ('embedding', 'read', 'placed', 'learned')")
         file.set_mark("purged", time.time())
         file.set_mark("unscrubbed", True)

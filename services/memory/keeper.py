@@ -31,6 +31,7 @@ class Keeper:
         self._thread = ThreadPoolExecutor(1, "store")
         self._store: Store | None = None
         self._placing = asyncio.Lock()
+        self.placed = asyncio.Event()  # set when there are new vectors
         self._in_bulk = False
         self._changes = 0  # to the file so far
         self._caught_up: tuple[str, int] | None = None  # for which model, and at how many changes, nothing waited
@@ -103,6 +104,7 @@ class Keeper:
                         return [_BEHIND]
                     vectors = await self._embed(bus, context, [one.text for one in wanted])
                     await self.run(functools.partial(Store.place, wanted=wanted, vectors=vectors))
+                    self.placed.set()
                     if report:
                         report(await self.run(lambda store: store.behind("placed")))
             except HearthError as error:

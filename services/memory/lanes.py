@@ -10,7 +10,7 @@ from hearth.services.lib.codeindex.words import quoted
 from hearth.services.memory.crown import End
 from hearth.services.memory.query import Query
 from hearth.services.memory.topics import Topics
-from hearth.services.memory.vectors import Floats, Mask, Seqs, best
+from hearth.services.memory.vectors import Floats, Mask, Seqs, Shortlist, best
 
 if TYPE_CHECKING:
     from hearth.services.memory.store import Store
@@ -91,12 +91,19 @@ def _dates(store: "Store", query: Query, seqs: Seqs | slice) -> tuple[Mask, Mask
 
 
 def gather(
-    store: "Store", query: Query, vector: Floats | None, visible: Mask, k: int, words: Words | None = None
+    store: "Store",
+    query: Query,
+    vector: Floats | None,
+    visible: Mask,
+    k: int,
+    words: Words | None = None,
+    shortlist: Shortlist | None = None,
 ) -> Evidence:
     """`words` may have been scored while the vector was made. They are scored again if the records changed since."""
     words = words if words and words.visible is visible else Words(store, query, visible)
     line, topics = store.timeline, Topics(store.file, visible)
-    near = store.vectors.search(vector if vector is not None else np.zeros(0, np.float32), visible)
+    candidates = shortlist.candidates(visible, line["private"], k) if shortlist else None
+    near = store.vectors.search(vector if vector is not None else np.zeros(0, np.float32), visible, candidates)
     named = [line.speakers[name] for name in query.speakers if name in line.speakers]
 
     def meaning(seqs: Seqs) -> Floats:

@@ -13,7 +13,7 @@ from hearth.services.memory.records import Record, Viewer
 from hearth.services.memory.relevance import Judge
 from hearth.services.memory.store import Store
 from hearth.services.memory.topics import Topics
-from hearth.services.memory.vectors import Floats, Mask
+from hearth.services.memory.vectors import Floats, Mask, Shortlist
 
 MOST_TOPICS = 5
 _FACTS_IN_VIEW = 300
@@ -41,9 +41,15 @@ class Found(NamedTuple):
 
 
 def search(
-    store: Store, query: Query, vector: Floats | None, visible: Mask, k: int, words: lanes.Words | None = None
+    store: Store,
+    query: Query,
+    vector: Floats | None,
+    visible: Mask,
+    k: int,
+    words: lanes.Words | None = None,
+    shortlist: Shortlist | None = None,
 ) -> tuple[list[Found], lanes.Evidence]:
-    evidence = lanes.gather(store, query, vector, visible, k, words)
+    evidence = lanes.gather(store, query, vector, visible, k, words, shortlist)
     places, parts = ranking.rank(evidence, k)
     found = [
         Found(

@@ -82,6 +82,21 @@ MIGRATIONS = (
         ) without rowid;
         """,
     ),
+    (
+        "copies of the vectors on servers",
+        """
+        create table copies (
+            id integer primary key autoincrement, kind text not null, url text not null, place text not null,
+            name text not null, model text not null, with_private integer not null, sent integer not null,
+            stale integer not null, made integer not null, unique (kind, place, name)
+        );
+        create table erasures (copy integer not null, seq integer not null, primary key (copy, seq)) without rowid;
+        create trigger erasing_reaches_copies after delete on records begin
+            insert or ignore into erasures select id, old.seq from copies
+                where made and (with_private or not old.private);
+        end;
+        """,
+    ),
 )
 DERIVED = "readings vectors mentions claims facts clusters edges tasks notes note_sources jobs".split()
 _KEPT = ("records", "origins", "tombstones")

@@ -18,6 +18,7 @@ from hearth.services.lib.redact import redact
 from hearth.services.memory import erasing, query, recall, status, transfer
 from hearth.services.memory.briefing import Briefer
 from hearth.services.memory.consolidator import Consolidator, summarise_some
+from hearth.services.memory.copies.copier import Copier
 from hearth.services.memory.keeper import Keeper, without_vectors
 from hearth.services.memory.lanes import Words
 from hearth.services.memory.language import dates
@@ -41,15 +42,17 @@ class Memory:
         self._keeper = Keeper(Path(worker.home.data, "memory.db"))
         self._consolidator = Consolidator(worker, self._keeper)
         self._watcher = Watcher(worker, self._keeper)
+        self._copier = Copier(worker.home, self._keeper)
         self._run = self._keeper.run
         self._last_recall: dict[str, list[recall.Found]] = {}
 
     async def background(self) -> None:
-        await asyncio.gather(self._consolidator.run(), self._watcher.services())
+        await asyncio.gather(self._consolidator.run(), self._watcher.services(), self._copier.run())
 
     async def _enter(self, call: Call, *, active: bool = True) -> None:
         """Looking at facts or at the status is not activity, or whoever waits for background work would hold it up."""
         self._consolidator.note_request(call.context, active=active)
+        self._copier.note_request(call.context)
         await self._watcher.look_at(call.context)
 
     def _placed(self, record: Record, call: Call) -> Record:
@@ -133,9 +136,10 @@ class Memory:
             return Words(store, asked, visible), list(recall.related(store, asked, visible, hops))
 
         vector, (words, topics) = await asyncio.gather(self._vector(asked, call, notices), self._run(by_text))
+        shortlist = await self._copier.shortlist(call.context, vector, notices)
 
         def work(store: Store) -> m.Recalled:
-            found, _ = recall.search(store, asked, vector, store.timeline.visible(viewer), request.k, words)
+            found, _ = recall.search(store, asked, vector, store.timeline.visible(viewer), request.k, words, shortlist)
             self._last_recall[viewer.workspace] = found
             judge = Judge(asked, vector, seeks=True)
             facts = list(recall.bearing_facts(store, viewer, judge, found, ended=False))[:_MOST_FACTS]
@@ -153,16 +157,18 @@ class Memory:
         asked, notices = await self._understood(message.text, call)
         vector = await self._vector(asked, call, notices)
         viewer = Viewer(call.context.workspace, request.cloud)
+        outage: list[str] = []
+        shortlist = await self._copier.shortlist(call.context, vector, outage)
 
         def work(store: Store) -> m.Briefed:
             if Judge(asked, vector).recollects or asked.periods:  # the last conversations may still be in the queue
                 for _ in range(3):
                     summarise_some(store)
-            briefer = Briefer(store, call.context.settings, viewer, message, asked, vector)
+            briefer = Briefer(store, call.context.settings, viewer, message, asked, vector, shortlist)
             briefed = briefer.briefed(request.tokens)
             if briefed.notes:
                 self._last_recall[viewer.workspace] = briefer.found
-            return replace(briefed, notices=store.take_news())
+            return replace(briefed, notices=self._copier.once(outage) + store.take_news())
 
         return await self._run(work)
 
@@ -194,7 +200,11 @@ class Memory:
         problems = await self._keeper.catch_up(call.bus, call.context)
         if self._consolidator.obstacle:
             problems.append(f"Background work is waiting. {self._consolidator.obstacle}")
-        return await self._run(lambda store: status.of(store, call.context, self._home, problems))
+        async with call.queued():
+            copies = await self._copier.report(call.context)
+        problems += [f"The copy of the vectors in {copy.store}: {copy.problem}" for copy in copies if copy.problem]
+        found = await self._run(lambda store: status.of(store, call.context, self._home, problems))
+        return replace(found, copies=copies)
 
     async def forget(self, request: m.Forget, call: Call) -> m.Erased:
         names = [name.strip() for name in (request.id, *request.more)]
@@ -232,7 +242,7 @@ class Memory:
         """Have the other stores apply their tombstones now. One that cannot will when it next starts."""
         self._last_recall.clear()
         self._keeper.drop_cache()
-        notices = []
+        notices = await self._copier.erase(call.context)
         for request in (m.AgentTombstones(), m.InferenceTombstones()):
             try:
                 if tombstones.waiting(self._home, "agent" if request.service == "agent" else "inference"):
@@ -263,6 +273,7 @@ class Memory:
         async with call.queued():
             loaded, erased = await self._run(load), m.Erased(0, 0, [])
             self._consolidator.note_request(call.context)
+            self._copier.note_request(call.context)
             if new := loaded.tombstones:
                 await self._keeper.read_all()
                 erased = await self._erase(call, lambda store: erasing.with_digests(store, new), new)
@@ -273,6 +284,7 @@ class Memory:
 
             async for left in _reports(derive):
                 yield m.Progress(max(0, total - left), total)
+            notices += await self._copier.fill_or_tell(call.context)
         notices += erased.notices + await self._run(Store.take_news)
         yield m.Imported(loaded.added, loaded.known, loaded.forgotten + erased.records, notices)
 
@@ -296,6 +308,23 @@ class Memory:
 
                 async for _ in _reports(extract):
                     yield m.Progress(max(0, total - await self._run(waiting)), total)
+
+    async def copy_vectors(self, request: m.CopyVectors, call: Call) -> AsyncGenerator[m.Progress | m.Copied]:
+        await self._enter(call, active=False)
+
+        async def copy(report: Callable[[int], None]) -> None:
+            await self._keeper.catch_up(call.bus, call.context, lambda _: None)
+            await self._copier.fill(call.context, report, rebuild=request.rebuild)
+
+        async with call.queued():
+            if request.drop:
+                await self._copier.drop(call.context, force=request.force)
+            elif request.rebuild or call.context.settings.memory.vector_store != "local":
+                total = 0
+                async for left in _reports(copy):
+                    total = max(total, left)
+                    yield m.Progress(total - left, total)
+            yield m.Copied(await self._copier.report(call.context))
 
 
 def _refuse_once_after_damage(store: Store) -> None:

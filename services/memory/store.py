@@ -14,7 +14,7 @@ from hearth.services.memory.notes import Notes
 from hearth.services.memory.records import Record, Records
 from hearth.services.memory.schema import DERIVED, MemoryFile
 from hearth.services.memory.timeline import Timeline
-from hearth.services.memory.vectors import ExactIndex, VectorIndex
+from hearth.services.memory.vectors import VectorIndex
 
 _BATCH = 256
 _EMBEDDED_CHARACTERS = 1000
@@ -42,7 +42,7 @@ class Store:
             raise
 
     def load(self) -> None:
-        self.vectors: VectorIndex = ExactIndex()
+        self.vectors = VectorIndex()
         self.timeline = Timeline(self.file)
         seq = 0
         while rows := self.file.rows("select seq, vector from vectors where seq > ? order by seq limit 1024", seq):

@@ -1,7 +1,7 @@
-"""Nearest records by meaning. Recall needs only `VectorIndex`, so the vectors could live in another store."""
+"""Nearest records by meaning. The search is a scan of all the vectors, or of those that a server has shortlisted."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,9 @@ Seqs = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 _BLOCK = 4096  # rows that are allocated together
 _STRIDE = 512  # rows that are widened together, which stay in the processor's cache
+_SETTLING = 32  # the newest records that a server was sent, which it may not find yet
+_LEAST_LISTED = 50
+_SAMPLE = 1024  # records, for the mean and spread of all
 
 
 class Nearness(Protocol):
@@ -26,15 +29,22 @@ class Nearness(Protocol):
         """Cosines. A record that is hidden, or has no vector, gets the mean."""
 
 
-class VectorIndex(Protocol):
-    def put(self, seqs: Sequence[int], vectors: Sequence[bytes]) -> None: ...
+class Shortlist(NamedTuple):
+    """The nearest records as a server found them, whoever may see them."""
 
-    def remove(self, seqs: Sequence[int]) -> None: ...
+    seqs: Seqs
+    up_to: int  # it knows of no later record
+    with_private: bool
 
-    def get(self, seqs: Seqs) -> Floats:
-        """Unit vectors; zeros for a record that has none."""
-
-    def search(self, query: Floats, visible: Mask) -> Nearness: ...
+    def candidates(self, visible: Mask, private: Mask, k: int) -> Mask | None:
+        """These and the records that the server lacks. None if those that are hidden have crowded out the rest."""
+        there = visible.copy() if self.with_private else visible & ~private
+        there[max(0, self.up_to + 1 - _SETTLING) :] = False
+        listed = np.zeros(len(visible), np.bool_)
+        listed[self.seqs[self.seqs < len(visible)]] = True
+        if int(np.count_nonzero(listed & there)) < min(max(k, _LEAST_LISTED), int(np.count_nonzero(there))):
+            return None
+        return visible & (listed | ~there)
 
 
 def units(vectors: Sequence[bytes]) -> Floats:
@@ -57,8 +67,7 @@ class _Scanned:
     def __init__(self, cosines: Floats, known: Mask) -> None:
         self._seqs = np.flatnonzero(known)
         self._seen = cosines[self._seqs]
-        self.mean = float(self._seen.mean()) if len(self._seqs) else 0.0
-        self.spread = float(self._seen.std()) if len(self._seqs) else 0.0
+        self.mean, self.spread = _mean_and_spread(self._seen)
         self._all = np.where(known, cosines, np.float32(self.mean))
 
     def nearest(self, count: int) -> Seqs:
@@ -68,8 +77,40 @@ class _Scanned:
         return self._all[seqs]
 
 
-class ExactIndex:
-    """A byte a dimension in memory, all of it scanned for each query, so the nearest really are the nearest."""
+class _Rescored:
+    """A cosine is worked out when it is asked for, and from the vectors here: a server is trusted only to choose."""
+
+    def __init__(self, index: "VectorIndex", query: Floats, visible: Mask, candidates: Mask) -> None:
+        self._index, self._query, self._candidates = index, query, np.flatnonzero(candidates)
+        self._cosines, self._wanted = np.full(len(visible), np.nan, np.float32), visible.copy()
+        seqs = np.flatnonzero(visible)
+        spaced = np.random.default_rng(0).choice(seqs, _SAMPLE, replace=False) if len(seqs) > _SAMPLE else seqs
+        sample = self._found(spaced)
+        self.mean, self.spread = _mean_and_spread(sample[~np.isnan(sample)])
+
+    def _found(self, seqs: Seqs) -> Floats:
+        """NaN for a record that is hidden, or has no vector."""
+        new = seqs[self._wanted[seqs]]
+        for at in range(0, len(new), _STRIDE):
+            rows = self._index.get(some := new[at : at + _STRIDE])
+            self._cosines[some] = np.where(rows.any(axis=1), rows @ self._query, np.nan)
+        self._wanted[new] = False
+        return self._cosines[seqs]
+
+    def nearest(self, count: int) -> Seqs:
+        seqs = self._candidates[~np.isnan(self._found(self._candidates))]
+        return seqs[best(self._cosines[seqs], count)]
+
+    def of(self, seqs: Seqs) -> Floats:
+        return np.nan_to_num(self._found(seqs), nan=self.mean)
+
+
+def _mean_and_spread(cosines: Floats) -> tuple[float, float]:
+    return (float(cosines.mean()), float(cosines.std())) if len(cosines) else (0.0, 0.0)
+
+
+class VectorIndex:
+    """A byte a dimension in memory. With no candidates all of it is scanned, so the nearest really are the nearest."""
 
     def __init__(self) -> None:
         self._blocks: dict[int, tuple[NDArray[np.int8], Floats]] = {}  # the rows, and 1 / their lengths
@@ -88,12 +129,8 @@ class ExactIndex:
             here = numbers == number
             self._blocks[number][0][places[here]], self._blocks[number][1][places[here]] = rows[here], scales[here]
 
-    def remove(self, seqs: Sequence[int]) -> None:
-        for seq in seqs:
-            for part in self._blocks.get(seq // _BLOCK, ()):
-                part[seq % _BLOCK] = 0
-
     def get(self, seqs: Seqs) -> Floats:
+        """Unit vectors; zeros for a record that has none."""
         found = np.zeros((len(seqs), self._width), np.float32)
         numbers, places = np.divmod(seqs, _BLOCK)
         for number in self._blocks.keys() & set(numbers.tolist()):
@@ -101,7 +138,9 @@ class ExactIndex:
             found[here] = rows[places[here]] * scales[places[here], None]
         return found
 
-    def search(self, query: Floats, visible: Mask) -> Nearness:
+    def search(self, query: Floats, visible: Mask, candidates: Mask | None = None) -> Nearness:
+        if candidates is not None and len(query) == self._width:
+            return _Rescored(self, query, visible, candidates)
         size = len(visible)
         cosines, known = np.zeros(size + _BLOCK, np.float32), np.zeros(size + _BLOCK, np.bool_)
         wide = np.empty((_STRIDE, self._width), np.float32)

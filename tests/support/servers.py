@@ -65,6 +65,17 @@ def llama_server(model, *options):
 
 
 @contextlib.contextmanager
+def chroma(folder):
+    port, packages = free_port(), Path(sys.prefix, "servers", "chroma")
+    assert packages.exists(), f"{packages} is missing. Run scripts/servers."
+    start = "import sys, chromadb_rust_bindings as chroma; chroma.cli(sys.argv)"
+    command = [sys.executable, "-c", start, "run", "--path", folder, "--host", "127.0.0.1", "--port", str(port)]
+    environment = {"PYTHONPATH": str(packages), "HOME": str(folder), "HTTPS_PROXY": NOWHERE}
+    with _running(command, environment, f"http://127.0.0.1:{port}/api/v2/heartbeat"):
+        yield f"http://127.0.0.1:{port}"
+
+
+@contextlib.contextmanager
 def ollama(folder, model):
     url = f"http://127.0.0.1:{free_port()}"
     # The proxy is a closed port, so that this Ollama cannot call home.

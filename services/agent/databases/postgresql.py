@@ -43,13 +43,8 @@ _INDEXES = """
 class Connection:
     def __init__(self, address: Address, seconds: float, *, writes: bool) -> None:
         self._writes = writes
-        options: dict[str, Any] = dict(address.options)
-        schema = options.pop("schema", "")
-        options |= {"host": options.pop("socket", address.host), "port": address.port, "dbname": address.database}
-        options |= {"user": address.user, "password": address.password, "client_encoding": "utf8"}
-        given = {name: value for name, value in options.items() if value}
         try:
-            self._db = psycopg.connect(**given, application_name="hearth", connect_timeout=CONNECT_SECONDS)
+            self._db = psycopg.connect(**address.for_libpq(), connect_timeout=CONNECT_SECONDS)
         except psycopg.Error as error:
             cause = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
             advice = "Check that it runs, and the profile's address and password."
@@ -58,7 +53,7 @@ class Connection:
             self._execute("begin read only")
         # Being a query, this also fixes the transaction's mode: the server allows no change of it from here on.
         self._execute("select set_config('statement_timeout', $1, $2)", str(int(seconds * 1000)), str(not writes))
-        if schema:
+        if schema := address.options.get("schema"):
             self._execute("select set_config('search_path', quote_ident($1), $2)", schema, str(not writes))
 
     def _execute(self, sql: str, *values: str) -> PGresult:

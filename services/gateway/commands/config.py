@@ -14,6 +14,7 @@ from hearth.configs.settings import WORKSPACE_KEYS, is_per_daemon
 from hearth.configs.workspace import find_workspace, needs_trust, workspace_file
 from hearth.services.gateway import provision, terminal
 from hearth.services.gateway.invocation import Invocation, current_folder
+from hearth.services.lib import vector_servers
 from hearth.services.lib.models import catalog
 
 
@@ -66,6 +67,8 @@ def _file(arguments: argparse.Namespace) -> Path:
 
 def checked_value(key: str, text: str, path: Path) -> Any:
     value = keys.from_text(key, text, str(path))
+    if key == "memory.vector_url":
+        vector_servers.check_url(value)
     if key == "model":
         return provision.canonical_model(value)
     return catalog.embedding_model(value).name if key == "embedding.model" and value else value

@@ -11,7 +11,9 @@ from hearth.services.gateway.wire import Wire
 def mcp(arguments: argparse.Namespace) -> None:
     from hearth.services.gateway.mcp_server.server import serve
 
-    asyncio.run(serve(Invocation(arguments), _wire()))
+    invocation = Invocation(arguments)
+    invocation.share_environment()  # memory may need the password of a server
+    asyncio.run(serve(invocation, _wire()))
 
 
 def rpc(arguments: argparse.Namespace) -> None:

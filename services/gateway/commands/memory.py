@@ -27,8 +27,14 @@ _PREVIEW = 300
 _SIGNALS_SHOWN = 5
 
 
+def _invocation(arguments: argparse.Namespace) -> Invocation:
+    invocation = Invocation(arguments)
+    invocation.share_environment()  # for the password of a server that has a copy of the vectors, in use or not
+    return invocation
+
+
 def _call(arguments: argparse.Namespace, request: Request[T]) -> T:
-    return Invocation(arguments).run(lambda bus: bus.call(request))
+    return _invocation(arguments).run(lambda bus: bus.call(request))
 
 
 def _warn(notices: Iterable[str]) -> None:
@@ -60,7 +66,7 @@ def add(arguments: argparse.Namespace) -> None:
 
 
 def recall(arguments: argparse.Namespace) -> None:
-    invocation, said = Invocation(arguments), set[str]()
+    invocation, said = _invocation(arguments), set[str]()
     provision.ensure_embedder(invocation)
 
     async def work(bus: Client) -> None:
@@ -149,8 +155,33 @@ def _show_status(arguments: argparse.Namespace, found: m.MemoryStatus) -> None:
         "queue": f"{found.queued:,} waiting, {found.failed:,} failed",
         "file": f"{found.path} (format {found.format})",
     }
-    for name, text in rows.items():
+    for name, text in [*rows.items(), *(("vectors", _about(copy)) for copy in found.copies)]:
         terminal.result(f"{name:10} {text}")
+
+
+def _about(copy: m.VectorCopy) -> str:
+    parts = [f"{counted(copy.vectors, 'vector')}"] if copy.vectors is not None else []
+    parts += [f"{copy.unsent:,} to send"] * bool(copy.unsent) + [f"{copy.undeleted:,} to delete"] * bool(copy.undeleted)
+    parts += ["no longer in use"] * (not copy.in_use)
+    return f"{copy.store}, {copy.name} at {copy.server or 'no address'}: {', '.join(parts) or 'not reached'}"
+
+
+def vectors(arguments: argparse.Namespace) -> None:
+    if arguments.force and not arguments.drop:
+        raise UsageError("--force goes with --drop.")
+
+    async def work(bus: Client) -> None:
+        async for news in bus.stream(m.CopyVectors(arguments.rebuild, arguments.drop, arguments.force)):
+            if isinstance(news, m.Progress):
+                terminal.progress(f"Sent {news.done:,} of {news.total:,} vectors")
+                continue
+            _warn(copy.problem for copy in news.copies if copy.problem)
+            if arguments.json:
+                terminal.result_json({"copies": news.copies})
+            else:
+                terminal.result("\n".join(map(_about, news.copies)) or "No server has a copy of memory's vectors.")
+
+    _invocation(arguments).run(work)
 
 
 def forget(arguments: argparse.Namespace) -> None:
@@ -158,7 +189,7 @@ def forget(arguments: argparse.Namespace) -> None:
 
 
 def purge(arguments: argparse.Namespace) -> None:
-    invocation = Invocation(arguments)
+    invocation = _invocation(arguments)
 
     async def work(bus: Client) -> m.Erased:
         question = Confirm("Erase all memories and saved conversations, of every workspace? It cannot be undone.")
@@ -188,7 +219,7 @@ def export(arguments: argparse.Namespace) -> None:
 
     if path and (path.is_dir() or not path.parent.is_dir()):
         raise UsageError(f"Cannot write {path}. Name a file in a folder that exists.")
-    Invocation(arguments).run(work)
+    _invocation(arguments).run(work)
     if path:
         write_atomically(path, data := b"".join(chunks))
         if arguments.json:
@@ -213,7 +244,7 @@ def _as_a_file(invocation: Invocation, name: str) -> Iterator[Path]:
 
 
 def import_(arguments: argparse.Namespace) -> None:
-    invocation = Invocation(arguments)
+    invocation = _invocation(arguments)
 
     async def work(bus: Client) -> None:
         name = "stdin" if arguments.file == "-" else arguments.file
@@ -235,7 +266,7 @@ def import_(arguments: argparse.Namespace) -> None:
 
 
 def consolidate(arguments: argparse.Namespace) -> None:
-    invocation = Invocation(arguments)
+    invocation = _invocation(arguments)
     provision.ensure_embedder(invocation)
     if invocation.settings.memory.extraction != "off":
         provision.ensure_chat_model(invocation)

@@ -31,7 +31,14 @@ def add_commands(command: AddCommand) -> None:
     work = add_verb(verbs, "consolidate", "memory:consolidate", "do the background work now")
     work.add_argument("--rebuild", action="store_true", help="first derive everything anew from the records")
     model_flag(work)
+    vectors = add_verb(
+        verbs, "vectors", "memory:vectors", "bring a server's copy of the vectors up to date, and show it"
+    )
+    way = vectors.add_mutually_exclusive_group()
+    way.add_argument("--rebuild", action="store_true", help="delete the copy and make it anew")
+    way.add_argument("--drop", action="store_true", help="delete the copies that are no longer in use")
+    vectors.add_argument("--force", action="store_true", help="with --drop, give up on a server that cannot be reached")
     for verb in (forget, purge):
         yes_flag(verb)
-    for verb in (add, recall, merge, work):
+    for verb in (add, recall, merge, work, forget, purge, vectors):
         offline_flag(verb)

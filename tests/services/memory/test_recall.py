@@ -4,7 +4,7 @@ import pytest
 from hearth.services.memory import ranking
 from hearth.services.memory.briefing import tokens_in
 from hearth.services.memory.consolidator import summarise_some
-from hearth.services.memory.vectors import ExactIndex, units
+from hearth.services.memory.vectors import VectorIndex, units
 from tests.support.mind import embedded
 
 CHATTER = [f"The {thing} needs a wash" for thing in "car van cup rug coat sofa sink bike boat tent dish hat".split()]
@@ -44,11 +44,10 @@ def test_a_query_is_never_syntax(mind, odd):
 
 def test_the_index_finds_the_exact_nearest_among_the_visible():
     rows = np.random.default_rng(0).integers(-127, 127, (5000, 16), np.int8)
-    index, visible = ExactIndex(), np.arange(5001) % 2 == 0
+    index, visible = VectorIndex(), np.arange(5001) % 2 == 0
     index.put(range(1, 5001), [row.tobytes() for row in rows])
     vectors = units([row.tobytes() for row in rows])
-    index.remove([4500])
-    expected = [n + 1 for n in np.argsort(-(vectors @ vectors[4499])) if n % 2 and n != 4499][:5]
+    expected = [n + 1 for n in np.argsort(-(vectors @ vectors[4499])) if n % 2][:5]
     assert index.search(vectors[4499], visible).nearest(5).tolist() == expected
 
 
