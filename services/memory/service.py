@@ -47,7 +47,10 @@ class Memory:
         self._last_recall: dict[str, list[recall.Found]] = {}
 
     async def background(self) -> None:
-        await asyncio.gather(self._consolidator.run(), self._watcher.services(), self._copier.run())
+        consolidator = self._consolidator
+        await asyncio.gather(
+            consolidator.run(), consolidator.heed_pauses(), self._watcher.services(), self._copier.run()
+        )
 
     async def _enter(self, call: Call, *, active: bool = True) -> None:
         """Looking at facts or at the status is not activity, or whoever waits for background work would hold it up."""
