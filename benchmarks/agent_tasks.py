@@ -1,10 +1,12 @@
 """Tasks that are judged by running the result, for Hearth and for aider on the same model.
 
 Usage: python -m benchmarks.agent_tasks [--set suite|later] [--agents hearth,aider] [--only NAME,...] [--logs DIR]
+                                        [--review] [--seconds N]
 """
 
 import argparse
 import contextlib
+import functools
 import json
 import subprocess
 import tempfile
@@ -34,8 +36,9 @@ def one_turn(hearth: Hearth, folder: Path, ask: str, stdin: str = "") -> Result:
 
 
 @contextlib.contextmanager
-def hearth_agent(model: str) -> Iterator[Callable[[dict, Path], Result]]:
-    with fresh_hearth(HEARTH_MODEL=model, **task_sets.user_environment()) as hearth:
+def hearth_agent(model: str, review: bool) -> Iterator[Callable[[dict, Path], Result]]:
+    settings = {"HEARTH_MODEL": model, "HEARTH_ROLES_REVIEW": str(review).lower()}
+    with fresh_hearth(**settings, **task_sets.user_environment()) as hearth:
 
         def attempt(task: dict, folder: Path) -> Result:
             result = one_turn(hearth, folder, task["ask"], task.get("stdin", ""))
@@ -58,7 +61,11 @@ def main() -> None:
     parser.add_argument("--only", default="")
     parser.add_argument("--rounds", type=int, default=1, help="go through the set this often, in one home")
     parser.add_argument("--logs", type=Path, help="keep each task's folder and output here")
+    parser.add_argument("--review", action="store_true", help="have Hearth's reviewer read each change")
+    parser.add_argument("--seconds", type=int, default=task_sets.SECONDS, help="the time limit for one task")
     options = parser.parse_args()
+    task_sets.SECONDS = options.seconds
+    agents = {"hearth": functools.partial(hearth_agent, review=options.review), "aider": aider_agent}
     tasks = {n: t for n, t in task_sets.load(options.set).items() if not options.only or n in options.only.split(",")}
     print_machine()
     with tempfile.TemporaryDirectory(prefix="hearth-tasks-") as scratch:
@@ -67,7 +74,7 @@ def main() -> None:
             if task_sets.judge(task, untouched):
                 raise RuntimeError(f"The check of {name} passes before anything is done.")
         for agent in options.agents.split(","):
-            with {"hearth": hearth_agent, "aider": aider_agent}[agent](options.model) as attempt:
+            with agents[agent](options.model) as attempt:
                 for number in range(1, options.rounds + 1):
                     _round(agent, attempt, tasks, (options.logs or Path(scratch)) / f"{agent}-{number}")
 

@@ -89,6 +89,24 @@ class Agent(Struct, frozen=True):
     pieces: Annotated[int, Meta(ge=1, le=1000)]
 
 
+class Roles(Struct, frozen=True):
+    depth: Annotated[int, Meta(ge=0, le=4)]
+    review: bool
+    fix_rounds: Annotated[int, Meta(ge=0, le=5)]
+    planner_model: str
+    architect_model: str
+    coder_model: str
+    reviewer_model: str
+    tester_model: str
+
+
+class Watch(Struct, frozen=True):
+    quiet_seconds: Annotated[float, Meta(ge=0.01, le=60)]
+    timeout_seconds: Annotated[float, Meta(gt=0, le=3600)]
+    repair: bool
+    copy_megabytes: Annotated[int, Meta(ge=1, le=100_000)]
+
+
 class Identity(Struct, frozen=True):
     user: str
     assistant: str
@@ -177,6 +195,8 @@ class Settings(Struct, frozen=True):
     sql: Sql
     lsp: Lsp
     agent: Agent
+    roles: Roles
+    watch: Watch
     identity: Identity
     memory: Memory
     permissions: Permissions

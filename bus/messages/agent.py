@@ -57,6 +57,22 @@ class ToolFinished(Struct, frozen=True, tag=True):
     receipt: Receipt
 
 
+class RoleStarted(Struct, frozen=True, tag=True):
+    """Work was handed to a role. The events up to its RoleFinished are that role's."""
+
+    role: str
+    task: str  # in one line
+    model: str
+    depth: int  # 1 if the agent itself handed it over
+
+
+class RoleFinished(Struct, frozen=True, tag=True):
+    role: str
+    ok: bool
+    report: str
+    depth: int
+
+
 class Evaluation(Struct, frozen=True, tag=True):
     score: float  # from 0 to 1: the weighted sum of `scores`
     scores: dict[str, float]  # code, security, task and style
@@ -96,10 +112,11 @@ class Finished(Struct, frozen=True, tag=True):
     thinking: str = ""
     ok: bool = True  # false if a task was not carried out
     states: dict[State, float] = {}  # the seconds spent in each
+    roles: list[RoleFinished] = []  # in the order in which they finished
 
 
 ModelNews = Routed | Loading | Reading | Waiting | Thinking | Text
-WorkNews = StateChanged | Planned | ToolStarted | ToolFinished | Evaluation
+WorkNews = StateChanged | Planned | ToolStarted | ToolFinished | RoleStarted | RoleFinished | Evaluation
 TurnEvent = Notice | IndexProgress | Sources | ModelNews | WorkNews | Finished
 
 
@@ -113,6 +130,7 @@ class Turn(Stream[TurnEvent], frozen=True):
     folder: str = ""  # where the user is, within the workspace; new files go there
     create: bool = False  # if no conversation has the id in `session`, start one with it
     mentioned: str = ""  # the files and symbols that the text names with @; unlike an attachment, not its subject
+    role: str = ""  # hand the whole request to this role
 
 
 class WarmUp(Request[None], frozen=True):

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal
 from msgspec import Struct
 
 from hearth.bus.contract import QUESTIONS, Question, Request
+from hearth.configs.errors import Code
 
 MAX_ARGUMENT_BYTES = 4 * 2**20
 Trunk = Literal["LOOK", "DO", "SPEAK"]
@@ -47,6 +48,11 @@ class Receipt(Struct, frozen=True):
     sandbox: str | None
     notices: list[str]
     seconds: float  # without the time that a person took to answer
+
+    @property
+    def refused(self) -> bool:
+        """The user or a rule said no, so the call says nothing of the code."""
+        return self.code in (Code.DECLINED, Code.BLOCKED)
 
 
 class RunTool(Request[Receipt], frozen=True):

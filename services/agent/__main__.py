@@ -11,8 +11,8 @@ from hearth.bus.messages.tools import ListTools, RunTool, ShowPermissions, Undo
 from hearth.bus.worker import Worker
 from hearth.services.agent import forgetting, sessions
 from hearth.services.agent.conversations import Conversations
-from hearth.services.agent.selection import warm_up
 from hearth.services.agent.turn import TurnRun
+from hearth.services.agent.warming import warm_up
 
 TOOLS = "tools.handlers"
 EXTENSIONS = "extensions.handlers"
@@ -34,7 +34,7 @@ worker.handle(ListSessions, list_sessions)
 worker.handle(ShowSession, lambda request, _call: sessions.transcript(conversations, request.session))
 worker.handle(Compact, lambda request, _call: sessions.compact(conversations, request.session))
 worker.handle(Evaluate, lambda request, _call: sessions.evaluate_last(conversations, request.session))
-worker.handle(WarmUp, warm_up)
+worker.handle(WarmUp, lambda _request, call: warm_up(call, worker.home))
 worker.handle(RunTool, lambda request, call: late(TOOLS).run_tool(request, call, worker.home))
 worker.handle(ListTools, lambda _request, call: late(TOOLS).list_tools(call, worker.home))
 worker.handle(Undo, lambda _request, call: late(TOOLS).undo(call, worker.home))

@@ -114,6 +114,11 @@ class Answering:
                 await self._reply([*messages, reply, Message("user", PROMPTS["retry"].format(critique=critique))])
         self.settle_focus()
 
+    async def freely(self, form: str) -> None:
+        """Advice, which may go beyond the code that is found. `form` wraps the message."""
+        fitter, self.message = self.fitter(), form.format(task=self.message)
+        await self._reply(await self.conversation(fitter, await self.newest_message(fitter, for_work=True)))
+
     async def _reply(self, messages: list[Message]) -> Message:
         stage, settings = self._stage, self._stage.call.context.settings.inference
         request = Generate(messages, settings.max_output, settings.temperature, thinking=settings.thinking)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from hearth.bus.call import Call
 from hearth.bus.messages.agent import Finished, Notice, TurnEvent
 from hearth.bus.messages.inference import Generate, ModelEvent, ModelInfo
-from hearth.bus.messages.tools import Receipt, Trunk
+from hearth.bus.messages.tools import Receipt
 from hearth.configs.paths import Home
 
 if TYPE_CHECKING:
@@ -42,7 +42,6 @@ class Briefing(NamedTuple):
     answers: bool = False  # the notes bear on the question, so the model is asked even if no code was found
     suffices: bool = False  # the message is not about the code, so none is shown and no tool is used
     private: bool = False  # the notes hold what a cloud model must never see, so the saved turn does too
-    trunk: Trunk | None = None  # what kind of request this seems to be, where the engine's rules cannot tell
     tools: Sequence[str] = ()  # to offer beside the core
     example: Example | None = None  # for the planner, in place of a shipped one
 

@@ -34,7 +34,6 @@ class Company(Companion):
             answers=any(one.answers for one in each),
             suffices=any(one.suffices for one in each),
             private=any(one.private for one in each),
-            trunk=next((one.trunk for one in each if one.trunk), None),
             tools=[name for one in each for name in one.tools],
             example=next((one.example for one in each if one.example), None),
         )

@@ -66,6 +66,10 @@ class Conversation(NamedTuple):
     first_kept: int  # exchanges before this one no longer fit in the model's context
 
 
+def new_conversation() -> Conversation:
+    return Conversation(secrets.token_hex(4), [], 0)
+
+
 def _now() -> str:
     return datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
 
@@ -91,7 +95,7 @@ class Conversations:
 
     def open(self, session: str | None, *, create: bool = False) -> Conversation:
         if session is None:
-            return Conversation(secrets.token_hex(4), [], 0)
+            return new_conversation()
         first_kept = self._db.value("select first_kept from sessions where id = ?", session)
         if first_kept is None and create and 0 < len(session) <= _LONGEST_ID:
             return Conversation(session, [], 0)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from hearth.bus.messages.agent import Evaluation
-from hearth.configs.errors import HearthError
 from hearth.services.agent.fences import blocks_of, file_for
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.work.coding.imports import undefined_names
@@ -87,11 +86,8 @@ def _of_files(request: str, whole: str, files: Sequence[tuple[str, str]]) -> Ite
         if name not in whole:
             yield Flaw("task", 0.7, f"The request names {name}, which is missing.")
     for number, (path, text) in enumerate(files):
-        try:
-            syntax.check_syntax(path, "", text)
-        except HearthError as error:
-            problem = re.search(r"\((.*)\), so nothing", str(error))
-            yield Flaw("code", 1, f"The code has a syntax error: {problem[1] if problem else error}.")
+        if problem := syntax.added_problem(path, "", text):
+            yield Flaw("code", 1, f"The code has a syntax error: {problem}.")
         earlier = "\n".join(code for _, code in files[:number])
         if names := [name for name in undefined_names(path, text) if name not in earlier]:
             yield Flaw("code", 0.6, f"{', '.join(names[:5])} is used and never defined or imported.")

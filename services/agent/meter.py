@@ -7,7 +7,8 @@ from hearth.bus.messages.inference import Usage
 
 
 class Meter:
-    def __init__(self) -> None:
+    def __init__(self, whole: "Meter | None" = None) -> None:
+        self._whole = whole  # for a role, the meter that it also adds to
         self._began = time.perf_counter()
         self._first_token_s = self._sources_s = self.tool_s = 0.0
         self._context = (0, 0)
@@ -29,6 +30,8 @@ class Meter:
 
     def add(self, usage: Usage) -> None:
         self._replies.append(usage)
+        if self._whole:
+            self._whole.add(usage)
 
     @property
     def stop(self) -> str:

@@ -77,7 +77,6 @@ class Remembering(Companion):
             answers=found.answers,
             suffices=found.suffices,
             private=found.private,
-            trunk=found.trunk,
             tools=found.tools,
             example=Example(found.skill.request, found.skill.steps) if found.skill else None,
         )

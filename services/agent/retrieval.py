@@ -2,9 +2,10 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from hearth.bus.call import Call
+from hearth.bus.contract import Request
 from hearth.bus.messages.agent import Notice
 from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS, Index, IndexProgress, IndexSummary
 from hearth.bus.messages.retriever import FELL_BACK, MAX_QUERY_CHARACTERS, DrawMap, Hit, QueryGraph, Search
@@ -14,6 +15,7 @@ from hearth.services.agent.exact_answers import graph_answer, lines_answer, subj
 from hearth.services.agent.intent import Intent, code_names, with_referent
 from hearth.services.agent.shipped import REPLIES
 
+T = TypeVar("T")
 _CANDIDATES = 40
 _MAP_TOKENS = 400
 _MOST_NAMES = 4
@@ -78,13 +80,19 @@ async def retrieve(
     yield Findings([*await values.settings_of(call.bus, question, hits, weights), *hits], weights)
 
 
-async def definers(call: Call, name: str) -> list[str]:
-    """The files that define a name, tests last. None where there is no index."""
+async def ask_index(call: Call, request: Request[T]) -> T | None:
+    """The reply of an index that is up to date. None where there is no index."""
     try:
         async for _ in call.bus.stream(Index()):
             pass
-        result = await call.bus.call(QueryGraph("find", name[:200]))
+        return await call.bus.call(request)
     except HearthError:
+        return None
+
+
+async def definers(call: Call, name: str) -> list[str]:
+    """The files that define a name, tests last."""
+    if not (result := await ask_index(call, QueryGraph("find", name[:200]))):
         return []
     nodes = [n for n in result.hits or result.candidates if n.kind != "module" and f".{n.symbol}".endswith(f".{name}")]
     return list(dict.fromkeys(node.path for node in sorted(nodes, key=lambda node: node.test)))

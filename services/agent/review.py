@@ -1,12 +1,12 @@
 """Reviewing a diff a piece at a time, so that one of any length fits a small context."""
 
 import re
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from hearth.bus.call import Call
 from hearth.bus.messages.indexer import Index
-from hearth.bus.messages.inference import Generate, Message, ModelInfo, Notice, Text
+from hearth.bus.messages.inference import Generate, Message, ModelEvent, ModelInfo, Notice, Text
 from hearth.bus.messages.retriever import QueryGraph
 from hearth.bus.messages.review import MAX_DIFF_CHARACTERS, Remark, Review, Reviewed, ReviewEvent, Reviewing
 from hearth.configs.errors import Code, HearthError, UsageError
@@ -24,6 +24,15 @@ _REPLY_TOKENS = 160
 _LONGEST_LINE = 300
 _MOST_CALLERS = 4
 _FINDING = re.compile(r"(?im)^\W*(?:line )?(\d{1,9})\W*:\s*(\S.*)")
+
+
+class Finding(NamedTuple):
+    path: str  # empty if it is about no one place
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}: {self.text}" if self.path else self.text
 
 
 class Row(NamedTuple):
@@ -59,6 +68,12 @@ def pieces_of(file: FileDiff, characters: int) -> Iterator[Piece]:
         yield Piece(file.path, rows)
 
 
+def pieces_for(call: Call, model: ModelInfo, files: Sequence[FileDiff]) -> list[Piece]:
+    # An estimate: a piece that proves too long is halved.
+    characters = min(call.context.settings.answer.source_tokens * 3, model.context * 4 // 3)
+    return [piece for file in files for piece in pieces_of(file, characters) if piece.changed]
+
+
 async def review(request: Review, call: Call, home: Home) -> AsyncGenerator[ReviewEvent]:
     with Toolbox(call, home) as toolbox:
         diff = request.diff
@@ -76,9 +91,11 @@ async def review(request: Review, call: Call, home: Home) -> AsyncGenerator[Revi
     choice = await selection.choose(call, "")
     for news in selection.adopt(call, choice):
         yield news if isinstance(news, Notice) else Notice(f"Using {news.model}.")
-    # An estimate: a piece that proves too long is halved.
-    characters = min(call.context.settings.answer.source_tokens * 3, choice.model.context * 4 // 3)
-    pieces = [piece for file in files for piece in pieces_of(file, characters) if piece.changed]
+    pieces = pieces_for(call, choice.model, files)
+
+    async def generate(request: Generate) -> list[ModelEvent]:
+        return [event async for event in call.bus.stream(request)]
+
     has_graph = True
     try:
         async for _ in call.bus.stream(Index()):
@@ -89,8 +106,8 @@ async def review(request: Review, call: Call, home: Home) -> AsyncGenerator[Revi
     for number, piece in enumerate(pieces, 1):
         yield Reviewing(number, len(pieces), piece.path)
         callers = await _callers(call, piece) if has_graph else {}
-        for line, text in (await _findings(call, choice.model, piece, callers)).items():
-            yield Remark(piece.path, line, text, list(callers))
+        for finding in await findings_of(generate, choice.model, piece, callers):
+            yield Remark(*finding, list(callers))
     yield Reviewed(choice.model.name, len(files), len(pieces))
 
 
@@ -115,26 +132,37 @@ async def _callers(call: Call, piece: Piece) -> dict[str, str]:
     return dict(list(found.items())[:_MOST_CALLERS])
 
 
-async def _findings(call: Call, model: ModelInfo, piece: Piece, callers: dict[str, str]) -> dict[int, str]:
+async def findings_of(
+    generate: Callable[[Generate], Awaitable[list[ModelEvent]]],
+    model: ModelInfo,
+    piece: Piece,
+    callers: dict[str, str],
+    request: str = "",
+) -> list[Finding]:
+    """With the `request` that the change was made for, a change that does not do it is at fault too."""
     prompts = PROMPTS["review"]
     shown = "\n".join(f"{row.line} {row.sign} {row.text}" for row in piece.rows)
     called = prompts["callers"].format(callers=", ".join(callers.values())) if callers else ""
-    messages = [Message("system", prompts["system"])]
+    messages = [Message("system", prompts["system_with_request" if request else "system"])]
+
+    def asked(wanted: str, diff: str) -> Message:
+        return Message("user", prompts["request"].format(request=wanted) * bool(request) + diff)
+
     for example in prompts["examples"]:
-        messages += [Message("user", example["diff"]), Message("assistant", example["reply"])]
-    messages.append(Message("user", f"{piece.path}\n{called}{shown}"))
+        messages += [asked(example["request"], example["diff"]), Message("assistant", example["reply"])]
+    messages.append(asked(request, f"{piece.path}\n{called}{shown}"))
     numbers = " | ".join(f'"{line}"' for line in piece.changed)
     grammar = f'root ::= "OK" | finding ("\\n" finding)?\nfinding ::= ({numbers}) ": " [^\\n]+' * model.grammar
-    events = call.bus.stream(Generate(messages, _REPLY_TOKENS, grammar=grammar))
     try:
-        reply = "".join([event.text async for event in events if isinstance(event, Text)])
+        events = await generate(Generate(messages, _REPLY_TOKENS, grammar=grammar))
     except HearthError as error:
         if error.code != Code.CONTEXT_FULL or len(piece.rows) == 1:
             raise
-        middle, found = len(piece.rows) // 2, dict[int, str]()
+        middle, found = len(piece.rows) // 2, list[Finding]()
         for half in (Piece(piece.path, piece.rows[:middle]), Piece(piece.path, piece.rows[middle:])):
-            found |= await _findings(call, model, half, callers) if half.changed else {}
+            found += await findings_of(generate, model, half, callers, request) if half.changed else []
         return found
+    said = _FINDING.findall("".join(event.text for event in events if isinstance(event, Text)))
     # A line that the piece does not show is one that the model made up.
     known = {row.line for row in piece.rows}
-    return {int(line): text.strip() for line, text in _FINDING.findall(reply) if int(line) in known}
+    return [Finding(piece.path, int(line), text.strip()) for line, text in dict(said).items() if int(line) in known]

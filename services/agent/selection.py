@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from hearth.bus.call import Call
-from hearth.bus.messages.agent import Notice, Routed, WarmUp
-from hearth.bus.messages.inference import Choice, ChooseModel, Image, LoadModel, ModelInfo, Needs
+from hearth.bus.messages.agent import Notice, Routed
+from hearth.bus.messages.inference import Choice, ChooseModel, Image, ModelInfo, Needs
 from hearth.configs.settings import Settings
-from hearth.services.agent.identity import system_prompt
-from hearth.services.lib.models.catalog import AUTO, is_remote
 
 _CHARACTERS_PER_TOKEN = 4
 _CAPABLE_PARAMETERS = 6_500_000_000
@@ -34,12 +32,3 @@ def has_native_loop(model: ModelInfo, settings: Settings) -> bool:
     if settings.agent.strategy != "auto":
         return settings.agent.strategy == "native"
     return model.tools and not 0 < model.parameters < _CAPABLE_PARAMETERS
-
-
-async def warm_up(_request: WarmUp, call: Call) -> None:
-    settings = call.context.settings
-    if is_remote(settings.model) or (settings.model == AUTO and settings.routing.remote):
-        return  # no server hears of a chat before its first message
-    choice = await choose(call, "")
-    adopt(call, choice)
-    await call.bus.call(LoadModel(system_prompt(call.context, choice.model)))

@@ -1,12 +1,14 @@
 """What the parts of one turn share: where its events go, its model, and the exchange that it saves."""
 
 import asyncio
+import functools
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import NamedTuple
 
 from hearth.bus.call import Call
-from hearth.bus.messages.agent import Notice, Source, Turn, TurnEvent
+from hearth.bus.contract import Context
+from hearth.bus.messages.agent import Notice, RoleFinished, Source, Turn, TurnEvent
 from hearth.bus.messages.inference import (
     Generate,
     Message,
@@ -22,7 +24,7 @@ from hearth.configs.errors import HearthError
 from hearth.configs.paths import Home
 from hearth.services.agent.companion import Briefing, Scene
 from hearth.services.agent.company import Company
-from hearth.services.agent.conversations import Conversations, Exchange
+from hearth.services.agent.conversations import Conversations, Exchange, new_conversation
 from hearth.services.agent.identity import system_prompt
 from hearth.services.agent.meter import Meter
 from hearth.services.agent.states import States
@@ -40,21 +42,24 @@ class Stage:
     model: ModelInfo
     system: Message
 
-    def __init__(self, request: Turn, call: Call, home: Home, conversations: Conversations) -> None:
+    def __init__(self, request: Turn, call: Call, home: Home, conversations: Conversations | None) -> None:
+        """Without `conversations` it has no past, and saves nothing."""
         self.request, self.call, self.home = request, call, home
         self.question = redact(request.text.strip())
         self.pasted = redact(request.attachment.strip())
         self.attachment = _joined(redact(request.mentioned.strip()), self.pasted)
-        self.conversation = conversations.open(request.session, create=request.create)
+        self.conversation = (
+            conversations.open(request.session, create=request.create) if conversations else new_conversation()
+        )
         history = self.conversation.exchanges
         self.events: asyncio.Queue[TurnEvent | None] = asyncio.Queue()
         self.meter = Meter()
         self.states = States(self.emit)
-        self.company = Company(Scene(call, home, self.conversation.id, self.question, self.emit, not history))
         self.briefing = Briefing()
         self.model_name = call.context.settings.model
         self.answer = self.thinking = ""
         self.sources: list[Source] = []
+        self.roles: list[RoleFinished] = []
         focus = history[-1].focus if history else []
         self.exchange = Exchange(
             self.question, self.question, "", "", focus, request.images, call.context.settings.private
@@ -65,6 +70,16 @@ class Stage:
         self._row: int | None = None
         self._unsaved = ""
         call.asking = self._waiting
+
+    @functools.cached_property
+    def company(self) -> Company:
+        first = not self.conversation.exchanges
+        return Company(Scene(self.call, self.home, self.conversation.id, self.question, self.emit, first))
+
+    @property
+    def is_private(self) -> bool:
+        """Whether the model may have read something that a cloud model must not."""
+        return any(exchange.private for exchange in (self.exchange, *self.conversation.exchanges))
 
     def emit(self, event: TurnEvent) -> None:
         self.company.observe(event)
@@ -92,7 +107,7 @@ class Stage:
     async def use_model(self, model: ModelInfo) -> None:
         self.model, self.model_name = model, model.name
         self.briefing = await self.company.brief(model, model.context // _BRIEFING_SHARE)
-        self.system = Message("system", _joined(system_prompt(self.call.context, model), self.briefing.system))
+        self.system = system_message(self.call.context, model, self.briefing.system)
         self.record(private=self.exchange.private or self.briefing.private)
 
     def with_notes(self, message: str) -> str:
@@ -151,6 +166,8 @@ class Stage:
 
     def save(self) -> None:
         """Write the exchange as it now stands, over what an earlier step wrote."""
+        if not self._conversations:
+            return
         session, workspace = self.conversation.id, self.call.context.workspace
         try:
             self._row = self._conversations.save(session, workspace, self.exchange, self.first_kept, self._row)
@@ -159,6 +176,10 @@ class Stage:
             if str(error) != self._unsaved:
                 self.notice(f"This turn was not saved. {error}")
             self._unsaved = str(error)
+
+
+def system_message(context: Context, model: ModelInfo, *additions: str) -> Message:
+    return Message("system", _joined(system_prompt(context, model), *additions))
 
 
 def _joined(*parts: str) -> str:

@@ -23,7 +23,7 @@ class Parser(argparse.ArgumentParser):
 
 def defaults() -> argparse.Namespace:
     switches = dict.fromkeys(("json", "offline", "yes", "resume", "stats", "plan"), False)
-    return argparse.Namespace(model=None, session=None, tier=None, thinking=None, image=None, **switches)
+    return argparse.Namespace(model=None, session=None, tier=None, thinking=None, image=None, role="", **switches)
 
 
 def build_parser() -> Parser:
@@ -31,6 +31,9 @@ def build_parser() -> Parser:
     parser.add_argument("--version", action="version", version=f"hearth {hearth.__version__}")
     parser.add_argument("-C", dest="folder", metavar="PATH", help="act as if started in PATH")
     parser.add_argument("-p", "--prompt", metavar="TEXT", help="answer one question; piped input is attached")
+    parser.add_argument(
+        "--role", metavar="NAME", help="with -p: hand it to the planner, architect, coder, reviewer or tester"
+    )
     turns.turn_flags(parser)
     json_flag(parser)
     parser.set_defaults(run=None)

@@ -49,6 +49,8 @@ def _run() -> None:
     arguments = build_parser().parse_args([terminal.valid_text(word) for word in sys.argv[1:]], defaults())
     if arguments.prompt is not None and arguments.run:
         raise UsageError("-p asks a question, and cannot be combined with a command.")
+    if arguments.role and arguments.prompt is None:
+        raise UsageError("--role goes with -p. In a chat, write /role NAME TASK.")
     if arguments.folder:
         try:
             os.chdir(os.path.expanduser(arguments.folder))

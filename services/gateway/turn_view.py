@@ -7,6 +7,8 @@ from hearth.bus.messages.agent import (
     Finished,
     Notice,
     Planned,
+    RoleFinished,
+    RoleStarted,
     Routed,
     Sources,
     StateChanged,
@@ -24,6 +26,12 @@ from hearth.services.gateway.stats import turn_line
 def show_index_progress(update: IndexProgress) -> None:
     doing = {"words": "Indexing", "graph": "Linking", "vectors": "Embedding"}[update.stage]
     terminal.progress(f"{doing} {update.done:,} of {update.total:,}")
+
+
+def role_line(event: RoleStarted | RoleFinished) -> str:
+    if isinstance(event, RoleStarted):
+        return f"The {event.role} ({event.model}) takes over: {event.task}"
+    return f"The {event.role} {'is done' if event.ok else 'could not finish'}."
 
 
 class TurnView:
@@ -75,6 +83,8 @@ class TurnView:
                 terminal.notice(f"{receipt.tool} {event.summary}: " + ("ok" if receipt.ok else receipt.error))
                 for text in receipt.notices:
                     terminal.warning(text)
+            case RoleStarted() | RoleFinished():
+                terminal.notice(role_line(event))
             case Loading():
                 terminal.progress(f"Loading {event.model}")
             case Reading():

@@ -70,6 +70,10 @@ class Extensions(Companion):
         printed = [await self._fire(event, {"question": self.scene.question}) for event in events]
         self._printed = "\n".join(filter(None, printed))
 
+    async def standing(self, model: ModelInfo) -> str:
+        """The part of the system prompt that no question changes."""
+        return await Briefer(self.scene, self.shelf, model, self.warn).standing(self._skills)
+
     async def brief(self, model: ModelInfo, room: int) -> Briefing:
         briefer, briefing = Briefer(self.scene, self.shelf, model, self.warn), Briefing()
         system = await briefer.standing(self._skills)

@@ -11,6 +11,7 @@ from hearth.configs.paths import Home
 from hearth.configs.trust import listed_in
 from hearth.services.agent.extensions.briefing import SKILL_TOOL
 from hearth.services.agent.extensions.shelf import BrokenError, Shelf
+from hearth.services.agent.roles.table import DELEGATE_TOOL
 
 _FUNCTION = re.compile(r"^(?:async )?def (\w+)", re.MULTILINE)
 _MCP_RULE = re.compile(r"\s*(mcp_[\w*]*)")
@@ -19,7 +20,7 @@ _MCP_RULE = re.compile(r"\s*(mcp_[\w*]*)")
 def known_elsewhere(context: Context, home: Home) -> Collection[str]:
     """A rule about a tool that is broken, offline or another workspace's is no mistake, and must not stop the rest."""
     rules = context.settings.permissions
-    names = {SKILL_TOOL}
+    names = {SKILL_TOOL, DELEGATE_TOOL}
     names |= {found[1] for rule in (*rules.allow, *rules.ask, *rules.deny) if (found := _MCP_RULE.match(rule))}
     for workspace in {context.workspace, *context.settings.trusted_workspaces, *listed_in(home)}:
         shelf = Shelf(replace(context, workspace=workspace), home)

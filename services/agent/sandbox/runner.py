@@ -47,7 +47,7 @@ class Result(NamedTuple):
 class Runner:
     def __init__(self, context: Context, home: Home, paths: Paths, check: Callable[[], None]) -> None:
         self._context, self._paths, self._check = context, paths, check
-        self._cache = real(home.cache) / "sandbox" / workspace_key(paths.workspace)
+        self._cache = real(home.cache) / "sandbox" / workspace_key(real(context.workspace))
         self.backend = backends.choose_backend(context)
         self.environment = command_environment(context, paths.workspace)
         self.secrets = [entry.name for entry in survey(paths, check) if entry.kind == "secret"]

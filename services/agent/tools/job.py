@@ -5,10 +5,10 @@ import concurrent.futures
 import os
 import threading
 import time
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -22,18 +22,28 @@ from hearth.services.agent.safety.approvals import Approvals, Wish
 from hearth.services.agent.safety.audit import Audit
 from hearth.services.agent.safety.journal import Journal, printable
 from hearth.services.agent.safety.ledger import Ledger
-from hearth.services.agent.safety.paths import Paths
+from hearth.services.agent.safety.paths import Paths, blocked
 from hearth.services.agent.safety.rules import Rules, Subject
 from hearth.services.agent.tools.catalog import all_tools
 from hearth.services.agent.tools.tool import Tool
 
 T = TypeVar("T")
+MOST_SECONDS = 3600.0
+EditRule = Callable[[str], str]  # from a file's name to why it may not be changed, if it may not
+
+
+class StandIn(NamedTuple):
+    """A copy of the workspace that tools work on in its place. The index is still that of the original."""
+
+    root: Path
+    records: Path  # takes its ledger, which goes when the copy does
+    variables: Mapping[str, str]  # for its commands, over the usual ones
 
 
 class Bench:
     """What the calls of one turn share."""
 
-    def __init__(self, call: Call, home: Home, turn: str, extra: Sequence[Tool] = ()) -> None:
+    def __init__(self, call: Call, home: Home, turn: str, extra: Sequence[Tool], stand_in: StandIn | None) -> None:
         self.call, self.home, self.turn = call, home, turn
         self.loop = asyncio.get_running_loop()
         self.tools = all_tools() | {tool.name: tool for tool in extra if tool.name not in all_tools()}
@@ -43,8 +53,12 @@ class Bench:
             from hearth.services.agent.extensions.tool_names import known_elsewhere
 
             self.rules = Rules(call.context.settings.permissions, {*self.tools, *known_elsewhere(call.context, home)})
-        self.paths = Paths(call.context, home, self.rules)
-        self.ledger = Ledger(home, self.paths.workspace)
+        place = replace(call.context, workspace=str(stand_in.root)) if stand_in else call.context
+        self.paths = Paths(place, home, self.rules)
+        self.ledger = Ledger(replace(home, data=str(stand_in.records)) if stand_in else home, self.paths.workspace)
+        self.variables = stand_in.variables if stand_in else {}
+        self.withheld = frozenset[str]()  # tools that exist, and are not for this work
+        self.edit_rules: list[EditRule] = []
         self.audit = Audit(home, call.context.workspace, turn)
         self.loaded: list[str] = []  # the tools that are offered besides the core, in the order asked for
 
@@ -64,7 +78,18 @@ class Job:
         self.exit_status: int | None = None
         self.sandbox: str | None = None
         self.waited = 0.0
+        self.most_seconds = MOST_SECONDS  # whatever timeout the call asks for
         self.approved = False  # whether the rules about the tool as a whole have had their say
+
+    def bound(self, seconds: float, characters: int | None) -> None:
+        tools = self.settings.tools
+        self.most_seconds = min(self.most_seconds, max(round(seconds, 1), 0.1))
+        tools = replace(
+            tools,
+            timeout_seconds=min(tools.timeout_seconds, self.most_seconds),
+            output_characters=min(tools.output_characters, characters or tools.output_characters),
+        )
+        self.settings = replace(self.settings, tools=tools)
 
     def check(self) -> None:
         if self.abandoned.is_set() or self.bench.call.cancelled.is_set():
@@ -100,6 +125,10 @@ class Job:
     def permit(self, wish: Wish, **for_audit: object) -> None:
         """Returns only if the call may go ahead."""
         rules = self.bench.rules
+        changed = [subject.text for subject in wish.subjects if subject.kind == "path" and not wish.free]
+        if self.tool in self.bench.tools and self.bench.tools[self.tool].trunk == "DO":
+            for reason in filter(None, (rule(name) for rule in self.bench.edit_rules for name in changed)):
+                raise blocked(reason)
         settled = self.approved and rules.judge(self.tool, wish.subjects) == rules.judge(self.tool, [])
         if wish.free and settled and not wish.warning:
             return

@@ -20,14 +20,20 @@ from hearth.services.agent.tools.job import Job
 from hearth.services.agent.tools.tool import Text, tool
 from hearth.services.lib.redact import redact
 
-Timeout = Annotated[float, Meta(ge=0, le=3600)]
+Timeout = Annotated[float, Meta(ge=0)]
 _SILENT = "It succeeded, and printed nothing."
 _LONG = "The middle was cut. Send the output to a file, and grep that."
 
 
 def runner_for(job: Job) -> Runner:
     job.paths.require_project()
-    return Runner(job.context, job.bench.home, job.paths, job.check)
+    runner = Runner(job.context, job.bench.home, job.paths, job.check)
+    runner.environment |= job.bench.variables
+    return runner
+
+
+def _seconds(job: Job, timeout: float) -> float:
+    return min(timeout, job.most_seconds) or job.settings.tools.timeout_seconds
 
 
 def folder_in_workspace(job: Job, written: str) -> Path:
@@ -103,7 +109,7 @@ def shell(job: Job, command: Text, folder: Text = ".", timeout: Timeout = 0, net
     subjects = examine(command, job.paths, place)
     runner = runner_for(job)
     program = "bash" if shutil.which("bash", path=runner.environment["PATH"]) else "/bin/sh"
-    seconds = timeout or job.settings.tools.timeout_seconds
+    seconds = _seconds(job, timeout)
     return execute(
         job, runner, Command([program, "-c", command], place, seconds, network=network), command, subjects, command
     )
@@ -114,6 +120,6 @@ def python(job: Job, code: Text, folder: Text = ".", timeout: Timeout = 0, netwo
     """Run Python code with the project's interpreter, in the sandbox. Print what you want to see."""
     place, runner = folder_in_workspace(job, folder), runner_for(job)
     program = "python3" if shutil.which("python3", path=runner.environment["PATH"]) else "python"
-    seconds = timeout or job.settings.tools.timeout_seconds
+    seconds = _seconds(job, timeout)
     command = Command([program, "-u", "-"], place, seconds, code.encode(), network)
     return execute(job, runner, command, code, [Subject("command", program)], f"{program} <{digest(code.encode())}>")

@@ -69,8 +69,11 @@ def save(job: Job, edits: Sequence[Edit], *, check_syntax: bool = True) -> str:
         before = old.text if old else ""
         if new and new.count(MARK) > before.count(MARK) and redact(before) != before:
             raise HearthError(f"{name} holds a secret that was shown as {MARK}. Use edit_file on the lines around it.")
-        if new is not None and check_syntax:
-            syntax.check_syntax(name, before, new)
+        if new is not None and check_syntax and (problem := syntax.added_problem(name, before, new)):
+            raise HearthError(
+                f"That would break the syntax of {name} ({problem}), so nothing was changed. "
+                "Correct it, or pass check_syntax: false if the parser is wrong."
+            )
         contents.append(None if new is None else (old or Document(name)).encoded(new))
         diffs.append(diff_of(name, before, new or ""))
         shown.append(diff_of(name, redact(before), redact(new or "")))

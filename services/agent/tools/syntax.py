@@ -74,8 +74,8 @@ def _strict_problem(name: str, text: str) -> str:
     return ""
 
 
-def check_syntax(name: str, old: str, new: str) -> None:
-    """Refuse an edit that adds a syntax error. A file that has some already can still be mended step by step."""
+def added_problem(name: str, old: str, new: str) -> str:
+    """The syntax error that an edit adds, if any. A file that has some already can still be mended step by step."""
     problem = _strict_problem(name, new)
     if problem and (_strict_problem(name, old) or re.search(r"[tj]sconfig|\.vscode/|devcontainer", name)):
         problem = ""  # it was broken before, or is a kind of JSON that may have comments
@@ -87,11 +87,7 @@ def check_syntax(name: str, old: str, new: str) -> None:
             problem = f"line {flaw.start_point[0] + 1}: " + (
                 f"{flaw.type} is missing" if flaw.is_missing else "not valid"
             )
-    if problem:
-        raise HearthError(
-            f"That would break the syntax of {name} ({problem}), so nothing was changed. "
-            "Correct it, or pass check_syntax: false if the parser is wrong."
-        )
+    return problem
 
 
 def _parses(python: str) -> bool:

@@ -1,10 +1,12 @@
 """The tools of one turn: what to offer, and the one way to run a call."""
 
 import asyncio
+import copy
+import itertools
 import logging
 import secrets
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
@@ -20,7 +22,7 @@ from hearth.services.agent.safety.audit import digest
 from hearth.services.agent.safety.paths import blocked
 from hearth.services.agent.safety.undo import undo_last_turn
 from hearth.services.agent.tools import catalog
-from hearth.services.agent.tools.job import Bench, Job
+from hearth.services.agent.tools.job import MOST_SECONDS, Bench, EditRule, Job, StandIn
 from hearth.services.agent.tools.receipts import receipt_of
 from hearth.services.agent.tools.tool import Tool
 
@@ -31,11 +33,11 @@ log = logging.getLogger(__name__)
 class Toolbox:
     """Use it in a `with`. All that its calls change is one turn for `hearth undo`."""
 
-    def __init__(self, call: Call, home: Home, extra: Sequence[Tool] = ()) -> None:
+    def __init__(self, call: Call, home: Home, extra: Sequence[Tool] = (), stand_in: StandIn | None = None) -> None:
         self._call = call
-        self.bench = Bench(call, home, secrets.token_hex(6), extra)
+        self.bench = Bench(call, home, secrets.token_hex(6), extra, stand_in)
         self._thread = ThreadPoolExecutor(1, "tools")
-        self._calls = 0
+        self._numbers = itertools.count(1)
 
     def __enter__(self) -> Self:
         return self
@@ -50,10 +52,32 @@ class Toolbox:
         names = [*(name for name, tool in available.items() if tool.core), *self.bench.loaded]
         return tuple(available[name].spec for name in dict.fromkeys(names) if name in available)
 
-    async def run(self, name: str, arguments: Mapping[str, Any], veto: str = "") -> Receipt:
-        """A call that is wrong, refused or failed gives a receipt like any other. A `veto` refuses it."""
+    def narrowed(self, names: Collection[str], edit_rule: EditRule | None = None) -> Self:
+        """A part of this toolbox, in the same turn. It never has a tool or a right that this one lacks."""
+        part, whole = copy.copy(self), self.bench
+        part.bench = copy.copy(whole)
+        part.bench.tools = {name: tool for name, tool in whole.tools.items() if name in names}
+        part.bench.withheld = whole.withheld | (whole.tools.keys() - part.bench.tools.keys())
+        part.bench.edit_rules = [*whole.edit_rules, *([edit_rule] if edit_rule else [])]
+        part.bench.loaded = []
+        return part
+
+    async def run(
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        refusal: HearthError | None = None,
+        *,
+        seconds: float = MOST_SECONDS,
+        characters: int | None = None,
+    ) -> Receipt:
+        """A call that is wrong, refused or failed gives a receipt like any other.
+
+        `seconds` and `characters` bound its time and its output further than the settings do.
+        """
         job = self._job(name[:100])
-        return await self._in_thread(job, lambda: self._perform(job, arguments, veto))
+        job.bound(seconds, characters)
+        return await self._in_thread(job, lambda: self._perform(job, arguments, refusal))
 
     async def within(self, name: str, work: Callable[[Job], T]) -> T:
         """Hearth's own use of the tools' code, under the rules for `name`. It gives a value, not a receipt."""
@@ -70,8 +94,7 @@ class Toolbox:
         return await self.within("undo", work)
 
     def _job(self, name: str) -> Job:
-        self._calls += 1
-        return Job(self.bench, f"{self.bench.turn}.{self._calls}", name)
+        return Job(self.bench, f"{self.bench.turn}.{next(self._numbers)}", name)
 
     async def _in_thread(self, job: Job, work: Callable[[], T]) -> T:
         # Not Call.in_thread: giving up on one tool must not mark the whole turn as cancelled.
@@ -84,17 +107,19 @@ class Toolbox:
                 await asyncio.gather(result, return_exceptions=True)
                 raise
 
-    def _perform(self, job: Job, arguments: Mapping[str, Any], veto: str) -> Receipt:
+    def _perform(self, job: Job, arguments: Mapping[str, Any], refusal: HearthError | None) -> Receipt:
         began = time.monotonic()
         tool, error, encoded = None, None, b""
         try:
+            if job.tool in self.bench.withheld:
+                raise blocked(f"{job.tool} is not among the tools for this work.")
             tool = catalog.tool_named(job.tool, self.bench.tools)
             if obstacle := catalog.obstacle(tool, job.context):
                 raise obstacle
             if len(encoded := msgspec.json.encode(arguments)) > MAX_ARGUMENT_BYTES:
                 raise UsageError(f"A call's arguments may be {MAX_ARGUMENT_BYTES >> 20} MB at most. Send less.")
-            if veto:
-                raise blocked(veto)
+            if refusal:
+                raise refusal
             checked = tool.checked(arguments)
             if not tool.asks_for_itself:
                 job.permit(Wish(f"Run {tool.name}?", encoded.decode(), free=True))

@@ -7,10 +7,10 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from hearth.bus.messages.indexer import Index
+from hearth.bus.call import Call
 from hearth.bus.messages.retriever import QueryGraph
 from hearth.bus.messages.tools import Receipt
-from hearth.configs.errors import Code, HearthError
+from hearth.services.agent.retrieval import ask_index
 from hearth.services.agent.task import Task
 from hearth.services.agent.wording import commands_in, wants_of
 from hearth.services.agent.work import report
@@ -46,10 +46,18 @@ def run_command(path: str) -> str:
     return f"{RUNNERS[suffix_of(path)]} {shlex.quote(path)}" if suffix_of(path) in RUNNERS else ""
 
 
+async def reaching_tests(call: Call, path: str, *, all_or_none: bool = False) -> list[str]:
+    """The test files that the graph leads to from a file, nearest first."""
+    reach = await ask_index(call, QueryGraph("blast", path))
+    if not reach or (all_or_none and reach.truncated):
+        return []
+    return list(dict.fromkeys(node.path for node in sorted(reach.tests, key=lambda node: node.depth)))
+
+
 class Checks:
     def __init__(self, desk: Desk, task: Task) -> None:
         self._desk = desk
-        self._root = Path(desk.stage.call.context.workspace)
+        self._root = desk.toolbox.bench.paths.workspace
         # "Add a script that runs pytest" names no check.
         clauses = [
             c for c in task.clauses if "create" not in wants_of(c) or re.search(r"(?i)\bpass|verif|succe|until", c)
@@ -71,13 +79,13 @@ class Checks:
 
     @property
     def failing(self) -> bool:
-        return bool(self.last and not self.last.ok and self.last.code not in (Code.DECLINED, Code.BLOCKED))
+        return bool(self.last and not self.last.ok and not self.last.refused)
 
     async def run(self, command: str, *, as_check: bool = True) -> Receipt:
         desk = self._desk
         if stale := [change.path for change in report.net_changes(desk.entries) if change.path.endswith(".py")]:
             # Python would take a file that changed within a second, and kept its size, to be the one it compiled.
-            await desk.toolbox.within("shell", lambda job: _drop_compiled(job.paths.workspace, stale))
+            await desk.toolbox.within("shell", lambda job: drop_compiled(job.paths.workspace, stale))
         with desk.stage.states.during("verifying" if as_check else "executing"):
             receipt = await desk.run("shell", command=command)
         if (
@@ -133,7 +141,7 @@ class Checks:
 
     async def affected(self, changed: Sequence[str]) -> str:
         python = [path for path in changed if path.endswith(".py")]
-        tests = [path for path in python if _is_test_module(path)] + await self._reaching(python)
+        tests = [path for path in python if is_test_module(path)] + await self._reaching(python)
         if tests:
             return f"{_PYTEST} {shlex.join(list(dict.fromkeys(tests))[:_MOST_TEST_FILES])}"
         for path in changed:
@@ -142,26 +150,18 @@ class Checks:
         return ""
 
     async def _reaching(self, paths: Sequence[str]) -> list[str]:
-        """The test files that the graph leads to from these."""
-        bus, found = self._desk.stage.call.bus, list[str]()
         edited = {c.path for c in report.net_changes(self._desk.entries) if c.kind == "changed"}
-        try:
-            for path in [path for path in paths if path in edited][:_MOST_TEST_FILES]:
-                async for _ in bus.stream(Index()):
-                    pass
-                reach = await bus.call(QueryGraph("blast", path))
-                found += [node.path for node in sorted(reach.tests, key=lambda node: node.depth)]
-        except HearthError:
-            return []
-        return [path for path in found if _is_test_module(path)]
+        paths = [path for path in paths if path in edited][:_MOST_TEST_FILES]
+        found = [test for path in paths for test in await reaching_tests(self._desk.stage.call, path)]
+        return list(filter(is_test_module, found))
 
     async def whole_suite(self, files: Sequence[str], *, only: bool = False) -> str:
         """The command that runs the tests among `files`. With `only`, it runs no others if that can be helped."""
-        if only and (modules := list(dict.fromkeys(filter(_is_test_module, files)))):
+        if only and (modules := list(dict.fromkeys(filter(is_test_module, files)))):
             return f"{_PYTEST} {shlex.join(modules)}"
         if self._desk.settings.check:
             return self._desk.settings.check
-        if any(map(_is_test_module, files)):
+        if any(map(is_test_module, files)):
             return _PYTEST
         for family in ("javascript", *_BY_MANIFEST, "c"):
             if command := await self._of_project(family, ""):
@@ -186,11 +186,11 @@ class Checks:
         return ""
 
 
-def _is_test_module(path: str) -> bool:
+def is_test_module(path: str) -> bool:
     return bool(re.fullmatch(r"test_.*\.py|.*_test\.py", os.path.basename(path)))
 
 
-def _drop_compiled(root: Path, paths: Sequence[str]) -> None:
+def drop_compiled(root: Path, paths: Sequence[str]) -> None:
     for path in map(root.joinpath, paths):
         cache = path.with_name("__pycache__")
         if cache.resolve() == cache and cache.is_dir():

@@ -1,18 +1,22 @@
 """Every tool call of a turn passes here: budgets, repeats, vetoes, events and receipts."""
 
+import contextlib
 import json
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
-
 from hearth.bus.messages.agent import ToolFinished, ToolStarted
-from hearth.bus.messages.tools import Receipt
-from hearth.configs.errors import Code, HearthError
+from hearth.bus.messages.tools import Change, Receipt
+from hearth.configs.errors import HearthError, UsageError
+from hearth.services.agent.safety.journal import State
+from hearth.services.agent.safety.paths import blocked
 from hearth.services.agent.stage import Stage
+from hearth.services.agent.tools import catalog
+from hearth.services.agent.tools.document import Document
+from hearth.services.agent.tools.job import Job
 from hearth.services.agent.tools.reading import open_document
-from hearth.services.agent.tools.tool import Tool
 from hearth.services.agent.tools.toolbox import Toolbox
 from hearth.services.agent.work import report
 from hearth.services.lib.redact import redact
@@ -21,7 +25,20 @@ _MOST_REPEATS = 3
 _MOST_FAILURES_IN_A_ROW = 8
 _MOST_RETURNS = 3  # of one file to the same content
 _LONGEST_SUMMARY = 160
-_TELLING = ("command", "path", "source", "symbol", "pattern", "query", "message", "name", "url", "code", "folder")
+_TELLING = (
+    "command",
+    "path",
+    "source",
+    "symbol",
+    "pattern",
+    "query",
+    "message",
+    "name",
+    "url",
+    "code",
+    "folder",
+    "role",
+)
 
 
 class Stopped(Exception):
@@ -35,15 +52,23 @@ class Entry(NamedTuple):
 
 
 class Desk:
-    def __init__(self, stage: Stage, toolbox: Toolbox, tools: Mapping[str, Tool]) -> None:
+    """A role's desk has a `parent`, whose budgets it spends and whose entries it adds to."""
+
+    def __init__(self, stage: Stage, toolbox: Toolbox, parent: "Desk | None" = None) -> None:
         self.stage, self.toolbox = stage, toolbox
         self.entries: list[Entry] = []
         self.settings = stage.call.context.settings.agent
-        self.trunks = {name: tool.trunk for name, tool in tools.items()}
-        self._tools = tools
+        self.tools = {tool.name: tool for tool in catalog.available(stage.call.context, toolbox.bench.tools)}
+        self.trunks = {name: tool.trunk for name, tool in self.tools.items()}
+        self._above: list[Desk] = [parent, *parent._above] if parent else []
+        self._top = self._above[-1] if parent else self
         self._steps = self._calls = self._repeats = self._failures = 0
         self._made: Counter[str] = Counter()  # the calls since anything last changed
         self._contents: Counter[tuple[str, str | None]] = Counter()
+
+    @property
+    def depth(self) -> int:
+        return len(self._above)
 
     @property
     def receipts(self) -> list[Receipt]:
@@ -51,25 +76,32 @@ class Desk:
 
     @property
     def schemas(self) -> dict[str, dict[str, Any]]:
-        return {name: tool.spec.schema for name, tool in self._tools.items()}
+        return {name: tool.spec.schema for name, tool in self.tools.items()}
+
+    @property
+    def steps_left(self) -> int:
+        return self.settings.steps - self._top._steps
 
     def next_step(self) -> None:
-        if self._steps >= self.settings.steps:
+        if self.steps_left <= 0:
             raise Stopped(f"The limit of {self.settings.steps} steps was reached. Raise agent.steps, or ask for less.")
-        self._steps, self._calls = self._steps + 1, 0
+        self._top._steps += 1
+        self._calls = 0
 
     async def run(self, name: str, /, **arguments: Any) -> Receipt:
         """A call that Hearth's own code makes, within bounds of its own."""
-        return await self._call(name, arguments, "")
+        return await self._call(name, arguments, "", None)
 
-    async def run_for_model(self, name: str, arguments: Mapping[str, Any], error: str = "") -> Receipt:
-        """A call that a model chose, which may be one more of the same."""
+    async def run_for_model(
+        self, name: str, arguments: Mapping[str, Any], error: str = "", characters: int | None = None
+    ) -> Receipt:
+        """A call that a model chose, which may be one more of the same. It has room for `characters` of output."""
         key = json.dumps([name, arguments], sort_keys=True, default=str)
         self._made[key] += 1
         if not error and self._made[key] > 1:
             self._repeats += 1
             error = "This very call was made already, and nothing has changed since. Use its result, or stop."
-        receipt = await self._call(name, arguments, error)
+        receipt = await self._call(name, arguments, error, characters)
         if receipt.changes or (receipt.ok and receipt.trunk == "DO"):
             self._made = Counter([key] * (not receipt.changes or receipt.exit_status is not None))
         self._contents.update((change.path, change.after) for change in receipt.changes if change.after)
@@ -82,9 +114,9 @@ class Desk:
             raise Stopped(f"The model kept changing {undone} back and forth.")
         return receipt
 
-    async def _call(self, name: str, arguments: Mapping[str, Any], error: str) -> Receipt:
-        stage, name = self.stage, name[:100]
-        left = self.settings.tool_seconds - stage.meter.tool_s
+    async def _call(self, name: str, arguments: Mapping[str, Any], error: str, characters: int | None) -> Receipt:
+        stage, top, name = self.stage, self._top, name[:100]
+        left = self.settings.tool_seconds - top.stage.meter.tool_s
         if left <= 0:
             raise Stopped(f"Tools have used the turn's {self.settings.tool_seconds:g} s. Raise agent.tool_seconds.")
         self._calls += 1
@@ -92,35 +124,20 @@ class Desk:
             raise Stopped(f"A step needed over {self.settings.calls_per_step} calls. Raise agent.calls_per_step.")
         summary = summary_of(arguments)
         stage.emit(ToolStarted(name, self.trunks.get(name), summary))
-        if error:
-            trunk = self.trunks.get(name)
-            receipt = Receipt("", name, trunk, False, "failure", "", error, Code.USAGE, "", [], None, None, [], 0.0)
-        else:
-            receipt = await self._within(left, name, arguments)
-        stage.meter.tool_s += receipt.seconds
-        self.entries.append(Entry(arguments, summary, receipt))
+        veto = "" if error else await stage.company.before_tool(name, arguments)
+        refusal = UsageError(error) if error else blocked(veto) if veto else None
+        receipt = await self.toolbox.run(name, arguments, refusal, seconds=left, characters=characters)
+        top.stage.meter.tool_s += receipt.seconds
+        for desk in (self, *self._above):
+            desk.entries.append(Entry(arguments, summary, receipt))
+            if receipt.changes and desk is not self:
+                desk._made.clear()
         stage.emit(ToolFinished(summary, receipt))
-        so_far = f"{report.of_receipts(self.entries)}\nThe turn was cut short.".strip()
-        stage.record(steps=tuple(map(report.step_line, self.entries)), reply=so_far, answer=so_far, complete=False)
-        stage.save()
+        so_far = f"{report.of_receipts(top.entries)}\nThe turn was cut short.".strip()
+        top.stage.record(steps=tuple(map(report.step_line, top.entries)), reply=so_far, answer=so_far, complete=False)
+        top.stage.save()
         await stage.company.after_tool(arguments, receipt)
         return receipt
-
-    async def _within(self, seconds: float, name: str, arguments: Mapping[str, Any]) -> Receipt:
-        call, context = self.stage.call, self.stage.call.context
-        veto = await self.stage.company.before_tool(name, arguments)
-        if name in ("shell", "python") and "timeout" in arguments:
-            try:
-                arguments = {**arguments, "timeout": min(float(arguments["timeout"]), seconds)}
-            except (TypeError, ValueError):
-                arguments = {key: value for key, value in arguments.items() if key != "timeout"}
-        tools = context.settings.tools
-        tools = replace(tools, timeout_seconds=min(tools.timeout_seconds, max(round(seconds, 1), 0.1)))
-        call.use_context(replace(context, settings=replace(context.settings, tools=tools)))
-        try:
-            return await self.toolbox.run(name, arguments, veto)
-        finally:
-            call.use_context(context)
 
     async def peek(self, path: str) -> str | None:
         """A file's text for Hearth's own use, under the rules for reading. None if it cannot be read."""
@@ -128,6 +145,20 @@ class Desk:
             return await self.toolbox.within("read_file", lambda job: open_document(job, path).text)
         except (HearthError, OSError):
             return None
+
+    async def rewrites(self) -> dict[str, tuple[str, str]]:
+        """Each text file that an edit has made or changed, as it was and as it is."""
+
+        def saved(job: Job, change: Change) -> str:
+            data = job.journal.content(State("file", change.before)) if change.before else b""
+            return Document(change.path, data).text
+
+        found = {}
+        for change in report.net_changes([entry for entry in self.entries if entry.receipt.exit_status is None]):
+            if change.after and (new := await self.peek(change.path)) is not None:
+                with contextlib.suppress(HearthError):
+                    found[change.path] = await self.toolbox.within("read_file", partial(saved, change=change)), new
+        return found
 
 
 def done(receipt: Receipt) -> Receipt:

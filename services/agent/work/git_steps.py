@@ -50,7 +50,7 @@ class Git:
             for name in _UNSTAGED.findall(status)
         ]
         if not own or _EVERYTHING.search(asked):
-            await scope.look()
+            await scope.list_files()
             own = [*scope.files, *(path for path in changed if not scope.exists(path))]
         paths = [
             os.path.relpath(path, folder)

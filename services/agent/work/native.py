@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from hearth.bus.messages.agent import Planned
 from hearth.bus.messages.inference import Generate, Message, ToolCall, assistant_message
 from hearth.bus.messages.tools import Receipt
-from hearth.configs.errors import Code
 from hearth.services.agent.answering import STOPPED_EARLY, Answering
+from hearth.services.agent.roles.table import DELEGATE_TOOL, ROLES, WORDS
 from hearth.services.agent.shipped import WORK
 from hearth.services.agent.task import Task
 from hearth.services.agent.work import report
@@ -18,14 +19,20 @@ from hearth.services.agent.work.call_repair import calls_in_text, may_be_a_call,
 from hearth.services.agent.work.checks import Checks
 from hearth.services.agent.work.desk import Desk, Stopped, summary_of
 
+if TYPE_CHECKING:
+    from hearth.services.agent.roles.team import Team
+
 _WORDS = WORK["native"]
 _MOST_REFUSED = 20  # calls past the budget that are each told so; any more are dropped from the reply
 _MOST_REPAIRS = 3  # each is a whole round of the model's own calls
 
 
 class NativeLoop:
-    def __init__(self, desk: Desk, task: Task, checks: Checks, answering: Answering) -> None:
+    def __init__(
+        self, desk: Desk, task: Task, checks: Checks, answering: Answering, team: "Team | None" = None
+    ) -> None:
         self._desk, self._stage, self._task, self._checks, self._answering = desk, desk.stage, task, checks, answering
+        self._team = team
         self._fitter = answering.fitter(desk.toolbox.specs())
         self._unapproved = is_plan_mode(desk.stage)
         self._nudged = False
@@ -123,10 +130,16 @@ class NativeLoop:
         return [await self._result(call) for call in calls[:most]] + refused
 
     async def _result(self, call: ToolCall) -> Message:
-        receipt = await self._desk.run_for_model(call.name, call.arguments, call.error)
+        # As characters, the context's tokens are about a third of it.
+        receipt = await self._desk.run_for_model(call.name, call.arguments, call.error, self._fitter.room)
+        if receipt.ok and call.name == DELEGATE_TOOL and self._team:
+            done = await self._team.delegate(ROLES[call.arguments["role"]], call.arguments["task"])
+            return Message(
+                "tool", done.report[-self._fitter.room :] or "Done.", tool_call_id=call.id, is_error=not done.ok
+            )
         if receipt.ok and receipt.trunk == "SPEAK":
             self._stage.say_apart(report.without_false_claims(receipt.output, self._desk.entries))
-        return Message("tool", _told(receipt, self._fitter.room), tool_call_id=call.id, is_error=not receipt.ok)
+        return Message("tool", _told(receipt), tool_call_id=call.id, is_error=not receipt.ok)
 
     async def _approve(self, steps: Sequence[str]) -> None:
         with self._stage.states.during("planning"):
@@ -150,9 +163,11 @@ class NativeLoop:
             self._nudged = True
             return str(_WORDS["nudge"])
         failed = await self._checks.after_changes()
-        if failed and failed.code not in (Code.DECLINED, Code.BLOCKED) and self._repairs:
+        if failed and not failed.refused and self._repairs:
             self._repairs -= 1
             return str(_WORDS["failed"].format(command=self._checks.command, output=report.tail(failed.output, 60)))
+        if self._team and not self._shortfall() and (findings := await self._team.review()):
+            return WORDS["findings"].format(findings="\n".join(map(str, findings)))
         return ""
 
     def _shortfall(self) -> str:
@@ -163,20 +178,15 @@ class NativeLoop:
         for entry in reversed(acts):
             # A failure that the model went on from is no shortfall, unless its file never got the change.
             path = entry.arguments.get("path")
-            refused = entry.receipt.code in (Code.DECLINED, Code.BLOCKED)
             informs = not self._task.changes and entry.receipt.exit_status is not None  # as a failing test does
             if not (entry.receipt.ok or informs) and (
-                entry is acts[-1] or refused or (isinstance(path, str) and not changed)
+                entry is acts[-1] or entry.receipt.refused or (isinstance(path, str) and not changed)
             ):
                 return f"{entry.receipt.tool} {entry.summary}: {entry.receipt.error}"
         return "The model made no change and ran nothing." if self._task.changes and not acts else ""
 
 
-def _told(receipt: Receipt, characters: int) -> str:
-    """A result as the model reads it. One may take about a third of the context."""
-    output = receipt.output
-    if len(output) > characters:
-        half = characters // 2
-        output = f"{output[:half]}\n[{len(output) - characters:,} characters left out]\n{output[-half:]}"
+def _told(receipt: Receipt) -> str:
+    """A result as the model reads it."""
     notes = [receipt.error, *receipt.notices, receipt.hint]
-    return "\n".join(filter(None, [output, *(f"[{note}]" for note in notes if note)])) or "Done."
+    return "\n".join(filter(None, [receipt.output, *(f"[{note}]" for note in notes if note)])) or "Done."

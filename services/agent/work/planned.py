@@ -2,9 +2,11 @@
 
 import shlex
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from hearth.bus.messages.agent import Planned
 from hearth.services.agent.intent import with_referent
+from hearth.services.agent.review import Finding
 from hearth.services.agent.task import Task
 from hearth.services.agent.tools.tool import Tool
 from hearth.services.agent.wording import sentence, verb_kind
@@ -27,9 +29,15 @@ from hearth.services.agent.work.planning.scope import Scope
 from hearth.services.agent.work.planning.steps import EACH, Step
 from hearth.services.agent.work.proving import Proving, Surprise
 
+if TYPE_CHECKING:
+    from hearth.services.agent.roles.team import Team
+
 
 class PlannedWork:
-    def __init__(self, desk: Desk, task: Task, checks: Checks, tools: Sequence[Tool]) -> None:
+    def __init__(
+        self, desk: Desk, task: Task, checks: Checks, tools: Sequence[Tool], team: "Team | None" = None
+    ) -> None:
+        self._team = team
         self._desk, self._stage, self._task = desk, desk.stage, task
         self._tools = {tool.name: tool for tool in tools}
         self._scope = Scope(desk, task)
@@ -81,14 +89,27 @@ class PlannedWork:
         self._looking.answers_later = any(one.verb == "answer" for one in self._plan)
         for step in self._plan:
             if step.verb in ("stage", "commit"):
-                await self._proving.verify()
+                await self._verify()
             tried.append(step)
             loops = step.target == EACH and step.verb in ("edit", "read", "move")
             for target in self._looking.found if loops else [step.target]:
                 self._desk.next_step()
                 await self._take(step, target)
             self.carried_out.append(str(step))
+        await self._verify()
+
+    async def _verify(self) -> None:
         await self._proving.verify()
+        while self._team and (findings := await self._team.review()):
+            # What code made to the letter of the request is not the model's to second-guess.
+            if not await self._proving.heed([found for found in findings if found.path in self.files.touched]):
+                break
+
+    async def work_on(self, findings: Sequence[Finding]) -> None:
+        """In place of a plan, for "fix what the reviewer finds"."""
+        await self._scope.list_files()
+        if findings and not await self._proving.heed(findings, with_request=False):
+            raise Stopped("The model made no sound change for what the reviewer found.")
 
     async def _take(self, step: Step, target: str) -> None:
         files, task, scope = self.files, self._task, self._scope

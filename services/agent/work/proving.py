@@ -1,18 +1,22 @@
 """The steps that run something, and repair what it shows: `fix`, `run`, and the check after an edit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from hearth.bus.messages.tools import Receipt
-from hearth.configs.errors import Code
 from hearth.services.agent.fences import fenced
+from hearth.services.agent.review import Finding
+from hearth.services.agent.roles.table import WORDS
 from hearth.services.agent.task import Task
+from hearth.services.agent.tools import syntax
 from hearth.services.agent.wording import sentence
 from hearth.services.agent.work import report
 from hearth.services.agent.work.checks import Checks, run_command
+from hearth.services.agent.work.coding import regions
 from hearth.services.agent.work.coding.coder import Files
 from hearth.services.agent.work.coding.editing import edit
 from hearth.services.agent.work.coding.failures import read_failure
 from hearth.services.agent.work.coding.mending import Mender, without_wrong_tests
+from hearth.services.agent.work.coding.rewriting import rewritten
 from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.desk import Stopped
 from hearth.services.agent.work.planning.offers import describes_the_fault
@@ -20,6 +24,7 @@ from hearth.services.lib.syntax.languages import is_test
 
 _SHOWN_LINES = 60
 _LONGEST_AIM = 400
+_MOST_HEEDED = 3
 
 
 class Surprise(Exception):
@@ -68,7 +73,7 @@ class Proving:
 
     async def verify(self) -> None:
         if failed := await self._checks.after_changes():
-            if failed.code in (Code.DECLINED, Code.BLOCKED):
+            if failed.refused:
                 self._stage.notice("The change is unchecked, because its check was not allowed to run.")
             else:
                 await self._mend(failed)
@@ -82,6 +87,37 @@ class Proving:
         mender = Mender(files, self._checks, sentence(self._aim_of(written[-1]), self._task.text), written)
         mender.avoided |= set(files.originals.items())  # undoing the change would pass too
         await mender.mend(self._checks.command, failed)
+
+    async def heed(self, findings: Sequence[Finding], *, with_request: bool = True) -> bool:
+        """Rewrite what a reviewer faults, and keep that unless the check then fails. Returns whether it was kept."""
+        files, checks, texts = self._files, self._checks, dict[str, tuple[str, str]]()
+        last = checks.last
+        # From the end, so that the lines of the other findings stay where they are.
+        for finding in sorted((one for one in findings if one.path), key=lambda one: -one.line)[:_MOST_HEEDED]:
+            path = finding.path
+            if files.desk.steps_left <= _MOST_HEEDED + 2 or (text := await files.desk.peek(path)) is None:
+                continue  # taking it back must never run out of steps
+            files.desk.next_step()
+            region = regions.around(finding.line - 1, text, syntax.symbols_of(path, text))
+            request = sentence(self._aim_of(path), self._task.text) * with_request
+            try:
+                new = await rewritten(
+                    files, path, text, region, WORDS["fix"].format(request=request, finding=finding.text).strip()
+                )
+            except Stopped:
+                continue
+            if new != files.originals.get(path):
+                await files.change(path, text, new)
+                texts[path] = texts.get(path, (text,))[0], new
+        if not texts or not (await checks.after_changes() and checks.failing):
+            return bool(texts)
+        for path, (old, new) in texts.items():
+            files.desk.next_step()
+            await files.change(path, new, old)
+        self._stage.notice(f"What was changed for the reviewer made `{checks.command}` fail, and was taken back.")
+        if last:
+            checks.adopt(checks.command, last)
+        return False
 
     async def run_tests(self) -> None:
         if not (command := await self._checks.whole_suite(self._scope.files)):

@@ -39,6 +39,10 @@ def net_changes(entries: "Sequence[Entry]") -> list[Change]:
     return [change for change in net.values() if ".git" not in change.path.split("/")]
 
 
+def written_paths(entries: "Sequence[Entry]") -> list[str]:
+    return [change.path for change in net_changes(entries) if change.after]
+
+
 def step_line(entry: "Entry") -> str:
     return f"{entry.receipt.tool} {entry.summary}: {'ok' if entry.receipt.ok else entry.receipt.error[:200]}"
 

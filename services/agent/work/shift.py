@@ -1,10 +1,13 @@
 """One turn's work, from opening the toolbox to the report."""
 
 import re
+from collections.abc import Sequence
 
 from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.answering import Answering
 from hearth.services.agent.fences import fenced
+from hearth.services.agent.roles.table import Handover
+from hearth.services.agent.roles.team import Team, delegate
 from hearth.services.agent.stage import Stage
 from hearth.services.agent.task import Task, Work
 from hearth.services.agent.tools import catalog
@@ -18,9 +21,11 @@ from hearth.services.agent.work.planned import PlannedWork
 _FOCUS_PATHS = 3
 
 
-async def work_on(stage: Stage, task: Task, answering: Answering, *, native: bool) -> Work | None:
-    """None if the request turns out to need no tool."""
-    extra = await stage.company.tools()
+async def work_on(
+    stage: Stage, task: Task, answering: Answering, handovers: Sequence[Handover], *, native: bool
+) -> Work | None:
+    """The task, and then what is to be handed to roles. None if the request turns out to need no tool."""
+    extra = [*await stage.company.tools(), *[delegate] * bool(stage.call.context.settings.roles.depth)]
     tools = {
         tool.name: tool
         for tool in catalog.available(stage.call.context, {tool.name: tool for tool in extra} | catalog.all_tools())
@@ -29,7 +34,8 @@ async def work_on(stage: Stage, task: Task, answering: Answering, *, native: boo
     # A built-in tool that is merely suggested is no reason to leave the quick way to an answer.
     called_for = [name for name in wanted if name in task.services or name not in catalog.all_tools()]
     # A local model pays for each token of its tools' descriptions, so it is shown them only for work.
-    if not (task.is_work or called_for or (native and stage.model.provider != "local")):
+    has_own_work = task.is_work or called_for or (native and stage.model.provider != "local" and task.text)
+    if not (has_own_work or handovers):
         return None
     if ordered := [name for name in called_for if _is_ordered(name, task.asked)]:
         task = task._replace(services=(*task.services, *ordered))
@@ -37,15 +43,21 @@ async def work_on(stage: Stage, task: Task, answering: Answering, *, native: boo
             task = task._replace(is_work=False, changes=False)
     with Toolbox(stage.call, stage.home, extra) as toolbox:
         toolbox.bench.loaded += wanted
-        desk = Desk(stage, toolbox, tools)
-        checks = Checks(desk, task)
-        planned = PlannedWork(desk, task, checks, [tools[name] for name in called_for])
+        desk = Desk(stage, toolbox)
+        checks, team = Checks(desk, task), Team(desk, handovers)
+        planned = PlannedWork(desk, task, checks, [tools[name] for name in called_for], team)
         failure = ""
         try:
-            if native:
-                await NativeLoop(desk, task, checks, answering).run()
-            elif not await planned.run():
-                return None
+            if has_own_work and native:
+                await NativeLoop(desk, task, checks, answering, team).run()
+            elif not (has_own_work and await planned.run()):
+                if not handovers:
+                    return None
+                if task.text:
+                    await answering.by_the_model()
+            if handovers:
+                stage.states.enter("executing")
+                await team.hand_over()
         except Stopped as stop:
             failure = str(stop)
         except HearthError as error:
@@ -56,7 +68,7 @@ async def work_on(stage: Stage, task: Task, answering: Answering, *, native: boo
                 raise
             failure = str(error)  # what was changed before it must still be told
     _conclude(desk, task, checks, failure)
-    paths = [change.path for change in report.net_changes(desk.entries) if change.after][:_FOCUS_PATHS]
+    paths = report.written_paths(desk.entries)[:_FOCUS_PATHS]
     if paths:  # a follow-up's "it" is the one function that was written, or else the file
         names = planned.files.touched_names
         stage.record(focus=names * (len(names) == 1) + paths)
@@ -80,5 +92,5 @@ def _conclude(desk: Desk, task: Task, checks: Checks, failure: str) -> None:
     elif not changes and (failure or (task.changes and not lines[0])):
         lines.append("No file was changed.")
     stage.say_apart("\n".join(filter(None, lines)))
-    if desk.entries or failure:
+    if desk.entries or failure or stage.roles:
         stage.record(reply=stage.answer)

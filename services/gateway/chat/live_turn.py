@@ -11,6 +11,7 @@ from hearth.services.gateway import diffs
 from hearth.services.gateway.chat.markdown import MarkdownStream
 from hearth.services.gateway.chat.screen import Screen, text_of
 from hearth.services.gateway.slash.blocks import Gauge
+from hearth.services.gateway.turn_view import role_line
 
 _THOUGHT_LINES = 2
 _STAGES = {"words": "Indexing", "graph": "Linking", "vectors": "Embedding"}
@@ -58,6 +59,8 @@ class LiveTurn:
                 self._keep([self._tool_line(event)])
                 self._keep([line for text in event.receipt.notices for line in self._said(text, "yellow")])
                 screen.doing = ""
+            case agent.RoleStarted() | agent.RoleFinished():
+                self._keep(self._said(role_line(event), "cyan"))
             case agent.Planned():
                 steps = [line for n, step in enumerate(event.steps, 1) for line in self._said(f"  {n}. {step}", "")]
                 self._keep([Text("Plan", "bold"), *steps])

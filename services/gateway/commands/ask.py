@@ -33,7 +33,15 @@ def ask(arguments: argparse.Namespace) -> None:
 
     async def work(bus: Client) -> Finished:
         session, folder = await chosen_session(arguments, bus), os.path.relpath(".", invocation.workspace)
-        turn = Turn(await _expanded(arguments.prompt, bus), attachment, session, images, arguments.plan, folder)
+        turn = Turn(
+            await _expanded(arguments.prompt, bus),
+            attachment,
+            session,
+            images,
+            arguments.plan,
+            folder,
+            role=arguments.role,
+        )
         return await TurnView(stream_text=not arguments.json, stats=arguments.stats).play(bus, turn, invocation.answer)
 
     finished = invocation.run(work)

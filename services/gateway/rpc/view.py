@@ -14,6 +14,7 @@ from hearth.services.gateway.rpc.diffs import diff_contents
 from hearth.services.gateway.rpc.peer import Peer
 from hearth.services.gateway.slash import blocks
 from hearth.services.gateway.slash.state import Front
+from hearth.services.gateway.turn_view import role_line
 
 _KINDS = {
     tool: kind
@@ -54,6 +55,7 @@ class SessionView(Front):
         self._plan: list[dict[str, str]] = []
         self._mid_line = False
         self._spent = 0.0
+        self._roles: list[str] = []  # those at work, each shown as a call
 
     def update(self, variant: str, **fields: Any) -> None:
         update = {"sessionUpdate": variant, **fields}
@@ -106,6 +108,13 @@ class SessionView(Front):
             case events.Planned():
                 self._plan = [{"content": step, "priority": "medium", "status": "pending"} for step in event.steps]
                 self.update("plan", entries=self._plan)
+            case events.RoleStarted():
+                self._roles.append(self._begin_call(role_line(event), "think", status="in_progress"))
+            case events.RoleFinished() if self._roles:
+                status = "completed" if event.ok else "failed"
+                self.update(
+                    "tool_call_update", toolCallId=self._roles.pop(), status=status, content=_verbatim(event.report)
+                )
             case events.ToolStarted():
                 kind = _KINDS.get(event.tool, "read" if event.trunk == "LOOK" else "other")
                 title = f"{event.tool} {event.summary}".strip()
@@ -122,8 +131,9 @@ class SessionView(Front):
 
     def end_turn(self) -> None:
         """However it ended, nothing is left looking as if it still ran."""
-        if self._call:
-            self.update("tool_call_update", toolCallId=self._call, status="failed")
+        for call in filter(None, (self._call, *self._roles)):
+            self.update("tool_call_update", toolCallId=call, status="failed")
+        self._roles = []
         self._move_step("in_progress", "pending")
         self._call, self._plan, self._mid_line = None, [], False
 

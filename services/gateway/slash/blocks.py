@@ -56,6 +56,7 @@ class Send(Struct, frozen=True, tag=True):
 
     text: str
     plan: bool = False
+    role: str = ""
 
 
 class Leave(Struct, frozen=True, tag=True):

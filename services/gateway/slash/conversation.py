@@ -162,3 +162,15 @@ async def plan(state: ChatState, argument: str) -> list[Block]:
         return [mode]
     steps = [Line(f"{number}. {step}") for number, step in enumerate(state.plan, 1)]
     return [Heading("The last plan"), *steps, mode] if steps else [Line("No plan has been made yet."), mode]
+
+
+@command("/role NAME TASK", words="planner architect coder reviewer tester")
+async def role(_state: ChatState, argument: str) -> list[Block]:
+    """Hand a task to a role.
+
+    NAME is planner, architect, coder, reviewer or tester. It starts afresh, with tools of its own.
+    """
+    name, *task = argument.split(maxsplit=1) or [""]
+    if not task:
+        raise UsageError("/role needs a role and a task. Write /role reviewer check my changes.")
+    return [Send(task[0], role=name)]

@@ -71,7 +71,9 @@ async def turn_for(state: ChatState, send: Send) -> tuple[Turn, list[Note]]:
         notes.append(Note(f"Attached the output of {state.ran.command.splitlines()[0][:60]}."))
     state.ran, state.states = None, []
     session, mentioned = state.session or state.new_id, "\n\n".join(pieces)
-    return Turn(text, output, session, images, send.plan, state.subfolder, create=True, mentioned=mentioned), notes
+    return Turn(
+        text, output, session, images, send.plan, state.subfolder, create=True, mentioned=mentioned, role=send.role
+    ), notes
 
 
 async def _resolve(state: ChatState, name: str, notes: list[Note]) -> Passage | None:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from hearth.bus.messages.inference import Message
-from hearth.configs.errors import HearthError
 from hearth.services.agent.fences import blocks_of, fence_for, label_for
 from hearth.services.agent.shipped import WORK
 from hearth.services.agent.stage import Completion, Stage
@@ -71,11 +70,8 @@ def head_of(code: str, name: str) -> str:
 
 def flaw_of(path: str, old: str, new: str) -> str:
     """Why this text must not be saved, if it must not."""
-    try:
-        syntax.check_syntax(path, old, new)
-    except HearthError as error:
-        problem = re.search(r"\((.*)\), so nothing", str(error))
-        return f"it has a syntax error ({problem[1] if problem else error})"
+    if problem := syntax.added_problem(path, old, new):
+        return f"it has a syntax error ({problem})"
     had = imports.undefined_names(path, old)
     if names := [name for name in imports.undefined_names(path, new) if name not in had]:
         return f"it uses {names[0]}, which is not defined"

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Sequence
 
 from hearth.bus.messages.inference import Message
 from hearth.bus.messages.tools import Receipt
-from hearth.configs.errors import Code
 from hearth.services.agent.fences import fenced
 from hearth.services.agent.shipped import WORK
 from hearth.services.agent.tools import syntax
@@ -36,7 +35,7 @@ class Mender:
     async def mend(self, command: str, receipt: Receipt) -> None:
         """Returns once the command succeeds. With no command, the first sound change must do."""
         while not receipt.ok:
-            if receipt.code in (Code.DECLINED, Code.BLOCKED):
+            if receipt.refused:
                 raise Stopped(receipt.error)
             failure = read_failure(receipt.output, self._files.scope.files)
             blamed = await blame(self._files, failure, await self._named(), self._may_change)
@@ -81,7 +80,7 @@ class Mender:
             self._desk.next_step()
             await self._files.change(path, text, new)
             receipt = await self._checks.run(command)
-            if receipt.ok or receipt.code in (Code.DECLINED, Code.BLOCKED):
+            if receipt.ok or receipt.refused:
                 return receipt
             if _is_further(
                 failure, read_failure(receipt.output, self._files.scope.files), suspect, by_rule=way == "import"

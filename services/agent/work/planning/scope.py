@@ -4,13 +4,11 @@ import itertools
 import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
-from hearth.bus.messages.indexer import Index
 from hearth.bus.messages.retriever import QueryGraph, Search
 from hearth.configs.errors import HearthError, nearest
 from hearth.services.agent.intent import topic
-from hearth.services.agent.retrieval import definers
+from hearth.services.agent.retrieval import ask_index, definers
 from hearth.services.agent.task import Task
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.finding import walk
@@ -35,7 +33,7 @@ _NO_FOLDER = STOP_WORDS.union(
 class Scope:
     def __init__(self, desk: Desk, task: Task) -> None:
         self._desk, self._task = desk, task
-        self.root = Path(desk.stage.call.context.workspace)
+        self.root = desk.toolbox.bench.paths.workspace
         here = os.path.normpath(desk.stage.request.folder or ".")
         self.here = "" if here == "." or here.startswith(("..", "/")) else here
         self.files: list[str] = []
@@ -45,17 +43,18 @@ class Scope:
         self.calling: list[str] = []  # where the request speaks of callers, the files that call its names
         self.referent = ""  # the symbol of the last turn that an "it" stands for
         self.new_folders: list[str] = []
-        self._indexed = False
 
-    async def look(self) -> None:
-        """Take stock, as the workspace now is."""
-        self._indexed = False
+    async def list_files(self) -> None:
         try:
             entries = await self._desk.toolbox.within("tree", _listing)
         except HearthError:
             entries = []
         self.files = [name for name, kind in entries if kind == "file"]
         self.folders = [name for name, kind in entries if kind == "folder"]
+
+    async def look(self) -> None:
+        """Take stock, as the workspace now is."""
+        await self.list_files()
         self.new_folders = self.new_folders or [f for f in self._folders_named() if not (self.root / f).exists()]
         asked = self._task.asked
         named = [path for path in self.paths(asked) if self.exists(path)]
@@ -144,10 +143,7 @@ class Scope:
         return found or (await definers(self._desk.stage.call, name) if self.files else [])
 
     async def _callers(self, name: str) -> list[str]:
-        try:
-            result = await self._desk.stage.call.bus.call(QueryGraph("callers", name)) if await self._index() else None
-        except HearthError:
-            return []
+        result = await ask_index(self._desk.stage.call, QueryGraph("callers", name))
         return list(dict.fromkeys(node.path for node in result.hits)) if result else []
 
     async def _guess(self, asked: str) -> None:
@@ -157,12 +153,11 @@ class Scope:
             for thing in past[:1]:
                 self.likely += [thing] if thing in self.files else (await self.definers(thing))[:1]
             self.defined |= {self.referent: self.likely} if self.referent and self.likely else {}
-        if self.likely or not await self._index():
+        if self.likely or not (
+            found := await ask_index(self._desk.stage.call, Search(asked, 12, "semantic", for_answer=True))
+        ):
             return
-        try:
-            hits = (await self._desk.stage.call.bus.call(Search(asked, 12, "semantic", for_answer=True))).hits
-        except HearthError:
-            return
+        hits = found.hits
         words = set(re.findall(r"\w+", asked)[bool(verb_kind(asked)) :])
         for hit in hits:
             if (
@@ -178,16 +173,6 @@ class Scope:
         # A file in which the change can be made by rule is the one that was meant.
         exact = [p for p in paths if exact_edit(self._task.clauses[0], p, await self._desk.peek(p) or "") is not None]
         self.likely = exact[:1] or paths[:_MOST_LIKELY]
-
-    async def _index(self) -> bool:
-        if self.files and not self._indexed:
-            try:
-                async for _ in self._desk.stage.call.bus.stream(Index()):
-                    pass
-            except HearthError:
-                return False
-            self._indexed = True
-        return self._indexed
 
     def is_protected(self, path: str) -> bool:
         """Whether the request says to leave this file alone."""
