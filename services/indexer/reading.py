@@ -11,10 +11,10 @@ import msgspec
 from msgspec import Struct
 
 from hearth.configs.textfile import decode_text
-from hearth.services.indexer.admission import role_of, skipped_by_content
-from hearth.services.indexer.scan import Found
 from hearth.services.lib.codeindex.schema import id_in_file
 from hearth.services.lib.codeindex.words import index_words
+from hearth.services.lib.files.admission import role_of, skipped_by_content
+from hearth.services.lib.files.scan import Found
 from hearth.services.lib.redact import redact
 from hearth.services.lib.syntax.facts import LINK, key
 from hearth.services.lib.syntax.languages import language_of, outline_of

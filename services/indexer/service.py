@@ -18,9 +18,9 @@ from hearth.bus.worker import Worker
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.textfile import write_atomically
 from hearth.configs.workspace import is_too_broad
-from hearth.services.indexer.scan import Scanner
 from hearth.services.indexer.workspace import Workspace
 from hearth.services.lib.codeindex.schema import index_file, index_folder
+from hearth.services.lib.files.scan import Scanner
 
 log = logging.getLogger(__name__)
 # The least recently used one makes way. Its index stays, and catches up when it is next used.

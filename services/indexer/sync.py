@@ -10,8 +10,8 @@ from hearth.configs.settings import Index
 from hearth.services.indexer.helpers import in_helpers
 from hearth.services.indexer.linker import Linker, LinkJob, link_files
 from hearth.services.indexer.reading import Job, Parsed, read_files, unread
-from hearth.services.indexer.scan import Found, Scanner, shown_name
 from hearth.services.indexer.store import Store
+from hearth.services.lib.files.scan import Found, Scanner, shown_name
 
 # Called with a stage and its progress. It may raise to stop the work, which is then resumed by the next sync.
 Report = Callable[[Literal["words", "graph"], int, int], None]

@@ -22,8 +22,8 @@ from hearth.services.indexer.store import Counts, Store
 from hearth.services.indexer.sync import sync
 from hearth.services.indexer.vector_fill import VectorFill
 from hearth.services.indexer.vector_store import VectorStore, cache_file
-from hearth.services.indexer.watcher import Watcher
 from hearth.services.lib.codeindex.schema import index_file
+from hearth.services.lib.files.watcher import Watcher
 from hearth.services.lib.models.catalog import embedding_model, installed
 from hearth.services.lib.storage import delete_database
 

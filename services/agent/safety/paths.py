@@ -9,6 +9,7 @@ from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.paths import Home, find_home
 from hearth.configs.workspace import is_too_broad
 from hearth.services.agent.safety.rules import Rules, path_matches
+from hearth.services.lib.files.credentials import SECRET_FOLDERS, is_secret_name
 
 MAX_PATH_BYTES = 1024
 SYSTEM_FOLDERS = tuple(
@@ -17,12 +18,6 @@ SYSTEM_FOLDERS = tuple(
 )
 # What is in these runs later, outside the sandbox, or tells Hearth how to behave.
 PROTECTED_FOLDERS = frozenset({".git", ".hearth", ".agents"})
-_SECRET_FOLDERS = frozenset(".ssh .gnupg .aws .azure .kube .password-store keychains".split())
-_SECRET_FILE = re.compile(
-    r"\.env(?:rc|[._-].+)?|.+\.env|id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?|[._]netrc|\.(?:pypirc|pgpass|htpasswd|my\.cnf)"
-    r"|\.git-credentials|\.?(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini|txt))?|service[-_]?account.*\.json"
-    r"|kubeconfig|.+\.(?:pem|key|p12|pfx|jks|keystore|kdbx|ppk|tfstate|tfvars)"
-)
 _TEMPLATE = re.compile(r"[._-](?:example|sample|template|dist)\b")
 
 
@@ -70,8 +65,8 @@ class Paths:
         if self._rules.hides(name):
             return True
         parts = name.lower().split("/")
-        looks_secret = not _SECRET_FOLDERS.isdisjoint(parts) or (
-            not folder and bool(_SECRET_FILE.fullmatch(parts[-1])) and not _TEMPLATE.search(parts[-1])
+        looks_secret = not SECRET_FOLDERS.isdisjoint(parts) or (
+            not folder and is_secret_name(parts[-1]) and not _TEMPLATE.search(parts[-1])
         )
         if parts[-1] == ".npmrc":  # most hold only options
             looks_secret = _has_npm_login(self.workspace / name)

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from watchdog.events import EventsLostEvent
 
 from hearth.services.indexer.cards import cards_of
-from hearth.services.indexer.watcher import Watcher
 from hearth.services.lib.codeindex.schema import index_folder, open_index, open_vectors
+from hearth.services.lib.files.watcher import Watcher
 from tests.support.hearth_home import MODELS, wait_for, write_files
 from tests.support.indexes import build, update
 

@@ -12,7 +12,7 @@ from pathspec import GitIgnoreSpec
 
 from hearth.configs.settings import Index
 from hearth.configs.textfile import decode_text
-from hearth.services.indexer.admission import FOLDER_MARKERS, IGNORED_FOLDERS, skipped_by_name
+from hearth.services.lib.files.admission import FOLDER_MARKERS, IGNORED_FOLDERS, skipped_by_name
 
 MAX_DEPTH = 64
 IGNORE_FILES = (".gitignore", ".hearthignore")

@@ -3,29 +3,23 @@
 import re
 
 from hearth.services.lib.codeindex.schema import Role
+from hearth.services.lib.files.credentials import SECRET_FOLDERS, is_secret_name
 from hearth.services.lib.syntax.languages import Language, is_test, suffix_of
 
 # Never a project's own text, whatever its .gitignore says.
-IGNORED_FOLDERS = frozenset(
+IGNORED_FOLDERS = SECRET_FOLDERS.union(
     """.git .hg .svn .hearth node_modules __pycache__ .tox .nox .mypy_cache .pytest_cache .ruff_cache
-    .hypothesis .gradle .next .nuxt .terraform .idea site-packages .ssh .gnupg .aws .kube .docker""".split()
+    .hypothesis .gradle .next .nuxt .terraform .idea site-packages .docker""".split()
 )
 # A folder that holds one of these is a virtual environment or a tool's cache.
 FOLDER_MARKERS = frozenset({"pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"})
 
-_SECRET_NAME = re.compile(
-    r"\.env(?:[.\-_].*|rc)?|.*\.env|id_(?:rsa|dsa|ecdsa|ed25519).*|[._]netrc|\.(?:npmrc|pypirc|pgpass|htpasswd|my\.cnf)"
-    r"|\.git-credentials|\.?(?:[\w-]*[_.-])?(?:credentials?|secrets?)(?:[_.-][\w.-]*)?"
-    r"\.(?:json|ya?ml|toml|ini|cfg|conf|txt|xml|csv|properties)"
-    r"|\.?(?:credentials|secrets?)|service[-_]?account.*\.json|kubeconfig|.*\.tfstate(?:\.backup)?|.*_history"
-)
 _LOCK_NAME = re.compile(r".*\.lockb?|.*-lock\.(?:json|ya?ml)|npm-shrinkwrap\.json|go\.sum|pylock\..*toml")
 _GENERATED_NAME = re.compile(r".*[.-]min\.(?:js|css|mjs)|.*_pb2(?:_grpc)?\.pyi?|.*\.pb\.(?:go|cc|h)")
 _EDITOR_NAME = re.compile(r".*~|\.#.*|#.*#|\..*\.sw[a-p]|\.ds_store|\._.*")
 _BY_SUFFIX = {
     suffix: reason
     for reason, suffixes in {
-        "secret": ".pem .key .p12 .pfx .jks .keystore .kdbx .ppk .gpg .asc .tfvars .ovpn",
         "translation": ".po .pot .mo .xlf .xliff .arb .resx .strings",
         "generated": ".map .svg .snap .log .csv .tsv .ndjson .geojson .orig .rej",
         "binary": """.png .jpg .jpeg .gif .webp .ico .bmp .pdf .zip .gz .xz .bz2 .zst .tar .whl .jar .class .pyc
@@ -47,7 +41,7 @@ _OTHER_CODE = frozenset(
 
 def skipped_by_name(path: str) -> str | None:
     name = path.rpartition("/")[2].lower()
-    if _SECRET_NAME.fullmatch(name):
+    if is_secret_name(name):
         return "secret"
     if _LOCK_NAME.fullmatch(name):
         return "lock file"

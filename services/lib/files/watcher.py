@@ -8,8 +8,8 @@ from collections.abc import Callable
 from watchdog import events
 from watchdog.observers import Observer
 
-from hearth.services.indexer.admission import FOLDER_MARKERS, IGNORED_FOLDERS
-from hearth.services.indexer.scan import IGNORE_FILES
+from hearth.services.lib.files.admission import FOLDER_MARKERS, IGNORED_FOLDERS
+from hearth.services.lib.files.scan import IGNORE_FILES
 
 # Not opening or reading, which the indexer itself causes.
 _CHANGES: list[type[events.FileSystemEvent]] = [
