@@ -8,6 +8,7 @@ from hearth.bus.messages.extensions import ExpandCommand, ListExtensions
 from hearth.bus.messages.memory import AgentTombstones
 from hearth.bus.messages.review import Review
 from hearth.bus.messages.tools import ListTools, RunTool, ShowPermissions, Undo
+from hearth.bus.messages.watch import ApplyRepair, Retest
 from hearth.bus.worker import Worker
 from hearth.services.agent import forgetting, sessions
 from hearth.services.agent.conversations import Conversations
@@ -16,6 +17,7 @@ from hearth.services.agent.warming import warm_up
 
 TOOLS = "tools.handlers"
 EXTENSIONS = "extensions.handlers"
+WATCH = "watch.handlers"
 worker = Worker("agent")
 conversations = Conversations(Path(worker.home.data, "conversations.db"))
 
@@ -40,6 +42,8 @@ worker.handle(ListTools, lambda _request, call: late(TOOLS).list_tools(call, wor
 worker.handle(Undo, lambda _request, call: late(TOOLS).undo(call, worker.home))
 worker.handle(ShowPermissions, lambda request, call: late(TOOLS).show_permissions(request, call, worker.home))
 worker.handle_stream(Review, lambda request, call: late("review").review(request, call, worker.home))
+worker.handle_stream(Retest, lambda request, call: late(WATCH).retest(request, call, worker.home))
+worker.handle(ApplyRepair, lambda request, call: late(WATCH).apply_repair(request, call, worker.home))
 worker.handle(ListExtensions, lambda request, call: late(EXTENSIONS).list_extensions(request, call, worker.home))
 worker.handle(ExpandCommand, lambda request, call: late(EXTENSIONS).expand_command(request, call, worker.home))
 worker.handle(AgentTombstones, lambda _request, _call: forgetting.apply(worker.home))

@@ -11,6 +11,7 @@ from hearth.services.agent import identity, selection
 from hearth.services.agent.answering import Answering
 from hearth.services.agent.companion import Outcome
 from hearth.services.agent.conversations import Conversations
+from hearth.services.agent.relay import relayed
 from hearth.services.agent.retrieval import defines_any
 from hearth.services.agent.roles.table import Handover, handovers_in, role_named
 from hearth.services.agent.stage import Stage
@@ -31,19 +32,8 @@ class TurnRun:
         self._role = role_named(request.role) if request.role else None
         self._stage = Stage(request, call, home, conversations)
 
-    async def events(self) -> AsyncGenerator[TurnEvent]:
-        """The turn runs as a task of its own, so that code at any depth can report without being a generator."""
-        queue = self._stage.events
-        running = asyncio.create_task(self._run())
-        running.add_done_callback(lambda _: queue.put_nowait(None))
-        try:
-            while (event := await queue.get()) is not None:
-                yield event
-                queue.task_done()
-            await running
-        finally:
-            running.cancel()
-            await asyncio.wait([running])
+    def events(self) -> AsyncGenerator[TurnEvent]:
+        return relayed(self._stage.events, self._run())
 
     async def _run(self) -> None:
         stage = self._stage

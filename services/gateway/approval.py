@@ -28,11 +28,11 @@ async def decide(question: Approve, *, yes: bool) -> Verdict:
     return "no" if chosen is None else list(items)[chosen]
 
 
-async def confirm(text: str, lines: Sequence[str] = ()) -> bool | None:
+async def confirm(text: str, lines: Sequence[str] = (), *, is_diff: bool = False) -> bool | None:
     """None if the user broke off."""
     from hearth.services.gateway.picker import Item, pick
 
-    _show(Approve(text, "\n".join(lines)))
+    _show(Approve(text, "\n".join(lines), is_diff))
     chosen = await pick(text, [Item("Yes", keys=("yes",)), Item("No", keys=("no",))], 1, "[y/N], or ↑↓; then Enter")
     return None if chosen is None else chosen == 0
 

@@ -25,7 +25,12 @@ class Backend(NamedTuple):
     overlays: bool = False
 
 
-NONE = Backend("none", lambda _layout: [*_KEEPER, ""] if sys.platform == "linux" else [], False)
+def unconfined() -> list[str]:
+    """The words that only see to it that nothing outlives the command."""
+    return [*_KEEPER, ""] if sys.platform == "linux" else []
+
+
+NONE = Backend("none", lambda _layout: unconfined(), False)
 
 
 def _bubblewrap(program: str, overlays: bool, layout: Layout) -> list[str]:

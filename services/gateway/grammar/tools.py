@@ -1,6 +1,6 @@
 """Commands about the agent's tools."""
 
-from hearth.services.gateway.grammar.common import AddCommand, model_flag, offline_flag, yes_flag
+from hearth.services.gateway.grammar.common import AddCommand, flag, model_flag, offline_flag, yes_flag
 
 
 def add_commands(command: AddCommand) -> None:
@@ -20,3 +20,11 @@ def add_commands(command: AddCommand) -> None:
     model_flag(review)
     offline_flag(review)
     yes_flag(review)
+
+    watch = command("watch", "watch:watch", "run the affected tests on each save, and offer a repair if they fail")
+    about = "the command that runs the tests; {tests} in it stands for the affected test files"
+    watch.add_argument("--test", required=True, metavar="CMD", help=about)
+    watch.add_argument("--no-repair", action="store_true", help="only run the tests")
+    model_flag(watch)
+    offline_flag(watch)
+    flag(watch, "-y", "--yes", action="store_true", help="approve what a repair asks in its copy; it applies nothing")

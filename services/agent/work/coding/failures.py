@@ -73,7 +73,7 @@ def _message(section: str) -> str:
     return "\n".join(re.sub(r" at 0x[0-9a-f]+", "", line)[:160] for line in lines[:5])
 
 
-def _is_a_test(path: str, symbol: Symbol | None) -> bool:
+def is_a_test(path: str, symbol: Symbol | None) -> bool:
     in_place = symbol and (symbol.qualified.startswith("tests.") or any("test" in d.lower() for d in symbol.decorators))
     return is_test(path) or bool(re.search(r"(?:^|/)(?:tests?|check)\.\w+$", path) or in_place)
 
@@ -87,7 +87,7 @@ async def blame(files: Files, failure: Failure, named: Sequence[Suspect], may_ch
         if not 0 <= line < len(lines):
             continue
         region = regions.around(line, text, syntax.symbols_of(path, text))
-        if not _is_a_test(path, region.symbol):
+        if not is_a_test(path, region.symbol):
             suspects.append(Suspect(path, region))
             broke = broke or lines[line].strip()
         elif not test[1]:
@@ -126,6 +126,6 @@ async def _called(files: Files, code: str, near: Sequence[str]) -> list[Suspect]
             symbols = syntax.symbols_of(path, text)
             for symbol in regions.functions(symbols):
                 is_maker = symbol.qualified in (f"{name}.__init__", f"{name}.constructor")
-                if (symbol.name == name or is_maker) and not _is_a_test(path, symbol):
+                if (symbol.name == name or is_maker) and not is_a_test(path, symbol):
                     found.append((is_maker, Suspect(path, regions.of_symbol(symbol, lines_of(text)))))
     return [suspect for _, suspect in sorted(found, key=lambda pair: pair[0])]

@@ -130,7 +130,7 @@ class Mender:
         tokens = len(code) // 2 + 150
         reply = await ask_for_code(stage, path, prompt, tokens, start, before, temperature, like=code, one=bool(start))
         new, flaw = self._files.with_rewrite(path, text, region, reply.text, may_delete=False, may_comment=False)
-        return text if flaw or reply.cut or _special_cases(text, new, blamed.test[1]) else new
+        return text if flaw or reply.cut or special_cases(text, new, blamed.test[1]) else new
 
 
 async def without_wrong_tests(files: Files, checks: Checks, failed: Receipt) -> Receipt | None:
@@ -176,7 +176,7 @@ def _opening(code: str) -> str:
     return found[0] if found else code.partition("\n")[0]
 
 
-def _special_cases(old: str, new: str, test: str) -> bool:
+def special_cases(old: str, new: str, test: str) -> bool:
     """Whether the change looks for a value of the test's own, which passes the test and mends nothing."""
     values = re.findall(r"""[(,]\s*(\d{2,}|"[^"\n]{2,}"|'[^'\n]{2,}')""", test)
     return any(f"== {value}" in new and f"== {value}" not in old for value in values)

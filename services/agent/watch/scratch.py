@@ -1,0 +1,79 @@
+"""A copy of the workspace for a repair to be tried in, and what makes its tests import the copy."""
+
+import contextlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+import psutil
+
+from hearth.configs.errors import Code, HearthError
+from hearth.services.agent.safety.paths import Paths, real
+from hearth.services.agent.safety.survey import survey
+
+_PREFIX = "hearth-watch-"
+_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
+_POINTERS = ("*.pth", "*.egg-link", "__editable__*.py", "_editable_impl_*.py")
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """It also takes away those of an agent that was killed."""
+    for left in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        owner = re.match(rf"{_PREFIX}(\d{{1,7}})-", left.name)
+        if owner and not psutil.pid_exists(int(owner[1])):
+            shutil.rmtree(left, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=f"{_PREFIX}{os.getpid()}-", ignore_cleanup_errors=True) as folder:
+        yield real(folder)
+
+
+def copy_workspace(paths: Paths, copy: Path, megabytes: int, check: Callable[[], None]) -> list[Path]:
+    """All but credentials, history and caches. Returns the folders of installed packages, which are only linked."""
+    entries, linked = list(survey(paths, check)), []
+    if sum(entry.status.st_size for entry in entries if entry.kind == "file") > megabytes * 2**20:
+        advice = "Raise watch.copy_megabytes, or put a CACHEDIR.TAG file in the folders that hold bulk data."
+        raise HearthError(f"The workspace is over {megabytes} MB, too much to copy. {advice}", Code.TOO_LARGE)
+    copy.mkdir(parents=True)
+    for name, kind, _ in entries:
+        check()
+        source = paths.workspace / name
+        with contextlib.suppress(FileNotFoundError, PermissionError):
+            if kind == "folder":
+                (copy / name).mkdir()
+            elif kind == "file":
+                shutil.copy2(source, copy / name)
+            elif kind == "link":
+                target = real(source)
+                (copy / name).symlink_to(copy / paths.name(target) if paths.inside(target) else target)
+            elif kind == "sealed" and (
+                source.name == "node_modules" or any((source / marker).exists() for marker in _ENVIRONMENT_MARKERS)
+            ):
+                (copy / name).symlink_to(source)
+                linked.append(source)
+    return linked
+
+
+def moved(text: str, original: Path, copy: Path) -> str:
+    """With each mention of the workspace turned into one of the copy."""
+    return re.sub(rf"(?<![\w/.-]){re.escape(str(original))}(?![\w.-])", lambda _: str(copy), text)
+
+
+def variables_for(environment: Mapping[str, str], original: Path, copy: Path, linked: list[Path]) -> dict[str, str]:
+    """The user's own programs, and a PYTHONPATH that comes before any editable install of the original."""
+    path = environment.get("PATH", os.defpath)
+    prefixes = [*linked, *(Path(folder).parent for folder in path.split(os.pathsep) if os.path.isabs(folder))]
+    prefixes += [Path(environment[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if environment.get(name)]
+    prefixes.append(Path(environment.get("HOME", "/"), ".local"))
+    roots = [moved(environment.get("PYTHONPATH", ""), original, copy)]
+    for packages in (found for prefix in prefixes for found in prefix.glob("lib/python3*/site-packages")):
+        for pointer in (found for pattern in _POINTERS for found in packages.glob(pattern)):
+            with contextlib.suppress(OSError):
+                text = pointer.read_text(errors="replace")
+                for place in re.findall(rf"""{re.escape(str(original))}(?:/[^'"\n]*|(?=['"\n]|$))""", text):
+                    # A finder names each package, and the other kinds the folder that holds them.
+                    root = Path(place).parent if pointer.suffix == ".py" else Path(place)
+                    roots += [moved(str(root), original, copy)] * root.is_relative_to(original)
+    return {"PATH": path, "PYTHONPATH": os.pathsep.join(dict.fromkeys(filter(None, roots)))}
