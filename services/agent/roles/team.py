@@ -35,7 +35,7 @@ _FAILED = "Not done: "
 _RoleName = Literal[*ROLES]  # type: ignore[valid-type]
 
 
-@tool("LOOK", core=True, if_empty="")
+@tool("LOOK", if_empty="")
 def delegate(_job: Job, role: _RoleName, task: Text) -> str:
     """Hand a task to a role, and get its report. It sees nothing of this conversation, so tell it all it needs."""
     return ""  # the toolbox only checks, permits and records the call: the role needs the toolbox's thread itself

@@ -59,7 +59,7 @@ class Toolbox:
         part.bench.tools = {name: tool for name, tool in whole.tools.items() if name in names}
         part.bench.withheld = whole.withheld | (whole.tools.keys() - part.bench.tools.keys())
         part.bench.edit_rules = [*whole.edit_rules, *([edit_rule] if edit_rule else [])]
-        part.bench.loaded = []
+        part.bench.loaded = list(whole.loaded)
         return part
 
     async def run(

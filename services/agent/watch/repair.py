@@ -122,7 +122,11 @@ class Repair:
         if selection.has_native_loop(self._stage.model, self._call.context.settings):
             self._stage.attachment = fenced("", report.tail(receipt.output, _SHOWN_LINES))
             models = Desk(self._stage, desk.toolbox.narrowed(_MODELS_TOOLS), desk)
-            await NativeLoop(models, task, checks, Answering(self._stage)).run()
+            try:
+                await NativeLoop(models, task, checks, Answering(self._stage)).run()
+            except Stopped:
+                if not checks.passed:  # a call that was refused on the way does not spoil a repair
+                    raise
         else:
             may_change = [path for path in scope.files if not honesty.off_limits(path, self._request.command)]
             await Mender(Files(desk, scope), checks, "", may_change).mend(checks.command, receipt)

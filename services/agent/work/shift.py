@@ -19,6 +19,7 @@ from hearth.services.agent.work.native import NativeLoop
 from hearth.services.agent.work.planned import PlannedWork
 
 _FOCUS_PATHS = 3
+_ROOM_FOR_ROLES = 8192  # tokens of context; with fewer, `delegate` is loaded on demand like any other tool
 
 
 async def work_on(
@@ -42,7 +43,7 @@ async def work_on(
         if len(task.clauses) == 1:  # a file that it names is the tool's argument, and not one to edit
             task = task._replace(is_work=False, changes=False)
     with Toolbox(stage.call, stage.home, extra) as toolbox:
-        toolbox.bench.loaded += wanted
+        toolbox.bench.loaded += [delegate.name] * (stage.model.context >= _ROOM_FOR_ROLES) + wanted
         desk = Desk(stage, toolbox)
         checks, team = Checks(desk, task), Team(desk, handovers)
         planned = PlannedWork(desk, task, checks, [tools[name] for name in called_for], team)
