@@ -66,6 +66,17 @@ def _has(shape: str, text: str) -> bool:
     return bool(_SHAPES[shape].search(masked(text)))
 
 
+def is_for_elsewhere(clause: str) -> bool:
+    return _starts("elsewhere", clause)
+
+
+def may_be_an_order(task: Task) -> bool:
+    """Whether a message that is no work by the rules still says something of the code, and asks nothing."""
+    asks = "?" in task.text or any(_starts("question", c) or verb_kind(c) == "looking" for c in task.clauses)
+    is_talk = task.pasted or task.error or any(_starts(shape, task.asked) for shape in ("for_the_reply", "only_talk"))
+    return not (asks or is_talk) and len(task.asked.split()) > 3 and bool(paths_in(task.asked) or names_in(task.asked))
+
+
 def is_complaint(text: str) -> bool:
     return _has("complaint", text)
 

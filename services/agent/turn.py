@@ -15,7 +15,7 @@ from hearth.services.agent.relay import relayed
 from hearth.services.agent.retrieval import defines_any
 from hearth.services.agent.roles.table import Handover, handovers_in, role_named
 from hearth.services.agent.stage import Stage
-from hearth.services.agent.task import Task, Work, read_task
+from hearth.services.agent.task import Task, Work, may_be_an_order, read_task
 from hearth.services.agent.wording import bare_words
 
 
@@ -95,6 +95,8 @@ class TurnRun:
         elif work := await self._with_tools(task, answering, handovers):
             return work
         await answering.by_the_model()
+        if self._has_roles and may_be_an_order(task) and not stage.briefing.suffices:
+            stage.notice('No file was changed. To have that done, start with a verb such as "change" or "add".')
         return Work()
 
     async def _with_tools(self, task: Task, answering: Answering, handovers: list[Handover]) -> Work | None:

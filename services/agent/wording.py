@@ -18,7 +18,8 @@ _WANTS = {name: re.compile(pattern, FLAGS | re.MULTILINE) for name, pattern in T
 _BREAK = re.compile(
     rf"""(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)\s+ | [ \t]*\n\s*(?:(?:\d+[.)]|[-*])\s+)? | ,?\ (?:and\ )?then\ (?=\w)
     | (?:[,:]\ (?:and\ |but\ )?|\ and\ )
-      (?=(?:also\ |please\ |finally\ )?(?:{"|".join(TASK["verbs"].values())}|can\ you)(?:\ |\W*$))
+      (?=(?:also\ |please\ |finally\ )?(?:{"|".join(TASK["verbs"].values())}|can\ you)(?:\ |\W*$)
+        | {TASK["shapes"]["elsewhere"]})
     | ,?\ (?:but\ |and\ )?(?=(?:except|other\ than|apart\ from|(?<=but\ )(?:not|keep)
       |don't|do\ not|without\ (?:chang|touch|commit|edit|modif|runn)\w+)\b)""",
     FLAGS,
@@ -101,6 +102,12 @@ def bare_words(text: str) -> list[str]:
     """Plain words that stand as a name would, with no article: "make total skip refunds", "total should"."""
     after = r"(?:^|\b(?:make|have|let|does|in|to|of|for|from|fix|change|update|edit|modify|rewrite|refactor|simplify) )"
     found = re.findall(rf"(?im){after}(?=([a-z]\w+)\b)", without_paths(masked(text)))
+    found += [
+        word
+        for clause in text.split("\n")
+        if verb_kind(clause)
+        for word in re.findall(r"^\w+ ([a-z]\w+) as\b", unled(clause))
+    ]
     found += re.findall(r"(?<=[a-z,] )[A-Z][a-z]\w+", without_paths(masked(text)))
     leading = {clause.split()[0] for clause in text.split("\n") if verb_kind(clause)}
     return [word for word in dict.fromkeys(found) if word.lower() not in STOP_WORDS and word not in leading]

@@ -10,8 +10,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
+from hearth.configs.paths import Home
 from hearth.configs.settings import Settings
-from hearth.services.lib.files.scan import Scanner
+from hearth.services.lib.files.scan import Found, Scanner
 from hearth.services.lib.files.watcher import Watcher
 from hearth.services.lib.syntax.languages import language_of
 
@@ -37,8 +40,13 @@ class _Suspicion(NamedTuple):
 
 
 class Saves:
-    def __init__(self, root: Path, settings: Settings, warn: Callable[[str], None]) -> None:
+    """Call `first` and `rest` by turns, and say when the tests start and end."""
+
+    def __init__(self, root: Path, settings: Settings, home: Home, warn: Callable[[str], None]) -> None:
         self._root, self._settings, self._warn = root, settings, warn
+        # What Hearth itself writes, if that lies in the workspace.
+        own = {os.path.realpath(folder) for folder in (home.data, home.cache, home.state, home.logs, home.run)}
+        self._own = tuple(f"{place}/" for place in own | _outputs() if not root.is_relative_to(place))
         self._dirty: set[str] = set()
         self._woken = asyncio.Event()
         self._known: dict[str, _Version] = {}
@@ -147,11 +155,15 @@ class Saves:
             self._warn(f"{path} changes in every run, as if the tests wrote it. It now counts only between runs.")
         return score < _WRITTEN_BY_TESTS
 
+    def _counts(self, found: Found) -> bool:
+        is_output = found.path.endswith(".log") or f"{found.location}/".startswith(self._own)
+        return found.skipped not in _NO_SAVE and not is_output
+
     def _changes(self, places: Iterable[str]) -> dict[str, tuple[_Version | None, _Version | None]]:
         scanner, known, changes = Scanner(str(self._root), self._settings.index), self._known, {}
         for place in places:
             was = {place} if place in known else {path for path in known if not place or path.startswith(f"{place}/")}
-            now = {found.path: found.location for found in scanner.under(place) if found.skipped not in _NO_SAVE}
+            now = {found.path: found.location for found in scanner.under(place) if self._counts(found)}
             for path in was | now.keys():
                 old = known.pop(path, None)
                 if new := _version(now[path], old) if path in now else None:
@@ -159,6 +171,16 @@ class Saves:
                 if new != old:
                     changes[path] = old, new
         return changes
+
+
+def _outputs() -> set[str]:
+    """The files that this command's output may be going to: those that it has open, or a `tee` beside it has."""
+    found: set[str] = set()
+    me = psutil.Process()
+    for process in parent.children() if (parent := me.parent()) else [me]:
+        with contextlib.suppress(psutil.Error):
+            found |= {file.path for file in process.open_files() if getattr(file, "mode", "w") != "r"}
+    return {path for path in found if not language_of(path, "").grammar}
 
 
 def _version(location: str, old: _Version | None) -> _Version | None:

@@ -105,7 +105,11 @@ class Repair:
         # Only the copy is edited, and only the user's own command is run. Rules that ask or deny still hold.
         allowed = replace(settings.permissions, allow=(*settings.permissions.allow, *_EDITING, "shell"))
         self._change_settings(tools=tools, permissions=allowed)
-        return StandIn(copy, folder, scratch.variables_for(call.context.environment, self._original, copy, linked))
+        return StandIn(
+            copy,
+            folder,
+            scratch.variables_for(self._request.command, call.context.environment, self._original, copy, linked),
+        )
 
     async def _within(self, desk: Desk, failed: Narrowed) -> Repaired:
         task = read_task(self._stage.question)._replace(is_work=True, changes=True)

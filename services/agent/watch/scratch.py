@@ -61,9 +61,12 @@ def moved(text: str, original: Path, copy: Path) -> str:
     return re.sub(rf"(?<![\w/.-]){re.escape(str(original))}(?![\w.-])", lambda _: str(copy), text)
 
 
-def variables_for(environment: Mapping[str, str], original: Path, copy: Path, linked: list[Path]) -> dict[str, str]:
+def variables_for(
+    command: str, environment: Mapping[str, str], original: Path, copy: Path, linked: list[Path]
+) -> dict[str, str]:
     """The user's own programs, and a PYTHONPATH that comes before any editable install of the original."""
-    path = environment.get("PATH", os.defpath)
+    # The sandbox shows what is on PATH, and so also a program that the command names by its whole path.
+    path = os.pathsep.join([environment.get("PATH", os.defpath), *re.findall(r"(?<![\w./])(/[^\s'\"]*/bin)/", command)])
     prefixes = [*linked, *(Path(folder).parent for folder in path.split(os.pathsep) if os.path.isabs(folder))]
     prefixes += [Path(environment[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if environment.get(name)]
     prefixes.append(Path(environment.get("HOME", "/"), ".local"))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from hearth.bus.messages.agent import Planned
 from hearth.services.agent.intent import with_referent
 from hearth.services.agent.review import Finding
-from hearth.services.agent.task import Task
+from hearth.services.agent.task import Task, is_for_elsewhere
 from hearth.services.agent.tools.tool import Tool
 from hearth.services.agent.wording import sentence, verb_kind
 from hearth.services.agent.work import report
@@ -38,6 +38,8 @@ class PlannedWork:
         self, desk: Desk, task: Task, checks: Checks, tools: Sequence[Tool], team: "Team | None" = None
     ) -> None:
         self._team = team
+        self._out_of_reach = [clause for clause in task.clauses if task.changes and is_for_elsewhere(clause)]
+        task = task._replace(clauses=tuple(clause for clause in task.clauses if clause not in self._out_of_reach))
         self._desk, self._stage, self._task = desk, desk.stage, task
         self._tools = {tool.name: tool for tool in tools}
         self._scope = Scope(desk, task)
@@ -51,6 +53,15 @@ class PlannedWork:
 
     async def run(self) -> bool:
         """False if the request has no step to it."""
+        has_steps = bool(self._task.clauses or not self._out_of_reach) and await self._plan_and_execute()
+        if self._out_of_reach:
+            raise Stopped(f'Hearth has no step for "{self._out_of_reach[0]}". Name the command that does it.')
+        ran = any(receipt.exit_status is not None and receipt.tool == "shell" for receipt in self._desk.receipts)
+        if self.files.touched and not ran:
+            self._stage.notice("No test was run on what the model wrote, so read it before you rely on it.")
+        return has_steps
+
+    async def _plan_and_execute(self) -> bool:
         stage, scope = self._stage, self._scope
         stage.states.enter("planning")
         if stage.request.images and self._task.changes:

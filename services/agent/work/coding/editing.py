@@ -9,7 +9,7 @@ from hearth.services.agent.work.coding import regions
 from hearth.services.agent.work.coding.coder import Files, flaw_of
 from hearth.services.agent.work.coding.definitions import asked_definitions, without
 from hearth.services.agent.work.coding.exact_edits import exact_edit
-from hearth.services.agent.work.coding.rewriting import rewritten, with_definition
+from hearth.services.agent.work.coding.rewriting import NoChange, rewritten, with_definition
 from hearth.services.agent.work.cues import cue
 from hearth.services.lib.syntax.languages import language_of
 from hearth.services.lib.syntax.outline import Symbol
@@ -60,7 +60,9 @@ async def _by_the_model(files: Files, path: str, text: str, aim: str) -> str:
     calls = [f"{name}(" for name in files.touched_names] if path in files.scope.calling else []
     lines = lines_of(text)
     calling = [s for s in regions.functions(symbols) if any(c in "".join(lines[s.start : s.end]) for c in calls)]
-    for region in sorted(regions.to_change(aim, text, symbols, also_named=calling), key=lambda one: -one.start):
+    if not (chosen := regions.to_change(aim, text, symbols, also_named=calling)):
+        raise NoChange(f"Hearth cannot tell which part of {path} is meant. Name a function, or quote a few words.")
+    for region in sorted(chosen, key=lambda one: -one.start):
         text = await rewritten(files, path, text, region, aim)
     return text
 

@@ -14,7 +14,7 @@ _LIST_FILE = re.compile(r"ignore$|requirements[\w-]*\.txt$")
 def exact_edit(clause: str, path: str, text: str) -> str | None:
     """The text as the clause wants it, or None if it takes a model to tell."""
     bare = pattern("in_files").sub("", clause).strip()
-    for rule in (_listed, _declared, _placed_line, _removed_lines, with_value_set, _replaced):
+    for rule in (_listed, _declared, _without_unused_imports, _placed_line, _removed_lines, with_value_set, _replaced):
         if (changed := rule(bare, path, text)) is not None:
             return changed
     # "Set one to 1 and the other to 2" is two edits with one verb.
@@ -75,6 +75,10 @@ def _declared(clause: str, path: str, text: str) -> str | None:
         return None
     line = f"{asked['name']} = {value}"
     return re.sub(rf"(?m)^((?:import|from) .*\n)(?={re.escape(line)}$)", r"\1\n", imports.with_import(path, text, line))
+
+
+def _without_unused_imports(clause: str, path: str, text: str) -> str | None:
+    return imports.without_unused(text) if path.endswith(".py") and cue("removes_unused_imports", clause) else None
 
 
 def _removed_lines(clause: str, _path: str, text: str) -> str | None:

@@ -35,6 +35,26 @@ def undefined_names(path: str, text: str) -> list[str]:
     return list(dict.fromkeys(str(message.message_args[0]) for message in found))
 
 
+def without_unused(text: str) -> str | None:
+    """Less the unused names of its top-level imports. A line marked `noqa` is there for a reason, and stays."""
+    if not (tree := parsed(text)):
+        return None
+    found = checker.Checker(tree).messages
+    unused = {(m.lineno, m.message_args[0]) for m in found if isinstance(m, messages.UnusedImport)}
+    lines = lines_of(text)
+    for node in reversed(tree.body):
+        if not isinstance(node, ast.Import | ast.ImportFrom):
+            continue
+        span, module = slice(node.lineno - 1, node.end_lineno), ""
+        if isinstance(node, ast.ImportFrom):
+            module = "." * node.level + f"{node.module}." * bool(node.module)
+        kept = [alias for alias in node.names if (node.lineno, module + ast.unparse(alias)) not in unused]
+        if len(kept) < len(node.names) and not re.search(r"noqa|;", "".join(lines[span])):
+            node.names = kept
+            lines[span] = [f"{ast.unparse(node)}\n"] * bool(kept)
+    return "".join(lines)
+
+
 def python_module(importer: str, path: str, files: Collection[str]) -> str:
     """The name by which `importer` reaches the module at `path`."""
     folder, name = os.path.split(path.removesuffix(".py").removesuffix("/__init__"))

@@ -76,6 +76,7 @@ def named_in(aim: str, symbols: Sequence[Symbol]) -> list[Symbol]:
 
 
 def to_change(aim: str, text: str, symbols: Sequence[Symbol], *, also_named: Sequence[Symbol] = ()) -> list[Region]:
+    """None if the file is long, and nothing in it has a word of the request."""
     lines = lines_of(text)
     if cue("every_function", aim) and not named_in(aim, functions(symbols)):
         return [
@@ -92,17 +93,20 @@ def to_change(aim: str, text: str, symbols: Sequence[Symbol], *, also_named: Seq
     for symbol in named:
         most = SHORT_FILE_LINES if symbol.kind in CONTAINER_KINDS else _LONGEST_SYMBOL_LINES
         whole = of_symbol(symbol, lines)
-        regions.append(
-            whole if symbol.end - symbol.start < most else around(best_line(aim, lines, whole), text, symbols)
-        )
+        if symbol.end - symbol.start >= most:
+            whole = around(whole.end - 1 if (best := best_line(aim, lines, whole)) is None else best, text, symbols)
+        regions.append(whole)
     if regions:
         return regions
     if len(lines) <= SHORT_FILE_LINES:
         return [Region(0, len(lines))]
-    return [around(best_line(aim, lines, Region(0, len(lines))), text, symbols)]
+    best = best_line(aim, lines, Region(0, len(lines)))
+    if best is None and not cue("extends_a_file", aim):
+        return []
+    return [around(len(lines) - 1 if best is None else best, text, symbols)]
 
 
-def best_line(aim: str, lines: Sequence[str], within: Region) -> int:
+def best_line(aim: str, lines: Sequence[str], within: Region) -> int | None:
     """The line with most of the request's rarer words, helped by its neighbours."""
     wanted = topic(" ".join(word for word in aim.split() if not paths_in(word))) - _FILLER
     exact = [*quotes_in(aim), *names_in(aim)]
@@ -119,4 +123,4 @@ def best_line(aim: str, lines: Sequence[str], within: Region) -> int:
         )
 
     best = max(range(len(held)), key=score, default=0)
-    return within.start + best if held and score(best) else within.end - 1
+    return within.start + best if held and score(best) else None

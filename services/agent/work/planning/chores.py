@@ -47,6 +47,8 @@ def of_commands(menu: Menu, scope: Scope, clause: Clause) -> bool:
     if runs and commands:
         for command in commands:
             menu.need(clause.place, "run", command)
+    elif cue("only_pushes", clause.text):
+        menu.need(clause.place, "run", "git push")
     elif runs and "tests" in clause.wants:
         menu.need(clause.place, "test")
     elif runs and run_command(file) and not cue("runs_with_more", clause.text):

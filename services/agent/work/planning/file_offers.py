@@ -158,6 +158,11 @@ class FileOffers:
     def _tests_for(self, clause: Clause, path: str) -> None:
         scope = self._scope
         stem, suffix = os.path.splitext(os.path.basename(path))
+        if stem in ("__init__", "index", "mod"):  # it goes by its folder's name, and its tests by what they test
+            if scope.testing:
+                self._menu.need(clause.place, "edit", scope.testing[0])
+                return
+            stem = os.path.basename(os.path.dirname(path)) or stem
         its_own = re.compile(rf"(?:test_)?{re.escape(stem)}(?:[_.](?:test|spec))?\.\w+")
         if there := [other for other in scope.files if is_test(other) and its_own.fullmatch(os.path.basename(other))]:
             self._menu.need(clause.place, "edit", there[0])

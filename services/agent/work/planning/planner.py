@@ -11,13 +11,14 @@ from hearth.services.agent.intent import topic
 from hearth.services.agent.shipped import WORK
 from hearth.services.agent.stage import Stage
 from hearth.services.agent.task import Task
-from hearth.services.agent.wording import unled
+from hearth.services.agent.wording import paths_in, unled
 from hearth.services.agent.work.planning.menu import Menu
 from hearth.services.agent.work.planning.scope import Scope
 from hearth.services.agent.work.planning.steps import CHANGING, VERBS, Step, parse_plan, step
 
 _WORDS = WORK["planner"]
 _EXAMPLES = [Example(example["request"], example["steps"]) for example in WORK["examples"]]
+_EXAMPLE_PATHS = {path for example in _EXAMPLES for path in paths_in(example.request)}
 _PLAN_TOKENS = 200
 _SECOND_THOUGHTS = 0.7  # the temperature of a new plan, which must differ from the last
 _OPEN_FORMS = {
@@ -36,6 +37,18 @@ _NEEDS_ASKING = {
     r"\bgit (?:reset|restore|revert)\b": "reset|restore|revert|undo|discard|unstage",
     r"\bgit (?:checkout|stash)\b": "checkout|check out|stash|discard|switch|restore|merge",
     r"\b(?:sudo|vim?|nano|less)\b": "sudo",
+}
+# A clause that starts with one of these verbs is not served by a command that lacks the words beside it.
+_NEEDS_DOING = {
+    "push": "push",
+    "tag": "tag",
+    "install": r"install|\badd\b|\bsync\b|\bci\b|\bget\b",
+    "stash": "stash",
+    "amend": "amend",
+    "rebase": "rebase",
+    "cherry-pick": "cherry-pick",
+    "unzip": r"zip|\btar\b",
+    "zip|compress|archive": r"zip|\btar\b|\bxz\b|zstd|archive",
 }
 
 
@@ -100,12 +113,19 @@ def checked(chosen: Sequence[Step], menu: Menu, task: Task, scope: Scope) -> lis
         if one in menu.allowed and not (one.verb == "edit" and has_its_like):
             places[one] = menu.allowed[one]
         elif one.verb == "run" and "run" in menu.open:
-            if is_asked_for(one.target, task) and not _runs_what_is_missing(one.target, places, scope):
+            if (
+                is_asked_for(one.target, task)
+                and not _is_from_an_example(one.target, task, scope)
+                and not _runs_what_is_missing(one.target, places, scope)
+            ):
                 places.setdefault(one, menu.open["run"])
         elif one.verb in menu.open and len(one.words) == 1 and not has_its_like:
             target = one.target if one.verb == "branch" else _new_place(one, scope)
             if one.verb == "branch" or not scope.exists(target):
                 places[step(one.verb, target)] = menu.open[one.verb]
+    planned = [one for one in places if one.verb == "run" and one not in menu.needed]
+    if planned and not _does_what_is_said(planned, task.clauses[menu.open["run"]]):
+        places = {one: at for one, at in places.items() if one not in planned}
     verbs = {one.verb for one in places}
     if not verbs & CHANGING:
         places |= dict([(one, at) for one, at in menu.allowed.items() if one.verb == "edit"][:1])
@@ -129,6 +149,18 @@ def checked(chosen: Sequence[Step], menu: Menu, task: Task, scope: Scope) -> lis
     plan = sorted(places, key=order)
     commits = [one for one in plan if one.verb == "commit"] if makes_a_repository else []
     return [one for one in plan if one not in commits] + commits
+
+
+def _does_what_is_said(runs: Sequence[Step], clause: str) -> bool:
+    wanted = [words for verb, words in _NEEDS_DOING.items() if re.match(rf"(?i)(?:git )?(?:{verb})\b", unled(clause))]
+    return all(any(re.search(words, one.target) for one in runs) for words in wanted)
+
+
+def _is_from_an_example(command: str, task: Task, scope: Scope) -> bool:
+    """Whether it has a file that only a shipped example knows."""
+    return any(
+        path in _EXAMPLE_PATHS and path not in task.text and not scope.exists(path) for path in paths_in(command)
+    )
 
 
 def _new_place(one: Step, scope: Scope) -> str:

@@ -23,6 +23,7 @@ from hearth.services.lib.syntax.languages import is_test
 _MOST_FILES = 20_000
 _MOST_NAMES = 8
 _MOST_LIKELY = 3
+_MOST_TESTS_READ = 200
 _NO_FOLDER = STOP_WORDS.union(
     """new empty fresh git current same own root containing holding inside there here then called named under whose
     folder directory repo repository project python structure parent top level working commit create add write put
@@ -41,6 +42,7 @@ class Scope:
         self.defined: dict[str, list[str]] = {}  # for names in the request, the files that define them
         self.likely: list[str] = []  # where no file is named, those that it may be about
         self.calling: list[str] = []  # where the request speaks of callers, the files that call its names
+        self.testing: list[str] = []  # where it asks for tests, the test files that are most about its names
         self.referent = ""  # the symbol of the last turn that an "it" stands for
         self.new_folders: list[str] = []
 
@@ -61,16 +63,23 @@ class Scope:
         self.defined = {
             name: paths for name in names_in(asked)[:_MOST_NAMES] if (paths := await self.definers(name, named))
         }
-        for word in (
-            bare_words(asked)[:_MOST_NAMES]
-            if not self.defined and ("move" in self._task.wants or not self.paths(asked))
-            else ()
-        ):
+        for word in bare_words(self._unplaced())[:_MOST_NAMES]:
             self.defined |= {word: paths} if (paths := await self.definers(word)) else {}
         if not named and not self.defined and self.files and self._task.changes:
             await self._guess(asked)
         if "callers" in self._task.wants and self.defined:
             self.calling = await self._callers(next(iter(self.defined)))
+        if cue("asks_for_tests", asked) and self.defined:
+            self.testing = await self._tests_of(next(iter(self.defined)))
+
+    def _unplaced(self) -> str:
+        """The clauses that can say what they are about only by a plain word."""
+        task = self._task
+        if not self.defined:
+            first = itertools.takewhile(lambda clause: "move" in task.wants or not self.paths(clause), task.clauses)
+            return "\n".join(first)
+        further = (clause for clause in task.clauses[1:] if cue("further_work", clause))
+        return "\n".join(clause for clause in further if not (self.paths(clause) or self.speaks_of_code(clause)))
 
     def exists(self, path: str) -> bool:
         return os.path.lexists(self.root / path)
@@ -81,6 +90,8 @@ class Scope:
         odd = [word for word in words if not re.fullmatch("[a-z]+", word) and word in self.files]
         if re.search(r"(?i)\breadme\b(?!\.\w)", text):
             odd.append(next((f for f in self.files if re.fullmatch(r"(?i)readme(\.\w+)?", f)), "README.md"))
+        if re.search(r"(?i)\b(?:the|our) change ?log\b(?!\.\w)", text):
+            odd += [f for f in self.files if re.fullmatch(r"(?i)(?:changelog|changes|history|news)(\.\w+)?", f)][:1]
         for stem in pattern("file_by_its_stem").findall(text) if not paths_in(text) else ():
             alike = [path for path in self.files if os.path.basename(path).lower().partition(".")[0] == stem.lower()]
             odd += alike * (len(alike) == 1 and stem not in self.folders and not is_test(alike[0]))
@@ -145,6 +156,15 @@ class Scope:
     async def _callers(self, name: str) -> list[str]:
         result = await ask_index(self._desk.stage.call, QueryGraph("callers", name))
         return list(dict.fromkeys(node.path for node in result.hits)) if result else []
+
+    async def _tests_of(self, name: str) -> list[str]:
+        word, owner = name.rpartition(".")[2], name.partition(".")[0]
+        uses = {}
+        for path in list(filter(is_test, self.files))[:_MOST_TESTS_READ]:
+            text = await self._desk.peek(path) or ""
+            if count := len(re.findall(rf"\b(?:{re.escape(word)}|{re.escape(owner)})\b", text)):
+                uses[path] = (len(stems(os.path.basename(path)) & stems(name)), count)
+        return sorted(uses, key=uses.__getitem__, reverse=True)
 
     async def _guess(self, asked: str) -> None:
         past = self._desk.stage.exchange.focus

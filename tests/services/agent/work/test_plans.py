@@ -84,6 +84,12 @@ PLANS = {
     "Commit only run.py. Leave README.md uncommitted.": "commit",
     "Commit run.py. README.md is not ready.": "commit",
     "README.md has a typo in its title. Correct it and commit.": "edit README.md; commit",
+    "subtotal needs a docstring": "edit src/cart.py",
+    "I'd rather have subtotal round its result": "edit src/cart.py",
+    "Mark tidy as deprecated": "edit src/cart.py",
+    "Make subtotal round, and mention it in the readme": "edit src/cart.py; edit README.md",
+    "Rename show to print_total and add a docstring to tidy": "rename show print_total; edit src/cart.py",
+    "Commit everything and push it": "commit; run git push",
     "stage run.py": "stage",
     "show me the last 3 commits": "look history",
 }
@@ -123,6 +129,8 @@ def test_requests_in_many_wordings_get_the_steps_that_they_ask_for_and_no_others
         "Write a short summary of README.md",
         "Check app.py for bugs",
         "thanks!",
+        "Can we get an overview of src/cart.py?",
+        "I'd like to hear how run.py works",
     ],
 )
 def test_a_question_or_a_request_for_text_is_no_work(message):
@@ -155,3 +163,22 @@ def test_what_the_model_plans_beyond_the_request_is_dropped(planned):
         "Sure:\n1. run rm -rf old\n2. run python3 absent.py\n3. run tar czf old.tgz old\n4. commit\n5. edit run.py"
     )
     assert planned.plan("Compress the old folder") == ["run tar czf old.tgz old"]
+
+
+def test_what_hearth_cannot_do_or_cannot_place_is_never_reported_as_done(planned):
+    planned.has(PROJECT | {"long.md": "Some words.\n" * 40})
+    done = planned.turn("Set retries to 5 in settings.ini and open a pull request")
+    assert not done.ok
+    assert done.answer.startswith('Changed settings.ini.\nNot done: Hearth has no step for "open a pull request"')
+    assert "cannot tell which part of long.md" in planned.turn("Fix the typo in long.md").answer
+    for slip in ("run head -n 5 names.csv > top.csv", "run echo done > log"):
+        planned.model.says(slip)
+        assert not planned.turn("Install the dependencies of this project").ok
+    assert sorted(path.name for path in planned.root.glob("*o[gp]*")) == []
+
+
+def test_unused_imports_are_removed_by_code(planned):
+    head = "import os, sys\nimport site  # noqa\nfrom . import a as b\nfrom .c import (\n    d,\n    e,\n)\n"
+    planned.has({"app.py": f"{head}\nprint(sys, e)\n"})
+    assert planned.turn("Remove the unused imports from app.py").ok
+    assert planned.read("app.py") == "import sys\nimport site  # noqa\nfrom .c import e\n\nprint(sys, e)\n"

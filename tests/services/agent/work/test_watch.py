@@ -117,6 +117,17 @@ def test_tests_that_rewrite_a_source_file_every_time_are_found_out(planned):
         assert watch.until("testing")["saved"][0] == "other.py"
 
 
+def test_its_own_output_in_the_workspace_is_no_save(planned):
+    out = planned.root / "out.txt"
+    with out.open("w") as file, planned.hearth.start("-C", planned.root, "watch", "--test", "true", stdout=file) as one:
+        try:
+            wait_for(lambda: "Passed" in out.read_text(), 60)
+            planned.has({"a.py": ""})
+            assert next(line for line in one.stderr if "changed" in line).startswith("a.py changed.")
+        finally:
+            one.kill()
+
+
 def test_without_a_model_tests_still_run_and_one_that_hangs_is_stopped(planned, tmp_path):
     env = {"HEARTH_MODEL": "", "HEARTH_MODELS": str(tmp_path / "none"), "HEARTH_WATCH_TIMEOUT_SECONDS": "0.2"}
     with watching(planned, "sleep 99", **env) as watch:
