@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Sequence
 
 from hearth.bus.messages.inference import Message
 from hearth.bus.messages.tools import Receipt
-from hearth.configs.errors import Code
 from hearth.services.agent.fences import fenced
 from hearth.services.agent.shipped import WORK
 from hearth.services.agent.tools import syntax
@@ -36,7 +35,7 @@ class Mender:
     async def mend(self, command: str, receipt: Receipt) -> None:
         """Returns once the command succeeds. With no command, the first sound change must do."""
         while not receipt.ok:
-            if receipt.code in (Code.DECLINED, Code.BLOCKED):
+            if receipt.refused:
                 raise Stopped(receipt.error)
             failure = read_failure(receipt.output, self._files.scope.files)
             blamed = await blame(self._files, failure, await self._named(), self._may_change)
@@ -81,7 +80,7 @@ class Mender:
             self._desk.next_step()
             await self._files.change(path, text, new)
             receipt = await self._checks.run(command)
-            if receipt.ok or receipt.code in (Code.DECLINED, Code.BLOCKED):
+            if receipt.ok or receipt.refused:
                 return receipt
             if _is_further(
                 failure, read_failure(receipt.output, self._files.scope.files), suspect, by_rule=way == "import"
@@ -131,7 +130,7 @@ class Mender:
         tokens = len(code) // 2 + 150
         reply = await ask_for_code(stage, path, prompt, tokens, start, before, temperature, like=code, one=bool(start))
         new, flaw = self._files.with_rewrite(path, text, region, reply.text, may_delete=False, may_comment=False)
-        return text if flaw or reply.cut or _special_cases(text, new, blamed.test[1]) else new
+        return text if flaw or reply.cut or special_cases(text, new, blamed.test[1]) else new
 
 
 async def without_wrong_tests(files: Files, checks: Checks, failed: Receipt) -> Receipt | None:
@@ -177,7 +176,7 @@ def _opening(code: str) -> str:
     return found[0] if found else code.partition("\n")[0]
 
 
-def _special_cases(old: str, new: str, test: str) -> bool:
+def special_cases(old: str, new: str, test: str) -> bool:
     """Whether the change looks for a value of the test's own, which passes the test and mends nothing."""
     values = re.findall(r"""[(,]\s*(\d{2,}|"[^"\n]{2,}"|'[^'\n]{2,}')""", test)
     return any(f"== {value}" in new and f"== {value}" not in old for value in values)
