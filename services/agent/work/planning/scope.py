@@ -4,13 +4,11 @@ import itertools
 import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
-from hearth.bus.messages.indexer import Index
 from hearth.bus.messages.retriever import QueryGraph, Search
 from hearth.configs.errors import HearthError, nearest
 from hearth.services.agent.intent import topic
-from hearth.services.agent.retrieval import definers
+from hearth.services.agent.retrieval import ask_index, definers
 from hearth.services.agent.task import Task
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.finding import walk
@@ -25,6 +23,7 @@ from hearth.services.lib.syntax.languages import is_test
 _MOST_FILES = 20_000
 _MOST_NAMES = 8
 _MOST_LIKELY = 3
+_MOST_TESTS_READ = 200
 _NO_FOLDER = STOP_WORDS.union(
     """new empty fresh git current same own root containing holding inside there here then called named under whose
     folder directory repo repository project python structure parent top level working commit create add write put
@@ -35,7 +34,7 @@ _NO_FOLDER = STOP_WORDS.union(
 class Scope:
     def __init__(self, desk: Desk, task: Task) -> None:
         self._desk, self._task = desk, task
-        self.root = Path(desk.stage.call.context.workspace)
+        self.root = desk.toolbox.bench.paths.workspace
         here = os.path.normpath(desk.stage.request.folder or ".")
         self.here = "" if here == "." or here.startswith(("..", "/")) else here
         self.files: list[str] = []
@@ -43,35 +42,44 @@ class Scope:
         self.defined: dict[str, list[str]] = {}  # for names in the request, the files that define them
         self.likely: list[str] = []  # where no file is named, those that it may be about
         self.calling: list[str] = []  # where the request speaks of callers, the files that call its names
+        self.testing: list[str] = []  # where it asks for tests, the test files that are most about its names
         self.referent = ""  # the symbol of the last turn that an "it" stands for
         self.new_folders: list[str] = []
-        self._indexed = False
 
-    async def look(self) -> None:
-        """Take stock, as the workspace now is."""
-        self._indexed = False
+    async def list_files(self) -> None:
         try:
             entries = await self._desk.toolbox.within("tree", _listing)
         except HearthError:
             entries = []
         self.files = [name for name, kind in entries if kind == "file"]
         self.folders = [name for name, kind in entries if kind == "folder"]
+
+    async def look(self) -> None:
+        """Take stock, as the workspace now is."""
+        await self.list_files()
         self.new_folders = self.new_folders or [f for f in self._folders_named() if not (self.root / f).exists()]
         asked = self._task.asked
         named = [path for path in self.paths(asked) if self.exists(path)]
         self.defined = {
             name: paths for name in names_in(asked)[:_MOST_NAMES] if (paths := await self.definers(name, named))
         }
-        for word in (
-            bare_words(asked)[:_MOST_NAMES]
-            if not self.defined and ("move" in self._task.wants or not self.paths(asked))
-            else ()
-        ):
+        for word in bare_words(self._unplaced())[:_MOST_NAMES]:
             self.defined |= {word: paths} if (paths := await self.definers(word)) else {}
         if not named and not self.defined and self.files and self._task.changes:
             await self._guess(asked)
         if "callers" in self._task.wants and self.defined:
             self.calling = await self._callers(next(iter(self.defined)))
+        if cue("asks_for_tests", asked) and self.defined:
+            self.testing = await self._tests_of(next(iter(self.defined)))
+
+    def _unplaced(self) -> str:
+        """The clauses that can say what they are about only by a plain word."""
+        task = self._task
+        if not self.defined:
+            first = itertools.takewhile(lambda clause: "move" in task.wants or not self.paths(clause), task.clauses)
+            return "\n".join(first)
+        further = (clause for clause in task.clauses[1:] if cue("further_work", clause))
+        return "\n".join(clause for clause in further if not (self.paths(clause) or self.speaks_of_code(clause)))
 
     def exists(self, path: str) -> bool:
         return os.path.lexists(self.root / path)
@@ -82,6 +90,8 @@ class Scope:
         odd = [word for word in words if not re.fullmatch("[a-z]+", word) and word in self.files]
         if re.search(r"(?i)\breadme\b(?!\.\w)", text):
             odd.append(next((f for f in self.files if re.fullmatch(r"(?i)readme(\.\w+)?", f)), "README.md"))
+        if re.search(r"(?i)\b(?:the|our) change ?log\b(?!\.\w)", text):
+            odd += [f for f in self.files if re.fullmatch(r"(?i)(?:changelog|changes|history|news)(\.\w+)?", f)][:1]
         for stem in pattern("file_by_its_stem").findall(text) if not paths_in(text) else ():
             alike = [path for path in self.files if os.path.basename(path).lower().partition(".")[0] == stem.lower()]
             odd += alike * (len(alike) == 1 and stem not in self.folders and not is_test(alike[0]))
@@ -144,11 +154,17 @@ class Scope:
         return found or (await definers(self._desk.stage.call, name) if self.files else [])
 
     async def _callers(self, name: str) -> list[str]:
-        try:
-            result = await self._desk.stage.call.bus.call(QueryGraph("callers", name)) if await self._index() else None
-        except HearthError:
-            return []
+        result = await ask_index(self._desk.stage.call, QueryGraph("callers", name))
         return list(dict.fromkeys(node.path for node in result.hits)) if result else []
+
+    async def _tests_of(self, name: str) -> list[str]:
+        word, owner = name.rpartition(".")[2], name.partition(".")[0]
+        uses = {}
+        for path in list(filter(is_test, self.files))[:_MOST_TESTS_READ]:
+            text = await self._desk.peek(path) or ""
+            if count := len(re.findall(rf"\b(?:{re.escape(word)}|{re.escape(owner)})\b", text)):
+                uses[path] = (len(stems(os.path.basename(path)) & stems(name)), count)
+        return sorted(uses, key=uses.__getitem__, reverse=True)
 
     async def _guess(self, asked: str) -> None:
         past = self._desk.stage.exchange.focus
@@ -157,12 +173,11 @@ class Scope:
             for thing in past[:1]:
                 self.likely += [thing] if thing in self.files else (await self.definers(thing))[:1]
             self.defined |= {self.referent: self.likely} if self.referent and self.likely else {}
-        if self.likely or not await self._index():
+        if self.likely or not (
+            found := await ask_index(self._desk.stage.call, Search(asked, 12, "semantic", for_answer=True))
+        ):
             return
-        try:
-            hits = (await self._desk.stage.call.bus.call(Search(asked, 12, "semantic", for_answer=True))).hits
-        except HearthError:
-            return
+        hits = found.hits
         words = set(re.findall(r"\w+", asked)[bool(verb_kind(asked)) :])
         for hit in hits:
             if (
@@ -178,16 +193,6 @@ class Scope:
         # A file in which the change can be made by rule is the one that was meant.
         exact = [p for p in paths if exact_edit(self._task.clauses[0], p, await self._desk.peek(p) or "") is not None]
         self.likely = exact[:1] or paths[:_MOST_LIKELY]
-
-    async def _index(self) -> bool:
-        if self.files and not self._indexed:
-            try:
-                async for _ in self._desk.stage.call.bus.stream(Index()):
-                    pass
-            except HearthError:
-                return False
-            self._indexed = True
-        return self._indexed
 
     def is_protected(self, path: str) -> bool:
         """Whether the request says to leave this file alone."""
