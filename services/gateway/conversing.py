@@ -1,8 +1,10 @@
 """One line of a chat, from start to end, for a front that is not a terminal."""
 
+import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import aclosing
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -11,6 +13,7 @@ from hearth.bus.contract import Question
 from hearth.bus.messages.agent import Finished, TurnEvent
 from hearth.bus.messages.inference import Image
 from hearth.bus.messages.tools import Approve, Verdict
+from hearth.configs.errors import UsageError
 from hearth.services.gateway import provision, trust_question
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.serving import Download, ensure_embedder, provisioning
@@ -18,13 +21,29 @@ from hearth.services.gateway.slash.blocks import Block, Send
 from hearth.services.gateway.slash.dispatch import interpret
 from hearth.services.gateway.slash.messages import turn_for
 from hearth.services.gateway.slash.state import ChatState, Front
+from hearth.services.lib.images import load_images
 from hearth.services.lib.models.catalog import Entry
+
+MOST_ATTACHED = 32
 
 
 class Message(NamedTuple):
     text: str
     attachment: str = ""
     images: tuple[Image, ...] = ()
+
+
+def images_of(pictures: Sequence[bytes], notice: Callable[[str], None]) -> tuple[Image, ...]:
+    if not pictures:
+        return ()
+    with tempfile.TemporaryDirectory(prefix="hearth-images-") as folder:
+        paths = [Path(folder, f"Image {number}") for number in range(1, len(pictures) + 1)]
+        for path, data in zip(paths, pictures, strict=True):
+            path.write_bytes(data)
+        try:
+            return load_images([str(path) for path in paths], notice)
+        except UsageError as error:
+            raise UsageError(str(error).replace(f"{folder}/", "")) from None
 
 
 class ServedFront(Front, ABC):
@@ -50,6 +69,9 @@ class ServedFront(Front, ABC):
         if not isinstance(question, Approve):
             return await self.answer(Approve(getattr(question, "text", ""), "")) == "once"
         return "once" if self.invocation.yes and not question.needs_person else await self.decide(question)
+
+    def keys(self) -> list[tuple[str, str]]:
+        return []
 
     async def install(self, entry: Entry) -> None:
         await provisioning(lambda: provision.install(self.invocation, entry), self.show_download)

@@ -3,7 +3,6 @@
 import asyncio
 import concurrent.futures
 import threading
-import time
 import traceback
 from collections.abc import Callable
 from typing import TypeVar
@@ -18,7 +17,6 @@ from hearth.services.lib.redact import redact
 
 T = TypeVar("T")
 _DOWNLOADING = threading.Lock()
-_REPORT_SECONDS = 0.1
 _embedders_tried: set[str] = set()
 
 
@@ -45,14 +43,15 @@ async def provisioning(work: Callable[[], T], on_download: OnDownload | None = N
     A download that is watched stops when its watcher leaves, and the next goes on from there.
     """
     result: concurrent.futures.Future[T] = concurrent.futures.Future()
-    loop, awaited, reported = asyncio.get_running_loop(), asyncio.wrap_future(result), 0.0
+    loop, awaited, reported = asyncio.get_running_loop(), asyncio.wrap_future(result), ("", "", 0)
 
     def report(model: str, stage: str, done: int, total: int) -> None:
         nonlocal reported
         if awaited.cancelled():
             raise HearthError("The download was stopped.", Code.CANCELLED)
-        if on_download and (done == total or time.monotonic() - reported > _REPORT_SECONDS):
-            reported = time.monotonic()
+        reached = (model, stage, done // catalog.MB)
+        if on_download and (done == total or reached != reported):
+            reported = reached
             loop.call_soon_threadsafe(on_download, Download(model, stage, done, total))
 
     def run() -> None:

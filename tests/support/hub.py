@@ -5,8 +5,6 @@ import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-_STEP = 500_000
-
 
 class Hub(ThreadingHTTPServer):
     def __init__(self):
@@ -30,11 +28,9 @@ class Handler(BaseHTTPRequestHandler):
         start, data = self.answer()
         data = data[start : self.server.serve_until]
         if self.server.pause_at and not self.server.go_on.is_set():
-            for offset in range(0, self.server.pause_at, _STEP):
-                self.wfile.write(data[offset : offset + _STEP])
-                self.server.go_on.wait(0.06)
+            self.wfile.write(data[: self.server.pause_at])
             self.server.go_on.wait(120)
-            data = data[offset + _STEP :]
+            data = data[self.server.pause_at :]
         with contextlib.suppress(OSError):  # the reader may have left
             self.wfile.write(data[::-1] if self.server.corrupt else data)
 

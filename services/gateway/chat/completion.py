@@ -25,17 +25,20 @@ class ChatCompleter(Completer):
         self._state = state
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
-        typed, options = self._options(document.text_before_cursor, asked=complete_event.completion_requested)
+        typed, options = self.offers(document.text_before_cursor, asked=complete_event.completion_requested)
+        for value, detail, label in options:
+            yield Completion(value, -len(typed), label or value, terminal.visible(detail))
+
+    def offers(self, text: str, *, asked: bool = False) -> tuple[str, list[Option]]:
+        """The end of `text` that an offer replaces, and the offers."""
+        typed, options = self._options(text, asked=asked)
         unique: dict[str, Option] = {}
         with contextlib.suppress(HearthError, OSError):  # such as an index that is not built yet
             for option in itertools.islice(options, _MOST_OFFERED):
                 unique.setdefault(option.value, option)
-        for value, detail, label in unique.values():
-            if value.isprintable():
-                yield Completion(value, -len(typed), label or value, terminal.visible(detail))
+        return typed, [option for option in unique.values() if option.value.isprintable()]
 
     def _options(self, text: str, *, asked: bool) -> tuple[str, Iterable[Option]]:
-        """The text that an offer replaces, and the offers."""
         if re.fullmatch(r"/[\w:?-]*", text):
             return text, self._commands(text.lower())
         if mention := _MENTION.search(text[-600:]):

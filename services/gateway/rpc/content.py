@@ -1,19 +1,15 @@
 """A prompt's blocks, made into the question, the attachment and the images of a turn."""
 
 import re
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from hearth.bus.messages.inference import Image
 from hearth.configs.errors import UsageError
 from hearth.configs.textfile import decode_text
-from hearth.services.gateway.conversing import Message
+from hearth.services.gateway.conversing import MOST_ATTACHED, Message, images_of
 from hearth.services.gateway.rpc import params
-from hearth.services.lib.images import load_images
 
-_MOST_ATTACHED = 32
 _SELECTION = re.compile(r"L(\d{1,7})(?:[:-]L?(\d{1,7}))?")
 
 
@@ -30,8 +26,8 @@ def _file_of(uri: str, workspace: Path) -> str | None:
 
 def message_of(blocks: Sequence[params.Block], workspace: Path, notice: Callable[[str], None]) -> Message:
     """A link to a file becomes an @mention, so that the rules on credentials and on other folders hold for it."""
-    if sum(not isinstance(block, params.Text) for block in blocks) > _MOST_ATTACHED:
-        raise UsageError(f"A prompt may have {_MOST_ATTACHED} files and images at most. Attach fewer.")
+    if sum(not isinstance(block, params.Text) for block in blocks) > MOST_ATTACHED:
+        raise UsageError(f"A prompt may have {MOST_ATTACHED} files and images at most. Attach fewer.")
     words, attached, pictures = list[str](), list[str](), list[bytes]()
     for block in blocks:
         if isinstance(block, params.Text):
@@ -49,7 +45,7 @@ def message_of(blocks: Sequence[params.Block], workspace: Path, notice: Callable
             if text is None:
                 raise UsageError(f"{name} is neither text nor an image. Leave it out.")
             attached.append(f"# {name}\n{text}")
-    return Message(_joined(words), "\n\n".join(attached), _images(pictures, notice))
+    return Message(_joined(words), "\n\n".join(attached), images_of(pictures, notice))
 
 
 def _lines_of(uri: str) -> str:
@@ -63,16 +59,3 @@ def _joined(words: Sequence[str]) -> str:
     for word in words:
         text += " " * bool(text[-1:].strip() and word[:1].strip(" \n?!,.:;")) + word
     return text
-
-
-def _images(pictures: Sequence[bytes], notice: Callable[[str], None]) -> tuple[Image, ...]:
-    if not pictures:
-        return ()
-    with tempfile.TemporaryDirectory(prefix="hearth-images-") as folder:
-        paths = [Path(folder, f"Image {number}") for number in range(1, len(pictures) + 1)]
-        for path, data in zip(paths, pictures, strict=True):
-            path.write_bytes(data)
-        try:
-            return load_images([str(path) for path in paths], notice)
-        except UsageError as error:
-            raise UsageError(str(error).replace(f"{folder}/", "")) from None

@@ -13,9 +13,6 @@ from hearth.services.gateway.slash.state import ChatState, Option
 _TYPING = (
     ("@file, @symbol", "Attach its text; Tab completes the name"),
     ("!command", "Run a shell command in the sandbox"),
-    ("Alt-Enter, \\ Enter", "Start a new line"),
-    ("Up, Ctrl-R", "Recall or search what you typed before"),
-    ("Esc, Ctrl-C", "Stop an answer"),
 )
 
 
@@ -42,9 +39,9 @@ async def show_help(state: ChatState, argument: str) -> list[Block]:
     }
     groups |= {
         "Your own": [own for own in state.custom.items() if own[0] not in registry.by_name()],
-        "Typing": list(_TYPING),
+        "Typing": [*_TYPING, *state.front.keys()],
     }
-    width = max(len(name) for name, _ in _TYPING)
+    width = max(len(name) for name, _ in groups["Typing"])
     blocks: list[Block] = []
     for title, rows in groups.items():
         blocks += [Heading(title), Table([(name.ljust(width), does) for name, does in rows])] if rows else []

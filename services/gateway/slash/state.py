@@ -45,6 +45,14 @@ class Front:
     def progress(self, text: str) -> None:
         """What a slow command is doing."""
 
+    def keys(self) -> list[tuple[str, str]]:
+        """For /help. These are the terminal's."""
+        return [
+            ("Alt-Enter, \\ Enter", "Start a new line"),
+            ("Up, Ctrl-R", "Recall or search what you typed before"),
+            ("Esc, Ctrl-C", "Stop an answer"),
+        ]
+
 
 class Ran(NamedTuple):
     command: str

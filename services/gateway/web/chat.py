@@ -1,7 +1,6 @@
 """The chat: messages, saved conversations, and what the page shows around them."""
 
 import asyncio
-import contextlib
 from typing import Annotated
 
 import msgspec
@@ -11,8 +10,9 @@ import hearth
 from hearth.bus.messages.agent import MAX_INPUT_CHARACTERS, ListSessions, ShowSession, Transcript
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.services.gateway import first_run
-from hearth.services.gateway.conversing import Message, converse
-from hearth.services.gateway.slash import extensions, registry
+from hearth.services.gateway.chat.warming import learn_commands
+from hearth.services.gateway.conversing import MOST_ATTACHED, Message, converse, images_of
+from hearth.services.gateway.slash.blocks import Note
 from hearth.services.gateway.slash.conversation import go_on_with
 from hearth.services.gateway.slash.state import ChatState
 from hearth.services.gateway.web.exchange import Asked, Emit
@@ -33,6 +33,11 @@ class Chat(msgspec.Struct, frozen=True, tag=True):
 class Said(Asked, frozen=True):
     text: Annotated[str, msgspec.Meta(max_length=MAX_INPUT_CHARACTERS)]
     session: str | None = None  # None starts a conversation
+    images: Annotated[tuple[bytes, ...], msgspec.Meta(max_length=MOST_ATTACHED)] = ()  # base64 on the wire
+
+
+class Typed(Asked, frozen=True):
+    text: Annotated[str, msgspec.Meta(max_length=2000)]  # up to the cursor
 
 
 class OfSession(Asked, frozen=True):
@@ -71,6 +76,8 @@ async def _state_of(site: Site, session: str | None) -> ChatState:
 async def say(site: Site, asked: Said, emit: Emit) -> None:
     if not asked.text.strip():
         raise UsageError("The message has no text. Write something to ask.")
+    scaled: list[str] = []
+    images = await asyncio.to_thread(images_of, asked.images, scaled.append)
     state = await _state_of(site, asked.session)
     if earlier := site.turns.get(id(state)):  # which a client may have hung up on just now
         await asyncio.wait([earlier], timeout=_STOPPING_SECONDS)
@@ -82,7 +89,9 @@ async def say(site: Site, asked: Said, emit: Emit) -> None:
     site.chats = [*(other for other in site.chats if other is not state), state][-_MOST_CHATS:]
     emit(Chat(_name(state), state.tally.context_share))
     try:
-        await converse(state, Message(asked.text), PageFront(site, emit))
+        front = PageFront(site, emit)
+        front.show([Note(text) for text in scaled])
+        await converse(state, Message(asked.text, images=images), front)
     finally:
         del site.turns[id(state)]
         emit(Chat(_name(state), state.tally.context_share))
@@ -96,11 +105,13 @@ async def transcript(site: Site, asked: OfSession) -> object:
     return await _saved(site, asked.session)
 
 
-async def commands(site: Site, asked: Asked) -> object:
-    state = ChatState(site.invocation)
-    with contextlib.suppress(HearthError):  # Hearth's own are worth having without the user's
-        await extensions.refresh(state)
-    return {"commands": [found._asdict() for found in registry.offered(state)]}
+async def completions(site: Site, asked: Typed) -> object:
+    from hearth.services.gateway.chat.completion import ChatCompleter
+
+    if asked.text == "/":  # and not at each key, since it may have to start a service
+        await learn_commands(site.completing)
+    typed, options = await asyncio.to_thread(ChatCompleter(site.completing).offers, asked.text)
+    return {"replaces": typed, "options": [option._asdict() for option in options]}
 
 
 async def overview(site: Site, asked: Asked) -> object:

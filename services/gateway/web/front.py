@@ -61,6 +61,9 @@ class PageFront(ServedFront):
         else:
             self._emit(event)
 
+    def keys(self) -> list[tuple[str, str]]:
+        return [("Shift-Enter", "Start a new line"), ("Up", "Recall what you typed before"), ("Esc", "Stop an answer")]
+
     def progress(self, text: str) -> None:
         self._emit(Progress(text))
 

@@ -31,7 +31,7 @@ ROUTES: dict[str, Callable[..., Awaitable[object]]] = {
     "GET /api/overview": chat.overview,
     "POST /api/chat": chat.say,
     "POST /api/questions/{question}": front.take_answer,
-    "GET /api/commands": chat.commands,
+    "POST /api/completions": chat.completions,
     "GET /api/sessions": chat.sessions,
     "GET /api/sessions/{session}": chat.transcript,
     "POST /api/lookups/{name}": panels.look_up,

@@ -23,6 +23,7 @@ class Site:
         invocation.share_environment()
         self.invocation = invocation
         self.chats: list[ChatState] = []  # the one used last is last
+        self.completing = ChatState(invocation)  # it knows the user's own commands and personas
         self.questions: dict[str, OpenQuestion] = {}
         self.running: set[asyncio.Task[Any]] = set()
         self.turns: dict[int, asyncio.Task[Any]] = {}  # by the id() of a chat that is at work

@@ -68,6 +68,7 @@ def test_a_malformed_request_gets_https_own_error_and_the_server_goes_on(web):
         ("POST", "/api/chat", b'{"text": " "}', 400),
         ("POST", "/api/chat", b'{"text": "a", "txet": 1}', 400),
         ("POST", "/api/chat", b'{"text": "a", "session": "none"}', 404),
+        ("POST", "/api/chat", b'{"text": "a", "images": ["AA=="]}', 400),
         ("POST", "/api/chat", b" " * (2**23 + 1), 413),
         ("POST", "/api/chat", iter([b" " * 2**20] * 9), 413),
         ("POST", "/api/tools/calculate/run", b'{"arguments": {"a": 99999999999999999999999}}', 400),

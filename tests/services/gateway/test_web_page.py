@@ -12,6 +12,11 @@ from tests.support.hub import running_hub
 from tests.support.web import calling, opened, running_web
 
 MARKUP = "<img src=/static/icon.svg class=planted><b class=planted>bold</b>"
+PASTE = """(box, svg) => {
+    const clipboardData = new DataTransfer();
+    clipboardData.items.add(new File([svg], "dot.svg", {type: "image/svg+xml"}));
+    box.dispatchEvent(new ClipboardEvent("paste", {clipboardData}));
+}"""
 PHONE = {"viewport": {"width": 360, "height": 720}, "color_scheme": "dark"}
 
 
@@ -108,6 +113,16 @@ async def chat(page, model, shop, go_on, never):
     route = page.locator(".action", has_text="edit_file").locator(".route")
     await expect(route).to_have_text(re.compile(r"SELF\d+% →DO.*edit_file"))
     assert "0.2\n" in (shop / "shop/tax.py").read_text()
+
+    await expect(page.get_by_role("button", name="Send")).to_be_visible()
+    await page.get_by_label("Message").evaluate(PASTE, '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 8 8"/>')
+    await expect(page.get_by_role("button", name="Remove dot.svg")).to_be_visible()
+    await page.keyboard.type("Compare this with @add_v")
+    await expect(page.get_by_role("option", name="add_vat")).to_be_visible()
+    await page.keyboard.press("Tab")
+    await page.keyboard.press("Enter")
+    await expect(log).to_contain_text(re.compile("Attached shop/tax.py:4-6.*Fine.*tokens"))
+    assert len(model.requests[-1]["messages"][-1]["images"]) == 1
 
     await page.reload()
     await expect(route).to_have_text(re.compile(r"SELF\d+% →DO.*edit_file"))

@@ -139,11 +139,6 @@ def test_the_drawn_hourglass_has_a_conversations_routes_and_no_other_workspaces_
     _, trunk, concept, tool = route.nodes
     assert (route.action, trunk, tool) == ("shell make deploy", "DO", "tool:shell")
     assert "zebra" in here.names[concept]
-        "shell make deploy",
-        "DO",
-        "tool:shell",
-        True,
-    )
     weights = {(link.source, link.target): link.weight for link in here.links}
     assert route.weights == [weights[step] for step in pairwise(route.nodes)]
     assert (elsewhere.names, elsewhere.routes, "concept" in str(elsewhere.links)) == ({}, [], False)

@@ -74,7 +74,7 @@ export async function listSessions() {
   redraw($("sessions"), [sessions, session], () => (sessions.length ? sessions.map(entry) : h("li.muted", "None yet")));
 }
 
-async function converse(text) {
+async function converse(text, pictures) {
   const [turn, stop, visit] = [new Turn(text), new AbortController(), visits];
   let began = null;
   function take(event) {
@@ -86,8 +86,8 @@ async function converse(text) {
   setRunning(stop);
   following = true;
   log.append(turn.element);
-  turn.begin();
-  const error = await stream("chat", { text, session }, stop.signal, take).catch((caught) => caught);
+  turn.begin(pictures.map(({ name }) => name));
+  const error = await stream("chat", { text, session, images: pictures.map(({ data }) => data) }, stop.signal, take).catch((caught) => caught);
   turn.end(error);
   setRunning(null);
   if (visit === visits) {
@@ -98,9 +98,9 @@ async function converse(text) {
   await Promise.all([refreshOverview(), listSessions(), turn.element.querySelector(".action") && showRoutes()]);
 }
 
-function send(text) {
+function send(text, pictures = []) {
   if (running) return false;
-  converse(text).catch(trouble);
+  converse(text, pictures).catch(trouble);
   return true;
 }
 

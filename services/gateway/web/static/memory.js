@@ -63,7 +63,7 @@ export async function refresh() {
 
 async function remember(text) {
   const { facts = [], replaces = [], redacted } = await lookUp("remember", { text });
-  $("memory-text").value = "";
+  if ($("memory-text").value === text) $("memory-text").value = "";
   await refresh();
   return [
     note(["Remembered.", ...facts].join(" ")),

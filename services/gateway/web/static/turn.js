@@ -44,7 +44,8 @@ export class Turn {
     return this;
   }
 
-  begin() {
+  begin(attached) {
+    if (attached.length) this.#add(note(`Attached ${attached.join(", ")}.`));
     this.element.ariaBusy = "true"; // or a screen reader would read each redrawn word
     this.#busy("Working");
   }
