@@ -83,11 +83,12 @@ class Governor:
         if sum(size for _, size in idle) < short:
             return None
         for other, size in idle:
-            if wanted > 0:
+            # What the user wants kept goes only for want of room, not of a margin.
+            if (short if self._broker.control.retains(other) else wanted) > 0:
                 log.info("Stopping %s (%d MB) to make room for %s", other.name, size // MB, service.name)
                 other.stop()
-                wanted -= size
-        return not idle
+                short, wanted = short - size, wanted - size
+        return all(other.phase is Phase.READY for other, _ in idle)
 
     def round(self, now: float) -> None:
         if now - self._round_at < _ROUND_SECONDS:

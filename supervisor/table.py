@@ -25,7 +25,7 @@ TABLE = (
     Row(
         "embedder",
         "hearth.services.embedder",
-        120,
+        140,
         1024,
         settings=("embedding.model",),
         environment=_NO_BLAS_POOL | {"TOKENIZERS_PARALLELISM": "false"},

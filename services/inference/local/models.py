@@ -184,9 +184,9 @@ class LocalModels:
             return weights + cache
         idle = (await call.bus.call(GetStatus())).idle_mb * 2**20
         loaded = self._loaded_bytes if self._reader else 0
-        if weights + cache + choice.OVERHEAD_BYTES > (free := choice.free_memory(settings, loaded + idle)):
+        if weights + cache + choice.BUFFER_BYTES > (free := choice.free_memory(settings, loaded + idle)):
             raise HearthError(
-                f"{setup.path.stem} needs {size_text(weights + cache + choice.OVERHEAD_BYTES)} of memory, and "
+                f"{setup.path.stem} needs {size_text(weights + cache + choice.BUFFER_BYTES)} of memory, and "
                 f"{size_text(free)} is free. Its weights take {size_text(weights)} and its context {size_text(cache)}: "
                 "choose a smaller model, lower inference.context, or close other programs.",
                 Code.NO_MEMORY,

@@ -15,7 +15,8 @@ _READ_RATE_PER_CORE = 37.0
 _GPU_SPEED_UP = 10.0
 # Below this, the few hundred tokens of a question with its sources take too long to read.
 _BEARABLE_READ_RATE = 35.0
-OVERHEAD_BYTES = 400 * MB  # compute buffers, and Hearth's other processes
+BUFFER_BYTES = 200 * MB  # for llama.cpp's computing
+OVERHEAD_BYTES = BUFFER_BYTES + 200 * MB  # with Hearth's other processes
 NO_LLAMA = (
     "This Hearth was installed without llama.cpp, so it cannot run a model itself. "
     "Use a server's, such as `-m ollama:NAME`, or install llama-cpp-python."
