@@ -54,6 +54,7 @@ export function observed({ receipt, diff: rows }) {
   return [
     rows ? diff(rows) : receipt.output && code(receipt.output),
     receipt.error && receipt.code !== "declined" && note(receipt.error, "error"),
+    receipt.ok && receipt.hint && note(receipt.hint),
     receipt.notices.map((text) => note(text, "warning")),
     h("p.facts", facts.filter(Boolean).join(" · ")),
   ];
