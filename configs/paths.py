@@ -28,6 +28,10 @@ class Home(msgspec.Struct, frozen=True):
         return Path(self.cache, "model-states")
 
     @property
+    def speech(self) -> Path:
+        return Path(self.cache, "speech")
+
+    @property
     def logs(self) -> Path:
         return Path(self.state, "logs")
 

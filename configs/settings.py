@@ -158,6 +158,19 @@ class Extensions(Struct, frozen=True):
     disabled: tuple[str, ...]
 
 
+class Voice(Struct, frozen=True):
+    speak: bool
+    profile: str
+    tts_model: str
+    stt_model: str
+    language: str
+    input_device: str
+    output_device: str
+    pause_seconds: Annotated[float, Meta(ge=0.2, le=10)]
+    max_minutes: Annotated[float, Meta(gt=0, le=600)]
+    cache_megabytes: Annotated[int, Meta(ge=0, le=100_000)]
+
+
 class Settings(Struct, frozen=True):
     model: str
     persona: str
@@ -183,6 +196,7 @@ class Settings(Struct, frozen=True):
     tools: Tools
     web: Web
     extensions: Extensions
+    voice: Voice
 
     @property
     def private(self) -> bool:

@@ -25,4 +25,6 @@ TABLE = (
     Row("inference", "hearth.services.inference", foreground=True, environment=_NO_BLAS_POOL),
     Row("memory", "hearth.services.memory", environment=_NO_BLAS_POOL),
     Row("agent", "hearth.services.agent"),
+    Row("tts", "hearth.services.tts", environment=_NO_BLAS_POOL),
+    Row("stt", "hearth.services.stt", environment=_NO_BLAS_POOL),
 )

@@ -113,6 +113,7 @@ class Turn(Stream[TurnEvent], frozen=True):
     folder: str = ""  # where the user is, within the workspace; new files go there
     create: bool = False  # if no conversation has the id in `session`, start one with it
     mentioned: str = ""  # the files and symbols that the text names with @; unlike an attachment, not its subject
+    record: str = ""  # the id that memory is to give the text, for a front that will add receipts to it
 
 
 class WarmUp(Request[None], frozen=True):

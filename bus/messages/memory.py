@@ -236,9 +236,10 @@ class Detail(Struct, frozen=True, omit_defaults=True):
 
     request: str = ""  # the id of the record that asked for it
     tool: str = ""
-    trunk: Trunk | None = None
+    trunk: Trunk | Literal["HEAR"] | None = None
     quality: float = 0.0  # from -1, a failure, to 1, a success that was seen; 0 if the call merely returned
     steps: list[str] = []  # of a task, as the planner wrote them
+    voice: bool = False  # it is of hearing a message or of speaking a reply, and no tool had a part
 
 
 class Entry(Struct, frozen=True):

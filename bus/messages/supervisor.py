@@ -9,7 +9,7 @@ from hearth.bus.contract import Event, Request, Stream
 SUPERVISOR = "supervisor"
 State = Literal["stopped", "starting", "ready", "backoff", "failed"]
 # Every service, for `status` and `logs` when no supervisor is there to ask.
-SERVICES = ("indexer", "embedder", "retriever", "inference", "memory", "agent")
+SERVICES = ("indexer", "embedder", "retriever", "inference", "memory", "agent", "tts", "stt")
 
 
 class ServiceStatus(Struct, frozen=True):

@@ -24,6 +24,7 @@ class Scene:
     question: str  # as the user wrote it, less its secrets
     emit: Callable[[TurnEvent], None]
     first: bool = False  # no turn came before it in the conversation
+    record: str = ""  # the id that the front chose for the question in memory
 
     def notice(self, text: str) -> None:
         self.emit(Notice(text))

@@ -51,7 +51,7 @@ class Remembering(Companion):
     def __init__(self, scene: Scene) -> None:
         super().__init__(scene)
         self._on = scene.call.context.settings.memory.enabled
-        self._request = _new_id()
+        self._request = scene.record or _new_id()
         self._sources = [self._request]
         self._private = False
         self._call = ""  # the one in progress, in a line

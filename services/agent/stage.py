@@ -50,7 +50,8 @@ class Stage:
         self.events: asyncio.Queue[TurnEvent | None] = asyncio.Queue()
         self.meter = Meter()
         self.states = States(self.emit)
-        self.company = Company(Scene(call, home, self.conversation.id, self.question, self.emit, not history))
+        scene = Scene(call, home, self.conversation.id, self.question, self.emit, not history, request.record)
+        self.company = Company(scene)
         self.briefing = Briefing()
         self.model_name = call.context.settings.model
         self.answer = self.thinking = ""

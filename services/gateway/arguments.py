@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import hearth
 from hearth.configs.errors import UsageError, nearest
-from hearth.services.gateway.grammar import code, extensions, fronts, housekeeping, memory, models, tools, turns
+from hearth.services.gateway.grammar import code, extensions, fronts, housekeeping, memory, models, tools, turns, voice
 from hearth.services.gateway.grammar.common import json_flag
 
 
@@ -22,15 +22,18 @@ class Parser(argparse.ArgumentParser):
 
 
 def defaults() -> argparse.Namespace:
-    switches = dict.fromkeys(("json", "offline", "yes", "resume", "stats", "plan"), False)
-    return argparse.Namespace(model=None, session=None, tier=None, thinking=None, image=None, **switches)
+    switches = dict.fromkeys(("json", "offline", "yes", "resume", "stats", "plan", "voice"), False)
+    values = dict.fromkeys(("model", "session", "tier", "thinking", "image", "audio", "output"))
+    return argparse.Namespace(**values, **switches)
 
 
 def build_parser() -> Parser:
     parser = Parser(prog="hearth", description="A local-first assistant for code. With no command, it opens a chat.")
     parser.add_argument("--version", action="version", version=f"hearth {hearth.__version__}")
     parser.add_argument("-C", dest="folder", metavar="PATH", help="act as if started in PATH")
-    parser.add_argument("-p", "--prompt", metavar="TEXT", help="answer one question; piped input is attached")
+    about = "answer one question; piped input is attached"
+    parser.add_argument("-p", "--prompt", nargs="?", const="", metavar="TEXT", help=about)
+    voice.prompt_flags(parser)
     turns.turn_flags(parser)
     json_flag(parser)
     parser.set_defaults(run=None)
@@ -43,6 +46,6 @@ def build_parser() -> Parser:
             json_flag(added)
         return added
 
-    for area in (turns, code, tools, memory, extensions, fronts, models, housekeeping):
+    for area in (turns, voice, code, tools, memory, extensions, fronts, models, housekeeping):
         area.add_commands(command)
     return parser

@@ -7,9 +7,10 @@ import os
 import sys
 from typing import NoReturn
 
-from hearth.configs.errors import Code, HearthError, UsageError, explain
+from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.services.gateway import terminal
 from hearth.services.gateway.arguments import build_parser, defaults
+from hearth.services.gateway.failures import explained
 
 
 def main() -> NoReturn:
@@ -37,7 +38,7 @@ def _outcome() -> int:
     except SystemExit as done:  # --help, --version, and a task that has said why it failed
         return done.code if isinstance(done.code, int) else 0
     except Exception as caught:
-        error = explain(caught) or _logged(caught)
+        error = explained(caught)
         terminal.error(str(error))
         return 2 if error.code == Code.USAGE else 1
     return 0
@@ -49,6 +50,8 @@ def _run() -> None:
     arguments = build_parser().parse_args([terminal.valid_text(word) for word in sys.argv[1:]], defaults())
     if arguments.prompt is not None and arguments.run:
         raise UsageError("-p asks a question, and cannot be combined with a command.")
+    if arguments.prompt is None and (arguments.audio or (arguments.output and arguments.run != "voice:say")):
+        raise UsageError("--audio and -o go with -p: `hearth -p --audio question.wav -o reply.wav`.")
     if arguments.folder:
         try:
             os.chdir(os.path.expanduser(arguments.folder))
@@ -58,16 +61,3 @@ def _run() -> None:
             raise UsageError(f"Cannot enter {arguments.folder}: {error.strerror}. Give -C a folder.") from None
     module, _, function = (arguments.run or ("chat:chat" if arguments.prompt is None else "ask:ask")).partition(":")
     getattr(importlib.import_module(f"{__package__}.commands.{module}"), function)(arguments)
-
-
-def _logged(bug: Exception) -> HearthError:
-    import time
-    import traceback
-
-    from hearth.configs.paths import find_home, private_folder
-    from hearth.services.lib.redact import redact
-
-    trace = redact("".join(traceback.format_exception(bug)))
-    with contextlib.suppress(OSError):
-        (private_folder(find_home().logs) / "gateway.log").write_text(f"{time.strftime('%F %T')} ERROR {trace}")
-    return HearthError(f"Hearth hit a bug: {trace.splitlines()[-1]}. The traceback is in `hearth logs gateway`.")

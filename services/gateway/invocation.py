@@ -71,6 +71,10 @@ class Invocation:
         agent = msgspec.structs.replace(self.settings.agent, approve_plans=always)
         self.settings = msgspec.structs.replace(self.settings, agent=agent)
 
+    def set_voice(self, **changes: str | bool) -> None:
+        voice = msgspec.structs.replace(self.settings.voice, **changes)
+        self.settings = msgspec.structs.replace(self.settings, voice=voice)
+
     @property
     def launch(self) -> Launch:
         return Launch(self.home, self.settings.tier, self.settings.daemon)

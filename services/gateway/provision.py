@@ -15,8 +15,9 @@ from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import find_home, find_models
 from hearth.services.gateway import terminal
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.lib import voice_extra
 from hearth.services.lib.models import catalog, choice
-from hearth.services.lib.models.catalog import MB, ChatModel, Entry, size_text
+from hearth.services.lib.models.catalog import MB, ChatModel, Entry, SttModel, size_text
 
 
 def install(invocation: Invocation, entry: Entry, folder: Path | None = None, *, again: bool = False) -> Path:
@@ -30,6 +31,8 @@ def install(invocation: Invocation, entry: Entry, folder: Path | None = None, *,
         )
     if isinstance(entry, ChatModel) and entry.quantize and not choice.has_llama():
         raise HearthError(choice.NO_LLAMA, Code.NO_MODEL)
+    if isinstance(entry, SttModel):  # its runtime converts it
+        voice_extra.require(*voice_extra.HEARING)
     from hearth.services.lib.models.pull import pull
 
     terminal.notice(announcement(entry))
@@ -51,7 +54,7 @@ def install_in_loop(invocation: Invocation, entry: Entry) -> None:
 def announcement(entry: Entry) -> str:
     converted = (
         f", and converting it to {size_text(entry.size_mb * MB)}"
-        if isinstance(entry, ChatModel) and entry.quantize
+        if isinstance(entry, SttModel) or (isinstance(entry, ChatModel) and entry.quantize)
         else ""
     )
     size = f" ({size_text(entry.download_mb * MB)})" if entry.download_mb else ""

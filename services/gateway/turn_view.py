@@ -1,5 +1,6 @@
 """Shows a turn's events in a terminal or a pipe."""
 
+from collections.abc import Callable
 from contextlib import aclosing
 
 from hearth.bus.client import Answerer, Client
@@ -20,6 +21,8 @@ from hearth.bus.messages.inference import Loading, Reading, Text, Thinking, Wait
 from hearth.services.gateway import terminal
 from hearth.services.gateway.stats import turn_line
 
+Follow = Callable[[TurnEvent], None]
+
 
 def show_index_progress(update: IndexProgress) -> None:
     doing = {"words": "Indexing", "graph": "Linking", "vectors": "Embedding"}[update.stage]
@@ -32,11 +35,12 @@ class TurnView:
         self._stats = stats
         self._mid_line = self._mid_thought = False
 
-    async def play(self, bus: Client, turn: Turn, answerer: Answerer) -> Finished:
+    async def play(self, bus: Client, turn: Turn, answerer: Answerer, follow: Follow = lambda _: None) -> Finished:
         try:
             async with aclosing(bus.stream(turn, answerer=answerer)) as events:
                 async for event in events:
                     self._show(event)
+                    follow(event)
         finally:
             self._end_line()
         assert isinstance(event, Finished)

@@ -12,6 +12,7 @@ import msgspec
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import Home, private_folder
 from hearth.configs.textfile import write_atomically
+from hearth.services.lib import speech_cache
 from hearth.services.lib.storage import Database
 
 Keeper = Literal["agent", "inference"]
@@ -65,6 +66,7 @@ def _folder(home: Home, keeper: Keeper) -> Path:
 
 
 def leave(home: Home, tombstone: Tombstone, keepers: Iterable[Keeper] = get_args(Keeper)) -> None:
+    speech_cache.clear(home)  # which needs no service, and so does not wait
     for keeper in keepers:
         private_folder(_folder(home, keeper).parent)
         write_atomically(_folder(home, keeper) / f"{secrets.token_hex(8)}.json", msgspec.json.encode(tombstone))

@@ -54,8 +54,9 @@ class Habits:
             return
         concept = self._crown.concept_of(request.seq)
         crown = [concept_node(concept)] if concept else []
-        self._graph.reinforce([SELF, receipt.detail.trunk, *crown, tool_node(receipt.detail.tool)], quality, receipt.at)
-        if crown:
+        tool = [] if receipt.detail.voice else [tool_node(receipt.detail.tool)]
+        self._graph.reinforce([SELF, receipt.detail.trunk, *crown, *tool], quality, receipt.at)
+        if crown and tool:
             self._graph.reinforce([SELF, "HEAR", *crown], quality, receipt.at)
 
     def _file_task(self, request: Record, task: Record) -> None:

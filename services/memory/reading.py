@@ -55,7 +55,8 @@ def _may_hold_a_fact(sentence: Sentence) -> bool:
 def read(file: MemoryFile, facts: Facts, notes: Notes, records: Sequence[Record]) -> None:
     slots: dict[Slot, None] = {}
     for record in records:
-        if record.kind == "call":  # its receipt says the same, and more
+        # A call's receipt says the same, and more. A receipt of voice has no words that are worth recalling.
+        if record.kind == "call" or record.detail.voice:
             continue
         text, words = record.text, terms(record.text)
         names, said = entities(text), sentences(text) if record.kind == "said" else []

@@ -80,7 +80,8 @@ def related(store: Store, query: Query, visible: Mask, hops: int) -> dict[str, i
 
 
 def reason(store: Store, viewer: Viewer, name: str, found: Found) -> Reason:
-    record, route = found.record, [SELF, _TRUNKS.get(found.record.kind, "SEE")]
+    record = found.record
+    route = [SELF, (record.detail.voice and record.detail.trunk) or _TRUNKS.get(record.kind, "SEE")]
     concept = store.crown.concept_of(record.seq)
     if concept and (way := store.graph.route(concept_node(concept), route[1:])):
         members = store.records.at(store.crown.vault(concept))

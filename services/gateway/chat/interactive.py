@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from hearth.bus.contract import Question
-from hearth.bus.messages.agent import Finished, Turn
+from hearth.bus.messages.agent import Finished, Turn, TurnEvent
 from hearth.bus.messages.tools import Approve
 from hearth.services.gateway import stats, terminal
 from hearth.services.gateway.chat.keyboard import Keyboard
 from hearth.services.gateway.chat.plain import PlainFront
-from hearth.services.gateway.chat.prompt import Prompt
-from hearth.services.gateway.chat.status import StatusLine
+from hearth.services.gateway.chat.prompt import Prompt, echo
+from hearth.services.gateway.chat.status import VOICE, StatusLine
 from hearth.services.gateway.slash.blocks import Block, Note
 from hearth.services.gateway.slash.state import ChatState, Option
 from hearth.services.lib.models.catalog import Entry
@@ -29,7 +29,7 @@ class InteractiveFront(PlainFront):
     def __init__(self, state: ChatState, *, stats: bool) -> None:
         super().__init__(state, stats=stats)
         self.status = StatusLine(state)
-        self._prompt = Prompt(state, self.status)
+        self._prompt = Prompt(state, self.status, lambda: self.hush())
         self._keyboard = Keyboard(self._prompt.input)
 
     @functools.cached_property
@@ -72,10 +72,16 @@ class InteractiveFront(PlainFront):
         for block in blocks:
             self._screen.keep(drawn(block, self._screen))
 
+    def show_heard(self, text: str) -> None:
+        echo(text)
+
+    def show_voice(self, doing: str) -> None:
+        self.status.report(VOICE, doing)
+
     def progress(self, text: str) -> None:
         self._screen.doing = text
 
-    async def play(self, turn: Turn) -> None:
+    async def play(self, turn: Turn, follow: Callable[[TurnEvent], None]) -> None:
         from hearth.services.gateway.chat.live_turn import LiveTurn
 
         notes: list[Note] = []
@@ -83,6 +89,7 @@ class InteractiveFront(PlainFront):
             connected = self._state.invocation.connected()
             async with connected as bus, aclosing(bus.stream(turn, answerer=self.answer)) as events:
                 async for event in events:
+                    follow(event)
                     view.take(event)
                     notes += self._state.observe(event)
         if self._stats and isinstance(event, Finished):

@@ -1,6 +1,8 @@
 """The chat as plain lines: from a pipe, into a pipe, or on a terminal that cannot move its cursor."""
 
+import asyncio
 import contextlib
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -14,17 +16,35 @@ from hearth.services.lib.models.catalog import Entry
 _SAY = {"quiet": terminal.notice, "warning": terminal.warning, "error": terminal.error}
 
 
+async def _typed() -> None:
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(sys.stdin, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
+
+
 class PlainFront(Front):
+    has_sound = True
+
     def __init__(self, state: ChatState, *, stats: bool) -> None:
         self.attended = terminal.is_interactive()
         self._state, self._stats = state, stats
+        self.hush: Callable[[], bool] = lambda: False  # stops speech, and says whether there was any
         self._lines = piped.lines()
+        self._next_line: asyncio.Future[str | None] | None = None
+        self._is_listening = False
 
     async def read(self) -> str | None:
-        """A message, or None at the end of input."""
+        """A message, or None at the end of input. Nothing is lost if it is cancelled."""
         if self.attended:
             terminal.aside("> ")
-        return await anext(self._lines, None)
+            await _typed()  # a read that was left waiting would take the answer to an approval
+        self._next_line = self._next_line or asyncio.ensure_future(anext(self._lines, None))
+        line = await asyncio.shield(self._next_line)
+        self._next_line = None
+        return line
 
     @contextlib.contextmanager
     def busy(self, stop: Callable[[], object]) -> Iterator[None]:
@@ -38,18 +58,26 @@ class PlainFront(Front):
             elif text := as_text([block]):
                 terminal.result(text)
 
-    async def play(self, turn: Turn) -> None:
+    def show_heard(self, text: str) -> None:
+        terminal.notice(f"Heard: {text}")
+
+    def show_voice(self, doing: str) -> None:
+        """Whether it is speaking, listening or transcribing."""
+        if doing == "listening" and not self._is_listening:
+            terminal.notice("Listening.")
+        self._is_listening = doing in ("listening", "transcribing")
+
+    async def play(self, turn: Turn, follow: Callable[[TurnEvent], None]) -> None:
         from hearth.services.gateway.turn_view import TurnView
 
-        state, notes = self._state, list[Note]()
+        notes = list[Note]()
 
-        class Observed(TurnView):
-            def _show(self, event: TurnEvent) -> None:
-                super()._show(event)
-                notes.extend(state.observe(event))
+        def observe(event: TurnEvent) -> None:
+            follow(event)
+            notes.extend(self._state.observe(event))
 
-        async with state.invocation.connected() as bus:
-            await Observed(stream_text=True, stats=self._stats).play(bus, turn, self.answer)
+        async with self._state.invocation.connected() as bus:
+            await TurnView(stream_text=True, stats=self._stats).play(bus, turn, self.answer, observe)
         self.show(notes)
 
     async def answer(self, question: Question[Any]) -> Any:

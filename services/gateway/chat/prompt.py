@@ -1,7 +1,9 @@
 """The box that the user types in, with its menu of completions and the status line."""
 
+import asyncio
 import re
 import sys
+from collections.abc import Callable
 
 from prompt_toolkit import Application
 from prompt_toolkit.buffer import Buffer, CompletionState
@@ -47,19 +49,26 @@ _STYLE = Style.from_dict(
 )
 
 
+def echo(message: str) -> None:
+    lines = "\n  ".join(terminal.styled(line, "bold") for line in message.strip("\n").split("\n"))
+    terminal.write(f"{terminal.styled('>', 'cyan')} {lines}\n")
+
+
 class Prompt:
-    def __init__(self, state: ChatState, status: StatusLine) -> None:
+    def __init__(self, state: ChatState, status: StatusLine, hush: Callable[[], bool]) -> None:
         self.input = create_input()
-        self._state, self._status = state, status
+        self._state, self._status, self._hush = state, status, hush
+        self._draft = Document()
         self._output = output_to(sys.stdout)
         self._pastes: dict[str, str] = {}
         self._hint = ""
 
     async def read(self) -> str | None:
-        """A message, or None if the user leaves."""
+        """A message, or None if the user leaves. If it is cancelled, what was typed is there the next time."""
         # Read afresh, so that what was forgotten is gone and what another chat added is there.
         history, self._hint = History(self._state.invocation.home), ""
         buffer = Buffer(
+            document=self._draft,
             history=history,
             completer=ThreadedCompleter(ChatCompleter(self._state)),
             complete_while_typing=True,
@@ -77,16 +86,19 @@ class Prompt:
         )
         application.ttimeoutlen, application.timeoutlen = 0.05, 0.3
         self._status.on_change = application.invalidate
+        self._draft = Document()
         try:
             shown = terminal.valid_text(await application.run_async())
+        except asyncio.CancelledError:
+            self._draft = buffer.document
+            raise
         except EOFError:
             return None
         text = re.sub(r"\[Pasted #\d+: [^]]+\]", lambda label: self._pastes.get(label[0], label[0]), shown)
         if text.strip():
             if [text] != history.get_strings()[-1:]:
                 history.store_string(text)
-            echo = "\n  ".join(terminal.styled(line, "bold") for line in shown.strip("\n").split("\n"))
-            terminal.write(f"{terminal.styled('>', 'cyan')} {echo}\n")
+            echo(shown)
         return text
 
     def _say(self, hint: str) -> None:
@@ -179,6 +191,8 @@ class Prompt:
         @keys.add("c-c", filter=typing)
         @keys.add(Keys.SIGINT)
         def _discard(event: KeyPressEvent) -> None:
+            if self._hush():
+                return
             if buffer.text:
                 buffer.document = Document()
             elif self._hint:
@@ -189,6 +203,10 @@ class Prompt:
         @keys.add("c-d", filter=typing & Condition(lambda: not buffer.text))
         def _leave(event: KeyPressEvent) -> None:
             event.app.exit(exception=EOFError)
+
+        @keys.add("escape", filter=typing & ~has_completions)
+        def _stop_speech(_event: KeyPressEvent) -> None:
+            self._hush()
 
         keys.add("c-x", "c-e", filter=typing)(lambda _: buffer.open_in_editor())
         keys.add("c-z")(lambda event: event.app.suspend_to_background())

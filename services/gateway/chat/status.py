@@ -25,6 +25,7 @@ _FAMILIES = {
 }
 _FLAME = ("red", ("  ▟▖ ", " ▟██▖", "▝███▛"))
 _LONGEST_NAME = 32
+VOICE = "voice"  # the job whose report is never left out, since it says that the microphone is open
 
 
 def short_name(model: str) -> str:
@@ -77,7 +78,8 @@ class StatusLine:
             (6, database and f"db:{database}"),
             (7, "plan" * settings.agent.approve_plans),
             (7, terminal.counted(len(state.images), "image") * bool(state.images)),
-            *((4, text) for text in self._background.values()),
+            (5, f"voice:{settings.voice.profile}" * settings.voice.speak),
+            *((11 if job == VOICE else 4, text) for job, text in self._background.items()),
             (10, f"ctx:{'~' * tally.estimated}{tally.context_share:.0%}"),
         ]
         ranked = [(rank, terminal.visible(text)) for rank, text in ranked if text]

@@ -23,24 +23,33 @@ _QUIET_PIPE_SECONDS = 2.0
 
 
 def ask(arguments: argparse.Namespace) -> None:
-    if not arguments.prompt.strip():
+    if not arguments.prompt.strip() and not arguments.audio:
         raise UsageError("The question after -p is empty. Write something to ask.")
-    invocation = Invocation(arguments)
-    attachment = _piped_input()
+    invocation, voiced = Invocation(arguments), None
+    attachment = "" if arguments.audio == "-" else _piped_input()
     images = load_images(arguments.image or (), terminal.notice)
+    if arguments.audio or arguments.output is not None or arguments.voice or invocation.settings.voice.speak:
+        from hearth.services.gateway.voice.one_turn import VoicedTurn
+
+        voiced = VoicedTurn(invocation, arguments)
     provision.ensure_chat_model(invocation)
     provision.ensure_embedder(invocation)
 
     async def work(bus: Client) -> Finished:
         session, folder = await chosen_session(arguments, bus), os.path.relpath(".", invocation.workspace)
         turn = Turn(await _expanded(arguments.prompt, bus), attachment, session, images, arguments.plan, folder)
-        return await TurnView(stream_text=not arguments.json, stats=arguments.stats).play(bus, turn, invocation.answer)
+        view = TurnView(stream_text=not arguments.json, stats=arguments.stats)
+        if voiced:
+            return await voiced.play(turn, lambda turn, follow: view.play(bus, turn, invocation.answer, follow))
+        return await view.play(bus, turn, invocation.answer)
 
     finished = invocation.run(work)
     if arguments.stats:
         stats.show(finished, invocation.settings)
     if arguments.json:
-        terminal.result_json(msgspec.structs.asdict(finished))
+        terminal.result_json(msgspec.structs.asdict(finished) | (voiced.as_json() if voiced else {}))
+    if voiced:
+        voiced.tell_failure()
     if not finished.ok:
         sys.stdout.flush()
         sys.exit(1)

@@ -72,6 +72,12 @@ def local_rows(invocation: Invocation) -> Iterator[Row]:
     for entry in catalog.embedding_models().values():
         present, size = entry.location(folder).exists(), entry.download_mb
         yield Row(entry.name, "local", "embedding", ("embedding",), present, 0, entry.repo, size, size)
+    for voice in catalog.known_voices(folder):
+        present, size = voice.location(folder).exists(), voice.download_mb
+        yield Row(voice.name, "local", "tts", ("tts",), present, 0, voice.repo, size, size)
+    for whisper in catalog.stt_models().values():
+        present, size = whisper.location(folder).exists(), whisper.download_mb
+        yield Row(whisper.name, "local", "stt", ("stt",), present, 0, whisper.repo, size, whisper.size_mb)
 
 
 def show(rows: list[Row], default: str) -> None:

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import msgspec
 
-from hearth.configs.errors import UsageError
+from hearth.configs.errors import HearthError, UsageError
 from hearth.services.gateway import provision, terminal
 from hearth.services.gateway.commands import models
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.voice import assets
+from hearth.services.lib import voice_extra
 from hearth.services.lib.models import catalog
 from hearth.services.lib.models.catalog import ChatModel, Entry
 
@@ -26,6 +28,11 @@ def pull(arguments: argparse.Namespace) -> None:
     entries = _needed(invocation) if arguments.all_needed else [_named(arguments.name, arguments.projector)]
     folder = Path(arguments.to).expanduser().absolute() if arguments.to else invocation.models
     paths = {entry.name: str(_put(invocation, entry, folder, again=arguments.force)) for entry in entries}
+    for entry in _for_voice(invocation) if arguments.all_needed else ():
+        try:
+            paths[entry.name] = str(_put(invocation, entry, folder, again=arguments.force))
+        except HearthError as error:
+            terminal.warning(f"Voice will not work without {entry.name}. {error}")
     if arguments.json:
         listed = [{"name": name, "path": path} for name, path in paths.items()]
         terminal.result_json({"folder": str(folder), "models": listed} if arguments.all_needed else listed[0])
@@ -55,6 +62,12 @@ def _needed(invocation: Invocation) -> list[Entry]:
     else:
         chat = provision.best_for_this_machine(invocation)
     return [chat, *([catalog.embedding_model(embedding)] if embedding else [])]
+
+
+def _for_voice(invocation: Invocation) -> list[Entry]:
+    if voice_extra.missing(*voice_extra.SPEAKING, *voice_extra.HEARING):
+        return []
+    return [entry for entry in (assets.tts_entry(invocation), assets.stt_entry(invocation)) if entry]
 
 
 def _put(invocation: Invocation, entry: Entry, folder: Path, *, again: bool) -> Path:

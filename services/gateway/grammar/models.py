@@ -2,7 +2,7 @@
 
 from hearth.services.gateway.grammar.common import AddCommand, add_verb, model_flag, offline_flag
 
-ROLES = ("chat", "code", "tools", "reasoning", "vision", "embedding")
+ROLES = ("chat", "code", "tools", "reasoning", "vision", "embedding", "tts", "stt")
 
 
 def add_commands(command: AddCommand) -> None:

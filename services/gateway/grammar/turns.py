@@ -13,6 +13,7 @@ def turn_flags(parser: argparse.ArgumentParser) -> None:
     flag(parser, "--session", metavar="ID", help="go on with a conversation from `hearth sessions`")
     flag(parser, "--plan", action="store_true", help="show the plan of a task, and ask before it runs")
     flag(parser, "--stats", action="store_true", help="print token counts and timings, and why auto took its model")
+    flag(parser, "--voice", action="store_true", help="speak the replies and, in a chat, listen")
     offline_flag(parser)
     yes_flag(parser)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hearth.bus.contract import Question
+from hearth.bus.messages.stt import Heard
 from hearth.bus.messages.tools import Approve, RunTool
 from hearth.configs.errors import UsageError
 from hearth.services.gateway.slash import extensions, registry
@@ -33,6 +34,15 @@ async def interpret(state: ChatState, line: str) -> Sequence[Block]:
         if not (argument and os.path.exists(name)):  # as in "/tmp is full"
             return await extensions.run_custom(state, name, argument)
     return [Send(line)]
+
+
+def interpret_spoken(state: ChatState, heard: Heard) -> Sequence[Block]:
+    """Whatever is heard is a message. It is never a command, since typing `!command` counts as approving it."""
+    words = " ".join(re.findall(r"\w+", heard.text.lower()))
+    if words == "stop listening":
+        state.listening = False
+        return [Note("The microphone is off. /voice listen turns it on.")]
+    return [Leave() if words in ("exit", "quit") else Send(heard.text)]
 
 
 async def _shell(state: ChatState, command: str) -> list[Block]:

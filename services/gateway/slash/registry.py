@@ -18,6 +18,7 @@ GROUPS = {
     "workspace": "Workspace",
     "databases": "Databases",
     "memory": "Memory",
+    "voice": "Voice",
     "extensions": "Extensions",
     "insight": "Insight",
     "general": "General",

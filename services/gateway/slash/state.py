@@ -31,6 +31,7 @@ class Front:
     """How a command reaches its user in mid-run. This one has nobody to ask; a front overrides what it can do."""
 
     attended = False  # whether a person types the lines, so that typing `!command` is approving it
+    has_sound = False  # whether it can speak and listen
 
     async def answer(self, question: Question[Any]) -> Any:
         raise HearthError("There is nobody to ask.")
@@ -68,6 +69,7 @@ class ChatState:
     tally: Tally = field(default_factory=Tally)
     custom: dict[str, str] = field(default_factory=dict)  # the user's own commands, with what each does
     personas: list[Option] = field(default_factory=list)
+    listening: bool = False  # for spoken messages, between turns
 
     def __post_init__(self) -> None:
         self.first_model = self.settings.model

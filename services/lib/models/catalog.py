@@ -12,6 +12,7 @@ from hearth.configs.shipped import shipped
 
 MB = 10**6
 AUTO = "auto"
+_PIPER_NAME = re.compile(r"([a-z]{2,3})_([a-z]{2})-(\w+)-(x_low|low|medium|high)", re.IGNORECASE)
 
 
 class Sampling(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -64,7 +65,35 @@ class EmbeddingModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return models / self.name
 
 
-Entry = ChatModel | EmbeddingModel
+class TtsModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A Piper voice. Its folder holds model.onnx and model.onnx.json."""
+
+    name: str
+    download_mb: int = 0
+    repo: str = "rhasspy/piper-voices"
+
+    @property
+    def file(self) -> str:
+        locale, speaker, quality = self.name.split("-")
+        return f"{locale.partition('_')[0]}/{locale}/{speaker}/{quality}/{self.name}.onnx"
+
+    def location(self, models: Path) -> Path:
+        return models / self.name
+
+
+class SttModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A Whisper model. Its folder is in CTranslate2's format."""
+
+    name: str
+    repo: str
+    download_mb: int = 0
+    size_mb: int = 0
+
+    def location(self, models: Path) -> Path:
+        return models / self.name
+
+
+Entry = ChatModel | EmbeddingModel | TtsModel | SttModel
 
 
 @functools.cache
@@ -76,6 +105,16 @@ def chat_models() -> dict[str, ChatModel]:
 def embedding_models() -> dict[str, EmbeddingModel]:
     rows = shipped("models")["embedding"]
     return {name: msgspec.convert(row | {"name": name}, EmbeddingModel) for name, row in rows.items()}
+
+
+@functools.cache
+def tts_models() -> dict[str, TtsModel]:
+    return {name: msgspec.convert(row | {"name": name}, TtsModel) for name, row in shipped("models")["tts"].items()}
+
+
+@functools.cache
+def stt_models() -> dict[str, SttModel]:
+    return {name: msgspec.convert(row | {"name": name}, SttModel) for name, row in shipped("models")["stt"].items()}
 
 
 def _unknown(kind: str, name: str, known: list[str]) -> UsageError:
@@ -90,9 +129,11 @@ def entry_named(name: str) -> Entry:
     """A catalog entry, or any GGUF on the hub as OWNER/REPOSITORY:FILE."""
     if "/" in name:
         return _hub_file(name)
-    entries: dict[str, Entry] = {**_by_name_or_alias(), **embedding_models()}
+    if _PIPER_NAME.fullmatch(name):
+        return tts_model(name)
+    entries: dict[str, Entry] = {**_by_name_or_alias(), **embedding_models(), **stt_models()}
     if name.lower() not in entries:
-        raise _unknown("model", name, list(entries))
+        raise _unknown("model", name, [*entries, *tts_models()])
     return entries[name.lower()]
 
 
@@ -126,6 +167,25 @@ def embedding_model(name: str) -> EmbeddingModel:
     if name.lower() not in embedding_models():
         raise _unknown("embedding model", name, list(embedding_models()))
     return embedding_models()[name.lower()]
+
+
+def tts_model(name: str) -> TtsModel:
+    if not (found := _PIPER_NAME.fullmatch(name)):
+        raise _unknown("voice", name, list(tts_models()))
+    name = f"{found[1].lower()}_{found[2].upper()}-{found[3]}-{found[4].lower()}"
+    return next((known for known in tts_models().values() if known.name.lower() == name.lower()), TtsModel(name))
+
+
+def known_voices(models: Path) -> list[TtsModel]:
+    """The catalog's, and the others that are installed."""
+    others = sorted(path.name for path in models.glob("*_*-*") if _PIPER_NAME.fullmatch(path.name))
+    return [tts_model(name) for name in dict.fromkeys([*tts_models(), *others])]
+
+
+def stt_model(name: str) -> SttModel:
+    if name.lower() not in stt_models():
+        raise _unknown("Whisper model", name, list(stt_models()))
+    return stt_models()[name.lower()]
 
 
 def is_remote(model: str) -> bool:

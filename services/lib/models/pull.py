@@ -10,7 +10,16 @@ from pathlib import Path
 from hearth.configs import posix
 from hearth.configs.errors import Code, HearthError
 from hearth.services.lib.models import hub
-from hearth.services.lib.models.catalog import MB, ChatModel, EmbeddingModel, Entry, projector_of, size_text
+from hearth.services.lib.models.catalog import (
+    MB,
+    ChatModel,
+    EmbeddingModel,
+    Entry,
+    SttModel,
+    TtsModel,
+    projector_of,
+    size_text,
+)
 
 # Called with a stage ("Downloading"), the bytes done and the total; the total is 0 where it is not known.
 Progress = Callable[[str, int, int], None]
@@ -33,8 +42,8 @@ def pull(entry: Entry, models: Path, progress: Progress, *, again: bool = False)
         for file in files:
             hub.download(file, staging, lambda size, done=done: progress("Downloading", done + size, total))  # type: ignore[misc]
             done += file.size
-        if isinstance(entry, EmbeddingModel):
-            files[0].target(staging).replace(staging / "model.onnx")
+        if not isinstance(entry, ChatModel):
+            _fill_folder(entry, [file.target(staging) for file in files], progress)
             shutil.rmtree(final, ignore_errors=True)
             return staging.replace(final)
         finished = _convert(entry, staging, progress) if entry.quantize else files[0].target(staging)
@@ -45,6 +54,25 @@ def pull(entry: Entry, models: Path, progress: Progress, *, again: bool = False)
         finished.replace(final)
         shutil.rmtree(staging)
         return final
+
+
+def _fill_folder(entry: EmbeddingModel | TtsModel | SttModel, downloads: list[Path], progress: Progress) -> None:
+    """Leave in the staging folder just what the installed model's folder holds."""
+    staging = downloads[0].parent
+    if isinstance(entry, SttModel):
+        from hearth.services.lib.models import convert_whisper
+
+        progress("Converting", 0, 0)
+        convert_whisper.to_ctranslate2(staging, converted := staging / "converted")
+        for path in downloads:
+            path.unlink()
+        for path in converted.iterdir():
+            path.replace(staging / path.name)
+        converted.rmdir()
+        return
+    downloads[0].replace(staging / "model.onnx")
+    if isinstance(entry, TtsModel):
+        downloads[1].replace(staging / "model.onnx.json")
 
 
 def remove(entry: Entry, models: Path) -> bool:
@@ -77,6 +105,11 @@ def _alone(lock: Path, progress: Progress) -> Iterator[None]:
 def _files_of(entry: Entry, staging: Path) -> list[hub.RemoteFile]:
     if isinstance(entry, EmbeddingModel):
         return [hub.look_up(entry.repo, name) for name in (entry.file, "tokenizer.json")]
+    if isinstance(entry, TtsModel):
+        return [hub.look_up(entry.repo, name) for name in (entry.file, f"{entry.file}.json")]
+    if isinstance(entry, SttModel):
+        wanted = ("config.json", "generation_config.json", "tokenizer.json", "model.safetensors")
+        return [hub.look_up(entry.repo, name) for name in wanted]
     if not entry.quantize:
         return [hub.look_up(entry.repo, name) for name in (entry.file, entry.projector) if name]
     names = ["config.json", "tokenizer.json", "tokenizer_config.json"] + ["preprocessor_config.json"] * bool(
@@ -97,6 +130,8 @@ def _check_space(entry: Entry, files: list[hub.RemoteFile], staging: Path) -> No
     needed = sum(file.size - hub.bytes_present(file, staging) for file in files) + _SPARE_BYTES
     if isinstance(entry, ChatModel) and entry.quantize:
         needed += sum(file.size for file in files) + entry.size_mb * MB
+    if isinstance(entry, SttModel):
+        needed += entry.size_mb * MB
     free = shutil.disk_usage(staging).free
     if free < needed:
         raise HearthError(

@@ -1,0 +1,1 @@
+"""Turns speech into text, with Whisper."""
