@@ -9,7 +9,7 @@ from hypothesis import settings
 from hearth.bus import launcher
 from tests.support import servers
 from tests.support.anthropic_api import running_anthropic
-from tests.support.hearth_home import MODELS, SMALL_MODEL, HearthHome, write_files
+from tests.support.hearth_home import MODELS, SMALL_MODEL, VOICE, WHISPER, HearthHome, write_files
 from tests.support.projects import SHOP
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
@@ -26,7 +26,7 @@ def pytest_configure():
 def pytest_sessionstart():
     # A shell starts a background job with SIGINT ignored, and the commands under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    if not (SMALL_MODEL.exists() and (MODELS / "minilm").exists()):
+    if not (SMALL_MODEL.exists() and all((MODELS / name).exists() for name in ("minilm", VOICE, WHISPER))):
         pytest.exit("The test models are missing. Run scripts/test, which fetches them.", returncode=1)
 
 

@@ -16,7 +16,9 @@ from hearth.services.stt.spectrogram import log_mel
 
 _MOST_THREADS = 4
 _SURE_OF_LANGUAGE = 0.7
-_NO_SPEECH, _SURE_OF_WORDS = 0.6, 0.7
+_NO_SPEECH = 0.5
+# The least confidence for words to count, where Whisper itself thinks that there was speech and where it does not.
+_A_GUESS, _SURE_OF_WORDS = 0.1, 0.7
 _TOKENS_PER_SECOND, _MOST_TOKENS = 16, 448
 _REPETITIVE = 2.4  # text that compresses by more than this is a loop
 _ONLY_SOUNDS = re.compile(r"(?:\W|\[[^]]*\]|\([^)]*\)|\*[^*]*\*)*+")  # as in "[Music]"
@@ -64,7 +66,8 @@ class Whisper:
             if len(text.encode()) <= _REPETITIVE * len(zlib.compress(text.encode())):
                 break
         confidence = math.exp(result.scores[0])
-        if _ONLY_SOUNDS.fullmatch(text) or (result.no_speech_prob > _NO_SPEECH and confidence < _SURE_OF_WORDS):
+        needed = _SURE_OF_WORDS if result.no_speech_prob > _NO_SPEECH else _A_GUESS
+        if confidence < needed or _ONLY_SOUNDS.fullmatch(text):
             return None
         return Words(text, language, confidence)
 

@@ -43,7 +43,7 @@ def compress(samples: Floats, rate: int, threshold_db: float, ratio: float) -> F
     for wanted in (excess * (1 - 1 / ratio)).tolist():
         held = wanted + (held - wanted) * (attack if wanted > held else release)
         reductions.append(held)
-    return _scaled(samples, rate, 10 ** (-np.array(reductions, np.float32) / 20))
+    return _scaled(samples, rate, (10 ** (-np.array(reductions) / 20)).astype(np.float32))
 
 
 def normalise(samples: Floats, rate: int, loudness_db: float) -> Floats:

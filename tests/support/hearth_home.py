@@ -20,6 +20,7 @@ from hearth.configs.paths import find_home, find_models
 
 MODELS = find_models()
 SMALL_MODEL = MODELS / "smollm2-135m.gguf"
+VOICE, WHISPER = "en_US-ljspeech-medium", "whisper-tiny"
 CHECKOUT = Path(__file__).parents[2]
 # Bound and never listening, so that a connection to it is refused, and no test meets the user's own servers.
 _CLOSED = socket.socket()
@@ -67,6 +68,7 @@ class HearthHome:
             "HEARTH_TIER": "standard",
             "HEARTH_INFERENCE_MAX_OUTPUT": "24",
             "HEARTH_ANSWER_SOURCE_TOKENS": "300",
+            "HEARTH_VOICE_STT_MODEL": WHISPER,
         }
 
     @property

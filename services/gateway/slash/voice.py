@@ -17,8 +17,8 @@ def _profiles(state: ChatState) -> Iterator[Option]:
 async def voice(state: ChatState, argument: str) -> list[Block]:
     """Speak the replies, or listen too.
 
-    `listen` also takes [spoken messages](voice.md), and `off` ends both. A profile, such as `narrative`, sets how speech
-    sounds and turns it on. Alone, it shows what is on.
+    `listen` also takes [spoken messages](voice.md), and `off` ends both. A profile, such as `narrative`, sets how
+    speech sounds and turns it on. Alone, it shows what is on.
     """
     from hearth.services.gateway.voice import talk
 

@@ -42,7 +42,7 @@ class Speaker:
         self._played = 0
         self._called = time.monotonic()
         self._stream = devices.open_stream("output", device, RATE, self._fill)
-        self.rate = round(self._stream.samplerate)
+        self.rate: int = round(self._stream.samplerate)
 
     def _fill(self, out: Any, *_: object) -> None:
         """Runs in PortAudio's thread, which only takes from the front of what waits."""

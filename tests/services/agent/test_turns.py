@@ -79,7 +79,8 @@ def test_bad_input_gets_a_clear_message(shared, shop, tmp_path):
     assert "no files" in shared.run("-C", tmp_path / "empty", "-p", "Where is main?").stdout
 
 
-@pytest.mark.parametrize("victim", SERVICES)
+# A typed turn does not use the two of voice. tests/services/voice kills them in a spoken one.
+@pytest.mark.parametrize("victim", [name for name in SERVICES if name not in ("tts", "stt")])
 def test_killing_any_worker_in_mid_turn_never_hangs_and_restarts_only_it(hearth, shop, victim):
     hearth.env |= {"HEARTH_ANSWER_SOURCES": "1", "HEARTH_INFERENCE_MAX_OUTPUT": "4"}
     hearth.run("-C", shop, "-p", QUESTION)

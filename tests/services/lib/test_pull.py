@@ -9,7 +9,7 @@ import pytest
 from hearth.configs.hardware import GIB
 from hearth.services.lib.models.catalog import chat_models
 from hearth.services.lib.models.choice import Machine, candidates
-from tests.support.hearth_home import NOWHERE, SMALL_MODEL
+from tests.support.hearth_home import NOWHERE, SMALL_MODEL, VOICE, WHISPER
 from tests.support.hub import running_hub
 
 ENTRY = chat_models()["qwen2.5-coder-1.5b"]
@@ -143,7 +143,7 @@ def test_a_folder_of_all_that_is_needed_serves_a_device_without_a_network(hearth
     hearth.env["HF_ENDPOINT"] = NOWHERE
     hearth.run("pull", "--all-needed", "--to", tmp_path / "stick")
     device = {"HEARTH_MODELS": str((tmp_path / "stick").rename(tmp_path / "device")), "HEARTH_MODEL": ""}
-    assert sorted(path.name for path in (tmp_path / "device").iterdir()) == ["minilm", "smollm2-135m.gguf"]
+    assert {path.name for path in (tmp_path / "device").iterdir()} == {"minilm", "smollm2-135m.gguf", VOICE, WHISPER}
     answer = hearth.json("-C", shop, "-p", "How is the tax added?", "--offline", env=device)
     assert (answer["model"], bool(answer["sources"])) == ("smollm2-135m", True)
 
