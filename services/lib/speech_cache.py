@@ -43,7 +43,7 @@ class SpeechCache:
                 samples = file.readframes(file.getnframes())
                 if len(samples) != 2 * file.getnframes() or not file.getframerate():
                     return None
-                path.touch()
+                _mark_used(path)
                 return Audio(samples, file.getframerate(), cached=True)
         except (OSError, EOFError, RuntimeError, wave.Error):
             return None
@@ -54,6 +54,7 @@ class SpeechCache:
             private_folder(self._folder)
             if len(audio.samples) < limit and not self._cleared_since(request.since):
                 write_atomically(path := self._path(request), as_wav(audio))
+                _mark_used(path)
                 if self._cleared_since(request.since):
                     path.unlink(missing_ok=True)
             files = sorted((path.stat().st_mtime_ns, path.stat().st_size, path) for path in self._folder.glob("*.wav"))
@@ -66,6 +67,11 @@ class SpeechCache:
     def _cleared_since(self, moment: float) -> bool:
         marker = self._folder / _CLEARED
         return marker.exists() and float(marker.read_bytes()) >= moment
+
+
+def _mark_used(path: Path) -> None:
+    """By a finer clock than the one that the system stamps files with."""
+    os.utime(path, ns=(now := time.time_ns(), now))
 
 
 def as_wav(audio: Audio) -> bytes:

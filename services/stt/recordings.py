@@ -1,6 +1,9 @@
 """Any recording as one channel at Whisper's rate, a block at a time, so that its length costs no memory."""
 
-import struct
+import contextlib
+import mmap
+import os
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,13 +13,19 @@ import soxr
 
 from hearth.configs.errors import Code, HearthError
 from hearth.services.lib.speech_levels import Floats, from_pcm
+from hearth.services.stt import containers
 
 RATE = 16_000
 _RATES = range(1000, 768_001)
-_BLOCK_VALUES = 2**16
+_BLOCK = 2**16
 _UNKNOWN_LENGTH = 2**62  # libsndfile's count of frames is then the largest that it has
-_STREAMED_BYTES = 0x7FFF0000  # a recorder that writes to a pipe claims this much, or more
-_WHOLE_ENOUGH = 0.9  # an MP3's length may be an estimate
+_CUT = "its end is missing"
+
+
+class _Forward(soundfile.SoundFile):  # type: ignore[misc]
+    def seekable(self) -> bool:
+        """Or it seeks after each read, which fails in a FLAC of unknown length."""
+        return False
 
 
 def from_samples(samples: bytes, rate: int) -> Iterator[Floats]:
@@ -25,37 +34,66 @@ def from_samples(samples: bytes, rate: int) -> Iterator[Floats]:
 
 def from_file(path: Path, name: str, max_minutes: float) -> Iterator[Floats]:
     try:
-        # By its descriptor, so that the content tells the format and the name does not.
-        with path.open("rb", buffering=0) as raw:
-            if _is_cut_wav(raw.read(4096), path.stat().st_size):
-                raise _damaged(name, "it ends before its header says")
-            raw.seek(0)
-            with soundfile.SoundFile(raw.fileno(), closefd=False) as file:
-                yield from _blocks(file, name, max_minutes)
+        _check(path, name, max_minutes)
+        for file, _ in _opened(path, name):
+            resampler = soxr.ResampleStream(file.samplerate, RATE, 1)
+            for block in _blocks(file):
+                yield resampler.resample_chunk(_one_channel(np.clip(np.nan_to_num(block), -32768, 32768)))
+            yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
     except OSError as error:
         raise HearthError(f"Cannot read {name}: {error.strerror}. Check the path and who may read it.") from None
     except soundfile.SoundFileError as error:
         raise _damaged(name, getattr(error, "error_string", "").removeprefix("Error : ").rstrip(".")) from None
 
 
-def _blocks(file: soundfile.SoundFile, name: str, max_minutes: float) -> Iterator[Floats]:
-    if file.samplerate not in _RATES:
-        raise _damaged(name, f"it claims {file.samplerate:,} samples a second")
-    claimed, most = file.frames if file.frames < _UNKNOWN_LENGTH else 0, max_minutes * 60 * file.samplerate
-    resampler, done = soxr.ResampleStream(file.samplerate, RATE, 1), 0
-    while max(claimed, done) <= most:
-        block = np.nan_to_num(file.read(max(1, _BLOCK_VALUES // file.channels), "float32", always_2d=True))
-        done += len(block)
-        if not len(block) and done < claimed * _WHOLE_ENOUGH:
-            raise _damaged(name, "it ends before its header says")
-        yield resampler.resample_chunk(_one_channel(np.clip(block, -32768, 32768)), last=not len(block))
-        if not len(block):
-            return
-    length = f"{claimed / file.samplerate / 60:,.1f} minutes, " * (claimed > most)
-    raise HearthError(
-        f"{name} is too long: {length}over the limit of {max_minutes:g} minutes. Cut it, or raise voice.max_minutes.",
-        Code.TOO_LARGE,
-    )
+def _check(path: Path, name: str, max_minutes: float) -> None:
+    """Decoding is quick, so a file is read through once before Whisper spends minutes on it."""
+    minutes = 0.0
+    for file, claimed in _opened(path, name):
+        if file.samplerate not in _RATES:
+            raise _damaged(name, f"it claims {file.samplerate:,} samples a second")
+        per_minute, frames = file.samplerate * 60, 0
+        for block in _blocks(file):
+            frames += len(block)
+            if (length := minutes + max(frames, claimed) / per_minute) > max_minutes:
+                excess = f"{length:,.1f} minutes, " * (claimed >= frames) + f"over the limit of {max_minutes:g} minutes"
+                raise HearthError(f"{name} is too long: {excess}. Cut it, or raise voice.max_minutes.", Code.TOO_LARGE)
+        if frames < claimed * containers.WHOLE_ENOUGH:
+            raise _damaged(name, _CUT)
+        minutes += frames / per_minute
+
+
+def _opened(path: Path, name: str) -> Iterator[tuple[_Forward, int]]:
+    """Each stream in the file, and the frames that it claims, if it does. Its content tells the format."""
+    if not path.stat().st_size:
+        raise _damaged(name, "it is empty")
+    with path.open("rb", buffering=0) as raw:
+        with mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if containers.is_cut_short(data):
+                raise _damaged(name, _CUT)
+            parts: list[containers.Part | None] = [*containers.streamed_parts(data)] or [None]
+        for part in parts:
+            # libsndfile closes the descriptor, also when it fails.
+            with _Forward(_piped(path, part) if part else os.dup(raw.fileno())) as file:
+                yield file, file.frames * (file.frames < _UNKNOWN_LENGTH and not (part and part.header))
+
+
+def _piped(path: Path, part: containers.Part) -> int:
+    def feed() -> None:
+        with contextlib.suppress(OSError), open(writing, "wb") as pipe, path.open("rb") as source:
+            pipe.write(part.header)
+            source.seek(part.start)
+            while block := source.read(min(_BLOCK, part.end - source.tell())):
+                pipe.write(block)
+
+    reading, writing = os.pipe()
+    threading.Thread(target=feed, daemon=True).start()
+    return reading
+
+
+def _blocks(file: _Forward) -> Iterator[Floats]:
+    while len(block := file.read(max(1, _BLOCK // file.channels), "float32", always_2d=True)):
+        yield block
 
 
 def _one_channel(block: Floats) -> Floats:
@@ -63,18 +101,6 @@ def _one_channel(block: Floats) -> Floats:
     mean: Floats = block.mean(axis=1)
     energies = (block**2).sum(axis=0)
     return mean if (mean**2).sum() >= energies.max() / 8 else np.ascontiguousarray(block[:, energies.argmax()])
-
-
-def _is_cut_wav(head: bytes, size: int) -> bool:
-    """libsndfile reads what there is of such a file, and says nothing."""
-    at = 12
-    while head.startswith(b"RIFF") and at + 8 <= len(head):
-        kind, length = struct.unpack_from("<4sI", head, at)
-        at += 8
-        if kind == b"data":
-            return bool(length < _STREAMED_BYTES and size - at < length * _WHOLE_ENOUGH)
-        at += length + length % 2
-    return False
 
 
 def _damaged(name: str, reason: str) -> HearthError:

@@ -48,6 +48,23 @@ def test_every_format_rate_and_channel_count_gives_the_same_sound(speech, tmp_pa
         decoded(path)
 
 
+def test_a_file_that_does_not_give_its_length_is_read_to_the_end(speech, tmp_path):
+    def saved(ending):
+        soundfile.write(tmp_path / f"a.{ending}", speech, RATE)
+        return (tmp_path / f"a.{ending}").read_bytes()
+
+    wav, flac, ogg, mp3 = map(saved, ("wav", "flac", "ogg", "mp3"))
+    cover = b"ID3\3\0\0\0\x04\0\0" + bytes(2**16)
+    for copies, data in (
+        (1, wav[:40] + bytes(4) + wav[44:]),  # from a recorder that was killed
+        (1, flac[:22] + bytes(4) + flac[26:]),  # written to a pipe
+        (2, ogg + ogg),
+        (1, cover + mp3.replace(b"Xing", bytes(4))),
+    ):
+        (tmp_path / "odd").write_bytes(data)
+        assert len(decoded(tmp_path / "odd")) == pytest.approx(copies * len(speech), rel=0.1)
+
+
 def test_a_piped_mp3_is_transcribed(shared, speech, tmp_path):
     soundfile.write(tmp_path / "a.mp3", np.outer(soxr.resample(speech, RATE, 44_100), [1, 1]), 44_100)
     heard = json.loads(shared.run("transcribe", "-", "--json", stdin=(tmp_path / "a.mp3").read_bytes()).stdout)

@@ -123,7 +123,7 @@ def test_a_voice_service_that_is_killed_in_mid_turn_is_replaced(shared, shop, mo
     ],
 )
 def test_without_a_device_portaudio_or_the_extra_the_text_chat_goes_on(shared, shop, model, tmp_path, startup, advice):
-    write_files(tmp_path, {"site/sitecustomize.py": startup, "alsa.conf": ""})
+    write_files(tmp_path, {"site/sitecustomize.py": startup, "alsa.conf": "pcm.default {\n type hw\n card 31\n}"})
     env = model.env | {"PYTHONPATH": str(tmp_path / "site"), "ALSA_CONFIG_PATH": str(tmp_path / "alsa.conf")}
     done = shared.run("-C", shop, "chat", "--voice", stdin="Hello\nHello\n", env=env)
     assert done.stdout == "Fine.\nFine.\n"
