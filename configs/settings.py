@@ -22,6 +22,22 @@ class Daemon(Struct, frozen=True):
     cooldown_seconds: Seconds
     stream_buffer: Annotated[int, Meta(ge=64, le=8192)]
     log_kilobytes: Annotated[int, Meta(ge=1, le=1_000_000)]
+    keep_model: bool
+    worker_megabytes: Annotated[int, Meta(ge=0, le=10_000_000)]
+    calm_seconds: Seconds
+    low_battery_percent: Annotated[int, Meta(ge=0, le=100)]
+    hot_celsius: Annotated[int, Meta(ge=0, le=200)]
+
+
+class Services(Struct, frozen=True):
+    indexer: bool
+    embedder: bool
+    retriever: bool
+    inference: bool
+    memory: bool
+    agent: bool
+    tts: bool
+    stt: bool
 
 
 class Inference(Struct, frozen=True):
@@ -33,6 +49,7 @@ class Inference(Struct, frozen=True):
     thinking: Effort
     thinking_tokens: Annotated[int, Meta(ge=16, le=131_072)]
     memory_gigabytes: Annotated[float, Meta(ge=0, le=1e5)]
+    default_gigabytes: Annotated[float, Meta(ge=0, le=1e5)]
     cache_megabytes: Annotated[int, Meta(ge=0, le=10_000_000)]
     lookup: bool
 
@@ -89,6 +106,24 @@ class Agent(Struct, frozen=True):
     pieces: Annotated[int, Meta(ge=1, le=1000)]
 
 
+class Roles(Struct, frozen=True):
+    depth: Annotated[int, Meta(ge=0, le=4)]
+    review: bool
+    fix_rounds: Annotated[int, Meta(ge=0, le=5)]
+    planner_model: str
+    architect_model: str
+    coder_model: str
+    reviewer_model: str
+    tester_model: str
+
+
+class Watch(Struct, frozen=True):
+    quiet_seconds: Annotated[float, Meta(ge=0.01, le=60)]
+    timeout_seconds: Annotated[float, Meta(gt=0, le=3600)]
+    repair: bool
+    copy_megabytes: Annotated[int, Meta(ge=1, le=100_000)]
+
+
 class Identity(Struct, frozen=True):
     user: str
     assistant: str
@@ -106,6 +141,9 @@ class Memory(Struct, frozen=True):
     idle_seconds: Seconds
     work_seconds: Seconds
     fade_days: Annotated[float, Meta(gt=0, le=100_000)]
+    vector_store: Literal["local", "pgvector", "chroma", "pinecone"]
+    vector_url: str
+    vector_seconds: Annotated[float, Meta(gt=0, le=10)]
 
 
 class Permissions(Struct, frozen=True):
@@ -116,6 +154,7 @@ class Permissions(Struct, frozen=True):
 
 
 class Tools(Struct, frozen=True):
+    disabled: tuple[str, ...]
     timeout_seconds: Seconds
     output_characters: Annotated[int, Meta(ge=200, le=1_000_000)]
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"]
@@ -181,6 +220,7 @@ class Settings(Struct, frozen=True):
     own_hosts: tuple[str, ...]
     trusted_workspaces: tuple[str, ...]
     daemon: Daemon
+    services: Services
     inference: Inference
     routing: Routing
     cloud: Cloud
@@ -190,6 +230,8 @@ class Settings(Struct, frozen=True):
     sql: Sql
     lsp: Lsp
     agent: Agent
+    roles: Roles
+    watch: Watch
     identity: Identity
     memory: Memory
     permissions: Permissions
@@ -205,8 +247,8 @@ class Settings(Struct, frozen=True):
 
 
 def is_per_daemon(key: str) -> bool:
-    """Whether a setting is read once, when the supervisor starts. All others travel with each request."""
-    return key == "tier" or key.startswith("daemon.")
+    """Whether a setting is the supervisor's, and so the same for every client. All others travel with each request."""
+    return key == "tier" or key.startswith(("daemon.", "services."))
 
 
 # A cloned repository is a stranger's file: until it is trusted, it may tune answers about itself and tighten rules.

@@ -24,7 +24,7 @@ class Parser(argparse.ArgumentParser):
 def defaults() -> argparse.Namespace:
     switches = dict.fromkeys(("json", "offline", "yes", "resume", "stats", "plan", "voice"), False)
     values = dict.fromkeys(("model", "session", "tier", "thinking", "image", "audio", "output"))
-    return argparse.Namespace(**values, **switches)
+    return argparse.Namespace(role="", **values, **switches)
 
 
 def build_parser() -> Parser:
@@ -34,6 +34,9 @@ def build_parser() -> Parser:
     about = "answer one question; piped input is attached"
     parser.add_argument("-p", "--prompt", nargs="?", const="", metavar="TEXT", help=about)
     voice.prompt_flags(parser)
+    parser.add_argument(
+        "--role", metavar="NAME", help="with -p: hand it to the planner, architect, coder, reviewer or tester"
+    )
     turns.turn_flags(parser)
     json_flag(parser)
     parser.set_defaults(run=None)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from hearth.bus.call import Call
 from hearth.bus.messages.stt import Heard, LoadWhisper, Segment, TranscribeFile, TranscribeSamples
+from hearth.bus.messages.supervisor import Reserve
 from hearth.services.lib import voice_extra
 
 if TYPE_CHECKING:
@@ -26,12 +27,18 @@ class Stt:
             self._loaded = Whisper(Path(model))
         return self._loaded
 
-    async def load(self, request: LoadWhisper, call: Call) -> None:
+    async def _make_room(self, model: str, call: Call) -> None:
         voice_extra.require(*voice_extra.HEARING)
+        weights = Path(model, "model.bin")
+        if weights.exists() and not (self._loaded and self._loaded.folder == weights.parent):
+            await call.bus.call(Reserve(max(1, weights.stat().st_size >> 20)))
+
+    async def load(self, request: LoadWhisper, call: Call) -> None:
+        await self._make_room(request.model, call)
         await call.in_thread(self._thread, lambda: self._whisper(request.model))
 
     async def transcribe(self, request: TranscribeFile | TranscribeSamples, call: Call) -> Heard:
-        voice_extra.require(*voice_extra.HEARING)
+        await self._make_room(request.model, call)
         # One window can take a slow machine longer than the supervisor waits for progress.
         async with call.queued():
             return await call.in_thread(self._thread, lambda: self._transcribe(request, call))

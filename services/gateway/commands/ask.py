@@ -37,7 +37,15 @@ def ask(arguments: argparse.Namespace) -> None:
 
     async def work(bus: Client) -> Finished:
         session, folder = await chosen_session(arguments, bus), os.path.relpath(".", invocation.workspace)
-        turn = Turn(await _expanded(arguments.prompt, bus), attachment, session, images, arguments.plan, folder)
+        turn = Turn(
+            await _expanded(arguments.prompt, bus),
+            attachment,
+            session,
+            images,
+            arguments.plan,
+            folder,
+            role=arguments.role,
+        )
         view = TurnView(stream_text=not arguments.json, stats=arguments.stats)
         if voiced:
             return await voiced.play(turn, lambda turn, follow: view.play(bus, turn, invocation.answer, follow))

@@ -1,0 +1,57 @@
+"""What all the requests to one `hearth web` share."""
+
+import asyncio
+from typing import Any, NamedTuple, TypeVar
+
+from hearth.bus.contract import Request
+from hearth.services.gateway import presence, trust_question
+from hearth.services.gateway.chat.warming import warm_up
+from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.slash.state import ChatState
+
+R = TypeVar("R")
+_ABSENT_SECONDS = 120.0
+
+
+class OpenQuestion(NamedTuple):
+    choices: list[str]
+    answer: asyncio.Future[str]
+
+
+class Site:
+    def __init__(self, invocation: Invocation) -> None:
+        invocation.share_environment()
+        self.invocation = invocation
+        self.chats: list[ChatState] = []  # the one used last is last
+        self.questions: dict[str, OpenQuestion] = {}
+        self.running: set[asyncio.Task[Any]] = set()
+        self.turns: dict[int, asyncio.Task[Any]] = {}  # by the id() of a chat that is at work
+        self.preparing: dict[str, str] = {}  # what the index and the model are doing
+        self._warming: asyncio.Task[None] | None = None
+        self._cooling: asyncio.TimerHandle | None = None
+
+    async def call(self, request: Request[R]) -> R:
+        await self.follow_settings()
+        return await ChatState(self.invocation).call(request)
+
+    async def follow_settings(self) -> None:
+        await trust_question.settle(self.invocation, None)
+
+    def warm_up(self) -> None:
+        """Index and load while the user types."""
+        self._cool()
+        self._warming = asyncio.create_task(warm_up(ChatState(self.invocation), self.preparing.__setitem__))
+        self.note_visit()
+
+    def note_visit(self) -> None:
+        """The model stays loaded while a page is in view, and not for as long as the server runs."""
+        self._warming = self._warming or asyncio.create_task(presence.keep_model(self.invocation.home))
+        if self._cooling:
+            self._cooling.cancel()
+        self._cooling = asyncio.get_running_loop().call_later(_ABSENT_SECONDS, self._cool)
+
+    def _cool(self) -> None:
+        if self._warming:
+            self._warming.cancel()
+        self._warming = None
+        self.preparing.clear()
