@@ -72,7 +72,7 @@ class Invocation:
         agent = msgspec.structs.replace(self.settings.agent, approve_plans=always)
         self.settings = msgspec.structs.replace(self.settings, agent=agent)
 
-    def set_voice(self, **changes: str | bool) -> None:
+    def set_voice(self, **changes: object) -> None:
         voice = msgspec.structs.replace(self.settings.voice, **changes)
         self.settings = msgspec.structs.replace(self.settings, voice=voice)
 
