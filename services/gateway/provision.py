@@ -41,8 +41,13 @@ def install(invocation: Invocation, entry: Entry, folder: Path | None = None, *,
     from hearth.services.lib.models.pull import pull
 
     terminal.notice(announcement(entry))
-    with _progress(entry.name) as report:
-        return pull(entry, folder, report, again=again)
+    try:
+        with _progress(entry.name) as report:
+            return pull(entry, folder, report, again=again)
+    except HearthError as error:
+        if isinstance(entry, ChatModel) and error.code == Code.NETWORK:
+            raise HearthError(f"{error} Or give a GGUF file with -m.", error.code) from None
+        raise
 
 
 def install_in_loop(invocation: Invocation, entry: Entry) -> None:

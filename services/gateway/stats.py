@@ -10,6 +10,7 @@ from hearth.services.gateway.slash.blocks import Gauge, Shown, Table, as_text
 from hearth.services.lib.models import catalog
 
 CROWDED = 0.75  # the share of the context at which the user is warned
+CHARACTERS_PER_TOKEN = 3.5
 
 
 @dataclass
@@ -19,13 +20,18 @@ class Tally:
     model: str = ""
     context_tokens: int = 0
     context_limit: int = 0
-    estimated: bool = False  # context_tokens has not been measured since the conversation was resumed or compacted
+    estimated: bool = False  # context_tokens has not been measured since the conversation last changed
 
     def add(self, finished: Finished) -> None:
         self.turns.append(finished)
         if finished.stats.context_limit:  # an answer from the index says nothing of the model
             self.model, self.estimated = finished.model, False
             self.context_tokens, self.context_limit = finished.stats.context_tokens, finished.stats.context_limit
+
+    def estimate_growth(self, characters: int, usual_limit: int) -> None:
+        """A planned task asks the model apart from the conversation, so nothing measures what it adds to it."""
+        self.context_tokens += int(characters / CHARACTERS_PER_TOKEN)
+        self.context_limit, self.estimated = self.context_limit or usual_limit, True
 
     @property
     def context_share(self) -> float:

@@ -12,11 +12,11 @@ from hearth.configs.textfile import write_atomically
 from hearth.services.gateway.slash.blocks import Block, Heading, Line, Markdown, Note, Send, Table
 from hearth.services.gateway.slash.registry import command
 from hearth.services.gateway.slash.state import ChatState, Option
+from hearth.services.gateway.stats import CHARACTERS_PER_TOKEN
 from hearth.services.gateway.terminal import counted
 
 _MOST_SESSIONS = 30
 _TURNS_ON_RESUMING = 2
-_CHARACTERS_PER_TOKEN = 3.5
 
 
 @command("/clear", aliases=["/new"])
@@ -70,7 +70,7 @@ def _estimate_context(state: ChatState, transcript: Transcript) -> None:
     kept = sum(len(turn.question) + len(turn.answer) for turn in transcript.turns[transcript.compacted :])
     tally = state.tally
     tally.context_limit = tally.context_limit or state.settings.inference.context
-    tally.context_tokens = min(int((kept + len(transcript.summary)) / _CHARACTERS_PER_TOKEN), tally.context_limit // 2)
+    tally.context_tokens = min(int((kept + len(transcript.summary)) / CHARACTERS_PER_TOKEN), tally.context_limit // 2)
     tally.estimated = True
 
 

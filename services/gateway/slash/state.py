@@ -61,6 +61,7 @@ class ChatState:
     new_id: str = field(default_factory=lambda: os.urandom(4).hex())  # what a new conversation will be saved under
     images: tuple[Image, ...] = ()  # for the next message
     ran: Ran | None = None  # the last `!command`, until the next message
+    asked: str = ""  # the last message
     plan: list[str] = field(default_factory=list)
     route: Routed | None = None
     states: list[StateChanged] = field(default_factory=list)  # of the last turn
@@ -134,6 +135,8 @@ class ChatState:
                 before = self.tally.context_share
                 self.session, self.images, self.last = event.session, (), event
                 self.tally.add(event)
+                if event.tool_calls and not event.stats.context_limit:
+                    self.tally.estimate_growth(len(self.asked + event.answer), self.settings.inference.context)
                 if before < CROWDED <= self.tally.context_share:
                     advice = "/compact puts a summary in place of the older turns; /clear starts afresh."
                     return [Note(f"The context is {self.tally.context_share:.0%} full. {advice}", "warning")]

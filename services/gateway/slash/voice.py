@@ -20,7 +20,7 @@ async def voice(state: ChatState, argument: str) -> list[Block]:
     `listen` also takes [spoken messages](voice.md), and `off` ends both. A profile, such as `narrative`, sets how
     speech sounds and turns it on. Alone, it shows what is on.
     """
-    from hearth.services.gateway.voice import talk
+    from hearth.services.gateway.voice import devices, talk
 
     word, invocation, known = argument.lower(), state.invocation, assets.profiles(state.invocation.home)
     if not word:
@@ -43,6 +43,7 @@ async def voice(state: ChatState, argument: str) -> list[Block]:
         raise HearthError("Only the terminal's chat speaks and listens. Run `hearth chat --voice`.")
     if word in known:
         invocation.set_voice(profile=word)
+    devices.look_again()
     await (talk.ready_to_listen if word == "listen" else talk.ready_to_speak)(state)
     state.listening |= word == "listen"
     invocation.set_voice(speak=True)

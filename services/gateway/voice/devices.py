@@ -16,9 +16,10 @@ Kind = Literal["input", "output"]
 _NOUNS = {"input": "microphone", "output": "speaker"}
 _WITHOUT = {"input": "give a recording with -p --audio FILE", "output": "write a file with -o FILE.wav"}
 LOST_SECONDS = 5.0  # a stream that has not moved for this long has lost its device
-_BLOCK_SECONDS = 0.04
-_LATENCY_SECONDS = 0.12
+_BLOCK_SECONDS = 0.02
+_LATENCY_SECONDS = 0.08
 _IGNORE = ctypes.CFUNCTYPE(None)(lambda: None)
+_open: set[Any] = set()
 
 
 def check(settings: Voice | None = None) -> list[tuple[str, bool, str]]:
@@ -61,6 +62,13 @@ def _portaudio() -> Any:
     return sounddevice
 
 
+def look_again() -> None:
+    """PortAudio lists the devices only when it starts, and sounddevice has no public way to start it again."""
+    if not _open:
+        _portaudio()._terminate()
+        _portaudio()._initialize()
+
+
 def find(kind: Kind, wanted: str) -> dict[str, Any]:
     """The device whose name is, or else holds, `wanted`. With none wanted, the default."""
     sounddevice = _portaudio()
@@ -86,6 +94,7 @@ def open_stream(kind: Kind, wanted: str, rate: int, callback: Callable[..., None
                 block = round(tried * _BLOCK_SECONDS)
                 stream = make(tried, block, device["index"], 1, "int16", _LATENCY_SECONDS, callback=callback)
                 stream.start()
+            _open.add(stream)
             return stream
         except sounddevice.PortAudioError as error:
             reason = str(error.args[0]).rpartition(": ")[2]
@@ -100,10 +109,11 @@ def close_stream(stream: Any) -> None:
     with _quietly():
         stream.abort()
         stream.close()
+    _open.discard(stream)
 
 
 def lost(kind: Kind) -> HearthError:
-    return HearthError(f"The {_NOUNS[kind]} stopped working. Connect it again.", Code.UNAVAILABLE)
+    return HearthError(f"The {_NOUNS[kind]} stopped working. Connect it again, or choose another.", Code.UNAVAILABLE)
 
 
 @contextlib.contextmanager

@@ -17,7 +17,7 @@ class Lengths(NamedTuple):
 
 
 # The first pieces are short, so that the sound starts before their sentence is written. Later ones keep its melody.
-_LENGTHS = (Lengths(12, 30, 56), Lengths(40, 70, 120), Lengths(140, 220, 300))
+_LENGTHS = (Lengths(10, 16, 32), Lengths(24, 40, 70), Lengths(60, 100, 160), Lengths(140, 220, 300))
 _LONGEST_WORD = 400
 _ABBREVIATIONS, _JOINERS = frozenset(SAYINGS["abbreviations"].split()), frozenset(SAYINGS["joiners"].split())
 _TOKEN = re.compile(rf"\s|[^\s。！？]{{0,{_LONGEST_WORD}}}[。！？]|\S{{1,{_LONGEST_WORD}}}")
@@ -94,7 +94,8 @@ class Sentences:
             self._cut()
         self._piece = f"{self._piece} {word}".lstrip()
         size, at_comma = len(self._piece), word.rstrip(_CLOSERS).endswith((",", ";", ":"))
-        is_due = _ends_sentence(word) or size >= (lengths.at_comma if at_comma else lengths.anywhere)
+        is_long = size >= lengths.anywhere and word not in _JOINERS and len(word) > 3  # so not after "the" or "of"
+        is_due = _ends_sentence(word) or is_long or (at_comma and size >= lengths.at_comma)
         if (is_due and self._is_closed()) or size >= _LONGEST_WORD:
             self._cut()
 

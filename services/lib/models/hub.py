@@ -58,7 +58,7 @@ def _explained(repo: str, name: str) -> Iterator[None]:
     except httpx2.HTTPError as error:
         raise HearthError(
             f"No network: cannot reach the model hub for {repo} ({str(error) or type(error).__name__}). "
-            "Connect and try again, and the download resumes; or give a GGUF file with -m.",
+            "Connect and try again, and the download resumes.",
             Code.NETWORK,
         ) from None
 

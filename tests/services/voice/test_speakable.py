@@ -42,8 +42,8 @@ def test_a_sentence_is_ready_as_soon_as_it_ends_and_a_long_first_one_sooner():
     sentences = Sentences(hurried=True)
     assert sentences.add("Dr. Lee has 3.5 cats") == []
     assert sentences.add(". He") == ["Dr. Lee has 3.5 cats."]
-    long = "The basket adds up the price of each item and then adds the tax."
-    assert pieces(long, hurried=True) == ["The basket adds up the price of each item", "and then adds the tax."]
+    long = "The basket adds up prices and then adds the tax."
+    assert pieces(long, hurried=True) == ["The basket adds up prices", "and then adds the tax."]
     assert pieces(long) == [long]
     assert pieces("你好。世界") == ["你好。", "世界."]
 
