@@ -104,3 +104,14 @@ def silence_output() -> None:
     for descriptor in (1, 2):
         os.dup2(nowhere, descriptor)
     os.close(nowhere)
+
+
+def silence_c_libraries() -> None:
+    """Drop what C code prints to stderr, and keep Python's. Only glibc lets that stream be replaced."""
+    import ctypes
+
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "gnu_get_libc_version"):
+        libc.fopen.restype = ctypes.c_void_p
+        if nowhere := libc.fopen(os.fsencode(os.devnull), b"we"):
+            ctypes.c_void_p.in_dll(libc, "stderr").value = nowhere

@@ -23,7 +23,6 @@ _MOST_THREADS = 4
 # Memory grows with the length of one run, and a cancel has to wait for its end.
 _MOST_PHONEMES = 160
 _ENDS_SENTENCE = re.compile(r"[.!?:。！？][\"')”]*$")
-_BREATH_SECONDS = 0.03
 
 logging.getLogger("piper").setLevel(logging.ERROR)  # its warnings quote the text
 
@@ -75,7 +74,7 @@ class Synthesizer:
                 if rate != own_rate:
                     samples = soxr.resample(samples, own_rate, rate)
                 rests = run is runs[-1] and (number < len(sentences) or _ENDS_SENTENCE.search(request.text))
-                silence = bytes(2 * round(rate * (profile.pause if rests else _BREATH_SECONDS)))
+                silence = bytes(2 * round(rate * profile.pause)) if rests else b""
                 yield Audio(effects.to_pcm(effects.apply(samples, rate, profile)) + silence, rate)
 
 

@@ -1,13 +1,10 @@
 """The speaker and the microphone, through PortAudio."""
 
-import contextlib
-import ctypes
 import functools
-import os
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Literal
 
+from hearth.configs import posix
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.settings import Voice
 from hearth.services.lib import voice_extra
@@ -18,7 +15,6 @@ _WITHOUT = {"input": "give a recording with -p --audio FILE", "output": "write a
 LOST_SECONDS = 5.0  # a stream that has not moved for this long has lost its device
 _BLOCK_SECONDS = 0.02
 _LATENCY_SECONDS = 0.08
-_IGNORE = ctypes.CFUNCTYPE(None)(lambda: None)
 _open: set[Any] = set()
 
 
@@ -55,10 +51,7 @@ def _portaudio() -> Any:
         ) from None
     except Exception as error:  # its own class cannot be imported either
         raise HearthError(f"PortAudio cannot start ({error}). Check the sound server.", Code.UNAVAILABLE) from None
-    if sys.platform == "linux":
-        # ALSA would print each underrun into the chat.
-        with contextlib.suppress(OSError):
-            ctypes.CDLL("libasound.so.2").snd_lib_error_set_handler(_IGNORE)
+    posix.silence_c_libraries()  # or PortAudio and ALSA would print each underrun and failure into the chat
     return sounddevice
 
 
@@ -90,10 +83,9 @@ def open_stream(kind: Kind, wanted: str, rate: int, callback: Callable[..., None
     reason = ""
     for tried in (rate, round(device["default_samplerate"])):
         try:
-            with _quietly():
-                block = round(tried * _BLOCK_SECONDS)
-                stream = make(tried, block, device["index"], 1, "int16", _LATENCY_SECONDS, callback=callback)
-                stream.start()
+            block = round(tried * _BLOCK_SECONDS)
+            stream = make(tried, block, device["index"], 1, "int16", _LATENCY_SECONDS, callback=callback)
+            stream.start()
             _open.add(stream)
             return stream
         except sounddevice.PortAudioError as error:
@@ -106,24 +98,10 @@ def open_stream(kind: Kind, wanted: str, rate: int, callback: Callable[..., None
 
 def close_stream(stream: Any) -> None:
     """At once: what the device has not yet played is dropped."""
-    with _quietly():
-        stream.abort()
-        stream.close()
+    stream.abort()
+    stream.close()
     _open.discard(stream)
 
 
 def lost(kind: Kind) -> HearthError:
     return HearthError(f"The {_NOUNS[kind]} stopped working. Connect it again, or choose another.", Code.UNAVAILABLE)
-
-
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """PortAudio writes its own account of a failure to stderr."""
-    kept, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, 2)
-    try:
-        yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)
-        os.close(nowhere)

@@ -21,7 +21,7 @@ _LENGTHS = (Lengths(10, 16, 32), Lengths(24, 40, 70), Lengths(60, 100, 160), Len
 _LONGEST_WORD = 400
 _ABBREVIATIONS, _JOINERS = frozenset(SAYINGS["abbreviations"].split()), frozenset(SAYINGS["joiners"].split())
 _TOKEN = re.compile(rf"\s|[^\s。！？]{{0,{_LONGEST_WORD}}}[。！？]|\S{{1,{_LONGEST_WORD}}}")
-_MARKER = re.compile(r"#{1,6}|[-*+•]|\d{1,3}[.)]|\[[xX]?\]?|\]")
+_LIST_MARKER = re.compile(r"[-*+•]|\d{1,3}[.)]")
 _FENCE = re.compile(r"(`{3,}|~{3,})[^`~]*")
 _CLOSERS = "\"')]*_”’"
 
@@ -77,18 +77,9 @@ class Sentences:
         self._ready.append(SAYINGS["code_block"])
 
     def _take(self, word: str) -> None:
-        if self._at_start:
-            if not word.strip(">"):
-                return
-            if (is_marker := _MARKER.fullmatch(word)) or word.startswith(("|", "---", "===")):
-                self._cut(".")
-                self._stands_alone, self._in_list = True, not word.startswith(("#", "|", "---", "==="))
-                if is_marker:
-                    self._piece, self._at_start = f"{word[:-1]}," * word[0].isdigit(), not word[0].isdigit()
-                    return
-            elif not self._indent and not self._stands_alone:
-                self._in_list = False
-            self._at_start = False
+        if self._at_start and self._is_marker(word):
+            return
+        self._at_start = False
         lengths = _LENGTHS[min(self._count, len(_LENGTHS) - 1)]
         if word in _JOINERS and len(self._piece) >= lengths.at_joiner and self._is_closed():
             self._cut()
@@ -98,6 +89,23 @@ class Sentences:
         is_due = _ends_sentence(word) or is_long or (at_comma and size >= lengths.at_comma)
         if (is_due and self._is_closed()) or size >= _LONGEST_WORD:
             self._cut()
+
+    def _is_marker(self, word: str) -> bool:
+        """Note what kind of line a word begins. True if the word only marks a quote or an item."""
+        if not word.strip(">"):
+            return True
+        if word.startswith(("|", "---", "===")) or re.fullmatch("#+", word):
+            self._cut(".")
+            self._stands_alone, self._in_list = True, False
+            return False
+        if _LIST_MARKER.fullmatch(word):
+            self._cut(".")
+            self._piece, self._at_start, self._in_list = f"{word[:-1]}," * word[0].isdigit(), False, True
+            return True
+        if self._in_list and not self._indent:
+            self._cut(".")
+            self._in_list = False
+        return False
 
     def _is_closed(self) -> bool:
         """Whether a cut here leaves no span of code and no link in two halves."""

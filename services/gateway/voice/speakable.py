@@ -46,7 +46,7 @@ def _rule(pattern: str, said: str | Callable[[re.Match[str]], str]) -> Rule:
 
 
 _RULES = (
-    _rule(rf"\x1b\[[\d;]*[a-zA-Z]|<!--.*?-->|(?i:</?(?:{_TAGS})(?:\s[^<>]*)?/?>)|\[\^\w+\]", " "),
+    _rule(rf"\x1b\[[\d;]*[a-zA-Z]|<!--.*?-->|(?i:</?(?:{_TAGS})(?:\s[^<>]*)?/?>)|\[\^\w+\]|^\[[xX]\]", " "),
     _rule(r"!?\[([^][]*)\]\((?:[^()\s]|\([^()\s]*\))*(?:\s+\"[^\"]*\")?\)", r"\1"),
     _rule(r"\s\([^\s()]+:\d+(?:-\d+)?\)", ""),  # a citation, which is for the eye
     _rule(r"\b(?:[a-z][a-z+]*://(?:[^\s/@]*@)?(?:www\.)?|www\.)([\w.-]*\w)?(?:[^\s`<>]*[\w/=#])?", r"a link to \1"),

@@ -202,6 +202,12 @@ def test_the_statistics_and_the_warning_at_three_quarters(chat):
     ]
 
 
+def test_the_context_grows_by_an_estimate_after_a_planned_task(chat):
+    chat.state.observe(finished(100))
+    chat.state.observe(Finished("Changed a.py. " * 10, "m", [], [ToolCall("edit_file", True)], TurnStats(), "s"))
+    assert StatusLine(chat.state).text(120).endswith("ctx:~14%")
+
+
 def test_a_narrow_status_line_keeps_what_matters_and_each_family_has_its_banner(chat):
     chat.state.observe(finished(80))
     status = StatusLine(chat.state)

@@ -111,3 +111,10 @@ def test_the_end_of_speech_is_noticed_over_noise_and_a_click_is_not_speech(speec
         utterance.add(to_pcm(samples[fed : (fed := fed + 700)]))
     assert 0.2 < (fed - len(speech)) / RATE - 4 < 1
     assert utterance.audio.seconds < len(speech) / RATE + 2
+
+
+def test_a_folder_that_holds_no_whole_model_is_named(shared, question, tmp_path):
+    env = {"HEARTH_VOICE_STT_MODEL": str(tmp_path), "HEARTH_MODELS": str(tmp_path / "models")}
+    for name, cause in {"model.safetensors": "no whole Whisper model", "model.bin": "is damaged"}.items():
+        (tmp_path / name).write_text("not weights")
+        assert cause in shared.run("transcribe", question, env=env, status=1).stderr

@@ -29,6 +29,7 @@ def pieces(*chunks, hurried=False):
         ("The key is sk-ant-api03-" + "aB3" * 12, "The key is a secret."),
         ("Café costs $3.50 (or so), isn’t it?", "Café costs 3.50 dollars, or so, isn't it?"),
         ("# Plan\r\n1. One\r\n   - two\r\n> - [x] three\r\n***", "Plan. 1, One. two. three."),
+        ("- An item that\n  is wrapped\nA line that\nis too", "An item that is wrapped. A line that is too."),
         ("| a | b |\n|---|:-:|\n| 1 | 2 |", "a, b. 1, 2."),
         ("Try:\n````md\n```py\nx = 1\n```\n````\nDone", "Try: Code omitted. Done."),
         ("Try\n\n    x = 1\n\n    y = 2\nDone\n~~~\nnever closed", "Try. Code omitted. Done. Code omitted."),

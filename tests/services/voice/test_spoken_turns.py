@@ -101,6 +101,7 @@ def test_a_new_turn_stops_the_speech_and_a_lost_speaker_costs_one_line(shared, s
         second.set()
         chat.see("The speaker stopped working")
         assert "Fine." in chat.say("Are you there?")
+        assert "alsa" not in chat.raw.lower()
 
 
 @pytest.mark.parametrize("victim", ["tts", "stt"])
