@@ -108,6 +108,16 @@ async def _wait_until(condition: Callable[[], bool]) -> bool:
     return True
 
 
+async def stop_when_idle(home: Home) -> None:
+    """Wait for the running supervisor to finish what it is doing, and stop it."""
+    with contextlib.suppress(HearthError):  # it does not answer, or has just gone
+        if attached := await attach(home):
+            with contextlib.closing(attached[0]) as connection:
+                while not await Client(connection).call(Shutdown(only_if_idle=True)):
+                    await asyncio.sleep(0.5)
+    await stop(home)
+
+
 async def stop(home: Home) -> bool:
     """Stop the supervisor and its workers, and wait until they are gone. False if none was running.
 

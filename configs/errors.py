@@ -2,6 +2,7 @@
 
 import difflib
 import errno
+import sys
 from collections.abc import Iterable
 from enum import StrEnum
 
@@ -66,6 +67,14 @@ class UsageError(HearthError):
 
 def disk_full(place: object) -> HearthError:
     return HearthError(f"The disk is full, so Hearth could not write {place}. Free some space.", Code.DISK_FULL)
+
+
+def refuse_windows() -> None:
+    """Call it before importing anything that needs POSIX."""
+    if sys.platform in ("win32", "cygwin", "msys"):
+        raise HearthError(
+            "Hearth does not run on native Windows. Use WSL2: run `wsl --install`, and install Hearth inside it."
+        )
 
 
 def explain(error: BaseException) -> HearthError | None:

@@ -66,6 +66,7 @@ class Index(Struct, frozen=True):
     prose_vectors: Annotated[int, Meta(ge=0, le=10_000_000)]
     watch: Literal["auto", "poll"]
     poll_seconds: Seconds
+    total_megabytes: Annotated[int, Meta(ge=1, le=10_000_000)]
 
 
 class Answer(Struct, frozen=True):
@@ -125,6 +126,8 @@ class Tools(Struct, frozen=True):
     undo_turns: Annotated[int, Meta(ge=1, le=1000)]
     undo_file_megabytes: Annotated[int, Meta(ge=1, le=500)]
     undo_megabytes: Annotated[int, Meta(ge=1, le=100_000)]
+    undo_total_megabytes: Annotated[int, Meta(ge=1, le=10_000_000)]
+    cache_megabytes: Annotated[int, Meta(ge=0, le=10_000_000)]
 
 
 class Web(Struct, frozen=True):

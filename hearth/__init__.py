@@ -13,6 +13,8 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module 'hearth' has no attribute '{name}'")
     import importlib
 
+    if _MODULES[name] == "api":
+        importlib.import_module("hearth.configs.errors").refuse_windows()
     return getattr(importlib.import_module(f"hearth.{_MODULES[name]}"), name)
 
 

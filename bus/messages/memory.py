@@ -239,6 +239,7 @@ class Detail(Struct, frozen=True, omit_defaults=True):
     trunk: Trunk | None = None
     quality: float = 0.0  # from -1, a failure, to 1, a success that was seen; 0 if the call merely returned
     steps: list[str] = []  # of a task, as the planner wrote them
+    after: float = 0.0  # if the clock had been set back, the latest time of the records before it
 
 
 class Entry(Struct, frozen=True):

@@ -6,12 +6,15 @@ import re
 import weakref
 from pathlib import Path
 
+import apsw
+
 from hearth.configs.errors import HearthError
 from hearth.configs.paths import Home
 from hearth.configs.textfile import write_atomically
 from hearth.services.agent.conversations import MIGRATIONS
 from hearth.services.lib import tombstones
-from hearth.services.lib.storage import Database
+from hearth.services.lib.salvage import damaged_copies
+from hearth.services.lib.storage import Database, delete_database
 from hearth.services.lib.tombstones import Tombstone
 
 log = logging.getLogger(__name__)
@@ -42,7 +45,7 @@ def apply_quietly(home: Home) -> None:
     """What fails is tried again next time, and `hearth memory status` reports it until then."""
     try:
         _apply(home)
-    except (HearthError, OSError) as error:
+    except (HearthError, OSError, apsw.Error) as error:
         log.error("Something forgotten is still in the saved conversations: %s", error)
 
 
@@ -58,6 +61,8 @@ def _apply(home: Home) -> None:
     waiting = list(map(tombstones.read, paths))
     for tombstone in waiting:
         _from_history(Path(home.data, "history"), tombstone)
+        for copy in damaged_copies(file) if tombstone.purge else ():
+            delete_database(copy)
     if waiting and file.exists():
         with contextlib.closing(Database(file, durable=True)) as database:
             database.migrate(MIGRATIONS)

@@ -18,11 +18,11 @@ from hearth.bus.messages.inference import (
     ToolCall,
     Usage,
 )
-from hearth.configs.errors import HearthError
+from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import Home
 from hearth.services.agent.companion import Briefing, Scene
 from hearth.services.agent.company import Company
-from hearth.services.agent.conversations import Conversations, Exchange
+from hearth.services.agent.conversations import Conversation, Conversations, Exchange
 from hearth.services.agent.identity import system_prompt
 from hearth.services.agent.meter import Meter
 from hearth.services.agent.states import States
@@ -45,7 +45,13 @@ class Stage:
         self.question = redact(request.text.strip())
         self.pasted = redact(request.attachment.strip())
         self.attachment = _joined(redact(request.mentioned.strip()), self.pasted)
-        self.conversation = conversations.open(request.session, create=request.create)
+        unread = ""
+        try:
+            self.conversation = conversations.open(request.session, create=request.create)
+        except HearthError as error:
+            if error.code not in (Code.DAMAGED, Code.DISK_FULL) or not request.session:
+                raise
+            self.conversation, unread = Conversation(request.session, [], 0), str(error)
         history = self.conversation.exchanges
         self.events: asyncio.Queue[TurnEvent | None] = asyncio.Queue()
         self.meter = Meter()
@@ -65,6 +71,8 @@ class Stage:
         self._row: int | None = None
         self._unsaved = ""
         call.asking = self._waiting
+        if unread:
+            self.notice(f"This turn goes on without the earlier ones. {unread}")
 
     def emit(self, event: TurnEvent) -> None:
         self.company.observe(event)

@@ -7,9 +7,11 @@ import os
 import sys
 from typing import NoReturn
 
-from hearth.configs.errors import Code, HearthError, UsageError, explain
+from hearth.configs.errors import Code, HearthError, UsageError, explain, refuse_windows
 from hearth.services.gateway import terminal
 from hearth.services.gateway.arguments import build_parser, defaults
+
+_LOG_BYTES = 2**18
 
 
 def main() -> NoReturn:
@@ -44,8 +46,7 @@ def _outcome() -> int:
 
 
 def _run() -> None:
-    if sys.platform == "win32":
-        raise HearthError("Hearth does not run on native Windows. Use it in WSL2.")
+    refuse_windows()
     arguments = build_parser().parse_args([terminal.valid_text(word) for word in sys.argv[1:]], defaults())
     if arguments.prompt is not None and arguments.run:
         raise UsageError("-p asks a question, and cannot be combined with a command.")
@@ -64,10 +65,12 @@ def _logged(bug: Exception) -> HearthError:
     import time
     import traceback
 
-    from hearth.configs.paths import find_home, private_folder
+    from hearth.configs.paths import find_home
+    from hearth.services.lib.disk import append_rotating
     from hearth.services.lib.redact import redact
 
     trace = redact("".join(traceback.format_exception(bug)))
     with contextlib.suppress(OSError):
-        (private_folder(find_home().logs) / "gateway.log").write_text(f"{time.strftime('%F %T')} ERROR {trace}")
+        entry = f"{time.strftime('%F %T')},000 ERROR {trace[-_LOG_BYTES // 8 :]}"
+        append_rotating(find_home().logs / "gateway.log", entry.encode(errors="replace"), _LOG_BYTES, older_files=1)
     return HearthError(f"Hearth hit a bug: {trace.splitlines()[-1]}. The traceback is in `hearth logs gateway`.")

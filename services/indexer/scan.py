@@ -82,7 +82,6 @@ class Scanner:
         self._max_bytes = settings.max_file_kilobytes * 1024
         self._excluded = _compiled("", settings.exclude)
         self._entered: dict[str, tuple[_Rules, ...] | None] = {}
-        self._fresh_after = time.time_ns() - _FRESH_NANOSECONDS
 
     def under(self, path: str) -> Iterator[Found]:
         """The file at `path`, or the files below it. The empty path is the root."""
@@ -173,4 +172,5 @@ class Scanner:
         if skipped := skipped_by_name(path) or ("too large" if status.st_size > self._max_bytes else None):
             return Found(path, location, "", 0, skipped)
         stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
-        return Found(path, location, "" if status.st_ctime_ns > self._fresh_after else stamp, status.st_size, None)
+        fresh = abs(time.time_ns() - status.st_ctime_ns) < _FRESH_NANOSECONDS  # the clock may have been set back
+        return Found(path, location, "" if fresh else stamp, status.st_size, None)

@@ -6,6 +6,7 @@ import itertools
 import logging
 import shutil
 from collections.abc import AsyncGenerator
+from datetime import date
 from pathlib import Path
 
 import msgspec
@@ -18,7 +19,9 @@ from hearth.bus.worker import Worker
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.textfile import write_atomically
 from hearth.configs.workspace import is_too_broad
+from hearth.services.indexer import shelving
 from hearth.services.indexer.scan import Scanner
+from hearth.services.indexer.watcher import WINDOWS_DRIVE
 from hearth.services.indexer.workspace import Workspace
 from hearth.services.lib.codeindex.schema import index_file, index_folder
 
@@ -35,6 +38,7 @@ class Indexer:
         self._cores_free = asyncio.Event()
         self._cores_free.set()
         self._closing: set[asyncio.Task[None]] = set()
+        self._tidied: object = None
 
     async def background(self) -> None:
         """Go on with the workspaces of the last run, and hold embedding back while a model needs the cores."""
@@ -78,6 +82,8 @@ class Indexer:
         finally:
             waiting.cancel()
             workspace.listeners.discard(updates.put_nowait)
+        if is_new or request.explicit or self._tidied != date.today():
+            self._tidy(context)
         yield IndexSummary(
             context.workspace,
             *counts,
@@ -135,6 +141,12 @@ class Indexer:
                     Code.NOT_INDEXED,
                 )
 
+    def _tidy(self, context: Context) -> None:
+        """Only on a request, so that nothing is written while Hearth is idle."""
+        self._tidied = date.today()
+        in_use = {index_folder(self._worker.home, root) for root in self._watched}
+        shelving.tidy(self._worker.home, in_use, context.settings.index.total_megabytes * 2**20)
+
     def _open(self, context: Context) -> Workspace:
         known = self._watched.pop(context.workspace, None)
         workspace = self._watched[context.workspace] = known or self._new_workspace(context)
@@ -169,9 +181,7 @@ def _notices(workspace: Workspace) -> list[str]:
     notices = []
     if workspace.vectors.error:
         notices.append(f"No vectors, so search goes by words alone. {workspace.vectors.error}")
-    if workspace.polling_because:
-        notices.append(
-            f"File events are not available ({workspace.polling_because}), so changes are found by polling. "
-            "On Linux, raise fs.inotify.max_user_watches."
-        )
+    if reason := workspace.polling_because:
+        fix = "Keep the project outside /mnt." if reason == WINDOWS_DRIVE else "`hearth doctor` says what to raise."
+        notices.append(f"File events are not available ({reason}), so changes are found by polling. {fix}")
     return notices

@@ -1,7 +1,9 @@
 """File events for one workspace, as paths to look at again. What happened to a path is found out by looking."""
 
 import contextlib
+import errno
 import os
+import platform
 import sys
 from collections.abc import Callable
 
@@ -11,6 +13,7 @@ from watchdog.observers import Observer
 from hearth.services.indexer.admission import FOLDER_MARKERS, IGNORED_FOLDERS
 from hearth.services.indexer.scan import IGNORE_FILES
 
+WINDOWS_DRIVE = "WSL2 has none for Windows drives"
 # Not opening or reading, which the indexer itself causes.
 _CHANGES: list[type[events.FileSystemEvent]] = [
     *(events.FileCreatedEvent, events.FileModifiedEvent, events.FileMovedEvent, events.FileDeletedEvent),
@@ -25,10 +28,17 @@ if sys.platform == "linux":
     InotifyMoveEventGrouper.delay = 0.01
 
 
+def is_on_windows_drive(root: str) -> bool:
+    """A watch there succeeds, and then misses whatever a Windows program changes."""
+    return root.startswith("/mnt/") and "microsoft" in platform.release().lower()
+
+
 class Watcher(events.FileSystemEventHandler):
-    """Calls `on_change` from its own thread. Raises OSError if the system has no watches left."""
+    """Calls `on_change` from its own thread. Raises OSError if the system has no watches left, or none for `root`."""
 
     def __init__(self, root: str, on_change: Callable[[str], object]) -> None:
+        if is_on_windows_drive(root):
+            raise OSError(errno.ENOTSUP, WINDOWS_DRIVE)
         self._root = root.rstrip("/") + "/"
         self._on_change = on_change
         self._observer = Observer()

@@ -15,6 +15,7 @@ from hearth.bus.client import Client
 from hearth.bus.contract import Context
 from hearth.bus.messages.indexer import IndexProgress
 from hearth.configs.errors import Code, HearthError
+from hearth.services.indexer import shelving
 from hearth.services.indexer.job import Job
 from hearth.services.indexer.store import Counts, Store
 from hearth.services.indexer.sync import sync
@@ -116,9 +117,12 @@ class Workspace:
     # Words
 
     async def _sync_words(self) -> None:
-        if not os.path.isdir(self.root):
+        if shelving.has_vanished(self.root, self._folder):
             self._on_vanished(self.root)
-            raise HearthError(f"The folder {self.root} no longer exists.")
+            raise HearthError(
+                f"The folder {self.root} no longer exists, or its drive is not mounted. "
+                "Its index is kept for a while; `hearth index --forget` deletes it."
+            )
         paths, self._dirty = self._dirty, set()
         if self._damaged or (self._store and not index_file(self._folder).exists()):
             await self._discard()
@@ -147,6 +151,7 @@ class Workspace:
 
         if self._store is None:
             self._store, paths = Store(self._folder, Path(self.root).name), {""}
+            shelving.label(self.root, self._folder)
         if "" in paths:
             self._watch()  # before the scan, so that no change falls between the two
         self._counts = None

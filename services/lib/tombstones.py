@@ -1,6 +1,7 @@
 """Word of a `forget` for the stores of other services. It waits on the disk until applied, and holds no text."""
 
 import hashlib
+import logging
 import re
 import secrets
 from collections.abc import Iterable
@@ -14,6 +15,7 @@ from hearth.configs.paths import Home, private_folder
 from hearth.configs.textfile import write_atomically
 from hearth.services.lib.storage import Database
 
+log = logging.getLogger(__name__)
 Keeper = Literal["agent", "inference"]
 _ESCAPED_BREAK = re.compile(r"\\[nt]")
 
@@ -76,7 +78,11 @@ def waiting(home: Home, keeper: Keeper) -> list[Path]:
 
 
 def read(path: Path) -> Tombstone:
-    return msgspec.json.decode(path.read_bytes(), type=Tombstone)
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Tombstone)
+    except ValueError:  # it must not hold up the others, or keep its service from starting
+        log.error("%s is damaged, so something forgotten may still be in the saved conversations", path)
+        return Tombstone()
 
 
 def rewrite(database: Database) -> None:

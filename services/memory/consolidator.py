@@ -149,7 +149,7 @@ class Consolidator:
                 "select count(*), min(queued) from jobs where kind = 'extract' and attempts < ?", ATTEMPTS
             )[0]
         )
-        due = count >= memory.extract_every or (count and time.time() - oldest >= _LONGEST_WAIT_SECONDS)
+        due = count >= memory.extract_every or (count and abs(time.time() - oldest) >= _LONGEST_WAIT_SECONDS)
         allowed = memory.extraction == "any" or (
             memory.extraction == "remote" and catalog.is_remote(chosen.settings.model)
         )

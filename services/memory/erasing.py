@@ -4,17 +4,18 @@ import json
 import re
 import time
 from collections.abc import Collection, Iterable
-from pathlib import Path
 from typing import NamedTuple
 
 from hearth.configs.errors import UsageError
 from hearth.services.lib.codeindex.words import quoted
+from hearth.services.lib.salvage import damaged_copies
+from hearth.services.lib.storage import delete_database
 from hearth.services.lib.tombstones import Phrases, Tombstone, rewrite, words_of
 from hearth.services.memory.language import dates
 from hearth.services.memory.language.entities import entities
 from hearth.services.memory.language.sentences import is_small_talk, sentences, terms
 from hearth.services.memory.records import Record, new_id
-from hearth.services.memory.schema import DERIVED, damaged_copies
+from hearth.services.memory.schema import DERIVED
 from hearth.services.memory.store import Store
 
 _IN = "in (select value from json_each(?))"
@@ -150,8 +151,7 @@ def purge(store: Store) -> tuple[int, int]:
     store.load()
     scrub(store)
     for copy in damaged_copies(file.path):
-        for suffix in ("", "-wal", "-shm"):
-            Path(f"{copy}{suffix}").unlink(missing_ok=True)
+        delete_database(copy)
     return counts
 
 

@@ -104,7 +104,7 @@ class Facts:
         self._file.rows(
             "insert into claims values (null, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, null)",
             *(record.seq, scope, subject, slot, statement.key, statement.value, text, statement.says),
-            *(statement.replaces, inferred, valid_from, record.at),
+            *(statement.replaces, inferred, valid_from, max(record.at, record.detail.after)),
         )
         return scope, subject, slot
 
@@ -193,5 +193,6 @@ class Facts:
         self._file.many("update facts set used = ? where id = ?", used)
 
     def fade(self, days: float) -> None:
+        """It works both ways, so that what a wrong clock archived comes back once that is corrected."""
         limit = time.time() - days * 86_400
-        self._file.rows("update facts set archived = 1 where inferred and not archived and used < ?", limit)
+        self._file.rows("update facts set archived = not archived where inferred and archived != (used < ?)", limit)

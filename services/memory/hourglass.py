@@ -112,7 +112,7 @@ class Hourglass:
 
     def weights(self, node: str) -> dict[str, float]:
         now = time.time()
-        if node not in self._weights or now - self._weights[node][0] > _WEIGHTS_LAST_SECONDS:
+        if node not in self._weights or abs(now - self._weights[node][0]) > _WEIGHTS_LAST_SECONDS:
             bias = _BIASES[self._temperament] if node == SELF else {}
             powers = {
                 target: math.exp(

@@ -9,12 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
+import apsw
+
 from hearth.bus.client import Client
 from hearth.bus.contract import Context
 from hearth.bus.messages.embedder import Embed
 from hearth.configs.errors import Code, HearthError
+from hearth.services.lib.salvage import damage_in, salvage
 from hearth.services.memory import erasing
-from hearth.services.memory.schema import is_damage, set_aside
+from hearth.services.memory.schema import FORMAT, is_damage
 from hearth.services.memory.store import Store
 from hearth.services.memory.vectors import Floats, units
 
@@ -45,15 +48,22 @@ class Keeper:
         except HearthError as error:
             if not is_damage(error):
                 raise
+        except (ValueError, apsw.SQLError):  # a bug, or bytes that were garbled where SQLite does not notice
+            self._let_go()
+            if not (self.path.exists() and damage_in(self.path, FORMAT)):
+                raise
         finally:
             self._changes = self._store.file.connection.total_changes() if self._store else -1
-        self._caught_up = None
-        if self._store:
-            self._store.file.close()
-        self._store, news = None, set_aside(self.path)
+        self._let_go()
+        news = salvage(self.path, FORMAT)
         log.error("%s", news)
         self._opened().file.set_mark("news", news)
         return work(self._opened())
+
+    def _let_go(self) -> None:
+        if self._store:
+            self._store.file.abandon()
+        self._store = self._caught_up = None
 
     def _opened(self) -> Store:
         if self._store is None:

@@ -1,14 +1,17 @@
 """The file that holds memory: its format, and what is done with one that is newer or damaged."""
 
 import contextlib
-import time
+from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import apsw
+import msgspec
 
+from hearth.bus.messages.memory import Detail
 from hearth.configs.errors import Code, HearthError
-from hearth.services.lib.storage import Database
+from hearth.services.lib.salvage import Format
+from hearth.services.lib.storage import Database, refuse_newer
 
 # Append only: users' files have had these applied. All but `records` and `tombstones` can be rebuilt.
 MIGRATIONS = (
@@ -84,20 +87,26 @@ MIGRATIONS = (
     ),
 )
 DERIVED = "readings vectors mentions claims facts clusters edges tasks notes note_sources jobs".split()
-_KEPT = ("records", "origins", "tombstones")
+
+
+def _read_record(row: Sequence[Any]) -> None:
+    datetime.fromisoformat(row[2])
+    msgspec.json.decode(row[10] or "{}", type=Detail)
+
+
+FORMAT = Format(MIGRATIONS, {"records": _read_record, "origins": tuple, "tombstones": tuple}, "Records")
 
 
 class MemoryFile(Database):
     def __init__(self, path: Path) -> None:
         if path.exists():  # opening it to write could change its journal mode
-            with contextlib.closing(Database(path, read_only=True)) as found:
-                if found.value("pragma user_version") > len(MIGRATIONS):
-                    found.migrate(MIGRATIONS)
+            with contextlib.closing(Database(path, untouched=True)) as found:
+                refuse_newer(path, found.value("pragma user_version"), MIGRATIONS)
         super().__init__(path, durable=True)
         try:
             self.migrate(MIGRATIONS)
         except HearthError:
-            self.close()
+            self.abandon()
             raise
 
     def mark(self, name: str, default: Any = 0) -> Any:
@@ -110,31 +119,6 @@ class MemoryFile(Database):
     def insert(self, sql: str, *values: Any) -> int:
         self.rows(sql, *values)
         return self.connection.last_insert_rowid()
-
-
-def damaged_copies(path: Path) -> list[Path]:
-    return sorted(path.parent.glob(f"{path.stem}.damaged-*.db"))
-
-
-def set_aside(path: Path) -> str:
-    """Move a damaged file away, start a new one with the records that can still be read, and say so."""
-    aside = path.with_name(f"{path.stem}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{len(damaged_copies(path)) + 1}.db")
-    for suffix in ("-wal", "-shm", ""):
-        with contextlib.suppress(FileNotFoundError):
-            Path(f"{path}{suffix}").rename(f"{aside}{suffix}")
-    with contextlib.closing(MemoryFile(path)) as fresh, fresh.transaction():
-        for table in _KEPT:
-            with contextlib.suppress(apsw.Error), contextlib.closing(_as_it_is(aside)) as old:
-                for row in old.execute(f"select * from {table}"):
-                    fresh.rows(f"insert or ignore into {table} values ({', '.join('?' * len(row))})", *row)
-        saved = fresh.value("select count(*) from records")
-    return f"{path} was damaged, and is set aside as {aside.name}. Memory goes on with {saved:,} records saved from it."
-
-
-def _as_it_is(path: Path) -> apsw.Connection:
-    connection = apsw.Connection(str(path), apsw.SQLITE_OPEN_READONLY)
-    connection.pragma("writable_schema", True)  # which lets a file that was cut short be read
-    return connection
 
 
 def is_damage(error: BaseException) -> bool:

@@ -15,6 +15,7 @@ from hearth.configs.errors import HearthError, UsageError
 from hearth.configs.workspace import is_too_broad
 from hearth.services.lib import tombstones
 from hearth.services.lib.redact import redact
+from hearth.services.lib.salvage import damaged_copies
 from hearth.services.memory import erasing, query, recall, status, transfer
 from hearth.services.memory.briefing import Briefer
 from hearth.services.memory.consolidator import Consolidator, summarise_some
@@ -25,7 +26,6 @@ from hearth.services.memory.query import Query
 from hearth.services.memory.reading import holds_everywhere
 from hearth.services.memory.records import USER, Record, Viewer, cleaned, new_id, speaker_and_kind
 from hearth.services.memory.relevance import Judge
-from hearth.services.memory.schema import damaged_copies
 from hearth.services.memory.store import Store
 from hearth.services.memory.vectors import Floats
 from hearth.services.memory.watching import Watcher
@@ -70,7 +70,7 @@ class Memory:
             if store.records.is_forgotten(record):
                 raise HearthError(f"The record '{record.id}' was forgotten. Give it a new id to store it again.")
             ended = set(store.file.column("select id from facts where valid_to is not null"))
-            (new,) = store.add([(record, ())])
+            (new,) = store.add([(record, ())], live=not request.time)
             while store.behind("read"):
                 store.read_some()
             stated = store.facts.stated_by(viewer, record.id)
@@ -97,7 +97,7 @@ class Memory:
             )
             for e in request.entries
         ]
-        await self._run(lambda store: store.add(records))
+        await self._run(lambda store: store.add(records, live=True))
         if any(entry.kind in _SPEAKERS for entry in request.entries):
             self._consolidator.embed_soon(call.context)
 
@@ -215,7 +215,8 @@ class Memory:
             records, facts = await self._run(work)
         finally:
             notices = await self._spread(call)
-        copies = damaged_copies(self._keeper.path) if records else []
+        files = (self._keeper.path, self._keeper.path.with_name("conversations.db")) if records else ()
+        copies = [copy for file in files for copy in damaged_copies(file)]
         return m.Erased(
             records, facts, [*notices, *(f"The damaged {copy} may still hold it. Delete that." for copy in copies)]
         )

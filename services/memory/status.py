@@ -6,9 +6,10 @@ from hearth.bus.contract import Context
 from hearth.bus.messages.memory import MemoryStatus
 from hearth.configs.paths import Home
 from hearth.services.lib import tombstones
+from hearth.services.lib.salvage import damaged_copies
 from hearth.services.memory.consolidator import ATTEMPTS
 from hearth.services.memory.records import Viewer
-from hearth.services.memory.schema import MIGRATIONS, damaged_copies
+from hearth.services.memory.schema import MIGRATIONS
 from hearth.services.memory.store import Store
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from hearth.services.memory import reading
 from hearth.services.memory.crown import Crown
 from hearth.services.memory.facts import Facts
@@ -38,7 +40,7 @@ class Store:
             self.notes = Notes(self.file, self.records)
             self.load()
         except Exception:
-            self.file.close()
+            self.file.abandon()
             raise
 
     def load(self) -> None:
@@ -75,18 +77,30 @@ class Store:
             self.file.set_mark("news", "")
         return [news] if news else []
 
-    def add(self, records: Sequence[tuple[Record, Sequence[str]]]) -> list[bool]:
-        """Whether each was new. One that was forgotten, or was written from one that was, is not stored."""
+    def add(self, records: Sequence[tuple[Record, Sequence[str]]], *, live: bool = False) -> list[bool]:
+        """Whether each was new. One that was forgotten, or was written from one that was, is not stored.
+
+        A `live` record has the clock's time, not one that was given.
+        """
         with self.file.transaction():
             new = [
                 not self.records.is_forgotten(record)
                 and all(map(self.records.named, sources))
-                and self.records.insert(record, sources)
+                and self.records.insert(self._in_order(record) if live else record, sources)
                 for record, sources in records
             ]
             self._read_some()
         self.timeline.extend()
         return new
+
+    def _in_order(self, record: Record) -> Record:
+        """What is said now outdates what was said before, even if the clock has been set back since."""
+        if record.kind != "said":
+            return record
+        if record.at < (latest := self.file.mark("latest")):
+            return record._replace(detail=replace(record.detail, after=latest))
+        self.file.set_mark("latest", record.at)
+        return record
 
     def read_some(self) -> None:
         with self.file.transaction():

@@ -89,7 +89,7 @@ class Host:
                     self._remember(await self.ask(Order("offers"), Offers, self.shelf.settings.start_seconds))
         elif remembered and not self.is_running:
             with contextlib.suppress(OSError, msgspec.DecodeError):
-                if time.time() - self._memo.stat().st_mtime < _REMEMBERED_SECONDS:
+                if abs(time.time() - self._memo.stat().st_mtime) < _REMEMBERED_SECONDS:
                     return msgspec.json.decode(self._memo.read_bytes(), type=Offers)
         async with self.lock:
             await self._start()
@@ -142,7 +142,7 @@ class Host:
         self._offers = offers
         with contextlib.suppress(OSError):  # it only saves time
             for old in private_folder(self._memo.parent).iterdir():
-                if time.time() - old.stat().st_mtime > _REMEMBERED_SECONDS:
+                if abs(time.time() - old.stat().st_mtime) > _REMEMBERED_SECONDS:
                     old.unlink()
             write_atomically(self._memo, msgspec.json.encode(offers))
 

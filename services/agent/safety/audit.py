@@ -1,13 +1,16 @@
-"""The audit log: one JSON object a line, only ever appended to."""
+"""The audit log: one JSON object a line, only ever appended to. The oldest lines make way, a file at a time."""
 
 import hashlib
-import os
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 
-from hearth.configs.paths import Home, private_folder
+from hearth.configs.paths import Home
+from hearth.services.lib.disk import append_rotating
+
+FILE_BYTES = 8 * 2**20
+OLDER_FILES = 3
 
 
 def audit_file(home: Home) -> Path:
@@ -25,9 +28,5 @@ class Audit:
 
     def record(self, event: str, **details: object) -> None:
         """Raises if the line cannot be kept, so that what cannot be recorded is not done."""
-        private_folder(self._path.parent)
         entry = {"time": datetime.now(UTC).isoformat(timespec="milliseconds"), "event": event, **self._about, **details}
-        with open(os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as log:
-            log.write(msgspec.json.encode(entry) + b"\n")
-            log.flush()
-            os.fsync(log.fileno())
+        append_rotating(self._path, msgspec.json.encode(entry) + b"\n", FILE_BYTES, OLDER_FILES)

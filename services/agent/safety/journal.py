@@ -12,6 +12,7 @@ from typing import Literal
 import msgspec
 
 from hearth.bus.messages.tools import Change
+from hearth.configs.errors import Code, HearthError
 from hearth.configs.settings import Tools
 from hearth.services.agent.safety.audit import digest
 from hearth.services.agent.safety.ledger import Ledger
@@ -38,9 +39,12 @@ class Journal:
         self._paths = paths
         self._settings = settings
         self._check = check
+        self._storing = True
 
     @contextlib.contextmanager
-    def recording(self, turn: str, changes: list[Change], names: Sequence[str] | None = None) -> Iterator[None]:
+    def recording(
+        self, turn: str, changes: list[Change], notices: list[str], names: Sequence[str] | None = None
+    ) -> Iterator[None]:
         """Add to `changes` what the block does to these paths, or to any, however it ends."""
         with self._ledger.changing(self._check):
             entries = self._entries(names, self._check, frozenset())
@@ -51,9 +55,28 @@ class Journal:
                 sealed = frozenset(entry.status.st_ino for entry in entries if entry.kind == "sealed")
                 # A cancelled command has changed files too, so this pass cannot be given up.
                 later = self._entries(names, lambda: None, sealed)
-                changes += self._keep(turn, before, self._states(later, lambda: None, before))
-                if names is None:
-                    self._forget_all_but(later)
+                after = self._after(later, before)
+                differing = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
+                changes += [_change(name, before.get(name), after.get(name)) for name in differing]
+                try:
+                    self._keep(turn, [(name, before.get(name), after.get(name)) for name in differing])
+                    if names is None:
+                        self._forget_all_but(later)
+                except HearthError as error:
+                    notices += [f"This change cannot be undone. {error}"] * bool(differing)
+
+    def _after(self, entries: list[Entry], before: dict[str, State]) -> dict[str, State]:
+        """The change has been made by now, so the receipt must show it even if the disk has filled meanwhile."""
+        try:
+            return self._states(entries, lambda: None, before)
+        except HearthError as error:
+            if error.code != Code.DISK_FULL:
+                raise
+        self._storing = False  # undo needs only the hash of what a file became
+        try:
+            return self._states(entries, lambda: None, before)
+        finally:
+            self._storing = True
 
     def _entries(self, names: Sequence[str] | None, check: Callable[[], None], sealed: frozenset[int]) -> list[Entry]:
         if names is None:
@@ -101,32 +124,26 @@ class Journal:
             return str(known)
         data = (self._paths.workspace / entry.name).read_bytes()
         name = digest(data)
+        if not self._storing:
+            return name
         if not self._database.value("select 1 from contents where hash = ?", name):
             self._database.rows("insert into contents values (?, ?)", name, zlib.compress(data, 1))
-        settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NANOSECONDS
+        settled = abs(time.time_ns() - status.st_ctime_ns) > _SETTLED_NANOSECONDS
         self._database.rows("insert or replace into hashes values (?, ?, ?)", key, stamp if settled else "", name)
         return name
 
     def content(self, state: State) -> bytes:
         return zlib.decompress(self._database.value("select data from contents where hash = ?", state.value))
 
-    def _keep(self, turn: str, before: dict[str, State], after: dict[str, State]) -> list[Change]:
-        differing = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
-        if not differing:
-            return []
+    def _keep(self, turn: str, changes: list[tuple[str, State | None, State | None]]) -> None:
+        if not changes:
+            return
         database = self._database
         with database.transaction():
             step = database.value("insert into steps (turn) values (?) returning id", turn)
-            rows = [(step, os.fsencode(name), _json(before.get(name)), _json(after.get(name))) for name in differing]
+            rows = [(step, os.fsencode(name), _json(before), _json(after)) for name, before, after in changes]
             database.many("insert into changes values (?, ?, ?, ?)", rows)
-            newest = "select turn from steps group by turn order by max(id) desc limit ?"
-            database.rows(f"delete from steps where turn not in ({newest})", self._settings.undo_turns)
-            database.rows("delete from changes where step not in (select id from steps)")
-            database.rows(
-                """delete from contents where hash not in (select hash from hashes union
-                select before ->> 'value' from changes where before is not null)"""
-            )
-        return [_change(name, before.get(name), after.get(name)) for name in differing]
+            self._ledger.keep_turns(self._settings.undo_turns)
 
     def _forget_all_but(self, entries: Iterable[Entry]) -> None:
         gone = set(self._database.column("select path from hashes")) - {os.fsencode(entry.name) for entry in entries}

@@ -7,8 +7,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import Home
 from hearth.services.agent.safety.audit import digest
+from hearth.services.lib.salvage import Format
 from hearth.services.lib.storage import Database
 
 _MIGRATIONS = (
@@ -25,6 +27,8 @@ _MIGRATIONS = (
         """,
     ),
 )
+# Half a turn's snapshot must not be put back, so none is saved from a damaged file.
+FORMAT = Format(_MIGRATIONS, {"grants": tuple}, "Permissions")
 _LOCKS: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
@@ -32,12 +36,19 @@ def workspace_key(workspace: Path) -> str:
     return digest(os.fsencode(workspace))[:24]
 
 
+def ledger_file(home: Home, workspace: Path) -> Path:
+    return Path(home.data, "workspaces", f"{workspace_key(workspace)}.db")
+
+
+def ledger_files(home: Home) -> list[Path]:
+    return sorted(path for path in Path(home.data, "workspaces").glob("*.db") if "." not in path.stem)
+
+
 class Ledger:
-    def __init__(self, home: Home, workspace: Path) -> None:
-        key = workspace_key(workspace)
-        self._lock = _LOCKS[key]
+    def __init__(self, path: Path) -> None:
+        self._lock = _LOCKS[path.stem]
         with _LOCKS["opening"]:
-            self.database = Database(Path(home.data, "workspaces", f"{key}.db"), durable=True)
+            self.database = Database(path, durable=True)
             self.database.migrate(_MIGRATIONS)
 
     @contextlib.contextmanager
@@ -51,14 +62,32 @@ class Ledger:
             self._lock.release()
 
     def note_read(self, name: str, data: bytes) -> None:
-        self.database.rows("insert or replace into reads values (?, ?)", os.fsencode(name), digest(data))
+        self._note("insert or replace into reads values (?, ?)", os.fsencode(name), digest(data))
 
     def forget_read(self, name: str) -> None:
-        self.database.rows("delete from reads where path = ?", os.fsencode(name))
+        self._note("delete from reads where path = ?", os.fsencode(name))
+
+    def _note(self, sql: str, *values: object) -> None:
+        """A note that a full disk has no room for only means that the file must be read again before an edit."""
+        try:
+            self.database.rows(sql, *values)
+        except HearthError as error:
+            if error.code != Code.DISK_FULL:
+                raise
 
     def hash_when_read(self, name: str) -> str | None:
         found: str | None = self.database.value("select hash from reads where path = ?", os.fsencode(name))
         return found
+
+    def keep_turns(self, turns: int) -> None:
+        """Drop what undo has of all but the latest turns, and the copies that nothing refers to."""
+        newest = "select turn from steps group by turn order by max(id) desc limit ?"
+        self.database.rows(f"delete from steps where turn not in ({newest})", turns)
+        self.database.rows("delete from changes where step not in (select id from steps)")
+        self.database.rows(
+            """delete from contents where hash not in (select hash from hashes union
+            select before ->> 'value' from changes where before is not null)"""
+        )
 
     def grant(self, key: str, description: str) -> None:
         self.database.rows("insert or replace into grants values (?, ?)", key, description)

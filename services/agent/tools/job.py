@@ -21,7 +21,7 @@ from hearth.configs.paths import Home
 from hearth.services.agent.safety.approvals import Approvals, Wish
 from hearth.services.agent.safety.audit import Audit
 from hearth.services.agent.safety.journal import Journal, printable
-from hearth.services.agent.safety.ledger import Ledger
+from hearth.services.agent.safety.ledger import Ledger, ledger_file
 from hearth.services.agent.safety.paths import Paths
 from hearth.services.agent.safety.rules import Rules, Subject
 from hearth.services.agent.tools.catalog import all_tools
@@ -44,7 +44,7 @@ class Bench:
 
             self.rules = Rules(call.context.settings.permissions, {*self.tools, *known_elsewhere(call.context, home)})
         self.paths = Paths(call.context, home, self.rules)
-        self.ledger = Ledger(home, self.paths.workspace)
+        self.ledger = Ledger(ledger_file(home, self.paths.workspace))
         self.audit = Audit(home, call.context.workspace, turn)
         self.loaded: list[str] = []  # the tools that are offered besides the core, in the order asked for
 
@@ -138,5 +138,5 @@ class Job:
     def recording(self, paths: Sequence[Path] | None = None) -> Iterator[None]:
         """Note for undo, and for the receipt, what the block does to these paths, or to any."""
         names = None if paths is None else [self.paths.name(path) for path in paths]
-        with self.journal.recording(self.bench.turn, self.changes, names):
+        with self.journal.recording(self.bench.turn, self.changes, self.notices, names):
             yield

@@ -18,6 +18,7 @@ from hearth.configs.paths import Home
 from hearth.services.agent.safety.approvals import Wish
 from hearth.services.agent.safety.audit import digest
 from hearth.services.agent.safety.paths import blocked
+from hearth.services.agent.safety.tidying import tidy
 from hearth.services.agent.safety.undo import undo_last_turn
 from hearth.services.agent.tools import catalog
 from hearth.services.agent.tools.job import Bench, Job
@@ -41,6 +42,8 @@ class Toolbox:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._calls:
+            self._thread.submit(tidy, self.bench.home, self.bench.ledger, self._call.context.settings.tools)
         self._thread.submit(self.bench.ledger.database.close)
         self._thread.shutdown(wait=False)
 

@@ -24,9 +24,7 @@ class History(FileHistory):
 
     def load_history_strings(self) -> Iterable[str]:
         try:
-            if self._path.stat().st_size > MOST_BYTES:
-                newer_half = self._path.read_bytes()[-MOST_BYTES // 2 :]
-                write_atomically(self._path, newer_half[max(0, newer_half.find(b"\n# ")) :])
+            self._trim()
             return super().load_history_strings()
         except OSError:
             return []
@@ -37,3 +35,9 @@ class History(FileHistory):
                 private_folder(self._path.parent)
                 os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
                 super().store_string(redact(string))
+                self._trim()
+
+    def _trim(self) -> None:
+        if self._path.stat().st_size > MOST_BYTES:
+            newer_half = self._path.read_bytes()[-MOST_BYTES // 2 :]
+            write_atomically(self._path, newer_half[max(0, newer_half.find(b"\n# ")) :])

@@ -19,6 +19,9 @@ from hearth.services.gateway.invocation import Invocation
 
 
 def up(arguments: argparse.Namespace) -> None:
+    if arguments.take_over:
+        load_settings(find_home())  # with wrong ones, nothing would take its place
+        asyncio.run(launcher.stop_when_idle(find_home()))
     invocation = Invocation(arguments)
     if arguments.tier and arguments.tier != invocation.settings.tier:
         raise HearthError(f"Hearth is running on the {invocation.settings.tier} tier. Run `hearth down` first.")

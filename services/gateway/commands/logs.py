@@ -49,7 +49,8 @@ def _merged(tails: list[_Tail]) -> list[tuple[str, str]]:
     for tail in tails:
         stamp = ""
         for line in tail.read():
-            stamp = line[:23] if line[:4].isdigit() else stamp  # a traceback's lines have no time of their own
+            # A traceback's lines have no time of their own, and a log keeps its order if the clock was set back.
+            stamp = max(stamp, line[:23]) if line[:4].isdigit() else stamp
             entries.append((stamp, tail.name, line))
     return [(name, line) for _, name, line in sorted(entries, key=lambda entry: entry[0])]
 

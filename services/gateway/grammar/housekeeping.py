@@ -1,6 +1,6 @@
 """Commands about settings and the supervisor."""
 
-from hearth.services.gateway.grammar.common import TIERS, AddCommand, flag, json_flag, yes_flag
+from hearth.services.gateway.grammar.common import TIERS, AddCommand, add_verb, flag, json_flag, yes_flag
 
 
 def add_commands(command: AddCommand) -> None:
@@ -30,6 +30,7 @@ def add_commands(command: AddCommand) -> None:
 
     up = command("up", "daemon:up", "start the supervisor")
     up.add_argument("--foreground", action="store_true", help="stay in this terminal and log to it")
+    up.add_argument("--take-over", action="store_true", help="replace a running supervisor as soon as it is idle")
     flag(up, "--tier", choices=TIERS, help="a tier, in place of the detected one")
     command("down", "daemon:down", "stop the supervisor and every service")
     command("status", "daemon:status", "show each service's state; starts nothing")
@@ -38,3 +39,13 @@ def add_commands(command: AddCommand) -> None:
     logs.add_argument("service", nargs="?", metavar="SERVICE", help="one service, or `supervisor` (default: all)")
     logs.add_argument("-f", "--follow", action="store_true", help="keep printing new lines")
     logs.add_argument("-n", "--lines", type=int, default=50, metavar="N", help="how many lines (default: 50)")
+
+    command("doctor", "doctor:doctor", "check the settings, models, disk, sandbox and databases; changes nothing")
+    command("repair", "doctor:repair", "save what can be read of damaged databases, and keep the originals")
+    service = command("service", "service:status", "have systemd or launchd start Hearth at login")
+    verbs = service.add_subparsers(metavar="VERB")
+    install = add_verb(verbs, "install", "service:install", "write the service's file, and start it")
+    install.add_argument("--print", action="store_true", help="only print the file")
+    install.add_argument("--no-start", action="store_true", help="only write the file")
+    add_verb(verbs, "uninstall", "service:uninstall", "stop the service and delete its file")
+    add_verb(verbs, "status", "service:status", "show whether it is installed and running (the default)")

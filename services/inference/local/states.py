@@ -14,6 +14,7 @@ from typing import Literal
 
 from hearth.configs.paths import private_folder
 from hearth.configs.textfile import write_atomically
+from hearth.services.lib.disk import recency
 
 log = logging.getLogger(__name__)
 Kind = Literal["prefix", "chat", "background"]
@@ -36,6 +37,10 @@ class States:
             else:
                 if state.parent == self._folder:
                     self.tokens[state] = tokens
+        for stray in (*root.glob("*/*.tokens"), *root.glob("*/*.loading"), *root.glob("*/.*.tmp")):
+            if not stray.with_suffix(".state").exists():  # a kill left it behind
+                with contextlib.suppress(OSError):
+                    stray.unlink()
 
     def save(self, tokens: list[int], kind: Kind, size: int, limit: int, write: Callable[[Path], bool]) -> None:
         """A cache that cannot be written is no reason to fail."""
@@ -82,7 +87,7 @@ class States:
     def _make_room(self, size: int, limit: int, kind: Kind) -> bool:
         """Background states go first, then the least recently used. A background state displaces only its like."""
         found = {state: state.stat() for state in self._root.glob("*/*.state")}
-        order = sorted(found, key=lambda state: found[state].st_mtime + _HEAD_START.get(_kind(state), 0))
+        order = sorted(found, key=lambda state: recency(found[state].st_mtime) + _HEAD_START.get(_kind(state), 0))
         total, doomed = sum(status.st_size for status in found.values()) + size, list[Path]()
         for state in order:
             if total <= limit and len(found) - len(doomed) < _MOST_STATES:

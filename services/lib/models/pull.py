@@ -9,12 +9,14 @@ from pathlib import Path
 
 from hearth.configs import posix
 from hearth.configs.errors import Code, HearthError
+from hearth.services.lib import disk
 from hearth.services.lib.models import hub
 from hearth.services.lib.models.catalog import MB, ChatModel, EmbeddingModel, Entry, projector_of, size_text
 
 # Called with a stage ("Downloading"), the bytes done and the total; the total is 0 where it is not known.
 Progress = Callable[[str, int, int], None]
 _SPARE_BYTES = 50 * MB
+_KEPT_UNFINISHED = 2
 _SHARD_INDEX = "model.safetensors.index.json"
 
 
@@ -26,6 +28,7 @@ def pull(entry: Entry, models: Path, progress: Progress, *, again: bool = False)
     with _alone(staging.with_name(f"{entry.name}.lock"), progress):
         if final.exists() and not again:
             return final
+        _drop_abandoned(staging)
         staging.mkdir(exist_ok=True)
         files = _files_of(entry, staging)
         _check_space(entry, files, staging)
@@ -59,6 +62,15 @@ def remove(entry: Entry, models: Path) -> bool:
     if isinstance(entry, ChatModel):
         projector_of(place).unlink(missing_ok=True)
     return bool(found)
+
+
+def _drop_abandoned(staging: Path) -> None:
+    """Only the latest few of the other interrupted downloads can be resumed."""
+    others = [path for path in staging.parent.iterdir() if path.is_dir() and path != staging]
+    for other in disk.newest_first(others)[_KEPT_UNFINISHED:]:
+        if (lock := posix.take_lock(other.with_name(f"{other.name}.lock"))) is not None:
+            disk.remove_folder(other)
+            os.close(lock)
 
 
 @contextlib.contextmanager

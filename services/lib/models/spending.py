@@ -13,6 +13,7 @@ from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.loader import read_toml
 from hearth.configs.paths import Home
 from hearth.configs.shipped import shipped
+from hearth.services.lib.salvage import Format
 from hearth.services.lib.storage import Database
 
 Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
@@ -20,6 +21,7 @@ Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 MIGRATIONS = (
     ("dollars by day and model", "create table spent (day text, model text, dollars real, primary key (day, model))"),
 )
+FORMAT = Format(MIGRATIONS, {"spent": lambda row: datetime.date.fromisoformat(row[0])}, "Daily totals")
 _DATE = re.compile(r"-\d{4}-?\d\d-?\d\d$")
 
 
@@ -43,6 +45,10 @@ def prices_file(home: Home) -> Path:
     return Path(home.config, "prices.toml")
 
 
+def ledger_file(home: Home) -> Path:
+    return Path(home.data, "spending.db")
+
+
 def price_of(model: str, home: Home, *, told: tuple[float, float] | None, cloud: bool) -> Price | None:
     """`told` is the provider's own word. A model on the user's machines has a price only if the user gave it one."""
     names = [model, _DATE.sub("", model), *([] if told else [f"{model.partition(':')[0]}:*"])]
@@ -61,7 +67,7 @@ class Ledger:
     """Only the inference service writes it. A day is the user's local one."""
 
     def __init__(self, home: Home) -> None:
-        self._path = Path(home.data, "spending.db")
+        self._path = ledger_file(home)
 
     @functools.cached_property
     def _db(self) -> Database:
@@ -69,13 +75,24 @@ class Ledger:
         database.migrate(MIGRATIONS)
         return database
 
+    def _day(self) -> str:
+        """Today's date. If the clock was set back, it inherits what was spent on the date that it interrupted."""
+        day = str(datetime.date.today())
+        if (last := self._db.value("select day from spent order by rowid desc limit 1")) and last > day:
+            self._db.rows(
+                """insert or replace into spent
+                   select ?1, model, max(dollars) from spent where day in (?1, ?2) group by model""",
+                *(day, last),
+            )
+        return day
+
     def today(self) -> float:
-        return float(self._db.value("select total(dollars) from spent where day = ?", str(datetime.date.today())))
+        return float(self._db.value("select total(dollars) from spent where day = ?", self._day()))
 
     def add(self, model: str, dollars: float) -> float:
         self._db.rows(
             "insert into spent values (?1, ?2, ?3) on conflict do update set dollars = dollars + ?3",
-            *(str(datetime.date.today()), model, dollars),
+            *(self._day(), model, dollars),
         )
         return dollars
 

@@ -1,0 +1,1 @@
+"""Having the system start Hearth at login, and again if it fails."""

@@ -1,0 +1,81 @@
+"""Inference's part in `hearth doctor` and `hearth repair`: the models, and the record of what paid ones have cost."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from hearth.bus.contract import Context
+from hearth.bus.rendezvous import is_running
+from hearth.configs import hardware
+from hearth.configs.errors import HearthError
+from hearth.services.lib.checkups import Finding, Order, failure, of_data, serve
+from hearth.services.lib.models import catalog, choice, spending
+from hearth.services.lib.models.catalog import size_text
+
+
+def examine(order: Order) -> Iterator[Finding]:
+    yield of_data("spending", spending.ledger_file(order.home), spending.FORMAT, order)
+    if not order.repair:
+        yield from _models(order)
+
+
+def _models(order: Order) -> Iterator[Finding]:
+    settings, folder = order.context.settings, Path(order.context.models)
+    present = catalog.installed_chat_models(folder) if choice.has_llama() else []
+    paths, chosen = [folder / f"{name}.gguf" for name in present], None
+    automatic = settings.model in ("", catalog.AUTO)
+    try:
+        if catalog.is_remote(settings.model):
+            yield _remote(order)
+        elif not automatic:
+            if not choice.has_llama():
+                raise HearthError(choice.NO_LLAMA)
+            chosen = catalog.weights_of(settings.model, folder).absolute()
+            paths = list(dict.fromkeys([chosen, *paths]))
+        elif not present and not settings.routing.remote:
+            fix = choice.advice("chat", settings.inference, folder).replace(", and use it with -m", "")
+            yield Finding("model", "failed", f"No chat model is installed in {folder}.", fix)
+    except HearthError as error:
+        yield failure("model", error)
+    for path in paths:
+        yield _local(path, order, needed=path == chosen or (automatic and len(paths) == 1))
+
+
+def _remote(order: Order) -> Finding:
+    from hearth.services.lib.models import providers
+
+    model = order.context.settings.model
+    provider = providers.provider_named(model.partition(":")[0], order.home, order.context.environment)
+    providers.open_server(provider, order.home, order.context)  # which looks for the key, and connects to nothing
+    return Finding("model", "ok", f"{model} is set up. `hearth providers test {provider.name}` asks its server.")
+
+
+def _local(path: Path, order: Order, *, needed: bool) -> Finding:
+    try:
+        size = _memory_needed(path, order.context)
+    except (HearthError, OSError) as error:
+        return failure("model", error)
+    takes = f"{path.stem} takes {size_text(size)} of memory"
+    fix = "Choose a smaller model from `hearth models`, or lower inference.context."
+    settings = order.context.settings.inference
+    if size > (room := choice.free_memory(settings, hardware.memory().total)):
+        return Finding("model", "failed" if needed else "warning", f"{takes}, and may have {size_text(room)}.", fix)
+    # A running Hearth may hold the model already.
+    if needed and not is_running(order.home) and size > (free := choice.free_memory(settings, 0)):
+        return Finding("model", "warning", f"{takes}, and {size_text(free)} is free.", "Close other programs.")
+    return Finding("model", "ok", f"{takes}, and its file is whole.")
+
+
+def _memory_needed(path: Path, context: Context) -> int:
+    """Opening it has llama.cpp check the header, and that every tensor lies within the file."""
+    from hearth.services.inference.local.vocabulary import Vocabulary
+
+    vocabulary, entry = Vocabulary(path), catalog.chat_models().get(path.stem)
+    if entry and entry.projector and not catalog.projector_of(path).exists():
+        raise HearthError(f"{path.stem} lacks the file that lets it see. Run `hearth pull --force {path.stem}`.")
+    tokens = min(context.settings.inference.context, vocabulary.trained_context)
+    per_token = entry.kv_kilobytes * 1024 if entry else vocabulary.kv_bytes
+    return path.stat().st_size + per_token * tokens + choice.OVERHEAD_BYTES
+
+
+if __name__ == "__main__":
+    serve(examine)
