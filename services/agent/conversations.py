@@ -81,7 +81,7 @@ def _exchange(row: Sequence[Any]) -> Exchange:
 
 FORMAT = Format(
     MIGRATIONS,
-    {"exchanges": lambda row: _exchange(row[3:]), "sessions": lambda row: datetime.datetime.fromisoformat(row[2])},
+    {"exchanges": lambda row: _exchange(row[3:]), "sessions": tuple},
     "Turns",
     """
     insert or ignore into sessions select session, '', max(time), 0 from exchanges group by session;

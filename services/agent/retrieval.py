@@ -33,6 +33,20 @@ async def retrieve(
 ) -> AsyncGenerator[Notice | IndexProgress | Findings]:
     """Yields progress and notices, and last the findings."""
     try:
+        async with aclosing(_retrieve(call, question, intent, focus)) as steps:
+            async for step in steps:
+                yield step
+    except HearthError as error:
+        if error.code != Code.DISK_FULL:  # there was no room to build an index, or even to open one
+            raise
+        yield Notice(str(error))
+        yield Findings([], {}, REPLIES["not_indexed"])
+
+
+async def _retrieve(
+    call: Call, question: str, intent: Intent, focus: Sequence[str]
+) -> AsyncGenerator[Notice | IndexProgress | Findings]:
+    try:
         async with aclosing(call.bus.stream(Index(first_vectors_seconds=FIRST_VECTORS_SECONDS))) as updates:
             async for update in updates:
                 if not isinstance(update, IndexSummary):
@@ -46,7 +60,7 @@ async def retrieve(
             yield Notice(str(error))
             yield Findings([], {}, REPLIES["not_indexed"])
             return
-        if error.code != Code.UNAVAILABLE:
+        if error.code not in (Code.UNAVAILABLE, Code.DISK_FULL):
             raise
         yield Notice(f"The index may be out of date. {error}")
     if intent is Intent.OVERVIEW:

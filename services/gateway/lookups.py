@@ -40,7 +40,7 @@ class Asker(NamedTuple):
                 if isinstance(update, IndexProgress):
                     await self.on_progress(update)
         except HearthError as error:
-            if error.code != Code.UNAVAILABLE:
+            if error.code not in (Code.UNAVAILABLE, Code.DISK_FULL):
                 raise
             return [f"The index may be out of date. {error}"]
         assert isinstance(update, IndexSummary)

@@ -11,6 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+import apsw
+import msgspec
+
 from hearth.bus.client import Client
 from hearth.bus.contract import Context
 from hearth.bus.messages.indexer import IndexProgress
@@ -34,6 +37,8 @@ _SETTLE_SECONDS = 0.015
 _VECTOR_DELAY_SECONDS = 1.0
 # Past this many changed paths, one scan of everything is cheaper.
 _MOST_PATHS = 2000
+# How damage shows where SQLite does not notice it.
+_GARBLED = (msgspec.DecodeError, UnicodeDecodeError, apsw.SQLError, apsw.ConstraintError)
 
 
 class Workspace:
@@ -129,8 +134,8 @@ class Workspace:
         try:
             try:
                 changed = await self._in_thread(self._sync, paths)
-            except HearthError as error:
-                if error.code != Code.DAMAGED:
+            except (HearthError, *_GARBLED) as error:
+                if isinstance(error, HearthError) and error.code != Code.DAMAGED:
                     raise
                 await self._discard()
                 changed = await self._in_thread(self._sync, {""})

@@ -13,9 +13,9 @@ from hearth.services.lib.models.catalog import size_text
 
 
 def examine(order: Order) -> Iterator[Finding]:
-    yield of_data("spending", spending.ledger_file(order.home), spending.FORMAT, order)
     if not order.repair:
         yield from _models(order)
+    yield of_data("spending", spending.ledger_file(order.home), spending.FORMAT, order)
 
 
 def _models(order: Order) -> Iterator[Finding]:

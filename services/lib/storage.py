@@ -17,6 +17,7 @@ SIDE_FILES = ("-wal", "-shm")
 _BUSY_MILLISECONDS = 10_000
 _RESTING_WAL_BYTES = 2**22
 _SWOLLEN_WAL_BYTES = 2**24
+_SHM_BYTES = 2**15
 _NO_ROOM_BYTES = 2**16
 
 
@@ -129,7 +130,9 @@ class Database:
 
 
 def _untouched(path: Path) -> apsw.Connection:
-    has_wal, has_shm = (os.path.exists(f"{path}{suffix}") for suffix in SIDE_FILES)
+    wal, shm = (Path(f"{path}{suffix}") for suffix in SIDE_FILES)
+    # A full disk leaves stubs of them.
+    has_wal, has_shm = wal.exists() and wal.stat().st_size > 0, shm.exists() and shm.stat().st_size >= _SHM_BYTES
     option = "immutable=1" if not has_wal else "readonly_shm=1" if has_shm else "vfs=unix-none"
     connection = apsw.Connection(
         f"{path.absolute().as_uri()}?{option}", apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI

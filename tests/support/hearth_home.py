@@ -53,6 +53,8 @@ def write_files(root, files):
 
 
 class HearthHome:
+    wrapper = ()  # words before the command
+
     def __init__(self, folder):
         self.folder = folder
         self.executable = str(Path(sys.executable).with_name("hearth"))
@@ -76,7 +78,8 @@ class HearthHome:
     def start(self, *arguments, env=None, **options):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         options = {"cwd": self.folder.parent, "text": True, **streams} | options
-        return subprocess.Popen([self.executable, *map(str, arguments)], env=self.env | (env or {}), **options)
+        words = [*self.wrapper, self.executable, *map(str, arguments)]
+        return subprocess.Popen(words, env=self.env | (env or {}), **options)
 
     def run(self, *arguments, status=0, stdin=b"", **options):
         with self.start(*arguments, stdin=subprocess.PIPE, text=False, **options) as process:

@@ -18,6 +18,7 @@ from hearth.services.agent.safety.audit import digest
 from hearth.services.agent.safety.ledger import Ledger
 from hearth.services.agent.safety.paths import Paths
 from hearth.services.agent.safety.survey import Entry, entry_at, survey
+from hearth.services.lib.storage import Database
 
 # A file this new could change again without its times showing it.
 _SETTLED_NANOSECONDS = 2 * 10**9
@@ -35,11 +36,15 @@ def printable(name: str) -> str:
 
 class Journal:
     def __init__(self, ledger: Ledger, paths: Paths, settings: Tools, check: Callable[[], None]) -> None:
-        self._ledger, self._database = ledger, ledger.database
+        self._ledger = ledger
         self._paths = paths
         self._settings = settings
         self._check = check
         self._storing = True
+
+    @property
+    def _database(self) -> Database:
+        return self._ledger.database
 
     @contextlib.contextmanager
     def recording(

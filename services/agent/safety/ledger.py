@@ -46,10 +46,27 @@ def ledger_files(home: Home) -> list[Path]:
 
 class Ledger:
     def __init__(self, path: Path) -> None:
+        self.path = path
         self._lock = _LOCKS[path.stem]
+        self._opened: Database | None = None
+
+    @property
+    def database(self) -> Database:
+        """Opened at first use, so that a turn which calls no tool goes on when the file is damaged or has no room."""
         with _LOCKS["opening"]:
-            self.database = Database(path, durable=True)
-            self.database.migrate(_MIGRATIONS)
+            if self._opened is None:
+                database = Database(self.path, durable=True)
+                database.migrate(_MIGRATIONS)
+                self._opened = database
+            return self._opened
+
+    @property
+    def has_changed(self) -> bool:
+        return self._opened is not None and self._opened.connection.total_changes() > 0
+
+    def close(self) -> None:
+        if self._opened:
+            self._opened.close()
 
     @contextlib.contextmanager
     def changing(self, check: Callable[[], None]) -> Iterator[None]:

@@ -22,22 +22,22 @@ _measured_at: dict[int, float] = {}  # by the bound
 
 def tidy(home: Home, own: Ledger, settings: Tools) -> None:
     try:
-        _bound_caches(Path(home.cache, "sandbox"), own.database.path.stem, settings.cache_megabytes * 2**20)
-        _bound_undo(home, own, settings.undo_total_megabytes * 2**20)
+        _bound_caches(Path(home.cache, "sandbox"), own.path.stem, settings.cache_megabytes * 2**20)
+        if own.has_changed:
+            _bound_undo(home, own, settings.undo_total_megabytes * 2**20)
     except (HearthError, OSError) as error:
         log.warning("Old snapshots and caches were not cleared: %s", error)
 
 
 def _bound_undo(home: Home, own: Ledger, room: int) -> None:
-    if own.database.connection.total_changes():
-        with contextlib.suppress(_InUse), own.changing(_give_way):
-            turns = own.database.value("select count(distinct turn) from steps")
-            own.keep_turns(turns)
-            while turns > 1 and _bytes(own.database)[0] > room:
-                own.keep_turns(turns := turns - 1)
-            _give_back(own.database)
+    with contextlib.suppress(_InUse), own.changing(_give_way):
+        turns = own.database.value("select count(distinct turn) from steps")
+        own.keep_turns(turns)
+        while turns > 1 and _bytes(own.database)[0] > room:
+            own.keep_turns(turns := turns - 1)
+        _give_back(own.database)
     room -= _bytes(own.database)[0]
-    others = disk.newest_first(path for path in ledger_files(home) if path != own.database.path)
+    others = disk.newest_first(path for path in ledger_files(home) if path != own.path)
     for path in others[MOST_WORKSPACES - 1 :]:
         delete_database(path)
     for path in others[: MOST_WORKSPACES - 1]:
@@ -50,7 +50,7 @@ def _empty(path: Path) -> None:
     """Its permissions stay."""
     try:
         ledger = Ledger(path)
-        with contextlib.closing(ledger.database), contextlib.suppress(_InUse), ledger.changing(_give_way):
+        with contextlib.closing(ledger), contextlib.suppress(_InUse), ledger.changing(_give_way):
             with ledger.database.transaction():
                 ledger.database.rows("delete from hashes")
                 ledger.keep_turns(0)

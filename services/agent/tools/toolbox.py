@@ -44,7 +44,7 @@ class Toolbox:
     def __exit__(self, *_: object) -> None:
         if self._calls:
             self._thread.submit(tidy, self.bench.home, self.bench.ledger, self._call.context.settings.tools)
-        self._thread.submit(self.bench.ledger.database.close)
+        self._thread.submit(self.bench.ledger.close)
         self._thread.shutdown(wait=False)
 
     def specs(self) -> tuple[ToolSpec, ...]:

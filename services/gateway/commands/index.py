@@ -30,7 +30,7 @@ async def ensure_index(invocation: Invocation, bus: Client, vectors_seconds: flo
     try:
         await run_indexer(invocation, bus, Index(first_vectors_seconds=vectors_seconds))
     except HearthError as error:
-        if error.code != Code.UNAVAILABLE:
+        if error.code not in (Code.UNAVAILABLE, Code.DISK_FULL):
             raise
         terminal.warning(f"The index may be out of date. {error}")
 

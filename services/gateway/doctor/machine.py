@@ -29,9 +29,10 @@ def settings_of(home: Home, workspace: Path, tier: str | None) -> tuple[Settings
     """If they are wrong, the other checks go by as many of their layers as can be read."""
     no_file = msgspec.structs.replace(home, config=os.devnull)
     problems: list[Finding] = []
-    for layers in ((home, workspace, os.environ), (home, None, {}), (no_file, None, os.environ)):
+    variables = dict(os.environ)
+    for own, folder, environ in ((home, workspace, variables), (home, None, {}), (no_file, None, variables)):
         try:
-            settings, _, warnings = load_settings(*layers[:2], environ=layers[2], running_tier=tier)
+            settings, _, warnings = load_settings(own, folder, environ=environ, running_tier=tier)
         except (HearthError, OSError) as error:
             problems.append(failure("settings", error))
             continue

@@ -1,8 +1,8 @@
 """What paid models cost, and what they have cost today."""
 
-import datetime
 import functools
 import re
+from datetime import date
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +21,7 @@ Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 MIGRATIONS = (
     ("dollars by day and model", "create table spent (day text, model text, dollars real, primary key (day, model))"),
 )
-FORMAT = Format(MIGRATIONS, {"spent": lambda row: datetime.date.fromisoformat(row[0])}, "Daily totals")
+FORMAT = Format(MIGRATIONS, {"spent": lambda row: date.fromisoformat(row[0])}, "Daily totals")
 _DATE = re.compile(r"-\d{4}-?\d\d-?\d\d$")
 
 
@@ -77,7 +77,7 @@ class Ledger:
 
     def _day(self) -> str:
         """Today's date. If the clock was set back, it inherits what was spent on the date that it interrupted."""
-        day = str(datetime.date.today())
+        day = str(date.today())
         if (last := self._db.value("select day from spent order by rowid desc limit 1")) and last > day:
             self._db.rows(
                 """insert or replace into spent

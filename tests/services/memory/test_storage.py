@@ -143,7 +143,9 @@ def test_a_newer_format_is_refused_untouched(tmp_path):
     assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize(("damage", "saved"), [("all", []), ("vectors", ["I work at Acme"])])
+@pytest.mark.parametrize(
+    ("damage", "saved"), [("records", []), ("header", ["I work at Acme"]), ("vectors", ["I work at Acme"])]
+)
 async def test_a_damaged_file_is_set_aside_and_its_records_are_saved(mind, damage, saved):
     mind.say("I work at Acme")
     mind.catch_up()
