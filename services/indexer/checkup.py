@@ -8,9 +8,9 @@ from pathlib import Path
 from hearth.configs.errors import HearthError
 from hearth.configs.workspace import is_too_broad
 from hearth.services.indexer import shelving
-from hearth.services.indexer.watcher import Watcher, is_on_windows_drive
 from hearth.services.lib import disk
 from hearth.services.lib.checkups import Finding, Order, failure, serve
+from hearth.services.lib.files.watcher import Watcher, is_on_windows_drive
 from hearth.services.lib.salvage import damage_in
 from hearth.services.lib.storage import delete_database
 

@@ -23,7 +23,7 @@ _measured_at: dict[int, float] = {}  # by the bound
 def tidy(home: Home, own: Ledger, settings: Tools) -> None:
     try:
         _bound_caches(Path(home.cache, "sandbox"), own.path.stem, settings.cache_megabytes * 2**20)
-        if own.has_changed:
+        if own.has_changed and own.path.is_relative_to(home.data):  # not one for a copy of a workspace
             _bound_undo(home, own, settings.undo_total_megabytes * 2**20)
     except (HearthError, OSError) as error:
         log.warning("Old snapshots and caches were not cleared: %s", error)
