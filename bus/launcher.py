@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -16,6 +15,7 @@ from hearth.bus.client import Client
 from hearth.bus.connection import Connection
 from hearth.bus.messages.supervisor import Shutdown
 from hearth.bus.rendezvous import Launch, is_running, read_endpoint
+from hearth.configs import posix
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import Home
 
@@ -136,10 +136,8 @@ async def stop(home: Home) -> bool:
         except psutil.NoSuchProcess:
             return True
 
-    for signals in ((signal.SIGTERM, signal.SIGCONT), (signal.SIGKILL,)):
-        with contextlib.suppress(ProcessLookupError):
-            for number in signals:
-                os.kill(endpoint.pid, number)
+    for force in (False, True):
+        posix.end_process(endpoint.pid, force=force)
         if await _wait_until(gone):
             return True
     raise HearthError(f"The supervisor (pid {endpoint.pid}) survived SIGKILL. It may be waiting for a disk.")

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import msgspec
 
+from hearth.configs import posix
+
 GIB = 2**30
 _CGROUP = Path("/sys/fs/cgroup")
 
@@ -71,8 +73,7 @@ def physical_cores() -> int:
     import psutil
 
     cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
-    if hasattr(os, "sched_getaffinity"):
-        cores = min(cores, len(os.sched_getaffinity(0)))
+    cores = min(cores, posix.allowed_cores() or cores)
     for folder in _cgroup_folders():
         quota = _fields(folder / "cpu.max")
         if len(quota) == 2 and quota[0].isdigit():

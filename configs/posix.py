@@ -3,10 +3,15 @@
 import contextlib
 import errno
 import os
+import select
 import signal
 import sys
 import threading
 from pathlib import Path
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+# For os.open: follow no link, and do not wait if the path has become a pipe.
+READ_PLAINLY = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
 
 
 def take_lock(path: Path, *, wait: bool = False) -> int | None:
@@ -53,6 +58,18 @@ def kill_group(leader: int) -> None:
         os.killpg(leader, signal.SIGKILL)
 
 
+def end_process(pid: int, *, force: bool) -> None:
+    """Without `force` it may stop in good order, and is woken to do so if it is frozen."""
+    with contextlib.suppress(ProcessLookupError):
+        for number in (signal.SIGKILL,) if force else (signal.SIGTERM, signal.SIGCONT):
+            os.kill(pid, number)
+
+
+def die_after_computing(seconds: float) -> None:
+    """End this process once it has used that much more processor time, even in native code."""
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+
+
 def die_with_parent() -> None:
     """On Linux, have the kernel kill this process when its parent ends, even while it is frozen or in native code."""
     if sys.platform == "linux":
@@ -60,6 +77,15 @@ def die_with_parent() -> None:
 
         pr_set_pdeathsig = 1
         ctypes.CDLL(None).prctl(pr_set_pdeathsig, signal.SIGKILL)
+
+
+def allowed_cores() -> int | None:
+    """How many this process may run on, where the system has such a limit."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+
+
+def lower_priority() -> None:
+    os.nice(10)
 
 
 def lower_thread_priority() -> None:
@@ -101,6 +127,17 @@ def detach() -> None:
     """Go on in a grandchild of the starter, which then has no zombie to collect. Call before any thread exists."""
     if os.fork():
         os._exit(0)
+
+
+def make_blocking(descriptor: int) -> None:
+    os.set_blocking(descriptor, True)
+
+
+def is_hung_up(descriptor: int) -> bool:
+    """Whether the other end of a pipe or socket has been closed."""
+    events = select.poll()
+    events.register(descriptor, select.POLLHUP)
+    return bool(events.poll(0))
 
 
 def silence_output() -> None:

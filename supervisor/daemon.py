@@ -6,7 +6,6 @@ import logging
 import os
 import secrets
 import shutil
-import signal
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -100,7 +99,7 @@ async def _serve(
 
     broker = Broker(socket, config, endpoint, table, build, gauges, activity.set, on_tier)
     stopping = broker.control.stopping
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    for number in posix.STOP_SIGNALS:
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     broker.governor.sense(time.monotonic())
     broker.control.announce_pause()

@@ -5,6 +5,7 @@ import datetime
 import json
 import os
 import random
+import tempfile
 import time
 import types
 from pathlib import Path
@@ -163,3 +164,11 @@ def test_setting_the_clock_back_gives_no_new_allowance(home, monkeypatch):
         ledger.add("paid", 1)
         totals.append(ledger.today())
     assert totals == [1, 1, 1, 2, 2, 1]
+
+
+def test_the_temporary_folders_of_a_killed_process_are_taken_away(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    names = [f"hearth-run-{os.getpid()}-mine", "hearth-run-9999999-left", "hearth-run-unknown"]
+    write_files(tmp_path, {f"{name}/file": "" for name in names})
+    disk.temporary_prefix("run")
+    assert [(tmp_path / name).exists() for name in names] == [True, False, True]

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from hearth.configs import posix
 from hearth.configs.errors import Code, HearthError
 
 MAX_LINE_BYTES = 32 * 2**20
@@ -102,7 +103,7 @@ class Wire:
                     yield message
 
     def _read(self, loop: asyncio.AbstractEventLoop, room: threading.Semaphore) -> None:
-        os.set_blocking(self._in, True)
+        posix.make_blocking(self._in)
         try:
             with open(self._in, "rb") as lines:
                 while room.acquire() and (line := lines.readline(MAX_LINE_BYTES + 1)):
@@ -115,8 +116,6 @@ class Wire:
 
     async def linger(self, owed: Callable[[], object]) -> None:
         """After the end of input, wait for replies that someone still reads, as in `echo ... | hearth rpc`."""
-        hang_up = select.poll()
-        hang_up.register(self._out, select.POLLHUP)
         deadline = time.monotonic() + _LAST_REPLIES_SECONDS
-        while owed() and not self._gone and not hang_up.poll(0) and time.monotonic() < deadline:
+        while owed() and not self._gone and not posix.is_hung_up(self._out) and time.monotonic() < deadline:
             await asyncio.sleep(0.02)

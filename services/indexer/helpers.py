@@ -3,9 +3,7 @@
 import contextlib
 import gc
 import importlib
-import os
 import queue
-import signal
 import subprocess
 import sys
 import threading
@@ -114,7 +112,7 @@ def _kill_frozen(helpers: list[subprocess.Popen[bytes]], at_last_look: set[int])
 
 def _serve(module: str, name: str) -> None:
     posix.die_with_parent()
-    os.nice(10)
+    posix.lower_priority()
     # The work makes millions of small lists and few cycles, so looking for those often is a waste.
     gc.set_threshold(200_000, 50, 1000)
     work = getattr(importlib.import_module(module), name)
@@ -122,7 +120,7 @@ def _serve(module: str, name: str) -> None:
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
             job = _read(sys.stdin.buffer, job_type)
-            signal.setitimer(signal.ITIMER_VIRTUAL, _JOB_SECONDS)  # ends a parser that never would
+            posix.die_after_computing(_JOB_SECONDS)  # ends a parser that never would
             _write(sys.stdout.buffer, work(job))
 
 

@@ -10,6 +10,7 @@ from collections import Counter
 import msgspec
 from msgspec import Struct
 
+from hearth.configs import posix
 from hearth.configs.textfile import decode_text
 from hearth.services.lib.codeindex.schema import id_in_file
 from hearth.services.lib.codeindex.words import index_words
@@ -75,7 +76,7 @@ def unread(found: Found) -> Parsed:
 def read_file(job: Job) -> Parsed:
     try:
         # The path may have become a link or a FIFO since it was listed.
-        with open(os.open(job.location, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
+        with open(os.open(job.location, posix.READ_PLAINLY), "rb") as file:
             if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                 return Parsed(job.path, skipped="special file")
             data = file.read(job.max_bytes + 1)

@@ -37,6 +37,10 @@ def failure(name: str, error: HearthError | OSError) -> Finding:
     return Finding(name, "failed", detail + stop.strip(), fix or "Correct that, and run this again.")
 
 
+def warning(name: str, text: str) -> Finding:
+    return msgspec.structs.replace(failure(name, HearthError(text)), status="warning")
+
+
 def of_data(name: str, path: Path, kind: Format, order: Order) -> Finding:
     """Check a file of the user's data, and salvage it if that is the order."""
     try:

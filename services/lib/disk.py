@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import re
 import shutil
 import stat
+import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -50,6 +52,17 @@ def remove_folder(folder: Path) -> None:
                 if not inner.is_symlink():
                     inner.chmod(0o700)
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def temporary_prefix(kind: str) -> str:
+    """For the name of a temporary folder. It also takes away those of that kind which a killed process left."""
+    import psutil
+
+    for left in Path(tempfile.gettempdir()).glob(f"hearth-{kind}-*"):
+        owner = re.match(rf"hearth-{kind}-(\d{{1,7}})-", left.name)
+        if owner and not psutil.pid_exists(int(owner[1])):
+            shutil.rmtree(left, ignore_errors=True)
+    return f"hearth-{kind}-{os.getpid()}-"
 
 
 def append_rotating(path: Path, data: bytes, most_bytes: int, older_files: int) -> None:

@@ -22,6 +22,7 @@ from hearth.services.agent.safety.survey import survey
 from hearth.services.agent.sandbox.layout import Access, git_folders, layout_of
 from hearth.services.agent.sandbox.runner import Runner
 from hearth.services.agent.tools.job import Job
+from hearth.services.lib.disk import temporary_prefix
 
 MOST_SERVERS = 4
 
@@ -91,7 +92,7 @@ def _program(job: Job, runner: Runner, name: str) -> str:
 def _start(job: Job, runner: Runner, command: Sequence[str], terms: object) -> _Kept:
     paths, program = job.paths, _program(job, runner, command[0])
     cache = private_folder(real(job.bench.home.cache) / "sandbox" / workspace_key(paths.workspace))
-    temp = real(tempfile.mkdtemp(prefix="hearth-lsp-"))
+    temp = real(tempfile.mkdtemp(prefix=temporary_prefix("lsp")))
     environment = runner.environment | {"TMPDIR": str(temp), "PWD": str(paths.workspace), "XDG_CACHE_HOME": str(cache)}
     environment |= {"GOCACHE": str(cache / "go-build"), "CARGO_TARGET_DIR": str(cache / "cargo-target")}
     extra: dict[Path, Access] = {paths.locate(name): "read" for name in job.settings.tools.sandbox_readable}

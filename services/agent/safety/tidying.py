@@ -1,4 +1,4 @@
-"""Keeps what tools leave on the disk within its bounds, across all workspaces. It runs after a turn that used any."""
+"""Keeps what tools leave on the disk within its bounds, across all workspaces. It runs after a turn."""
 
 import contextlib
 import logging

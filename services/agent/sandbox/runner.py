@@ -22,6 +22,7 @@ from hearth.services.agent.sandbox.environment import command_environment, is_se
 from hearth.services.agent.sandbox.guard import guarding
 from hearth.services.agent.sandbox.layout import Access, git_folders, layout_of
 from hearth.services.agent.sandbox.process import Ran, run_process
+from hearth.services.lib.disk import temporary_prefix
 from hearth.services.lib.redact import MARK
 
 _LARGEST_SECRET_BYTES = 2**18
@@ -74,7 +75,7 @@ class Runner:
     def _run(self, command: Command, hidden: Sequence[str]) -> Result:
         paths, settings = self._paths, self._context.settings.tools
         backend = self.backend if command.confined else backends.NONE
-        with tempfile.TemporaryDirectory(prefix="hearth-run-", ignore_cleanup_errors=True) as folder:
+        with tempfile.TemporaryDirectory(prefix=temporary_prefix("run"), ignore_cleanup_errors=True) as folder:
             temp = real(folder)
             environment = self.environment | {"TMPDIR": str(temp), "PWD": str(command.folder)}
             if backend is backends.NONE:

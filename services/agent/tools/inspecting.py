@@ -1,7 +1,6 @@
 """Facts about the project and the machine."""
 
 import mimetypes
-import os
 import platform
 import stat
 from collections import Counter
@@ -12,7 +11,7 @@ from typing import Literal
 
 import msgspec
 
-from hearth.configs import accelerators, hardware, keys
+from hearth.configs import accelerators, hardware, keys, posix
 from hearth.configs.errors import HearthError, UsageError
 from hearth.services.agent.safety.audit import digest
 from hearth.services.agent.tools.document import lines_of, load
@@ -101,7 +100,7 @@ def _process(_job: Job, target: str) -> Facts:
     found = [
         process.info
         for process in psutil.process_iter(["pid", "name", "status", "memory_info", "uids"])
-        if process.info["memory_info"] and process.info["uids"] and process.info["uids"].real == os.getuid()
+        if process.info["memory_info"] and process.info["uids"] and process.info["uids"].real == posix.user_id()
     ]
     found = [
         p for p in found if target == str(p["pid"]) or (not target.isdigit() and target.lower() in p["name"].lower())

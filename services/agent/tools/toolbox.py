@@ -44,8 +44,7 @@ class Toolbox:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._calls:
-            self._thread.submit(tidy, self.bench.home, self.bench.ledger, self._call.context.settings.tools)
+        self._thread.submit(tidy, self.bench.home, self.bench.ledger, self._call.context.settings.tools)
         self._thread.submit(self.bench.ledger.close)
         self._thread.shutdown(wait=False)
 

@@ -8,25 +8,18 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-import psutil
-
 from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.safety.paths import Paths, real
 from hearth.services.agent.safety.survey import survey
+from hearth.services.lib.disk import temporary_prefix
 
-_PREFIX = "hearth-watch-"
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 _POINTERS = ("*.pth", "*.egg-link", "__editable__*.py", "_editable_impl_*.py")
 
 
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """It also takes away those of an agent that was killed."""
-    for left in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
-        owner = re.match(rf"{_PREFIX}(\d{{1,7}})-", left.name)
-        if owner and not psutil.pid_exists(int(owner[1])):
-            shutil.rmtree(left, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=f"{_PREFIX}{os.getpid()}-", ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(prefix=temporary_prefix("watch"), ignore_cleanup_errors=True) as folder:
         yield real(folder)
 
 

@@ -17,7 +17,7 @@ from hearth.configs.loader import load_settings
 from hearth.configs.paths import Home
 from hearth.configs.settings import Settings
 from hearth.services.lib import disk
-from hearth.services.lib.checkups import Finding, failure
+from hearth.services.lib.checkups import Finding, failure, warning
 from hearth.services.lib.models.catalog import MB, size_text
 
 _FULL_BYTES = 20 * MB
@@ -32,11 +32,12 @@ def settings_of(home: Home, workspace: Path, tier: str | None) -> tuple[Settings
     variables = dict(os.environ)
     for own, folder, environ in ((home, workspace, variables), (home, None, {}), (no_file, None, variables)):
         try:
-            settings, _, warnings = load_settings(own, folder, environ=environ, running_tier=tier)
+            resolved = load_settings(own, folder, environ=environ, running_tier=tier)
         except (HearthError, OSError) as error:
             problems.append(failure("settings", error))
             continue
-        doubts = [msgspec.structs.replace(failure("settings", HearthError(w)), status="warning") for w in warnings]
+        settings = resolved.settings
+        doubts = [warning("settings", text) for text in resolved.warnings]
         fine = Finding("settings", "ok", f"They are valid, and the tier is {settings.tier}.")
         return settings, list(dict.fromkeys(problems)) or doubts or [fine]
     return load_settings(no_file, environ={}).settings, list(dict.fromkeys(problems))
