@@ -111,6 +111,9 @@ class Indexer:
                 raise workspace.words.error
             if request.wait == "all":
                 await workspace.vectors.caught_up()
+                if workspace.vectors.error and workspace.vectors.error.code == Code.DAMAGED:  # it is being rebuilt
+                    await workspace.words.caught_up()
+                    await workspace.vectors.caught_up()
             elif is_new:
                 workspace.vectors.hurry()
                 with contextlib.suppress(TimeoutError):
