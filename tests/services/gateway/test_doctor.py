@@ -21,6 +21,7 @@ def order(hearth, workspace="/", **flags):
 def test_a_sound_hearth_passes_and_is_left_as_it_was(hearth, shop):
     hearth.only_models(**{SMALL_MODEL.name: SMALL_MODEL})
     hearth.run("-C", shop, "tool", "remember", '{"text": "I play the cello"}')
+    hearth.run("-C", shop, "tool", "read_file", '{"path": "shop/tax.py"}')
     hearth.run("index", shop)
     hearth.run("down")
     before = writes_in(hearth.folder)
