@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from abc import ABC, abstractmethod
 from pathlib import Path
 
@@ -116,6 +117,9 @@ class Launchd(Manager):
     def start(self) -> None:
         with contextlib.suppress(HearthError):  # it need not be loaded
             self.stop()
+        deadline = time.monotonic() + _COMMAND_SECONDS
+        while self.pid() and time.monotonic() < deadline:  # until it has gone, it cannot be loaded again
+            time.sleep(0.2)
         _run("launchctl", "enable", self._target)
         _run("launchctl", "bootstrap", self._domain, str(self.file))
 

@@ -101,6 +101,7 @@ def test_the_launchd_agent(hearth, person, monkeypatch):
     assert agent["EnvironmentVariables"]["HEARTH_HOME"] == str(person / ODD)
     assert (agent["KeepAlive"], launchd.file.name) == ({"SuccessfulExit": False}, f"{agent['Label']}.plist")
     (person / "bin/launchctl.pid").write_text("\tstate = running\n\tpid = 77\n")
-    launchd.start()
     assert launchd.pid() == 77
+    (person / "bin/launchctl.pid").unlink()
+    launchd.start()
     assert f"bootstrap gui/{os.getuid()} {launchd.file}" in (person / "bin/launchctl.asked").read_text()
