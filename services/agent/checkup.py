@@ -42,4 +42,4 @@ def _sandbox(context: Context) -> Finding:
 
 
 if __name__ == "__main__":
-    serve(examine)
+    serve("agent", examine)

@@ -24,4 +24,4 @@ def examine(order: Order) -> list[Finding]:
 
 
 if __name__ == "__main__":
-    serve(examine)
+    serve("embedder", examine)

@@ -77,4 +77,4 @@ def _raising(**values: int) -> str:
 
 
 if __name__ == "__main__":
-    serve(examine)
+    serve("indexer", examine)

@@ -78,4 +78,4 @@ def _memory_needed(path: Path, context: Context) -> int:
 
 
 if __name__ == "__main__":
-    serve(examine)
+    serve("inference", examine)

@@ -59,8 +59,14 @@ def of_data(name: str, path: Path, kind: Format, order: Order) -> Finding:
     return Finding(name, "ok", f"{path} is intact.")
 
 
-def serve(examine: Callable[[Order], Iterable[Finding]]) -> None:
-    for finding in examine(msgspec.json.decode(sys.stdin.buffer.read(), type=Order)):
+def serve(service: str, examine: Callable[[Order], Iterable[Finding]]) -> None:
+    def report(finding: Finding) -> None:
         sys.stdout.buffer.write(msgspec.json.encode(finding) + b"\n")
         sys.stdout.buffer.flush()
+
+    try:
+        for finding in examine(msgspec.json.decode(sys.stdin.buffer.read(), type=Order)):
+            report(finding)
+    except (HearthError, OSError) as error:
+        report(failure(service, error))
     os._exit(0)  # tearing down native libraries is slow and can crash

@@ -11,4 +11,4 @@ def examine(order: Order) -> list[Finding]:
 
 
 if __name__ == "__main__":
-    serve(examine)
+    serve("memory", examine)
