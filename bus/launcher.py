@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -16,6 +15,7 @@ from hearth.bus.client import Client
 from hearth.bus.connection import Connection
 from hearth.bus.messages.supervisor import Shutdown
 from hearth.bus.rendezvous import Launch, is_running, read_endpoint
+from hearth.configs import posix
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import Home
 
@@ -108,6 +108,16 @@ async def _wait_until(condition: Callable[[], bool]) -> bool:
     return True
 
 
+async def stop_when_idle(home: Home) -> None:
+    """Wait for the running supervisor to finish what it is doing, and stop it."""
+    with contextlib.suppress(HearthError):  # it does not answer, or has just gone
+        if attached := await attach(home):
+            with contextlib.closing(attached[0]) as connection:
+                while not await Client(connection).call(Shutdown(only_if_idle=True)):
+                    await asyncio.sleep(0.5)
+    await stop(home)
+
+
 async def stop(home: Home) -> bool:
     """Stop the supervisor and its workers, and wait until they are gone. False if none was running.
 
@@ -126,10 +136,8 @@ async def stop(home: Home) -> bool:
         except psutil.NoSuchProcess:
             return True
 
-    for signals in ((signal.SIGTERM, signal.SIGCONT), (signal.SIGKILL,)):
-        with contextlib.suppress(ProcessLookupError):
-            for number in signals:
-                os.kill(endpoint.pid, number)
+    for force in (False, True):
+        posix.end_process(endpoint.pid, force=force)
         if await _wait_until(gone):
             return True
     raise HearthError(f"The supervisor (pid {endpoint.pid}) survived SIGKILL. It may be waiting for a disk.")

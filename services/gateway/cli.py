@@ -7,7 +7,7 @@ import os
 import sys
 from typing import NoReturn
 
-from hearth.configs.errors import Code, HearthError, UsageError
+from hearth.configs.errors import Code, UsageError, refuse_windows
 from hearth.services.gateway import terminal
 from hearth.services.gateway.arguments import build_parser, defaults
 from hearth.services.gateway.failures import explained
@@ -45,8 +45,7 @@ def _outcome() -> int:
 
 
 def _run() -> None:
-    if sys.platform == "win32":
-        raise HearthError("Hearth does not run on native Windows. Use it in WSL2.")
+    refuse_windows()
     arguments = build_parser().parse_args([terminal.valid_text(word) for word in sys.argv[1:]], defaults())
     if arguments.prompt is not None and arguments.run:
         raise UsageError("-p asks a question, and cannot be combined with a command.")

@@ -11,12 +11,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+import apsw
+import msgspec
+
 from hearth.bus.client import Client
 from hearth.bus.contract import Context
 from hearth.bus.messages.indexer import IndexProgress
 from hearth.bus.messages.supervisor import Pause
 from hearth.bus.pacing import Pacer
 from hearth.configs.errors import Code, HearthError
+from hearth.services.indexer import shelving
 from hearth.services.indexer.job import Job
 from hearth.services.indexer.store import Counts, Store
 from hearth.services.indexer.sync import sync
@@ -35,6 +39,8 @@ _SETTLE_SECONDS = 0.015
 _VECTOR_DELAY_SECONDS = 1.0
 # Past this many changed paths, one scan of everything is cheaper.
 _MOST_PATHS = 2000
+# How damage shows where SQLite does not notice it.
+_GARBLED = (msgspec.DecodeError, UnicodeDecodeError, apsw.SQLError, apsw.ConstraintError)
 
 
 class Workspace:
@@ -137,17 +143,20 @@ class Workspace:
     # Words
 
     async def _sync_words(self) -> None:
-        if not os.path.isdir(self.root):
+        if shelving.has_vanished(self.root, self._folder):
             self._on_vanished(self.root)
-            raise HearthError(f"The folder {self.root} no longer exists.")
+            raise HearthError(
+                f"The folder {self.root} no longer exists, or its drive is not mounted. "
+                "Its index is kept for a while; `hearth index --forget` deletes it."
+            )
         paths, self._dirty = self._dirty, set()
         if self._damaged or (self._store and not index_file(self._folder).exists()):
             await self._discard()
         try:
             try:
                 changed = await self._in_thread(self._sync, paths)
-            except HearthError as error:
-                if error.code != Code.DAMAGED:
+            except (HearthError, *_GARBLED) as error:
+                if isinstance(error, HearthError) and error.code != Code.DAMAGED:
                     raise
                 await self._discard()
                 changed = await self._in_thread(self._sync, {""})
@@ -170,6 +179,7 @@ class Workspace:
 
         if self._store is None:
             self._store, paths = Store(self._folder, Path(self.root).name), {""}
+            shelving.label(self.root, self._folder)
         if "" in paths:
             self._watch()  # before the scan, so that no change falls between the two
         self._counts = None

@@ -8,12 +8,16 @@ import sys
 from hearth.bus import launcher
 from hearth.bus.messages.supervisor import SERVICES, GetStatus, Restart
 from hearth.configs.errors import HearthError, UsageError, nearest
+from hearth.configs.loader import load_settings
 from hearth.configs.paths import find_home
 from hearth.services.gateway import terminal
 from hearth.services.gateway.invocation import Invocation
 
 
 def up(arguments: argparse.Namespace) -> None:
+    if arguments.take_over:
+        load_settings(find_home())  # with wrong ones, nothing would take its place
+        asyncio.run(launcher.stop_when_idle(find_home()))
     invocation = Invocation(arguments)
     if arguments.tier and arguments.tier != invocation.settings.tier:
         raise HearthError(f"Hearth is running on the {invocation.settings.tier} tier. Run `hearth down` first.")
