@@ -31,7 +31,7 @@ _SUFFIXES = """py pyi js jsx mjs cjs ts tsx go rs c h cc cpp hpp java kt cs php 
     yaml yml json jsonl cfg ini conf html css scss csv tsv xml sql log env lock tmp bak zip gz tgz mod properties vue
     svg png""".split()
 _PATH = re.compile(
-    rf"""(?<![\w@:/.*-])((?:[~.]{{0,2}}/)?(?:[\w.+@-]+/)*
+    rf"""(?<![\w@:/.*+-])((?:[~.]{{0,2}}/)?(?:[\w.+@-]+/)*
     (?: \.?[\w+-][\w.+-]*\.(?:{"|".join(_SUFFIXES)}) | Makefile | Dockerfile | LICENSE
       | \.(?:\w+ignore|\w+rc|editorconfig|gitattributes|gitkeep|env(?:\.\w+)?) ))(?![\w(/-]|\.\w)""",
     re.VERBOSE,
@@ -111,7 +111,7 @@ def commands_in(text: str) -> list[str]:
         match[0][1:-1]
         for match in _QUOTE.finditer(text)
         if (_PROGRAM.match(match[0][1:-1]) and (match[4] or " " in match[0]))
-        or re.search(r"(?i)\b(?:run|running|execute|command):? $", text[: match.start()])
+        or re.search(r"(?i)\b(?:run|running|execute|command):? $", text[: match.start()][-20:])
     ]
     bare = (match[0] for match in _COMMAND.finditer(masked(text)) if not _SCRIPT_ITSELF.search(text[: match.start()]))
     return list(dict.fromkeys([*quoted, *bare]))
