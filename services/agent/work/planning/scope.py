@@ -56,7 +56,7 @@ class Scope:
             entries = []
         self.files = [name for name, kind in entries if kind == "file"]
         self.folders = [name for name, kind in entries if kind == "folder"]
-        self.new_folders = self.new_folders or [f for f in self._folders_named() if not (self.root / f).exists()]
+        self.new_folders = self.new_folders or [f for f in self._folders_named() if not self.exists(f)]
         asked = self._task.asked
         named = [path for path in self.paths(asked) if self.exists(path)]
         self.defined = {
@@ -78,7 +78,7 @@ class Scope:
 
     def paths(self, text: str) -> list[str]:
         """The files that the text names, in its order, as the workspace has them or would."""
-        words = dict.fromkeys(re.findall(r"[\w./-]*\w", masked(text)))
+        words = dict.fromkeys(re.findall(r"(?<![\w./-])[\w./-]*\w", masked(text)))
         odd = [word for word in words if not re.fullmatch("[a-z]+", word) and word in self.files]
         if re.search(r"(?i)\breadme\b(?!\.\w)", text):
             odd.append(next((f for f in self.files if re.fullmatch(r"(?i)readme(\.\w+)?", f)), "README.md"))
@@ -96,7 +96,7 @@ class Scope:
         if self.new_folders and "/" not in written and not is_source:
             return f"{self.new_folders[0]}/{written}"
         after = re.search(rf"{name}\W? (?:file )?((?:in|inside|under) (?:the )?\S+)", text)
-        before = re.search(rf"(?i)\b((?:in|inside|under) (?:the )?\S+).*{name}", text)
+        before = re.search(rf"(?i)\b((?:in|inside|under) (?:the )?\S++).*{name}", text)
         if "/" not in written and (near := after or before):
             for folder in self.folders_in(near[1]):
                 if not self.exists(local) or self.exists(f"{folder}/{written}"):
