@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hearth.bus.messages.inference import Text, Thinking, ToolCall, ToolSpec
-from hearth.services.lib.loose_json import loosely
+from hearth.services.lib.loose_json import loosely, sendable
 
 THINKING_TAGS = {"<think>": "</think>", "[THINK]": "[/THINK]", "<|channel>thought": "<channel|>"}
 CALL_OPENS, CALL_CLOSES = "<tool_call>", "</tool_call>"
 _FUNCTION = re.compile(r"\s*<function=([^>\n]+)>")
-_PARAMETER = re.compile(r"<parameter=([^>\n]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
+_PARAMETER = re.compile(r"<parameter=([^<>\n]+)>\n?(.*)", re.DOTALL)
 Part = Text | Thinking | ToolCall
 
 
@@ -30,6 +30,7 @@ class Splitter:
         self._at_start = may_think and not thinking_until
         self._in_call = self._skip_space = False
         self._held = ""
+        self._call: list[str] = []  # the open call so far, which is not searched again
 
     def feed(self, text: str) -> Iterator[Part]:
         self._held += text
@@ -40,11 +41,12 @@ class Splitter:
                 self._held = self._held.lstrip()
                 self._skip_space = not self._held
             if self._in_call:
-                body, closed, rest = self._held.partition(CALL_CLOSES)
+                body, closed = self._take_until([CALL_CLOSES])
+                self._call.append(body)
                 if not closed:
                     return
-                self._held, self._in_call, self._skip_space = rest, False, True
-                yield from self._calls(body)
+                self._in_call, self._skip_space = False, True
+                yield from self._calls()
                 continue
             tags = [self.thinking_until] if self.thinking_until else self._stop + [CALL_OPENS] * bool(self._tools)
             before, tag = self._take_until(tags)
@@ -62,7 +64,8 @@ class Splitter:
     def finish(self) -> Iterator[Part]:
         held, self._held = self._held, ""
         if self._in_call:
-            yield from self._calls(held)
+            self._call.append(held)
+            yield from self._calls()
         elif held and not self.stopped:
             yield Thinking(held) if self.thinking_until else Text(held)
 
@@ -87,12 +90,15 @@ class Splitter:
         self._held = held[len(held) - doubtful :]
         return held[: len(held) - doubtful], ""
 
-    def _calls(self, body: str) -> Iterator[ToolCall]:
-        self.called = True
+    def _calls(self) -> Iterator[ToolCall]:
+        body, self._call, self.called = "".join(self._call), [], True
         if function := _FUNCTION.match(body):
             schema = next((tool.schema for tool in self._tools if tool.name == function[1]), {})
             kinds = schema.get("properties", {})
-            yield tool_call("", function[1], {k: _typed(v, kinds.get(k, {})) for k, v in _PARAMETER.findall(body)})
+            given = filter(None, map(_PARAMETER.search, body.split("</parameter>")[:-1]))
+            yield tool_call(
+                "", function[1], {m[1]: _typed(m[2].removesuffix("\n"), kinds.get(m[1], {})) for m in given}
+            )
             return
         parsed = loosely(body)
         for call in parsed if isinstance(parsed, list) else [parsed]:
@@ -104,7 +110,7 @@ class Splitter:
 
 def tool_call(call_id: str, name: str, arguments: Any) -> ToolCall:
     """`arguments` is an object or the JSON of one. Anything else makes a call that carries an error."""
-    parsed = loosely(arguments) if isinstance(arguments, str) and arguments else arguments or {}
+    parsed = loosely(arguments) if isinstance(arguments, str) and arguments else sendable(arguments or {})
     if not isinstance(parsed, dict):
         return ToolCall(call_id or _new_id(), name, {}, f"The arguments of {name} are not a whole JSON object.")
     return ToolCall(call_id or _new_id(), name, parsed)
@@ -117,5 +123,5 @@ def _new_id() -> str:
 def _typed(text: str, schema: dict[str, Any]) -> Any:
     try:
         return text if schema.get("type", "string") == "string" else json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         return {"True": True, "False": False}.get(text, text)

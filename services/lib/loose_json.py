@@ -1,12 +1,15 @@
 """JSON as models write it."""
 
 import json
+import math
 import re
 from typing import Any
 
 _LONGEST_REPAIRED = 200_000
+_MOST_SYNTAX = 3000  # characters outside strings, and strings; the library's time grows with their square
 _DEEPEST = 50
-_STRING = re.compile(r"""(?s)"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""")
+# The last form is a string that never ends. Without it, each later quote would be read to the end again.
+_STRING = re.compile(r"""(?s)"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|(["']).*""")
 
 
 def loosely(text: str) -> Any:
@@ -15,12 +18,38 @@ def loosely(text: str) -> Any:
     Closing a string that was cut off would write half a file, or run half a command.
     """
     try:
-        return json.loads(text, strict=False)
+        return sendable(json.loads(text, strict=False))
     except (ValueError, RecursionError):
-        if len(text) > _LONGEST_REPAIRED:
-            return None
-    bare = _STRING.sub("", text)
-    if "'" in bare or '"' in bare or not bare.rstrip().endswith("}") or bare.count("{") + bare.count("[") > _DEEPEST:
+        return sendable(_repaired(text)) if len(text) <= _LONGEST_REPAIRED else None
+
+
+def sendable(value: Any) -> Any:
+    """JSON can hold what the bus cannot: half a character, and a number of any size. None if it is too deep."""
+    try:
+        return _sendable(value, _DEEPEST)
+    except RecursionError:
+        return None
+
+
+def _sendable(value: Any, depth: int) -> Any:
+    if depth < 0:
+        raise RecursionError
+    if isinstance(value, dict):
+        return {_sendable(str(key), depth): _sendable(inner, depth - 1) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_sendable(inner, depth - 1) for inner in value]
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    fits = abs(value) < 2**63 if isinstance(value, int) else not isinstance(value, float) or math.isfinite(value)
+    return value if fits else str(value)
+
+
+def _repaired(text: str) -> Any:
+    bare, count = _STRING.subn(r"\1", text)
+    bare = " ".join(bare.split())
+    if "'" in bare or '"' in bare or not bare.endswith("}") or bare.count("{") + bare.count("[") > _DEEPEST:
+        return None
+    if len(bare) + count > _MOST_SYNTAX:
         return None
     import json_repair
 
