@@ -13,13 +13,15 @@ from hearth.bus.messages.inference import ToolCall
 from hearth.configs.errors import nearest
 from hearth.services.agent.fences import blocks_of
 from hearth.services.agent.wording import paths_in
-from hearth.services.lib.loose_json import loosely
+from hearth.services.lib.loose_json import loosely, sendable
 
 _LONGEST = 200_000
 _MOST_CALLS = 20
+_MOST_BLOCKS = 200
+_LONGEST_PATH = 300
 _TAGS = re.compile(r"</?(?:tool_call|function_call|tool|\|python_tag\|)>|\[TOOL_CALLS\]|```(?:json|tool\w*|python)?")
 _OBJECT = re.compile(r"""\{\s*["']?(?:name|tool|tool_name|function|action|type)["']?\s*:""")
-_TOKEN = re.compile(r"""(?s)"(?:[^"\\]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|[{}]|</tool_call>|\n```""")
+_TOKEN = re.compile(r"""(?s)"(?:[^"\\]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|\\["'\\]|[{}]|</tool_call>|\n```""")
 _NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
 _TOOL_NAMES = {
@@ -129,6 +131,7 @@ def _python_calls(text: str, names: Collection[str]) -> Iterator[tuple[int, int,
             if isinstance(call.func, ast.Name) and call.func.id in names and not call.args
         ]
         json.dumps([call.arguments for call in made])
+        made = [replace(call, arguments=dict(sendable(call.arguments))) for call in made]
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return
     if len(made) == len(body):
@@ -136,10 +139,10 @@ def _python_calls(text: str, names: Collection[str]) -> Iterator[tuple[int, int,
 
 
 def _files(text: str) -> Iterator[tuple[int, int, ToolCall]]:
-    for block in blocks_of(text):
+    for block in blocks_of(text)[:_MOST_BLOCKS]:
         above = text[: block.start].rstrip().rpartition("\n")[2]
         label = re.sub(r"(?i)^file:\s*", "", above.strip(" #*`:"))
-        if paths_in(label) == [label] and text[: block.end].rstrip().endswith("```"):
+        if len(label) <= _LONGEST_PATH and paths_in(label) == [label] and text[: block.end].rstrip().endswith("```"):
             yield (
                 text.rfind(above, 0, block.start),
                 block.end,
