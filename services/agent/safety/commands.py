@@ -7,10 +7,11 @@ from pathlib import Path
 from hearth.configs.errors import UsageError
 from hearth.services.agent.safety.paths import SYSTEM_FOLDERS, Paths, blocked, real
 from hearth.services.agent.safety.rules import Subject
-from hearth.services.agent.safety.shell_words import UNKNOWN, Line, Simple
+from hearth.services.agent.safety.shell_words import UNKNOWN, Budget, Line, Simple
 
 MAX_COMMAND_CHARACTERS = 30_000
 _MOST_NESTING = 8
+_MOST_SECONDS = 1.0  # of CPU time
 _MOST_COMMANDS = 2000
 _SHELLS = frozenset("sh bash dash zsh ksh ash fish".split())
 _WRAPPERS = frozenset(
@@ -39,14 +40,15 @@ def examine(source: str, paths: Paths, folder: Path) -> list[Subject]:
     reading = _Reading(paths, folder)
     try:
         reading.line(source, 0)
-    except RecursionError:
-        raise blocked("the command is nested too deeply to be checked. Simplify it.") from None
+    except (RecursionError, TimeoutError):
+        raise blocked("the command is too deeply nested or too involved to be checked. Simplify it.") from None
     return reading.subjects
 
 
 class _Reading:
     def __init__(self, paths: Paths, folder: Path) -> None:
         self.subjects: list[Subject] = []
+        self._budget = Budget(_MOST_SECONDS)
         self._paths = paths
         self._folder = folder
         self._variables = {"HOME": str(paths.user_home), "PWD": str(folder), "IFS": " "}
@@ -54,11 +56,13 @@ class _Reading:
     def line(self, source: str, depth: int) -> None:
         if depth > _MOST_NESTING:
             raise RecursionError
-        line = Line(source, self._variables)
+        line = Line(source, self._variables, self._budget)
         if line.forks_itself:
             raise blocked("the command is a fork bomb: a function that starts copies of itself.")
         for command in line.commands:
             self._command(command, depth)
+        for script in dict.fromkeys(line.substituted):
+            self.line(script, depth + 1)
         for target in line.written:
             self._check_written(target)
         if not line.plain or any(target != "/dev/null" for target in line.written):
@@ -67,6 +71,7 @@ class _Reading:
     def _command(self, command: Simple, depth: int) -> None:
         words = command.words
         while words:
+            self._budget.check()
             if len(self.subjects) > _MOST_COMMANDS:
                 raise blocked(f"the line has over {_MOST_COMMANDS:,} commands. Put it in a script.")
             name, shown = os.path.basename(words[0]).lower(), " ".join(words)
@@ -132,6 +137,7 @@ class _Reading:
             raise blocked(f"the command writes to {place}, a disk or a system file.")
 
     def _place(self, word: str) -> Path:
+        self._budget.check()
         if word == "~" or word.startswith("~/"):
             word = f"{self._paths.user_home}{word[1:]}"
         # An unset variable is empty, which is how `rm -rf $DIR/*` reaches the root.

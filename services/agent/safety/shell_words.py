@@ -3,18 +3,25 @@
 import codecs
 import functools
 import re
+import shlex
+import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from hearth.services.agent.safety import plain_lines
 from hearth.services.lib.syntax.grammar import text
 
 UNKNOWN = "\ufffc"  # stands for what only running the line would tell
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _MOST_WORDS = 256
 _LONGEST_VALUE = 4096
+_SURELY_QUICK, _CHUNK = 1000, 64  # bytes
+# Joins lines, but not after an escaped backslash or in a comment, where the line does end.
+_CONTINUED = re.compile(r"""(?s)(\\[^\n]|'[^'\n]*'|"[^"\\\n]*"|(?<!\S)#[^\n]*)|\\\n""")
+_SUBSTITUTED = re.compile(r"(?s)\\.|`([^`]*)`|\$\((?!\()([^()]*)\)")
 
 
 class Simple(NamedTuple):
@@ -36,15 +43,41 @@ def descendants(root: Node) -> Iterator[Node]:
         stack += reversed(node.named_children)
 
 
+class Budget:
+    """The parser's time can grow with the square of a line's length, and so can that of reading its tree."""
+
+    def __init__(self, seconds: float) -> None:
+        self._until = time.thread_time() + seconds
+
+    @property
+    def spent(self) -> bool:
+        return time.thread_time() > self._until
+
+    def check(self) -> None:
+        if self.spent:
+            raise TimeoutError
+
+
+def _parsed(source: str, budget: Budget) -> Node:
+    parser, data = Parser(_language()), _CONTINUED.sub(r"\1", source).encode(errors="replace")
+    if len(data) > _SURELY_QUICK:  # a trial, in which the text ends when the time does
+        parser.parse(lambda at, _: b"" if budget.spent else data[at : at + _CHUNK])
+        budget.check()
+    return parser.parse(data).root_node
+
+
 class Line:
-    def __init__(self, source: str, variables: dict[str, str]) -> None:
-        root = Parser(_language()).parse(source.replace("\\\n", "").encode(errors="replace")).root_node
+    def __init__(self, source: str, variables: dict[str, str], budget: Budget) -> None:
+        root = _parsed(source, budget)
         self.variables = variables
         self.commands: list[Simple] = []
         self.written: list[str] = []  # the targets of its redirections
         self.plain = not root.has_error  # whether its commands tell all that it does
         self.forks_itself = False
+        self.substituted: list[str] = []  # lines that it runs from places where the parser sees only text
+        parsed: list[list[str]] = []
         for node in descendants(root):
+            budget.check()
             if node.type == "variable_assignment":
                 self.plain = False
                 value = self._value(node.child_by_field_name("value"))
@@ -54,16 +87,28 @@ class Line:
                 variables[text(node.child_by_field_name("variable"))] = values[:_LONGEST_VALUE]
             elif node.type == "command":
                 self.commands.append(self._simple(node))
+                parsed.append(list(map(text, _parts(node))))
             elif node.type == "file_redirect" and ">" in text(node):
                 targets = node.children_by_field_name("destination")
                 self.written += [self._value(target) for target in targets if target.type != "number"]
             elif node.type == "function_definition":
                 self.plain = False
                 self.forks_itself |= self._calls_itself_in_parallel(node)
+            elif node.type == "expansion" or (node.type == "heredoc_body" and _expands(node)):
+                self.substituted += filter(None, map("".join, _SUBSTITUTED.findall(text(node))))
+        self._read_again(source, parsed)
         if root.has_error:  # the shell may understand what the parser does not, so it is also read crudely
             for piece in re.split(r"[;&|()`\n]", re.sub(r"[\"'\\]", "", source)):
                 words = [word for written in piece.split() for word in expand_braces(written)]
                 self.commands.append(Simple(words, False, [], False))
+
+    def _read_again(self, source: str, parsed: list[list[str]]) -> None:
+        second = plain_lines.read(source)
+        self.plain = self.plain and second == (parsed, False)
+        if second and ")" not in source:  # or the words of a pattern or an array would pass for commands
+            known = set(map(tuple, parsed))
+            missed = (shlex.split(" ".join(words)) for words in second.commands if tuple(words) not in known)
+            self.commands += (Simple(words, False, [], False) for words in missed)
 
     def _calls_itself_in_parallel(self, function: Node) -> bool:
         name = text(function.child_by_field_name("name"))
@@ -73,7 +118,7 @@ class Line:
 
     def _words(self, command: Node) -> list[str]:
         words: list[str] = []
-        for node in (*command.children_by_field_name("name"), *command.children_by_field_name("argument")):
+        for node in _parts(command):
             value, written = self._value(node), text(node)
             if any(quote in written for quote in "\"'\\"):
                 words.append(value)
@@ -119,6 +164,16 @@ class Line:
             case "command_substitution" if node.named_child_count == 1:
                 return self._echoed(node.named_children[0])
         return UNKNOWN if node.is_named else written
+
+
+def _parts(command: Node) -> list[Node]:
+    return [*command.children_by_field_name("name"), *command.children_by_field_name("argument")]
+
+
+def _expands(body: Node) -> bool:
+    """A here-document is mere text if its end mark is quoted."""
+    marks = [text(node) for node in body.parent.children if node.type == "heredoc_start"] if body.parent else []
+    return not re.search(r"""["'\\]""", "".join(marks))
 
 
 def expand_braces(word: str) -> list[str]:
