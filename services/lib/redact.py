@@ -13,7 +13,9 @@ _SHAPE_HINTS = (
     *("sk-", "k_live_", "k_test_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox"),
     *("AKIA", "ASIA", "AIza", "hf_", "npm_", "pypi-", "eyJ"),
 )
-_PRIVATE_KEY = re.compile(r"(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----)(.{0,16000}?)(?=-----END |\Z)", re.DOTALL)
+_PRIVATE_KEY = re.compile(
+    r"(?s)(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,30}-----)(.{0,16000}?)(?=-----END |-----BEGIN |\Z)"
+)
 _KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/=]{16,}")
 _URL_PASSWORD = re.compile(r"(://[^\s/:@'\"]{0,100}:)[^\s/@'\"{}$<>%]{3,200}(?=@)")
 _BEARER = re.compile(r"((?:Bearer|Basic) )(?=[\w.~+/=-]{0,200}\d)[\w.~+/=-]{20,}")
@@ -28,6 +30,8 @@ _REFERENCE = re.compile(r"[$<{%/]|\w+://|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$|[a-z]+
 _WORD = re.compile(r"\S+")
 _CONTEXT_WORDS = 6  # the most that lie between the start of a sign, such as a name, and its secret
 _LONGEST_KEY = 16_000
+_LONGEST_VALUE = 600  # characters of a name with its secret
+_KEY_HEADING = 100  # characters at most
 
 
 def redact(text: str) -> str:
@@ -81,13 +85,18 @@ class StreamRedactor:
 
     def __init__(self) -> None:
         self._context = self._held = ""
+        self._left_out = 0  # of the context, from the middle of a private key
 
     def feed(self, piece: str) -> str:
         text = self._held + piece
-        unfinished = len(text.split()[-1]) if text and not text[-1].isspace() else 0
+        unfinished = len(text.rsplit(None, 1)[-1]) if text and not text[-1].isspace() else 0
         # Chinese, Japanese and Thai have no spaces, and would wait for the end of the line.
-        if unfinished and text[-1] > "\u0dff" and not _could_start_a_secret(self._context + text):
-            self._context = self._held = ""
+        if (
+            unfinished
+            and text[-1] > "\u0dff"
+            and (unfinished > _LONGEST_VALUE or not _could_start_a_secret(self._context + text))
+        ):
+            text, self._context, self._held = self._release(text), "", ""
             return text
         self._held = text[len(text) - unfinished :]
         return self._release(text[: len(text) - unfinished])
@@ -103,9 +112,15 @@ class StreamRedactor:
         whole = self._context + text
         clean = iter(redact(whole).split()[len(self._context.split()) :])
         key = whole.rfind("-----BEGIN ")
-        if key < 0 or "-----END " in whole[key:] or len(whole) - key > _LONGEST_KEY:
+        if key != 0:
+            self._left_out = 0
+        if key < 0 or "-----END " in whole[key:] or len(whole) - key + self._left_out > _LONGEST_KEY:
             key = len(whole)
-        self._context = whole[min(key, [word.start() for word in _WORD.finditer(whole)][-_CONTEXT_WORDS:][0]) :]
+        last = [word.start() for word in _WORD.finditer(whole)][-_CONTEXT_WORDS:][0]
+        self._context = whole[min(key, last) :]
+        if last > key + _KEY_HEADING:
+            self._context = f"{whole[key : key + _KEY_HEADING]} {whole[last:]}"
+            self._left_out += last - key - _KEY_HEADING - 1
         return _WORD.sub(lambda _: next(clean), text)
 
 

@@ -13,6 +13,7 @@ from hearth.services.lib.storage import Database
 from hearth.services.retriever.hits import places, to_hit
 
 MAX_PATTERN_CHARACTERS = 500
+MAX_TEXT_CHARACTERS = 5000
 MAX_SECONDS = 2.0
 # The regex module writes counted repeats out in full, so nested ones can take gigabytes to compile.
 _MOST_REPEATS = 10_000
@@ -20,6 +21,8 @@ _MOST_REPEATS = 10_000
 
 def search(index: Database, text: str, is_regex: bool, files: str | None, k: int) -> tuple[list[Hit], list[str]]:
     """The hits and any notices. Text in lower case matches in any case."""
+    if len(text) > MAX_TEXT_CHARACTERS:
+        return [], [f"Exact text may have {MAX_TEXT_CHARACTERS:,} characters at most."]
     notices = []
     pattern = _compiled(text) if is_regex else None
     if is_regex and pattern is None:

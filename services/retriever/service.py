@@ -15,7 +15,7 @@ from hearth.configs.paths import Home
 from hearth.services.lib.codeindex.schema import index_folder
 from hearth.services.lib.models.catalog import embedding_model
 from hearth.services.lib.storage import Database
-from hearth.services.retriever import graph, repository_map, search
+from hearth.services.retriever import graph, repository_map, search, symbols
 from hearth.services.retriever.entropy.report import measure
 from hearth.services.retriever.reader import Readers
 from hearth.services.retriever.semantic import Corpus
@@ -24,7 +24,6 @@ T = TypeVar("T")
 # Enough for the embedder to start on a small board. Past it, words alone are better than more waiting.
 _EMBED_SECONDS = 8.0
 _EDGES_PER_CHUNK = 10_000
-_LONGEST_SYMBOL = 1000
 
 
 class Retriever:
@@ -46,8 +45,8 @@ class Retriever:
     async def query_graph(self, request: messages.QueryGraph, call: Call) -> messages.GraphResult:
         if not 0 <= request.depth <= messages.MAX_DEPTH:
             raise UsageError(f"The depth must be from 1 to {messages.MAX_DEPTH}.")
-        if len(request.symbol) > _LONGEST_SYMBOL:
-            raise UsageError(f"A symbol's name may be {_LONGEST_SYMBOL} characters long at most.")
+        if len(request.symbol) > symbols.LONGEST:
+            raise UsageError(f"A symbol's name may be {symbols.LONGEST} characters long at most.")
         access = IndexAccess(self, call)
 
         async def answer() -> messages.GraphResult:

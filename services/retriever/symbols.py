@@ -15,6 +15,7 @@ _COLUMNS = "symbols.id, file, parent, module, qualified, path, start, end, kind,
 _SELECT = f"select {_COLUMNS} from symbols join files on files.id = file"
 _LOCATION = re.compile(r"(?P<path>[^:]+)(?::(?P<line>\d{1,9})|::?(?P<name>.+))?")
 _MOST_NAMESAKES = 2000
+LONGEST = 1000  # characters of a name
 
 
 class Symbol(NamedTuple):
@@ -63,6 +64,8 @@ def with_ids(index: Database, ids: Iterable[int]) -> list[Symbol]:
 def look_up(index: Database, written: str) -> list[Symbol]:
     """By name, dotted name, `path`, `path:line` or `path::name`."""
     written = written.strip().strip("`").removesuffix("()")
+    if len(written) > LONGEST:
+        return []
     found = _by_location(index, written) or _by_name(index, re.sub("::|#|/", ".", written))
     return sorted(found, key=lambda symbol: (symbol.role, symbol.path, symbol.start))
 

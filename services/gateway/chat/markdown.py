@@ -27,13 +27,14 @@ _INLINE_STYLES = {"strong": "bold", "em": "italic", "s": "strike", "link": "unde
 _LISTS = ("bullet_list", "ordered_list")
 _RULE_WIDTH = 40
 _MOST_HIGHLIGHTED = 50_000  # characters of one block
+_STALLS_A_LEXER = re.compile(r"(?m)^.{1000}|(?<!\s)\s{300}")
 _DEEPEST = re.compile(r"(?m)^(?:[ \t]*(?:>|[-*+] |\d+[.)] )){12}|^[ \t]{36}")  # past this, the parser drops text
 
 
 def highlighted(code: str, language: str) -> list[Text]:
     """One line for each of the code's, unwrapped and with no margin, so that it can be copied."""
     code = terminal.visible(code).expandtabs(4)
-    if not language or len(code) > _MOST_HIGHLIGHTED:
+    if not language or len(code) > _MOST_HIGHLIGHTED or _STALLS_A_LEXER.search(code):
         return [Text(line) for line in code.split("\n")]
     text = Syntax("", language, theme="ansi_dark", background_color="default").highlight(code)
     return list(text.split("\n", allow_blank=True))[: code.count("\n") + 1]
