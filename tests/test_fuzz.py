@@ -33,6 +33,7 @@ FOUND = {
     "a word that looks ever more like a path": ("requests", "Move a.py to " + "in ~" * 990),
     "a shell line that stalls its parser": ("shell", "for d" + "(2)" * 9900),
     "a long name to look up": ("queries", "a/" * 49_000),
+    "a record that is all dates": ("memory", "yesterday " * 9900),
     "a key's heading that never ends": ("redact", "-----BEGIN " + "PRIVATE KEY" * 50_000),
     "code that stalls a lexer": ("markdown", "```c\nint" + "\n" * 30_000 + "a"),
 }

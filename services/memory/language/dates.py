@@ -21,6 +21,7 @@ _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(sorted(_NUMBERS, key=len, reverse=True))})"
 _SHIFT = rf"(?P<shift>{'|'.join(_SHIFTS)})"
 _FUTURE = re.compile(r"(?i)\b(?:will|going to|next)\b|'ll\b")
+_PREPOSITION = re.compile(r"(?i)\b(?:since|until|by|from|in|of|during|for) $")
 _HINT = re.compile(
     rf"(?i)\d|day|night|morning|noon|evening|tomorrow|week|month|year|{'|'.join([*_SEASONS, *(m[:3] for m in MONTHS)])}"
 )
@@ -141,11 +142,11 @@ _READERS = [(re.compile(rf"(?i)\b(?:{pattern})\b"), relative, read) for pattern,
 
 
 def periods(text: str, today: date) -> Iterator[Period]:
-    taken: list[tuple[int, int]] = []
+    taken: set[int] = set()
     for pattern, relative, read in _READERS if _HINT.search(text) else ():
         for found in pattern.finditer(text):
-            if not any(start < found.end() and found.start() < end for start, end in taken):
-                taken.append(found.span())
+            if taken.isdisjoint(range(*found.span())):
+                taken.update(range(*found.span()))
                 try:
                     yield read(found, today)._replace(span=found.span(), relative=relative)
                 except (ValueError, OverflowError, KeyError, StopIteration):  # such as 31 June
@@ -154,9 +155,11 @@ def periods(text: str, today: date) -> Iterator[Period]:
 
 def anchored(text: str, today: date) -> str:
     """`text` as it can be read on any later day: "last week" becomes "around 1 May 2023"."""
-    for period in sorted((p for p in periods(text, today) if p.relative), key=lambda p: p.span, reverse=True):
-        before, after = text[: period.span[0]], text[period.span[1] :]
-        bare = re.search(r"(?i)\b(?:since|until|by|from|in|of|during|for) $", before) or after.startswith("'s")
+    pieces, done = [], 0
+    for period in sorted((p for p in periods(text, today) if p.relative), key=lambda p: p.span):
+        start, end = period.span
+        bare = _PREPOSITION.search(text, max(0, start - 10), start) or text.startswith("'s", end)
         label = period.label.partition(" ")[2] if bare else period.label
-        text = before + (label if before else label[0].upper() + label[1:]) + after
-    return text
+        pieces += [text[done:start], label if start else label[0].upper() + label[1:]]
+        done = end
+    return "".join([*pieces, text[done:]])
