@@ -48,7 +48,6 @@ from hearth.services.memory.records import Record, Viewer, cleaned, new_id
 from hearth.services.memory.store import Store
 from hearth.services.retriever import search
 from hearth.services.retriever.lanes import Vocabulary
-from hearth.services.retriever.semantic import Corpus
 
 Parse = Callable[[str], object]
 _REPLY = 200_000  # characters; more than a model writes at once
@@ -227,7 +226,7 @@ def _queries(folder: Path) -> Parse:
         return None
 
     access: Any = SimpleNamespace(read=lambda work: work(store.db), read_slowly=slowly, embed=embed)
-    access.corpus = lambda index, files: Corpus(index, vocabulary, None, files)
+    access.vocabulary, access.vectors = lambda _index: vocabulary, lambda: None
     loop = asyncio.new_event_loop()
 
     def parse(text: str) -> None:

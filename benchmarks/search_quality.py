@@ -70,16 +70,16 @@ def gathered(hearth: Hearth, folder: Path, cases: list[dict], encoder: Encoder) 
     stored = schema.index_folder(find_home(hearth.environment), str(folder))
     index = schema.open_index(stored, read_only=True)
     vectors = schema.open_vectors(stored, MODEL.name, read_only=True)
-    corpus = semantic.Corpus(index, lanes.Vocabulary(index), vectors, None)
+    corpus, vocabulary = semantic.Corpus(index, vectors, None), lanes.Vocabulary(index)
     plain = {}
     for file, path in index.rows("select id, path from files"):
         for key, card in cards_of(index, file, path, with_neighbours=False).items():
             plain[key] = unit(encoder.encode([card], query=False)[0])
     usual, without = [], []
     for case in cases:
-        query = corpus.vocabulary.essence(case["query"])
+        query = vocabulary.essence(case["query"])
         (vector,) = encoder.encode([query], query=True)
-        found, terms = semantic.gather(corpus, semantic.by_text(corpus, query, 10), vector)
+        found, terms = semantic.gather(corpus, semantic.by_text(index, vocabulary, None, query, 10), vector)
         usual.append((case, found, terms))
         without.append(
             (case, [dataclasses.replace(e, similarity=float(plain[e.place.key] @ unit(vector))) for e in found], terms)

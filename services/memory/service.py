@@ -194,7 +194,7 @@ class Memory:
             if source := await self._run(lambda store: recall.source_of(store, viewer, about)):
                 return [source]
             await self.recall(m.Recall(about, 5, request.shareable), call)
-            last = self._last_recall[viewer.workspace]
+            last = self._last_recall.get(viewer.workspace, [])  # a forget may have come between
         return await self._run(lambda store: [recall.reason(store, viewer, one.record.id, one) for one in last])
 
     async def status(self, _request: m.GetMemoryStatus, call: Call) -> m.MemoryStatus:

@@ -11,10 +11,8 @@ from hearth.services.lib.syntax.languages import names_for
 _LONGEST = 500
 
 
-def allowed_files(index: Database, request: Search) -> str | None:
-    """Their ids as a JSON list, for SQL; None if there is no filter."""
-    if not request.paths and not request.languages:
-        return None
+def allowed_files(index: Database, request: Search) -> str:
+    """Their ids as a JSON list, for SQL."""
     if any(len(given) > _LONGEST for given in (*request.paths, *request.languages)):
         raise UsageError(f"A path or a language to search in may have {_LONGEST} characters at most. Shorten it.")
     languages = {name for given in request.languages for name in names_for(given)}

@@ -66,6 +66,11 @@ def rank(found: list[Evidence], terms: list[Term], weights: Weights) -> list[tup
     total = sum(asked.values()) or 1.0
     wanted_roles = {role for role, words in _ROLE_WORDS.items() if len(terms) < 12 and not words.isdisjoint(asked)}
 
+    @functools.cache
+    def in_file_name(path: str) -> float:
+        name = "/".join(path.rpartition(".")[0].split("/")[-2:])
+        return _overlap(name, "/", asked, total)
+
     scores = []
     for evidence in found:
         place, words = evidence.place, evidence.words / best_words
@@ -75,9 +80,8 @@ def rank(found: list[Evidence], terms: list[Term], weights: Weights) -> list[tup
             else max(0.0, evidence.similarity - _NOISE) / (best_similarity - _NOISE)
         )
         score = (weights.words * words + weights.vectors * close) / (weights.words + weights.vectors)
-        file_name = "/".join(place.path.rpartition(".")[0].split("/")[-2:])
-        score *= 1 + weights.title * _overlap(place.title, place.title.rpartition(".")[2], asked, total)
-        score *= 1 + weights.file_name * _overlap(file_name, file_name.rpartition("/")[2], asked, total)
+        score *= 1 + weights.title * _overlap(place.title, ".", asked, total)
+        score *= 1 + weights.file_name * in_file_name(place.path)
         score *= 1 + weights.popularity * math.log1p(min(evidence.users, 20))
         if place.kind == "module":
             score *= 1 - weights.loose_code
@@ -107,10 +111,9 @@ def _order(pair: tuple[float, Evidence]) -> tuple[float, str, int]:
     return -pair[0], pair[1].place.path, pair[1].place.start
 
 
-def _overlap(whole: str, own: str, asked: dict[str, float], total: float) -> float:
-    """How much of the query a name has, and how much of the name's own part is in the query."""
-    of_query = sum(asked.get(word, 0.0) for word in _cached_stems(whole)) / total
-    if not of_query:
+def _overlap(name: str, separator: str, asked: dict[str, float], total: float) -> float:
+    """How much of the query a name has, and how much of the name's last part is in the query."""
+    if not (shared := asked.keys() & _cached_stems(name)):
         return 0.0
-    own_words = _cached_stems(own)
-    return of_query + len(own_words & asked.keys()) / (len(own_words) or 1) / 2
+    own_words = _cached_stems(name.rpartition(separator)[2])
+    return math.fsum(asked[word] for word in shared) / total + len(own_words & asked.keys()) / (len(own_words) or 1) / 2

@@ -37,7 +37,10 @@ class Readers:
         return self._get(path, lambda: open_vectors(folder, model.name, read_only=True))
 
     def _get(self, path: Path, opener: Callable[[], Database]) -> Database | None:
-        inode = path.stat().st_ino if path.exists() else None
+        try:
+            inode = path.stat().st_ino
+        except (FileNotFoundError, NotADirectoryError):
+            inode = None
         entry = self._open.pop(path, None)
         if entry and entry[0] != inode:
             entry[1].close()

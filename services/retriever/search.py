@@ -10,6 +10,7 @@ from hearth.bus.messages.retriever import FELL_BACK, Search, SearchResult
 from hearth.services.lib.storage import Database
 from hearth.services.retriever import keyword, semantic, structural
 from hearth.services.retriever.filters import allowed_files
+from hearth.services.retriever.lanes import Vocabulary
 from hearth.services.retriever.ranking import FOR_ANSWERS, Weights
 from hearth.services.retriever.routing import Route, route, route_as
 from hearth.services.retriever.semantic import Corpus
@@ -22,13 +23,14 @@ class Access(Protocol):
 
     def read(self, work: Callable[[Database], T]) -> T: ...
     def read_slowly(self, work: Callable[[Database], T]) -> Awaitable[T]: ...
-    def corpus(self, index: Database, files: str | None) -> Corpus: ...
+    def vocabulary(self, index: Database) -> Vocabulary: ...
+    def vectors(self) -> Database | None: ...
     async def embed(self, text: str, notices: list[str]) -> bytes | None: ...
 
 
 async def search(access: Access, request: Search) -> SearchResult:
     chosen = route_as(request.query, request.strategy) if request.strategy else route(request.query)
-    files = access.read(lambda index: allowed_files(index, request))
+    files = access.read(lambda index: allowed_files(index, request)) if request.paths or request.languages else None
     notices: list[str] = []
     if files == "[]":
         return SearchResult(chosen.strategy, [], notices=["No indexed file matches that path and language."])
@@ -59,23 +61,24 @@ async def _by_meaning(
 ) -> SearchResult:
     is_hybrid = chosen.strategy == "hybrid"
     asked = chosen.subject if is_hybrid else request.query
-    query = access.read(lambda index: access.corpus(index, files).vocabulary.essence(asked))
+    query = access.read(lambda index: access.vocabulary(index).essence(asked))
 
-    def match(index: Database) -> tuple[object, semantic.TextMatches]:
-        return _version(index), semantic.by_text(access.corpus(index, files), query, request.k)
+    def match(index: Database) -> tuple[Vocabulary, semantic.TextMatches]:
+        vocabulary = access.vocabulary(index)  # which is another once the index has changed
+        return vocabulary, semantic.by_text(index, vocabulary, files, query, request.k)
 
     embedding = asyncio.ensure_future(access.embed(query, so_far.notices))
     try:
         await asyncio.sleep(0)  # sends the request
-        version, text = access.read(match)
+        vocabulary, text = access.read(match)
         vector = await embedding
     finally:
         embedding.cancel()
 
     def finish(index: Database) -> SearchResult:
-        current = text if version == _version(index) else match(index)[1]  # a file was saved meanwhile
+        current = text if vocabulary is access.vocabulary(index) else match(index)[1]  # a file was saved meanwhile
         weights = FOR_ANSWERS if request.for_answer or is_hybrid else Weights()
-        hits, terms = semantic.search(access.corpus(index, files), current, vector, request.k, weights)
+        hits, terms = semantic.search(Corpus(index, access.vectors(), files), current, vector, request.k, weights)
         if is_hybrid:
             return SearchResult(
                 "hybrid", structural.hybrid(index, chosen, hits, files, request.k), terms, so_far.notices
@@ -83,7 +86,3 @@ async def _by_meaning(
         return msgspec.structs.replace(so_far, hits=hits, terms=terms)
 
     return access.read(finish)
-
-
-def _version(index: Database) -> object:
-    return index, index.value("select revision from state")

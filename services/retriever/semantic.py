@@ -17,7 +17,6 @@ class Corpus:
     """What one query runs against."""
 
     index: Database
-    vocabulary: lanes.Vocabulary
     vectors: Database | None
     files: str | None  # the filter
 
@@ -34,10 +33,9 @@ class TextMatches:
     limit: int
 
 
-def by_text(corpus: Corpus, query: str, k: int) -> TextMatches:
-    index, limit = corpus.index, max(_CANDIDATES, 2 * k)
-    terms = corpus.vocabulary.terms(query)
-    words = lanes.by_words(index, terms, corpus.files, 2 * limit)
+def by_text(index: Database, vocabulary: lanes.Vocabulary, files: str | None, query: str, k: int) -> TextMatches:
+    terms, limit = vocabulary.terms(query), max(_CANDIDATES, 2 * k)
+    words = lanes.by_words(index, terms, files, 2 * limit)
     named, frames = lanes.by_name(index, query), lanes.by_frames(index, query)
     return TextMatches(terms, words, {*places(index, "id", words), *named, *frames}, named, frames, limit)
 

@@ -17,8 +17,8 @@ from hearth.services.lib.models.catalog import embedding_model
 from hearth.services.lib.storage import Database
 from hearth.services.retriever import graph, repository_map, search, symbols
 from hearth.services.retriever.entropy.report import measure
+from hearth.services.retriever.lanes import Vocabulary
 from hearth.services.retriever.reader import Readers
-from hearth.services.retriever.semantic import Corpus
 
 T = TypeVar("T")
 # Enough for the embedder to start on a small board. Past it, words alone are better than more waiting.
@@ -105,10 +105,11 @@ class IndexAccess:
     async def read_slowly(self, work: Callable[[Database], T]) -> T:
         return await self._call.in_thread(self._retriever.slow_thread, lambda: self.read(work, self._retriever.slow))
 
-    def corpus(self, index: Database, files: str | None) -> Corpus:
-        readers = self._retriever.quick
-        vectors = readers.vectors(self._folder, embedding_model(self._model)) if self._model else None
-        return Corpus(index, readers.vocabulary(index), vectors, files)
+    def vocabulary(self, index: Database) -> Vocabulary:
+        return self._retriever.quick.vocabulary(index)
+
+    def vectors(self) -> Database | None:
+        return self._retriever.quick.vectors(self._folder, embedding_model(self._model)) if self._model else None
 
     async def embed(self, text: str, notices: list[str]) -> bytes | None:
         if not self._model:

@@ -160,7 +160,7 @@ def _show_status(arguments: argparse.Namespace, found: m.MemoryStatus) -> None:
 
 
 def _about(copy: m.VectorCopy) -> str:
-    parts = [f"{counted(copy.vectors, 'vector')}"] if copy.vectors is not None else []
+    parts = [counted(copy.vectors, "vector")] if copy.vectors is not None else []
     parts += [f"{copy.unsent:,} to send"] * bool(copy.unsent) + [f"{copy.undeleted:,} to delete"] * bool(copy.undeleted)
     parts += ["no longer in use"] * (not copy.in_use)
     return f"{copy.store}, {copy.name} at {copy.server or 'no address'}: {', '.join(parts) or 'not reached'}"
