@@ -15,7 +15,7 @@ from hearth.configs.errors import HearthError, UsageError
 from hearth.configs.workspace import is_too_broad
 from hearth.services.lib import tombstones
 from hearth.services.lib.redact import redact
-from hearth.services.memory import erasing, query, recall, status, transfer
+from hearth.services.memory import erasing, hourglass_view, query, recall, status, transfer
 from hearth.services.memory.briefing import Briefer
 from hearth.services.memory.consolidator import Consolidator, summarise_some
 from hearth.services.memory.copies.copier import Copier
@@ -208,6 +208,11 @@ class Memory:
         problems += [f"The copy of the vectors in {copy.store}: {copy.problem}" for copy in copies if copy.problem]
         found = await self._run(lambda store: status.of(store, call.context, self._home, problems))
         return replace(found, copies=copies)
+
+    async def hourglass(self, request: m.GetHourglass, call: Call) -> m.HourglassView:
+        await self._enter(call, active=False)
+        await self._keeper.catch_up(call.bus, call.context)
+        return await self._run(lambda store: hourglass_view.of(store, call.context, request.session))
 
     async def forget(self, request: m.Forget, call: Call) -> m.Erased:
         names = [name.strip() for name in (request.id, *request.more)]
