@@ -11,7 +11,7 @@ from hearth.services.agent.tools.saving import diff_of
 from hearth.services.agent.tools.summaries import FileDiff, files_of
 from hearth.services.agent.work.coding import regions
 from hearth.services.agent.work.cues import cue
-from hearth.services.agent.work.desk import Desk, Stopped
+from hearth.services.agent.work.desk import Desk, Rewrites, Stopped
 from hearth.services.agent.work.planning.scope import Scope
 
 _PLACED = re.compile(r"(?m)^[\s*`\d.)-]*?([^\s:*`]+):(\d{1,9})(?:-\d+)?[*`]*:?[ -]*(\S.*)")
@@ -24,7 +24,7 @@ def findings_in(reply: str) -> list[Finding]:
     return placed or [Finding("", 0, reply.strip())] * bool(reply.strip() and not _APPROVES.search(reply))
 
 
-async def read_through(desk: Desk, task: Task, rewrites: dict[str, tuple[str, str]], request: str) -> list[Finding]:
+async def read_through(desk: Desk, task: Task, rewrites: Rewrites, request: str) -> list[Finding]:
     """`rewrites` are what the turn has made of `request` so far. Without any, the task says what to read."""
     stage, found = desk.stage, list[Finding]()
     files = [_as_diff(path, *texts) for path, texts in rewrites.items()] or await _subject(desk, task)

@@ -25,7 +25,7 @@ from hearth.services.agent.wording import commands_in, names_in, paths_in, unled
 from hearth.services.agent.work import report
 from hearth.services.agent.work.checks import Checks
 from hearth.services.agent.work.cues import cue
-from hearth.services.agent.work.desk import Desk, Stopped, summary_of
+from hearth.services.agent.work.desk import Desk, Rewrites, Stopped, summary_of
 from hearth.services.agent.work.native import NativeLoop
 from hearth.services.agent.work.planned import PlannedWork
 from hearth.services.lib.redact import redact
@@ -97,10 +97,7 @@ class Team:
                     stage.take_role(role, await model_for(role, stage, parent.model))
                 finally:
                     parent.emit(RoleStarted(role.name, summary_of({"task": task}), stage.model_name, depth))
-                try:
-                    await self._play(role, desk, rewrites)
-                except Stopped as stop:
-                    failure = f"{_FAILED}{stop}"
+                failure = await self._play(role, desk, rewrites)
         except HearthError as error:
             if error.code == Code.CANCELLED or (for_user and not self._desk.entries):
                 raise
@@ -117,12 +114,23 @@ class Team:
         names = set(self._desk.toolbox.bench.tools) if role.tools == "all" else tools_named(role.tools)
         return names - {DELEGATE_TOOL} if self._desk.depth + 1 >= self._settings.depth else names
 
-    async def _play(self, role: Role, desk: Desk, rewrites: dict[str, tuple[str, str]]) -> None:
+    async def _play(self, role: Role, desk: Desk, rewrites: Rewrites) -> str:
+        """Returns why the role could not finish, if it could not."""
         stage = desk.stage
         native = selection.has_native_loop(stage.model, stage.call.context.settings)
-        task, answering = _task_of(role, stage, native=native), Answering(stage)
-        checks, findings = Checks(desk, task), self.findings
-        self.findings = []
+        task = _task_of(role, stage, native=native)
+        checks = Checks(desk, task)
+        try:
+            await self._work(role, desk, task, checks, rewrites, native=native)
+        except Stopped as stop:
+            return f"{_FAILED}{stop}\n{checks.evidence}".strip()
+        return ""
+
+    async def _work(
+        self, role: Role, desk: Desk, task: Task, checks: Checks, rewrites: Rewrites, *, native: bool
+    ) -> None:
+        stage, answering = desk.stage, Answering(desk.stage)
+        findings, self.findings = self.findings, []
         if native:
             await NativeLoop(desk, task, checks, answering, Team(desk)).run()
             self.findings = reviewing.findings_in(stage.answer) if role.manner == "reviews" else []
@@ -162,7 +170,7 @@ def _task_of(role: Role, stage: Stage, *, native: bool) -> Task:
     if role.edits == "tests" and not native and not (cue("asks_for_tests", text) or commands_in(text)):
         subject = re.fullmatch(r"(?is)(?:test|cover) (.+)", unled(text))
         is_named = subject and (paths_in(subject[1]) or names_in(subject[1]))
-        if not any(map(is_test, paths_in(text))) or cue("runs", unled(text)):
+        if not any(map(is_test, paths_in(text))):
             text = WORDS["write_tests"].format(subject=subject[1]) if subject and is_named else WORDS["run_tests"]
     task = read_task(text, stage.pasted, has_past=True)
     # A tester that runs the tests and reports a failure has done its work.

@@ -29,7 +29,7 @@ from hearth.services.agent.work import report
 from hearth.services.agent.work.checks import Checks
 from hearth.services.agent.work.coding.coder import Files
 from hearth.services.agent.work.coding.mending import Mender, special_cases
-from hearth.services.agent.work.desk import Desk, Stopped
+from hearth.services.agent.work.desk import Desk, Rewrites, Stopped
 from hearth.services.agent.work.native import NativeLoop
 from hearth.services.agent.work.planning.scope import Scope
 from hearth.services.lib.redact import redact
@@ -153,7 +153,7 @@ class Repair:
         files = [NewText(path, hashes[path], new) for path, (_, new) in rewrites.items()]
         return Repaired(proof.command, list(rewrites), diff, files)
 
-    async def _judge(self, desk: Desk, rewrites: dict[str, tuple[str, str]], tests: Sequence[str]) -> None:
+    async def _judge(self, desk: Desk, rewrites: Rewrites, tests: Sequence[str]) -> None:
         edits = report.net_changes([entry for entry in desk.entries if entry.receipt.exit_status is None])
         if not rewrites or any(change.kind == "deleted" for change in edits):
             raise Stopped("The model found no repair." if not edits else "The model's repair deletes a file.")

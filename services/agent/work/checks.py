@@ -10,6 +10,7 @@ from pathlib import Path
 from hearth.bus.call import Call
 from hearth.bus.messages.retriever import QueryGraph
 from hearth.bus.messages.tools import Receipt
+from hearth.services.agent.fences import fenced
 from hearth.services.agent.retrieval import ask_index
 from hearth.services.agent.task import Task
 from hearth.services.agent.wording import commands_in, wants_of
@@ -80,6 +81,12 @@ class Checks:
     @property
     def failing(self) -> bool:
         return bool(self.last and not self.last.ok and not self.last.refused)
+
+    @property
+    def evidence(self) -> str:
+        """The end of the last check's output, if it failed."""
+        output = self.last.output if self.last and not self.last.ok else ""
+        return fenced("", report.tail(output)) if output.strip() else ""
 
     async def run(self, command: str, *, as_check: bool = True) -> Receipt:
         desk = self._desk

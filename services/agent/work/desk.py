@@ -39,6 +39,7 @@ _TELLING = (
     "folder",
     "role",
 )
+Rewrites = dict[str, tuple[str, str]]  # by path, a text as it was and as it is
 
 
 class Stopped(Exception):
@@ -146,8 +147,8 @@ class Desk:
         except (HearthError, OSError):
             return None
 
-    async def rewrites(self) -> dict[str, tuple[str, str]]:
-        """Each text file that an edit has made or changed, as it was and as it is."""
+    async def rewrites(self) -> Rewrites:
+        """Each text file that an edit has made or changed."""
 
         def saved(job: Job, change: Change) -> str:
             data = job.journal.content(State("file", change.before)) if change.before else b""

@@ -147,7 +147,7 @@ class PlannedWork:
             case "run":
                 await self._proving.run(target, by_the_model=step not in self._menu.needed)
             case "test":
-                await self._proving.run_tests()
+                await self._proving.run_tests(step.words)
             case "init":
                 await self._git.init(target)
             case "branch":

@@ -119,8 +119,8 @@ class Proving:
             checks.adopt(checks.command, last)
         return False
 
-    async def run_tests(self) -> None:
-        if not (command := await self._checks.whole_suite(self._scope.files)):
+    async def run_tests(self, named: Sequence[str]) -> None:
+        if not (command := await self._checks.whole_suite(named or self._scope.files, only=bool(named))):
             raise Stopped("Hearth found no tests here. Name the command that runs them, or set agent.check.")
         await self.run(command, by_the_model=False)
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.answering import Answering
-from hearth.services.agent.fences import fenced
 from hearth.services.agent.roles.table import Handover
 from hearth.services.agent.roles.team import Team, delegate
 from hearth.services.agent.stage import Stage
@@ -85,9 +84,7 @@ def _conclude(desk: Desk, task: Task, checks: Checks, failure: str) -> None:
     stage, changes = desk.stage, report.net_changes(desk.entries)
     lines = [report.of_receipts(desk.entries)]
     if failure:
-        lines.append(f"Not done: {failure}")
-        if checks.last and not checks.last.ok and checks.last.output.strip():
-            lines.append(fenced("", report.tail(checks.last.output)))
+        lines += [f"Not done: {failure}", checks.evidence]
     if changes and failure:
         lines.append("`hearth undo` puts the files back.")
     elif not changes and (failure or (task.changes and not lines[0])):

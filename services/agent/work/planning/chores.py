@@ -9,6 +9,7 @@ from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.planning.menu import Clause, Menu
 from hearth.services.agent.work.planning.scope import Scope
 from hearth.services.agent.work.planning.steps import HOUSEKEEPING
+from hearth.services.lib.syntax.languages import is_test
 
 
 def of_git(menu: Menu, task: Task, scope: Scope, clause: Clause) -> bool:
@@ -50,7 +51,7 @@ def of_commands(menu: Menu, scope: Scope, clause: Clause) -> bool:
     elif cue("only_pushes", clause.text):
         menu.need(clause.place, "run", "git push")
     elif runs and "tests" in clause.wants:
-        menu.need(clause.place, "test")
+        menu.need(clause.place, "test", *filter(is_test, scope.paths(clause.text)))
     elif runs and run_command(file) and not cue("runs_with_more", clause.text):
         menu.need(clause.place, "run", run_command(file))
     elif file and cue("makes_executable", clause.text):

@@ -51,6 +51,7 @@ PLANS = {
     "find the longest file in src and summarize it": "find src/**/*; pick longest; read each; answer",
     "How many ini files are there?": "find **/*.ini",
     "run the tests": "test",
+    "run the tests in test_cart.py": "test tests/test_cart.py",
     "Run `python run.py --fast`": "run python run.py --fast",
     "Create a branch named feature/x": "branch feature/x",
     "On a new branch tune, set retries to 9 in settings.ini and commit it as 'Retry more'": "branch tune; edit settings.ini; commit 'Retry more'",

@@ -158,3 +158,10 @@ def test_a_small_model_is_reached_by_wording(planned):
     done = planned.turn("Have the reviewer check calc.py, then fix what it finds")
     assert [role.role for role in done.roles] == ["reviewer", "coder"]
     assert done.answer == "calc.py:2: It does not double.\n\nChanged calc.py."
+
+
+def test_a_small_tester_runs_the_tests_and_shows_how_they_fail(planned):
+    planned.has(BUGGY)
+    done = planned.turn("check that it works", role="tester")
+    assert (done.ok, planned.model.requests) == (False, [])
+    assert "assert 23 == 46" in done.answer
