@@ -15,7 +15,6 @@ _LONGEST_READ = 4000
 
 class Role(msgspec.Struct, frozen=True):
     name: str
-    summary: str
     prompt: str
     tools: str
     manner: Literal["advises", "reviews", "works"]

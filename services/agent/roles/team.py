@@ -49,7 +49,7 @@ class Team:
         unasked = self._settings.review and self._settings.depth and not desk.depth
         unasked = unasked and not any(role.manner == "reviews" for role, _ in handovers)
         self._reviews_left = max(self._settings.fix_rounds, 1) if unasked else 0
-        self.findings: list[Finding] = []  # of the latest review, unless work has been done on them since
+        self._findings: list[Finding] = []  # of the latest review, unless work has been done on them since
 
     async def hand_over(self) -> None:
         """What the user asked of roles. Each is shown the reports of those before it."""
@@ -71,26 +71,22 @@ class Team:
             return []
         self._reviews_left -= 1
         with self._stage.states.during("verifying"):
-            done = await self.delegate(ROLES["reviewer"], WORDS["review"].format(request=self._stage.question))
+            done = await self.delegate(ROLES["reviewer"], WORDS["review"].format(request=self._stage.exchange.question))
         if not done.ok:
             self._stage.notice(f"The change is not reviewed. {done.report.rpartition(_FAILED)[2]}")
-        elif self.findings:
-            self._stage.say_apart("\n".join(["The reviewer found:", *(f"- {found}" for found in self.findings)]))
-        return self.findings if done.ok and self._settings.fix_rounds else []
+        elif self._findings:
+            self._stage.say_apart("\n".join(["The reviewer found:", *(f"- {found}" for found in self._findings)]))
+        return self._findings if done.ok and self._settings.fix_rounds else []
 
     async def delegate(self, role: Role, task: str, shown: str = "", *, for_user: bool = False) -> RoleFinished:
         parent, call, depth = self._stage, self._stage.call, self._desk.depth + 1
         context, failure = call.context, ""
         rewrites = await self._desk.rewrites() if role.manner == "reviews" else {}
         diff = "".join(diff_of(path, redact(old), redact(new)) for path, (old, new) in rewrites.items())
-        stage = RoleStage(
-            parent, task, f"{shown}\n\n{fenced('change.diff', diff)}" if diff else shown, for_user=for_user
-        )
-        desk = Desk(
-            stage,
-            self._desk.toolbox.narrowed(self._tools_of(role), _only_tests if role.edits == "tests" else None),
-            self._desk,
-        )
+        shown += f"\n\n{fenced('change.diff', diff)}" * bool(diff)
+        stage = RoleStage(parent, task, shown, for_user=for_user)
+        toolbox = self._desk.toolbox.narrowed(self._tools_of(role), _only_tests if role.edits == "tests" else None)
+        desk = Desk(stage, toolbox, self._desk)
         try:
             with parent.states.during(parent.states.now):
                 try:
@@ -130,13 +126,13 @@ class Team:
         self, role: Role, desk: Desk, task: Task, checks: Checks, rewrites: Rewrites, *, native: bool
     ) -> None:
         stage, answering = desk.stage, Answering(desk.stage)
-        findings, self.findings = self.findings, []
+        findings, self._findings = self._findings, []
         if native:
             await NativeLoop(desk, task, checks, answering, Team(desk)).run()
-            self.findings = reviewing.findings_in(stage.answer) if role.manner == "reviews" else []
+            self._findings = reviewing.findings_in(stage.answer) if role.manner == "reviews" else []
         elif role.manner == "reviews":
-            self.findings = await reviewing.read_through(desk, task, rewrites, self._stage.question)
-            stage.say_apart("\n".join(map(str, self.findings)) or "The reviewer found no fault.")
+            self._findings = await reviewing.read_through(desk, task, rewrites, self._stage.question)
+            stage.say_apart("\n".join(map(str, self._findings)) or "The reviewer found no fault.")
         elif role.manner == "advises":
             desk.next_step()
             await answering.freely(role.ask)
@@ -173,9 +169,9 @@ def _task_of(role: Role, stage: Stage, *, native: bool) -> Task:
         if not any(map(is_test, paths_in(text))):
             text = WORDS["write_tests"].format(subject=subject[1]) if subject and is_named else WORDS["run_tests"]
     task = read_task(text, stage.pasted, has_past=True)
-    # A tester that runs the tests and reports a failure has done its work.
-    changes = role.manner == "works" and (not native or task.changes) and not (native and cue("runs", unled(text)))
-    return task._replace(is_work=True, changes=changes)
+    # A capable model that runs the tests and reports a failure has done its work.
+    only_reports = native and (cue("runs", unled(text)) or (role.edits == "tests" and not task.changes))
+    return task._replace(is_work=True, changes=role.manner == "works" and not only_reports)
 
 
 def _only_tests(name: str) -> str:

@@ -9,6 +9,7 @@ import signal
 import apsw
 import pytest
 
+from hearth.bus.messages.agent import Turn, WarmUp
 from hearth.bus.messages.supervisor import SERVICES
 from tests.support.hearth_home import wait_for
 
@@ -117,3 +118,11 @@ def test_a_disk_that_takes_no_more_gets_a_clear_message(hearth, shop):
 
     for command in (["-C", shop, "-p", "hi"], ["config", "set", "offline", "true"]):
         assert "disk is full" in hearth.run(*command, status=1, preexec_fn=no_room).stderr
+
+
+async def test_warming_up_reads_the_projects_instructions_too(shared, tmp_path):
+    (tmp_path / "AGENTS.md").write_text("".join(f"Rule {n}: name the module that you mean.\n" for n in range(8)))
+    async with shared.bus(tmp_path, **{"memory.enabled": False, "inference.max_output": 1}) as bus:
+        await bus.call(WarmUp())
+        stats = [event async for event in bus.stream(Turn("hello"))][-1].stats
+    assert stats.cached_tokens > 100 > 3 * (stats.prompt_tokens - stats.cached_tokens)

@@ -65,8 +65,8 @@ def _of_changing(menu: Menu, task: Task, scope: Scope) -> None:
             is_chore = is_chore or (makes_the_folder and not cue("about_code", clause.text))
             is_chore = is_chore and not cue("a_new_file", clause.text)
         # One step does most of a refactoring or a repair, but not "and add a docstring to another function".
-        is_more = cue("further_work", clause.text) and not clause.wants & {"fix", "callers", "rename", "move", "merge"}
-        is_more = is_more and (scope.speaks_of_code(clause.text) or cue("asks_for_tests", clause.text))
+        adds = cue("further_work", clause.text) and not clause.wants & {"fix", "callers", "rename", "move", "merge"}
+        is_more = adds and (scope.speaks_of_code(clause.text) or cue("asks_for_tests", clause.text))
         if not files.of_named(clause, is_chore=is_chore, whole=whole) and not is_chore and (is_more or not whole):
             unplaced.append(clause)
     for clause in unplaced:

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from hearth.bus.messages.agent import ShowSession, ToolFinished, Turn
+from hearth.services.agent.safety.audit import audit_file
 from tests.services.agent.work.test_planned import BUGGY
 from tests.support.scripted_model import call
 
@@ -175,3 +176,11 @@ def test_the_turns_tool_time_stops_a_command_that_asks_for_longer(native):
     done = native.turn("Run the slow thing", settings={"agent.tool_seconds": 1})
     assert "Raise agent.tool_seconds" in done.answer
     assert time.monotonic() - began < 60
+
+
+def test_a_call_that_is_refused_as_a_repeat_is_in_the_audit_log_too(native):
+    native.model.says(call("tree"), call("tree"), "Nothing here.")
+    native.turn("hello there")
+    refused = [event.receipt for event in native.events if isinstance(event, ToolFinished)][1]
+    assert "made already" in refused.error
+    assert f'"{refused.id}"' in audit_file(native.hearth.home).read_text()
