@@ -139,6 +139,9 @@ class Memory(Struct, frozen=True):
     idle_seconds: Seconds
     work_seconds: Seconds
     fade_days: Annotated[float, Meta(gt=0, le=100_000)]
+    vector_store: Literal["local", "pgvector", "chroma", "pinecone"]
+    vector_url: str
+    vector_seconds: Annotated[float, Meta(gt=0, le=10)]
 
 
 class Permissions(Struct, frozen=True):
@@ -149,6 +152,7 @@ class Permissions(Struct, frozen=True):
 
 
 class Tools(Struct, frozen=True):
+    disabled: tuple[str, ...]
     timeout_seconds: Seconds
     output_characters: Annotated[int, Meta(ge=200, le=1_000_000)]
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"]
