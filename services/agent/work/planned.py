@@ -56,9 +56,7 @@ class PlannedWork:
         has_steps = bool(self._task.clauses or not self._out_of_reach) and await self._plan_and_execute()
         if self._out_of_reach:
             raise Stopped(f'Hearth has no step for "{self._out_of_reach[0]}". Name the command that does it.')
-        ran = any(receipt.exit_status is not None and receipt.tool == "shell" for receipt in self._desk.receipts)
-        if self.files.touched and not ran:
-            self._stage.notice("No test was run on what the model wrote, so read it before you rely on it.")
+        await self._proving.tell_what_is_untested()
         return has_steps
 
     async def _plan_and_execute(self) -> bool:

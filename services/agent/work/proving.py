@@ -1,5 +1,6 @@
 """The steps that run something, and repair what it shows: `fix`, `run`, and the check after an edit."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from hearth.bus.messages.tools import Receipt
@@ -118,6 +119,22 @@ class Proving:
         if last:
             checks.adopt(checks.command, last)
         return False
+
+    async def tell_what_is_untested(self) -> None:
+        """Tests that pass say nothing of a new function that none of them calls."""
+        files = self._files
+        commands = [str(e.arguments["command"]) for e in files.desk.entries if e.receipt.tool == "shell"]
+        if files.touched and not commands:
+            self._stage.notice("No test was run on what the model wrote, so read it before you rely on it.")
+        elif files.touched and not any(map(is_test, files.touched)):
+            texts = [text for path, text in files.originals.items() if path in files.touched]
+            new = [
+                name for name in files.touched_names if not any(re.search(rf"\b{re.escape(name)}\b", t) for t in texts)
+            ]
+            tests = [path for path in self._scope.files if is_test(path) and path in commands[-1]]
+            tested = "\n".join([await files.desk.peek(path) or "" for path in tests])
+            if tests and (unused := [name for name in new if name not in tested]):
+                self._stage.notice(f"No test uses {', '.join(unused)}, so read it before you rely on it.")
 
     async def run_tests(self, named: Sequence[str]) -> None:
         if not (command := await self._checks.whole_suite(named or self._scope.files, only=bool(named))):

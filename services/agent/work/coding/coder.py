@@ -9,6 +9,7 @@ from hearth.services.agent.shipped import WORK
 from hearth.services.agent.stage import Completion, Stage
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.work.coding import imports, splice
+from hearth.services.agent.work.coding.attributes import unknown_attributes
 from hearth.services.agent.work.coding.definitions import without
 from hearth.services.agent.work.coding.regions import Region, around
 from hearth.services.agent.work.desk import Desk, Stopped
@@ -75,6 +76,8 @@ def flaw_of(path: str, old: str, new: str) -> str:
     had = imports.undefined_names(path, old)
     if names := [name for name in imports.undefined_names(path, new) if name not in had]:
         return f"it uses {names[0]}, which is not defined"
+    if made_up := unknown_attributes(path, new) - unknown_attributes(path, old):
+        return f"it uses self.{min(made_up)}, which is not defined"
     return ""
 
 

@@ -82,6 +82,8 @@ def to_change(aim: str, text: str, symbols: Sequence[Symbol], *, also_named: Seq
         return [
             of_symbol(s, lines) for s in functions(symbols) if s.parent < 0 or symbols[s.parent].kind in CONTAINER_KINDS
         ]
+    if not named_in(aim, functions(symbols)) and (listing := _listing_named(aim, text)):
+        return [listing]
     named = named_in(aim, symbols) or list(also_named)
     if len(named) > 1 and not re.search(
         rf"{re.escape(named[0].name)}\W{{0,3}}(?:,| and) (?:the )?\W?(?:\w+\.)?{re.escape(named[1].name)}", aim
@@ -104,6 +106,14 @@ def to_change(aim: str, text: str, symbols: Sequence[Symbol], *, also_named: Seq
     if best is None and not cue("extends_a_file", aim):
         return []
     return [around(len(lines) - 1 if best is None else best, text, symbols)]
+
+
+def _listing_named(aim: str, text: str) -> Region | None:
+    """The top-level list that a request takes something from or adds something to, as in "drop Cart from __all__"."""
+    for name in re.findall(r"\b(?:in|from|to) (?:the )?`?(\w+)", aim):
+        if found := re.search(rf"(?m)^{name}\b[^=\n]*= [(\[{{](?:.*[)\]}}]$|.*\n(?:[ \t].*\n){{1,60}}[)\]}}])", text):
+            return Region(text.count("\n", 0, found.start()), text.count("\n", 0, found.end()) + 1)
+    return None
 
 
 def best_line(aim: str, lines: Sequence[str], within: Region) -> int | None:

@@ -23,6 +23,7 @@ TOML = '[web]\nport = 80  # public\nname = "a"\n\n[db]\nport = 5432\nmax_size = 
         ("Change the port from 80 to 81 in a.toml.", "a.toml", TOML, "80", "81"),
         ("set name to my-app", "a.toml", TOML, '"a"', '"my-app"'),
         ("increase the max size to 10", "a.toml", TOML, "= 3", "= 10"),
+        ("Have go default to 9", "a.py", "def go(go_time=2): ...\n", "=2", "=9"),
         ("enable the cache", "a.toml", TOML, "false", "true"),
         ("set the logging level to debug", "a.yml", "logging:\n  level: info\nlevel: 2\n", "info", "debug"),
         ("Change MAX_TRIES to 5", "a.py", "MAX_TRIES: int = 3\nTRIES = 3\n", "int = 3", "int = 5"),

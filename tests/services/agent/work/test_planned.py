@@ -145,7 +145,7 @@ def test_new_files_go_where_the_user_is_and_a_missing_one_is_named(planned):
 def test_the_real_model_plans_within_the_grammar(planned):
     planned.has({"a.txt": "1\n"})
     settings = {"model": "smollm2-135m", "inference.context": 4096}
-    planned.turn("Write double.sh, then zip a.txt", plan=True, verdict="no", settings=settings)
+    planned.turn("Write double.sh, then copy a.txt", plan=True, verdict="no", settings=settings)
     (plan,) = (event.steps for event in planned.events if isinstance(event, Planned))
     assert plan[0] == "write double.sh"
     assert all(step.startswith("run ") for step in plan[1:])
@@ -225,3 +225,22 @@ def test_tests_that_do_not_load_for_another_reason_leave_the_change_unchecked(pl
     assert planned.turn("Make perimeter count all four sides, and commit").ok
     assert any("unchecked" in event.text for event in planned.events if isinstance(event, Notice))
     assert len(planned.model.requests) == 1
+
+
+def test_a_method_that_calls_one_made_up_is_written_again_and_said_to_be_untested(planned):
+    box = "class Box:\n    def __init__(self):\n        self.items = []\n"
+    planned.has({"box.py": box, "test_box.py": "from box import Box\n\n\ndef test_it():\n    assert not Box().items\n"})
+    planned.model.says(
+        *(code(f"def size(self):\n    return {value}") for value in ("self.count_all()", "len(self.items)"))
+    )
+    assert planned.turn("Add a method size to Box in box.py").ok
+    assert planned.read("box.py").endswith("return len(self.items)\n")
+    assert any("No test uses size" in event.text for event in planned.events if isinstance(event, Notice))
+
+
+def test_a_name_is_taken_from_the_list_that_the_request_names(planned):
+    rest = f"\n\nclass Cart:\n    pass\n\n\n{FILLER}"
+    planned.has({"shop.py": f'__all__ = (\n    "Cart",\n    "helper_1",\n)\n{rest}'})
+    planned.model.says(code('__all__ = (\n    "helper_1",\n)'))
+    assert planned.turn("No more Cart in __all__ of shop.py, please").ok
+    assert planned.read("shop.py") == f'__all__ = (\n    "helper_1",\n)\n{rest}'
