@@ -52,6 +52,14 @@ def definition_in(code: str, name: str) -> tuple[str, str]:
     return "".join(lines[:first]), "".join(body[:end]).rstrip() + "\n"
 
 
+def _with_markers(old: str, new: str) -> str:
+    """A Python head with its `/` put back. Small models have seldom seen one, and drop it."""
+    before = re.match(r"(?:async )?def .*?(\w+)(?:[:=][^,]*)?, /[,)]", old)
+    if not before or re.search(r", /[,)]", new):
+        return new
+    return re.sub(rf"(?<=[( ])({before[1]}(?:[:=][^,()\[]*)?)(?=[,)])", r"\1, /", new, count=1)
+
+
 def spliced(
     text: str,
     region: Region,
@@ -71,6 +79,8 @@ def spliced(
     new = [line.rstrip() + "\n" for line in lines_of(rewrite.strip("\n"))]
     if any(line.startswith("\t") for line in old):
         new = [re.sub(r"^(?: {4})+", lambda spaces: "\t" * (len(spaces[0]) // 4), line) for line in new]
+    if region.symbol and new and not may_delete:
+        new[0] = _with_markers(old[0], new[0])
     keeps_comments = not may_comment and not is_prose
     if keeps_comments:
         had = {line.strip() for line in old}
@@ -89,7 +99,12 @@ def spliced(
             not line.strip() or (keeps_comments and bool(_COMMENT.match(line) or re.fullmatch(r'\s*""".*"""\s*', line)))
             for line in gone
         ]
-        if kind == "equal" or (kind == "delete" and (all(remarks) or not (may_delete or region.symbol))):
+        only_rewrapped = is_prose and len(gone) > 1 and "".join(gone).split() == "".join(added).split()
+        if (
+            kind == "equal"
+            or only_rewrapped
+            or (kind == "delete" and (all(remarks) or not (may_delete or region.symbol)))
+        ):
             merged += real[a:a_end]
         elif kind == "insert" and not "".join(added).strip():
             continue

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from hearth.services.agent.evaluators import evaluate
 from hearth.services.agent.states import States
 from hearth.services.agent.task import read_task
+from hearth.services.agent.tools.syntax import symbols_of
 from hearth.services.agent.work.call_repair import calls_in_text
 from hearth.services.agent.work.coding import imports, splice
 from hearth.services.agent.work.coding.exact_edits import exact_edit
@@ -103,3 +104,14 @@ def test_the_evaluators_weigh_four_aspects_and_say_what_to_mend():
 def test_a_turn_cannot_skip_to_a_state_that_does_not_follow():
     with pytest.raises(RuntimeError, match="idle to verifying"):
         States(print).enter("verifying")
+
+
+def test_a_rewrite_neither_rewraps_prose_nor_loses_the_positional_marker():
+    rules = {"may_delete": False, "may_comment": False}
+    prose = "In 2020\n\none two\nthree\n"
+    new = splice.spliced(prose, Region(0, 4), "In 2021\n\none\ntwo three\n", is_prose=True, **rules)
+    assert new == prose.replace("2020", "2021")
+    code = "def key(self, /, *args):\n    return args\n"
+    region = Region(0, 2, symbols_of("a.py", code)[0])
+    new = splice.spliced(code, region, "def key(self, *args: int):\n    return args\n", **rules)
+    assert new == code.replace("*args", "*args: int")
