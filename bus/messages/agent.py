@@ -131,6 +131,7 @@ class Turn(Stream[TurnEvent], frozen=True):
     create: bool = False  # if no conversation has the id in `session`, start one with it
     mentioned: str = ""  # the files and symbols that the text names with @; unlike an attachment, not its subject
     role: str = ""  # hand the whole request to this role
+    record: str = ""  # the id that memory is to give the text, for a front that will add receipts to it
 
 
 class WarmUp(Request[None], frozen=True):

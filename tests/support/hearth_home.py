@@ -20,6 +20,7 @@ from hearth.configs.paths import find_home, find_models
 
 MODELS = find_models()
 SMALL_MODEL = MODELS / "smollm2-135m.gguf"
+VOICE, WHISPER = "en_US-ljspeech-medium", "whisper-tiny"
 CHECKOUT = Path(__file__).parents[2]
 # Bound and never listening, so that a connection to it is refused, and no test meets the user's own servers.
 _CLOSED = socket.socket()
@@ -53,6 +54,8 @@ def write_files(root, files):
 
 
 class HearthHome:
+    wrapper = ()  # words before the command
+
     def __init__(self, folder):
         self.folder = folder
         self.executable = str(Path(sys.executable).with_name("hearth"))
@@ -67,6 +70,7 @@ class HearthHome:
             "HEARTH_TIER": "standard",
             "HEARTH_INFERENCE_MAX_OUTPUT": "24",
             "HEARTH_ANSWER_SOURCE_TOKENS": "300",
+            "HEARTH_VOICE_STT_MODEL": WHISPER,
         }
 
     @property
@@ -76,7 +80,8 @@ class HearthHome:
     def start(self, *arguments, env=None, **options):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         options = {"cwd": self.folder.parent, "text": True, **streams} | options
-        return subprocess.Popen([self.executable, *map(str, arguments)], env=self.env | (env or {}), **options)
+        words = [*self.wrapper, self.executable, *map(str, arguments)]
+        return subprocess.Popen(words, env=self.env | (env or {}), **options)
 
     def run(self, *arguments, status=0, stdin=b"", **options):
         with self.start(*arguments, stdin=subprocess.PIPE, text=False, **options) as process:
