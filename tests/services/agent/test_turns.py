@@ -35,6 +35,11 @@ def test_an_answer_shows_its_sources_and_cites_only_them(shared, shop):
         assert any(s["path"] == path and s["start"] <= int(line) <= s["end"] for s in result["sources"])
 
 
+def test_a_question_about_a_class_gets_its_methods_too(shared, shop):
+    sources = shared.json("-C", shop, "-p", "How does PasswordHasher work?")["sources"]
+    assert "shop.accounts.PasswordHasher.digest" in [source["symbol"] for source in sources]
+
+
 def test_a_follow_up_searches_with_the_last_answers_symbols_and_rereads_nothing(shared, shop):
     first = shared.json("-C", shop, "-p", QUESTION)
     second = shared.json("-C", shop, "--resume", "-p", "where is it tested?")
