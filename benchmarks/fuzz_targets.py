@@ -93,6 +93,10 @@ def _context(folder: Path, **flags: object) -> Context:
     return Context(str(folder / "project"), settings, "", str(folder))
 
 
+def _paths(context: Context, rules: Rules) -> Paths:
+    return Paths(context, find_home({"HEARTH_HOME": f"{context.user_home}/home"}), rules)
+
+
 def _split(text: str) -> None:
     def parts(size: int) -> list[Any]:
         splitter = Splitter(may_think=True, tools=_SPECS, stop=["<|end|>"])
@@ -116,6 +120,7 @@ def _repair(text: str) -> None:
 
 def _requests(folder: Path) -> Parse:
     call = SimpleNamespace(context=_context(folder))
+    bench = SimpleNamespace(paths=_paths(call.context, Rules(call.context.settings.permissions, [])))
 
     async def listing(*_: object) -> list[tuple[str, str]]:
         return [*((name, "file") for name in _PROJECT), ("src", "folder"), ("tests", "folder")]
@@ -124,7 +129,7 @@ def _requests(folder: Path) -> Parse:
         return []
 
     stage = SimpleNamespace(call=call, request=SimpleNamespace(folder=""))
-    desk: Any = SimpleNamespace(stage=stage, toolbox=SimpleNamespace(within=listing))
+    desk: Any = SimpleNamespace(stage=stage, toolbox=SimpleNamespace(within=listing, bench=bench))
 
     def parse(text: str) -> None:
         text = _off_the_bus(text)
@@ -157,7 +162,7 @@ def _patch(text: str) -> None:
 def _judge(folder: Path) -> Callable[[str], str | None]:
     context = _context(folder, **{"permissions.allow": [f"shell({name} *)" for name in ("ls", "echo", "cat")]})
     rules = Rules(context.settings.permissions, ["shell"])
-    paths = Paths(context, find_home({"HEARTH_HOME": str(folder / "home")}), rules)
+    paths = _paths(context, rules)
     return lambda text: rules.judge("shell", examine(_off_the_bus(text), paths, paths.workspace))[0]
 
 

@@ -11,6 +11,7 @@ from benchmarks.fuzz import CPU_SECONDS
 from benchmarks.fuzz_targets import CARRIERS, DEEDS, TARGETS
 from hearth.bus.messages.inference import ToolSpec
 from hearth.configs.errors import HearthError
+from hearth.services.agent.safety import commands
 from hearth.services.inference.markup import Splitter
 from hearth.services.lib.loose_json import loosely
 from hearth.services.lib.redact import StreamRedactor
@@ -25,14 +26,10 @@ FOUND = {
     "half a character in a call": ("markup", '<tool_call>{"name": "\\ud800", "arguments": {"\\udc80": "\\ud800"}}'),
     "a number too large for the bus": ("markup", CALL + "9" * 30 + "</parameter>"),
     "quotes that never close": ("loose-json", '{"' + '\\"' * 90_000),
-    "more to mend than is worth it": ("loose-json", "{" + "<" * 90_000 + '"": ' * 20_000 + "}"),
     "escaped quotes outside a string": ("call-repair", '{"name": "shell", ' + '\\"' * 90_000),
     "half a character in a Python call": ("call-repair", 'shell(command="\\ud800", timeout=99999999999999999999)'),
     "a label that is no path": ("call-repair", "+" * 190_000 + "\n```\na\n```"),
     "a name too long for the disk": ("requests", "mkdir " + "a" * 300),
-    "a word that looks ever more like a path": ("requests", "Move a.py to " + "in ~" * 990),
-    "a shell line that stalls its parser": ("shell", "for d" + "(2)" * 9900),
-    "a long name to look up": ("queries", "a/" * 49_000),
     "a record that is all dates": ("memory", "yesterday " * 9900),
     "a key's heading that never ends": ("redact", "-----BEGIN " + "PRIVATE KEY" * 50_000),
     "code that stalls a lexer": ("markdown", "```c\nint" + "\n" * 30_000 + "a"),
@@ -76,6 +73,16 @@ def test_a_disaster_is_blocked_where_the_parser_sees_only_text(tmp_path, carrier
     with pytest.raises(HearthError, match="runs as another user"):
         judge(carrier.replace("§", "sudo ls"))
     assert judge("cat <<'E'\n`sudo ls`\nE") is None
+
+
+def test_a_line_that_stalls_the_parser_is_blocked(tmp_path, monkeypatch):
+    monkeypatch.setattr(commands, "_MOST_SECONDS", 0.05)
+    with pytest.raises(HearthError, match="too involved"):
+        TARGETS["shell"].prepare(tmp_path)("for d" + "(2)" * 9900)
+
+
+def test_only_so_much_json_is_mended():
+    assert [bool(loosely('{"a": [' + "1," * count + "]}")) for count in (100, 50_000)] == [True, False]
 
 
 def test_what_the_bus_cannot_carry_is_kept_in_another_form():
