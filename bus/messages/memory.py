@@ -82,6 +82,7 @@ class Recall(Request[Recalled], frozen=True):
     k: int = 10
     shareable: bool = False  # the reader may be a cloud model, so leave out what was said offline or local-only
     relevant_only: bool = False  # leave out old questions, and what is only the best of a bad lot
+    private: bool = False  # the query may hold what is private, so its vector goes only to the user's own servers
 
 
 class Facts(Request[list[Fact]], frozen=True):

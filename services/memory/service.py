@@ -139,7 +139,7 @@ class Memory:
             return Words(store, asked, visible), list(recall.related(store, asked, visible, hops))
 
         vector, (words, topics) = await asyncio.gather(self._vector(asked, call, notices), self._run(by_text))
-        shortlist = await self._copier.shortlist(call.context, vector, notices)
+        shortlist = await self._copier.shortlist(call.context, vector, notices, private=request.private)
 
         def work(store: Store) -> m.Recalled:
             found, _ = recall.search(store, asked, vector, store.timeline.visible(viewer), request.k, words, shortlist)

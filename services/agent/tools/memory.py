@@ -27,7 +27,9 @@ def remember(job: Job, text: Text) -> str:
 def recall(job: Job, query: Text, k: Count = 5) -> str:
     """Search long-term memory for what was said in earlier conversations."""
     # A turn that is not private may be shown to a cloud model, now or after a switch.
-    found = job.request(Recall(query, min(k + _SEARCHED, 200), shareable=not job.settings.private, relevant_only=True))
+    # And a local model may have read private records before it wrote the query.
+    asked = Recall(query, min(k + _SEARCHED, 200), shareable=not job.settings.private, relevant_only=True, private=True)
+    found = job.request(asked)
     job.notices += found.notices
     stated = {fact.source for fact in found.facts}
     hits = [hit for hit in found.hits if hit.id not in stated][:k]

@@ -201,21 +201,22 @@ class Copier:
             for entry in await self._owing()
         ]
 
-    async def shortlist(self, context: Context, query: Floats | None, notices: list[str]) -> Shortlist | None:
+    async def shortlist(
+        self, context: Context, query: Floats | None, notices: list[str], *, private: bool = False
+    ) -> Shortlist | None:
         """The server's nearest records. With none, all the vectors here are scanned."""
         if query is None or not (choice := chosen(context.settings)):
             return None
         try:
             target = await self._in_use(context)
-            if not target or not _may_tell(target):
+            if not target or not _may_tell(target) or (private and not target.entry.with_private):
                 return None
-            entry = target.entry
+            entry, seconds = target.entry, context.settings.memory.vector_seconds
             if entry.place in self._silent:
                 raise self._silent[entry.place]
             if entry.stale or not entry.sent or entry.model != context.settings.embedding.model:
-                await self._call(target, context.settings.memory.vector_seconds, lambda remote: remote.count())
+                await self._call(target, seconds, lambda remote: remote.count())  # so that an outage is told
                 return None
-            seconds = context.settings.memory.vector_seconds
             if seqs := await self._call(target, seconds, lambda remote: remote.nearest(query, NEAREST)):
                 return Shortlist(np.array(seqs, np.intp), entry.sent, bool(entry.with_private))
         except HearthError as error:

@@ -159,9 +159,9 @@ def test_only_the_users_own_server_gets_what_is_private(home, server):
     remember(home, "I was born in Tromsø", offline=True)
     is_own = server.kind != "pinecone"
     assert ask(home, m.CopyVectors()).copies[0].vectors == (3 if is_own else 1)
-    for mode in ("local_only", "offline"):
+    for mode in ({"local_only": True}, {"offline": True}, {}):
         before = len(server.sent)
-        assert ask(home, m.Recall("what do I earn?"), **{mode: True}).hits[0].id == "March"
+        assert ask(home, m.Recall("what do I earn?", private=not mode), **mode).hits[0].id == "March"
         assert (len(server.sent) > before) == is_own
     before = len(server.sent)
     assert bool(ask(home, m.Forget("Marmalade"), offline=True).notices) != is_own
