@@ -36,6 +36,8 @@ class Services(Struct, frozen=True):
     inference: bool
     memory: bool
     agent: bool
+    tts: bool
+    stt: bool
 
 
 class Inference(Struct, frozen=True):
@@ -81,6 +83,7 @@ class Index(Struct, frozen=True):
     prose_vectors: Annotated[int, Meta(ge=0, le=10_000_000)]
     watch: Literal["auto", "poll"]
     poll_seconds: Seconds
+    total_megabytes: Annotated[int, Meta(ge=1, le=10_000_000)]
 
 
 class Answer(Struct, frozen=True):
@@ -162,6 +165,8 @@ class Tools(Struct, frozen=True):
     undo_turns: Annotated[int, Meta(ge=1, le=1000)]
     undo_file_megabytes: Annotated[int, Meta(ge=1, le=500)]
     undo_megabytes: Annotated[int, Meta(ge=1, le=100_000)]
+    undo_total_megabytes: Annotated[int, Meta(ge=1, le=10_000_000)]
+    cache_megabytes: Annotated[int, Meta(ge=0, le=10_000_000)]
 
 
 class Web(Struct, frozen=True):
@@ -195,6 +200,19 @@ class Extensions(Struct, frozen=True):
     disabled: tuple[str, ...]
 
 
+class Voice(Struct, frozen=True):
+    speak: bool
+    profile: str
+    tts_model: str
+    stt_model: str
+    language: str
+    input_device: str
+    output_device: str
+    pause_seconds: Annotated[float, Meta(ge=0.2, le=10)]
+    max_minutes: Annotated[float, Meta(gt=0, le=600)]
+    cache_megabytes: Annotated[int, Meta(ge=0, le=100_000)]
+
+
 class Settings(Struct, frozen=True):
     model: str
     persona: str
@@ -223,6 +241,7 @@ class Settings(Struct, frozen=True):
     tools: Tools
     web: Web
     extensions: Extensions
+    voice: Voice
 
     @property
     def private(self) -> bool:

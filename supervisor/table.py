@@ -42,4 +42,6 @@ TABLE = (
     ),
     Row("memory", "hearth.services.memory", 60, environment=_NO_BLAS_POOL),
     Row("agent", "hearth.services.agent", 60, 768, turn="agent.Turn"),
+    Row("tts", "hearth.services.tts", 200, 1024, environment=_NO_BLAS_POOL),
+    Row("stt", "hearth.services.stt", 150, 1024, environment=_NO_BLAS_POOL),
 )

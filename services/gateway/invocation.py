@@ -72,6 +72,10 @@ class Invocation:
         agent = msgspec.structs.replace(self.settings.agent, approve_plans=always)
         self.settings = msgspec.structs.replace(self.settings, agent=agent)
 
+    def set_voice(self, **changes: object) -> None:
+        voice = msgspec.structs.replace(self.settings.voice, **changes)
+        self.settings = msgspec.structs.replace(self.settings, voice=voice)
+
     def follow_tier(self) -> None:
         """Take on the tier that the supervisor is on now, which may have moved since this command began."""
         if (running := read_endpoint(self.home)) and running.tier != self.settings.tier:

@@ -17,9 +17,11 @@ from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import find_home, find_models
 from hearth.services.gateway import terminal
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.lib import voice_extra
 from hearth.services.lib.models import catalog, choice
-from hearth.services.lib.models.catalog import MB, ChatModel, Entry, size_text
+from hearth.services.lib.models.catalog import MB, ChatModel, Entry, SttModel, size_text
 
+BEGINNING = "Looking up"  # the first stage of each download
 # Where progress goes in place of the terminal: the model's name, the stage, and the bytes done and in all.
 REPORT: ContextVar[Callable[[str, str, int, int], None] | None] = ContextVar("report", default=None)
 
@@ -35,11 +37,18 @@ def install(invocation: Invocation, entry: Entry, folder: Path | None = None, *,
         )
     if isinstance(entry, ChatModel) and entry.quantize and not choice.has_llama():
         raise HearthError(choice.NO_LLAMA, Code.NO_MODEL)
+    if isinstance(entry, SttModel):  # its runtime converts it
+        voice_extra.require(*voice_extra.HEARING)
     from hearth.services.lib.models.pull import pull
 
     terminal.notice(announcement(entry))
-    with _progress(entry.name) as report:
-        return pull(entry, folder, report, again=again)
+    try:
+        with _progress(entry.name) as report:
+            return pull(entry, folder, report, again=again)
+    except HearthError as error:
+        if isinstance(entry, ChatModel) and error.code == Code.NETWORK:
+            raise HearthError(f"{error} Or give a GGUF file with -m.", error.code) from None
+        raise
 
 
 def install_in_loop(invocation: Invocation, entry: Entry) -> None:
@@ -56,7 +65,7 @@ def install_in_loop(invocation: Invocation, entry: Entry) -> None:
 def announcement(entry: Entry) -> str:
     converted = (
         f", and converting it to {size_text(entry.size_mb * MB)}"
-        if isinstance(entry, ChatModel) and entry.quantize
+        if isinstance(entry, SttModel) or (isinstance(entry, ChatModel) and entry.quantize)
         else ""
     )
     size = f" ({size_text(entry.download_mb * MB)})" if entry.download_mb else ""
@@ -84,7 +93,7 @@ def canonical_model(model: str) -> str:
         providers.provider_named(model.partition(":")[0], find_home(), os.environ)
         return model
     if catalog.is_path(model):
-        path = Path(model).expanduser().absolute()
+        path = Path(os.path.expanduser(model)).absolute()
         if ":" not in model or path.exists():
             return str(path)
         model = catalog.entry_named(model).name  # as it was given to `hearth pull`
@@ -160,7 +169,7 @@ def best_for_this_machine(invocation: Invocation) -> ChatModel:
 def _progress(name: str) -> Iterator[Callable[[str, int, int], None]]:
     """A bar on a terminal; elsewhere a line for each quarter."""
     if report := REPORT.get():
-        report(name, "Downloading", 0, 0)
+        report(name, BEGINNING, 0, 0)
         yield functools.partial(report, name)
         return
     if not sys.stderr.isatty():

@@ -6,6 +6,7 @@ import itertools
 import logging
 import shutil
 from collections.abc import AsyncGenerator
+from datetime import date
 from pathlib import Path
 
 import msgspec
@@ -18,9 +19,11 @@ from hearth.bus.worker import Worker
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.textfile import write_atomically
 from hearth.configs.workspace import is_too_broad
+from hearth.services.indexer import shelving
 from hearth.services.indexer.workspace import Workspace
 from hearth.services.lib.codeindex.schema import index_file, index_folder
 from hearth.services.lib.files.scan import Scanner
+from hearth.services.lib.files.watcher import WINDOWS_DRIVE
 
 log = logging.getLogger(__name__)
 # The least recently used one makes way. Its index stays, and catches up when it is next used.
@@ -34,6 +37,7 @@ class Indexer:
         self._list_file = worker.home.indexes / "watched.json"
         self._pacer = Pacer()
         self._closing: set[asyncio.Task[None]] = set()
+        self._tidied: object = None
 
     async def background(self) -> None:
         """Go on with the workspaces of the last run, and hold work back while the supervisor says to."""
@@ -71,6 +75,8 @@ class Indexer:
         finally:
             waiting.cancel()
             workspace.listeners.discard(updates.put_nowait)
+        if is_new or request.explicit or self._tidied != date.today():
+            self._tidy(context)
         yield IndexSummary(
             context.workspace,
             *counts,
@@ -105,6 +111,9 @@ class Indexer:
                 raise workspace.words.error
             if request.wait == "all":
                 await workspace.vectors.caught_up()
+                if workspace.vectors.error and workspace.vectors.error.code == Code.DAMAGED:  # it is being rebuilt
+                    await workspace.words.caught_up()
+                    await workspace.vectors.caught_up()
             elif is_new:
                 workspace.vectors.hurry()
                 with contextlib.suppress(TimeoutError):
@@ -128,6 +137,12 @@ class Indexer:
                     "indexed. Run `hearth index` to index it.",
                     Code.NOT_INDEXED,
                 )
+
+    def _tidy(self, context: Context) -> None:
+        """Only on a request, so that nothing is written while Hearth is idle."""
+        self._tidied = date.today()
+        in_use = {index_folder(self._worker.home, root) for root in self._watched}
+        shelving.tidy(self._worker.home, in_use, context.settings.index.total_megabytes * 2**20)
 
     def _open(self, context: Context) -> Workspace:
         known = self._watched.pop(context.workspace, None)
@@ -163,9 +178,7 @@ def _notices(workspace: Workspace) -> list[str]:
     notices = []
     if workspace.vectors.error:
         notices.append(f"No vectors, so search goes by words alone. {workspace.vectors.error}")
-    if workspace.polling_because:
-        notices.append(
-            f"File events are not available ({workspace.polling_because}), so changes are found by polling. "
-            "On Linux, raise fs.inotify.max_user_watches."
-        )
+    if reason := workspace.polling_because:
+        fix = "Keep the project outside /mnt." if reason == WINDOWS_DRIVE else "`hearth doctor` says what to raise."
+        notices.append(f"File events are not available ({reason}), so changes are found by polling. {fix}")
     return notices
