@@ -50,7 +50,7 @@ def _run() -> None:
     arguments = build_parser().parse_args([terminal.valid_text(word) for word in sys.argv[1:]], defaults())
     if arguments.prompt is not None and arguments.run:
         raise UsageError("-p asks a question, and cannot be combined with a command.")
-    if arguments.role and arguments.prompt is None:
+    if arguments.role and arguments.prompt is None and arguments.run != "models:models":  # it has a --role of its own
         raise UsageError("--role goes with -p. In a chat, write /role NAME TASK.")
     if arguments.prompt is None and (arguments.audio or (arguments.output and arguments.run != "voice:say")):
         raise UsageError("--audio and -o go with -p: `hearth -p --audio question.wav -o reply.wav`.")
