@@ -18,6 +18,8 @@ class Row:
 
 # numpy's BLAS would start a thread per core in processes that never multiply a large matrix with it.
 _NO_BLAS_POOL = {"OPENBLAS_NUM_THREADS": "1"}
+# glibc would put tensors of every size on its heap, and the holes between them would add half to the peak.
+_NO_LARGE_HOLES = {"MALLOC_MMAP_THRESHOLD_": str(8 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 
 TABLE = (
     # It starts at boot to go on watching the workspaces that it knows, and stays for as long as it watches any.
@@ -42,6 +44,6 @@ TABLE = (
     ),
     Row("memory", "hearth.services.memory", 60, environment=_NO_BLAS_POOL),
     Row("agent", "hearth.services.agent", 60, 768, turn="agent.Turn"),
-    Row("tts", "hearth.services.tts", 200, 1024, environment=_NO_BLAS_POOL),
+    Row("tts", "hearth.services.tts", 200, 1024, environment=_NO_BLAS_POOL | _NO_LARGE_HOLES),
     Row("stt", "hearth.services.stt", 150, 1024, environment=_NO_BLAS_POOL),
 )

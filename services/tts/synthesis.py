@@ -21,7 +21,7 @@ from hearth.services.tts import effects
 
 _MOST_THREADS = 4
 # Memory grows with the length of one run, and a cancel has to wait for its end.
-_MOST_PHONEMES = 160
+_MOST_PHONEMES = 110
 _ENDS_SENTENCE = re.compile(r"[.!?:。！？][\"')”]*$")
 
 logging.getLogger("piper").setLevel(logging.ERROR)  # its warnings quote the text
