@@ -21,7 +21,7 @@ from hearth.configs.paths import Home
 from hearth.services.agent.safety.approvals import Approvals, Wish
 from hearth.services.agent.safety.audit import Audit
 from hearth.services.agent.safety.journal import Journal, printable
-from hearth.services.agent.safety.ledger import Ledger
+from hearth.services.agent.safety.ledger import Ledger, ledger_file
 from hearth.services.agent.safety.paths import Paths, blocked
 from hearth.services.agent.safety.rules import Rules, Subject
 from hearth.services.agent.tools.catalog import all_tools
@@ -55,7 +55,8 @@ class Bench:
             self.rules = Rules(call.context.settings.permissions, {*self.tools, *known_elsewhere(call.context, home)})
         place = replace(call.context, workspace=str(stand_in.root)) if stand_in else call.context
         self.paths = Paths(place, home, self.rules)
-        self.ledger = Ledger(replace(home, data=str(stand_in.records)) if stand_in else home, self.paths.workspace)
+        records = replace(home, data=str(stand_in.records)) if stand_in else home
+        self.ledger = Ledger(ledger_file(records, self.paths.workspace))
         self.variables = stand_in.variables if stand_in else {}
         self.withheld = frozenset[str]()  # tools that exist, and are not for this work
         self.edit_rules: list[EditRule] = []
@@ -167,5 +168,5 @@ class Job:
     def recording(self, paths: Sequence[Path] | None = None) -> Iterator[None]:
         """Note for undo, and for the receipt, what the block does to these paths, or to any."""
         names = None if paths is None else [self.paths.name(path) for path in paths]
-        with self.journal.recording(self.bench.turn, self.changes, names):
+        with self.journal.recording(self.bench.turn, self.changes, self.notices, names):
             yield

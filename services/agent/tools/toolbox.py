@@ -20,6 +20,7 @@ from hearth.configs.paths import Home
 from hearth.services.agent.safety.approvals import Wish
 from hearth.services.agent.safety.audit import digest
 from hearth.services.agent.safety.paths import blocked
+from hearth.services.agent.safety.tidying import tidy
 from hearth.services.agent.safety.undo import undo_last_turn
 from hearth.services.agent.tools import catalog
 from hearth.services.agent.tools.job import MOST_SECONDS, Bench, EditRule, Job, StandIn
@@ -43,7 +44,8 @@ class Toolbox:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._thread.submit(self.bench.ledger.database.close)
+        self._thread.submit(tidy, self.bench.home, self.bench.ledger, self._call.context.settings.tools)
+        self._thread.submit(self.bench.ledger.close)
         self._thread.shutdown(wait=False)
 
     def specs(self) -> tuple[ToolSpec, ...]:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from hearth.services.agent.evaluators import evaluate
 from hearth.services.agent.states import States
 from hearth.services.agent.task import read_task
+from hearth.services.agent.tools.syntax import symbols_of
 from hearth.services.agent.work.call_repair import calls_in_text
 from hearth.services.agent.work.coding import imports, splice
 from hearth.services.agent.work.coding.exact_edits import exact_edit
@@ -23,6 +24,7 @@ TOML = '[web]\nport = 80  # public\nname = "a"\n\n[db]\nport = 5432\nmax_size = 
         ("Change the port from 80 to 81 in a.toml.", "a.toml", TOML, "80", "81"),
         ("set name to my-app", "a.toml", TOML, '"a"', '"my-app"'),
         ("increase the max size to 10", "a.toml", TOML, "= 3", "= 10"),
+        ("Have go default to 9", "a.py", "def go(go_time=2): ...\n", "=2", "=9"),
         ("enable the cache", "a.toml", TOML, "false", "true"),
         ("set the logging level to debug", "a.yml", "logging:\n  level: info\nlevel: 2\n", "info", "debug"),
         ("Change MAX_TRIES to 5", "a.py", "MAX_TRIES: int = 3\nTRIES = 3\n", "int = 3", "int = 5"),
@@ -102,3 +104,14 @@ def test_the_evaluators_weigh_four_aspects_and_say_what_to_mend():
 def test_a_turn_cannot_skip_to_a_state_that_does_not_follow():
     with pytest.raises(RuntimeError, match="idle to verifying"):
         States(print).enter("verifying")
+
+
+def test_a_rewrite_neither_rewraps_prose_nor_loses_the_positional_marker():
+    rules = {"may_delete": False, "may_comment": False}
+    prose = "In 2020\n\none two\nthree\n"
+    new = splice.spliced(prose, Region(0, 4), "In 2021\n\none\ntwo three\n", is_prose=True, **rules)
+    assert new == prose.replace("2020", "2021")
+    code = "def key(self, /, *args):\n    return args\n"
+    region = Region(0, 2, symbols_of("a.py", code)[0])
+    new = splice.spliced(code, region, "def key(self, *args: int):\n    return args\n", **rules)
+    assert new == code.replace("*args", "*args: int")
