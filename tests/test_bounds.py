@@ -16,7 +16,7 @@ from hearth.bus.messages.tools import ShowPermissions
 from hearth.configs.paths import find_home
 from hearth.services.agent.safety import audit
 from hearth.services.agent.safety.ledger import ledger_file, workspace_key
-from hearth.services.gateway import cli
+from hearth.services.gateway import failures
 from hearth.services.gateway.chat import history
 from hearth.services.indexer import shelving
 from hearth.services.inference.local.states import States
@@ -60,7 +60,7 @@ def test_the_audit_log_keeps_its_newest_lines_whole(home, monkeypatch):
 def test_the_gateways_log_and_the_chats_history_stop_growing(home):
     typed = history.History(home)
     for number in range(30):
-        cli._logged(ValueError(f"{'word ' * 5000}bug {number}"))
+        failures.explained(ValueError(f"{'word ' * 5000}bug {number}"))
         typed.store_string(f"{'word ' * 3000}line {number}")
     assert 400_000 > disk.size_of(home.logs) // 2 > 100_000
     assert (home.logs / "gateway.log").read_text().endswith("bug 29\n")

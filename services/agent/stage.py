@@ -81,8 +81,8 @@ class Stage:
 
     @functools.cached_property
     def company(self) -> Company:
-        first = not self.conversation.exchanges
-        return Company(Scene(self.call, self.home, self.conversation.id, self.question, self.emit, first))
+        first, record = not self.conversation.exchanges, self.request.record
+        return Company(Scene(self.call, self.home, self.conversation.id, self.question, self.emit, first, record))
 
     @property
     def is_private(self) -> bool:

@@ -7,11 +7,10 @@ import os
 import sys
 from typing import NoReturn
 
-from hearth.configs.errors import Code, HearthError, UsageError, explain, refuse_windows
+from hearth.configs.errors import Code, UsageError, refuse_windows
 from hearth.services.gateway import terminal
 from hearth.services.gateway.arguments import build_parser, defaults
-
-_LOG_BYTES = 2**18
+from hearth.services.gateway.failures import explained
 
 
 def main() -> NoReturn:
@@ -39,7 +38,7 @@ def _outcome() -> int:
     except SystemExit as done:  # --help, --version, and a task that has said why it failed
         return done.code if isinstance(done.code, int) else 0
     except Exception as caught:
-        error = explain(caught) or _logged(caught)
+        error = explained(caught)
         terminal.error(str(error))
         return 2 if error.code == Code.USAGE else 1
     return 0
@@ -52,6 +51,8 @@ def _run() -> None:
         raise UsageError("-p asks a question, and cannot be combined with a command.")
     if arguments.role and arguments.prompt is None:
         raise UsageError("--role goes with -p. In a chat, write /role NAME TASK.")
+    if arguments.prompt is None and (arguments.audio or (arguments.output and arguments.run != "voice:say")):
+        raise UsageError("--audio and -o go with -p: `hearth -p --audio question.wav -o reply.wav`.")
     if arguments.folder:
         try:
             os.chdir(os.path.expanduser(arguments.folder))
@@ -61,18 +62,3 @@ def _run() -> None:
             raise UsageError(f"Cannot enter {arguments.folder}: {error.strerror}. Give -C a folder.") from None
     module, _, function = (arguments.run or ("chat:chat" if arguments.prompt is None else "ask:ask")).partition(":")
     getattr(importlib.import_module(f"{__package__}.commands.{module}"), function)(arguments)
-
-
-def _logged(bug: Exception) -> HearthError:
-    import time
-    import traceback
-
-    from hearth.configs.paths import find_home
-    from hearth.services.lib.disk import append_rotating
-    from hearth.services.lib.redact import redact
-
-    trace = redact("".join(traceback.format_exception(bug)))
-    with contextlib.suppress(OSError):
-        entry = f"{time.strftime('%F %T')},000 ERROR {trace[-_LOG_BYTES // 8 :]}"
-        append_rotating(find_home().logs / "gateway.log", entry.encode(errors="replace"), _LOG_BYTES, older_files=1)
-    return HearthError(f"Hearth hit a bug: {trace.splitlines()[-1]}. The traceback is in `hearth logs gateway`.")

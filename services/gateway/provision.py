@@ -17,8 +17,9 @@ from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import find_home, find_models
 from hearth.services.gateway import terminal
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.lib import voice_extra
 from hearth.services.lib.models import catalog, choice
-from hearth.services.lib.models.catalog import MB, ChatModel, Entry, size_text
+from hearth.services.lib.models.catalog import MB, ChatModel, Entry, SttModel, size_text
 
 # Where progress goes in place of the terminal: the model's name, the stage, and the bytes done and in all.
 REPORT: ContextVar[Callable[[str, str, int, int], None] | None] = ContextVar("report", default=None)
@@ -35,11 +36,18 @@ def install(invocation: Invocation, entry: Entry, folder: Path | None = None, *,
         )
     if isinstance(entry, ChatModel) and entry.quantize and not choice.has_llama():
         raise HearthError(choice.NO_LLAMA, Code.NO_MODEL)
+    if isinstance(entry, SttModel):  # its runtime converts it
+        voice_extra.require(*voice_extra.HEARING)
     from hearth.services.lib.models.pull import pull
 
     terminal.notice(announcement(entry))
-    with _progress(entry.name) as report:
-        return pull(entry, folder, report, again=again)
+    try:
+        with _progress(entry.name) as report:
+            return pull(entry, folder, report, again=again)
+    except HearthError as error:
+        if isinstance(entry, ChatModel) and error.code == Code.NETWORK:
+            raise HearthError(f"{error} Or give a GGUF file with -m.", error.code) from None
+        raise
 
 
 def install_in_loop(invocation: Invocation, entry: Entry) -> None:
@@ -56,7 +64,7 @@ def install_in_loop(invocation: Invocation, entry: Entry) -> None:
 def announcement(entry: Entry) -> str:
     converted = (
         f", and converting it to {size_text(entry.size_mb * MB)}"
-        if isinstance(entry, ChatModel) and entry.quantize
+        if isinstance(entry, SttModel) or (isinstance(entry, ChatModel) and entry.quantize)
         else ""
     )
     size = f" ({size_text(entry.download_mb * MB)})" if entry.download_mb else ""

@@ -29,6 +29,7 @@ def test_a_sound_hearth_passes_and_is_left_as_it_was(hearth, shop):
     checks = {check["name"]: check for check in report["checks"]}
     assert (report["ok"], writes_in(hearth.folder)) == (True, before)
     assert {"settings", "home", "disk", "daemon", "sandbox", "watching", "conversations"} <= checks.keys()
+    assert checks["audio"]["status"] in ("ok", "warning")
     assert all("intact" in checks[name]["detail"] for name in ("memory", "indexes", "undo"))
     assert [checks[name]["status"] for name in ("model", "embedding", "sandbox")] == ["ok"] * 3
 
