@@ -13,6 +13,7 @@ import msgspec
 from hearth.bus.messages.tts import Audio, Speak
 from hearth.configs.paths import Home, private_folder
 from hearth.configs.textfile import write_atomically
+from hearth.services.lib.disk import recency
 
 _CLEARED = "cleared"  # holds when that last happened
 
@@ -57,7 +58,8 @@ class SpeechCache:
                 _mark_used(path)
                 if self._cleared_since(request.since):
                     path.unlink(missing_ok=True)
-            files = sorted((path.stat().st_mtime_ns, path.stat().st_size, path) for path in self._folder.glob("*.wav"))
+            found = {path: path.stat() for path in self._folder.glob("*.wav")}
+            files = sorted((recency(status.st_mtime), status.st_size, path) for path, status in found.items())
             excess = sum(size for _, size, _ in files) - limit
             for _, size, path in files:
                 if excess > 0:

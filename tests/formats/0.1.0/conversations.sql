@@ -5,7 +5,7 @@ CREATE TABLE exchanges (
             id integer primary key, session text not null references sessions, time text not null,
             question text not null, prompt text not null, reply text not null, answer text not null, focus text not null
         , images blob not null default x'90', private integer not null default 0, steps text not null default '[]', complete integer not null default 1);
-INSERT INTO exchanges VALUES(1,'6d823a25','2026-12-27T10:29:46.294+00:00','Hello from Tromsø','Hello from Tromsø','Hello to you.','Hello to you.','[]',X'90',0,'[]',1);
+INSERT INTO exchanges VALUES(1,'65df2864','2026-12-27T10:47:52.752+00:00','Hello from Tromsø','Hello from Tromsø','Hello to you.','Hello to you.','[]',X'90',0,'[]',1);
 CREATE INDEX exchanges_by_session on exchanges (session);
 DROP TABLE IF EXISTS migrations;
 CREATE TABLE migrations (number integer primary key, name text not null);
@@ -16,7 +16,7 @@ DROP TABLE IF EXISTS sessions;
 CREATE TABLE sessions (
             id text primary key, workspace text not null, updated text not null, first_kept integer not null default 0
         );
-INSERT INTO sessions VALUES('6d823a25','/WORKSPACE','2026-12-27T10:29:46.294+00:00',0);
+INSERT INTO sessions VALUES('65df2864','/WORKSPACE','2026-12-27T10:47:52.752+00:00',0);
 CREATE INDEX sessions_by_workspace on sessions (workspace, updated);
 pragma user_version=3;
 COMMIT TRANSACTION;

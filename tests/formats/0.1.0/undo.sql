@@ -21,6 +21,6 @@ CREATE TABLE reads (path blob primary key, hash text not null) without rowid;
 INSERT INTO reads VALUES(X'612E7079','4205c4809ab1b080fd32b6bf9640e5feaa6d1b69bf9fa684954ab710157ec141');
 DROP TABLE IF EXISTS steps;
 CREATE TABLE steps (id integer primary key, turn text not null);
-INSERT INTO steps VALUES(1,'a995a3484f1e');
+INSERT INTO steps VALUES(1,'237f0f65dad9');
 pragma user_version=1;
 COMMIT TRANSACTION;
