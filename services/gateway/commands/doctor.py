@@ -28,7 +28,12 @@ _STYLES = {"ok": "green", "repaired": "green", "warning": "yellow", "failed": "r
 def doctor(arguments: argparse.Namespace) -> None:
     home, models = find_home(), find_models()
     context, of_settings = _context(home)
-    each = (machine.folders(home, models), machine.disks(home, models), machine.daemon(home))
+    each = (
+        machine.folders(home, models),
+        machine.disks(home, models),
+        machine.daemon(home),
+        machine.audio(context.settings),
+    )
     findings = _reported(itertools.chain(of_settings, *each, checkups(Order(home, context))), arguments.json)
     failed, warned = (sum(finding.status == status for finding in findings) for status in ("failed", "warning"))
     if not arguments.json:

@@ -84,6 +84,15 @@ def disks(home: Home, models: Path) -> Iterator[Finding]:
         yield Finding("disk", "failed" if free < _FULL_BYTES and place in own else "warning", detail, fix)
 
 
+def audio(settings: Settings) -> Iterator[Finding]:
+    """Hearth works without voice, so nothing here is a failure."""
+    from hearth.services.gateway.voice import devices
+
+    rows = devices.check(settings.voice)
+    problems = [warning("audio", text) for _, ok, text in rows if not ok]
+    yield from problems or [Finding("audio", "ok", "; ".join(f"{what}: {text}" for what, _, text in rows) + ".")]
+
+
 def daemon(home: Home) -> Iterator[Finding]:
     try:
         status = asyncio.run(asyncio.wait_for(_status(home), _ANSWER_SECONDS))
