@@ -69,7 +69,7 @@ async def connect(launch: Launch) -> Connection:
         if current or endpoint is None:
             return connection
         try:
-            if not await Client(connection).call(Shutdown(only_if_idle=True)):
+            if not await Client(connection).call(Shutdown(only_if_idle=True, for_upgrade=True)):
                 return connection
         except HearthError:
             pass  # another client got there first

@@ -25,7 +25,7 @@ class Control:
     def __init__(self, broker: "Broker") -> None:
         self._broker = broker
         self.stopping = asyncio.Event()
-        self.met_other_build = False
+        self.met_other_build = self.stops_for_upgrade = False
         self._pause = m.Pause()
 
     def on_hello(self, same_build: bool) -> None:
@@ -61,10 +61,11 @@ class Control:
             match call.request:
                 case m.GetStatus():
                     self._reply(call, self._status())
-                case m.Shutdown(only_if_idle=only_if_idle):
+                case m.Shutdown(only_if_idle=only_if_idle, for_upgrade=for_upgrade):
                     stop = broker.is_idle() or not only_if_idle
                     self._reply(call, stop)
                     if stop:
+                        self.stops_for_upgrade = for_upgrade
                         self.stopping.set()
                 case m.Restart(name=name):
                     broker.service_named(name).restart()

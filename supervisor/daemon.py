@@ -52,6 +52,8 @@ def supervise(
         endpoint = Endpoint(address, secrets.token_hex(32), os.getpid(), config.tier)
         upgraded = uvloop.run(_serve(socket, config, endpoint, table, gauges, lock, on_listening))
     zmq.Context.instance().term()  # sends the last replies
+    # The new code runs in this process and keeps the lock, so that it stays the one that systemd or launchd started.
+    os.set_inheritable(lock, upgraded)
     return upgraded
 
 
@@ -112,7 +114,7 @@ async def _serve(
     watch = asyncio.create_task(_keep_watch(broker, activity, lock, build))
     watch.add_done_callback(lambda _: stopping.set())
     await stopping.wait()
-    upgraded = watch.done() and watch.result()
+    upgraded = watch.result() if watch.done() else broker.control.stops_for_upgrade and installed_build() != build
     watch.cancel()
     await _shut_down(broker)
     if os.fstat(lock).st_nlink:

@@ -44,6 +44,13 @@ TABLE = (
     ),
     Row("memory", "hearth.services.memory", 60, environment=_NO_BLAS_POOL),
     Row("agent", "hearth.services.agent", 60, 768, turn="agent.Turn"),
-    Row("tts", "hearth.services.tts", 200, 1024, environment=_NO_BLAS_POOL | _NO_LARGE_HOLES),
-    Row("stt", "hearth.services.stt", 150, 1024, environment=_NO_BLAS_POOL),
+    Row(
+        "tts",
+        "hearth.services.tts",
+        200,
+        1024,
+        settings=("voice.tts_model",),
+        environment=_NO_BLAS_POOL | _NO_LARGE_HOLES,
+    ),
+    Row("stt", "hearth.services.stt", 150, 1024, settings=("voice.stt_model",), environment=_NO_BLAS_POOL),
 )

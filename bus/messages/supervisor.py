@@ -52,6 +52,7 @@ class Shutdown(Request[bool], frozen=True):
 
     service: ClassVar[str] = SUPERVISOR
     only_if_idle: bool = False
+    for_upgrade: bool = False  # if its own installation has changed, it starts again as the new code
 
 
 class Reserve(Request[None], frozen=True):

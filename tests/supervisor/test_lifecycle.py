@@ -106,6 +106,7 @@ def test_the_wheel_answers_in_a_project_whose_folders_are_named_like_its_own(hea
     write_files(shop, {f"{name}/__init__.py": trap for name in ("services", "bus", "hearth", "zmq")})
     installed = install_wheel(hearth, tmp_path / "dist")
     assert not (installed / "bus").is_symlink()
+    hearth.run("index", shop)  # on a busy machine, a first question does not wait for the vectors
     result = hearth.json("-p", "Which class hashes a password?", cwd=shop)
     assert result["sources"][0]["path"] == "shop/accounts.py"
     assert psutil.Process(hearth.services()["agent"]["pid"]).cmdline()[0].startswith(str(tmp_path))
@@ -115,25 +116,26 @@ def test_an_upgraded_supervisor_is_restarted_but_only_when_idle(hearth, tmp_path
     version_file = install_wheel(hearth, tmp_path / "dist") / "__init__.py"
     first = hearth.json("up")["pid"]
     version_file.write_text('__version__ = "98"')
-    assert hearth.json("status")["pid"] == first
-    second = hearth.json("up")["pid"]
-    assert second != first
+    assert hearth.json("up")["pid"] == first, "it stays the process that a service manager started"
+    assert "Hearth 98+" in hearth.run("logs", "supervisor").stdout
 
     async def upgrade_in_mid_call():
         async def while_busy(_question):
             # Of another length, or Python may keep its compiled copy, which is dated to the second.
             version_file.write_text('__version__ = "999"')
-            pids.append((await asyncio.to_thread(hearth.json, "up"))["pid"])
+            await asyncio.to_thread(hearth.run, "up")
+            logs.append((await asyncio.to_thread(hearth.run, "logs", "supervisor")).stdout)
             return True
 
-        pids = []
+        logs = []
         connection, _ = await launcher.attach(hearth.home)
         context = hearth.context(tmp_path / "me", user_home=(tmp_path / "me"))
         async for _ in Client(connection, context).stream(Index(explicit=True), answerer=while_busy):
             pass
         connection.close()
-        return pids
+        return logs
 
     (tmp_path / "me").mkdir()
-    assert asyncio.run(upgrade_in_mid_call()) == [second]
+    (in_mid_call,) = asyncio.run(upgrade_in_mid_call())
+    assert "Hearth 999+" not in in_mid_call
     wait_for(lambda: "Hearth 999+" in hearth.run("logs", "supervisor").stdout)
