@@ -41,7 +41,7 @@ def select(question: str, intent: Intent, focus: Sequence[str], result: SearchRe
     scored = sorted(((hit.score * _aptness(hit, question, weights), hit) for hit in hits), key=lambda pair: -pair[0])
     best_score, best = scored[0]
     close = [hit for score, hit in scored if score >= _SHARE_OF_BEST * best_score or hit.score >= 0.9 * hits[0].score]
-    if best.title in names or best.end - best.start < _BARE_LINES:
+    if best.title in {*names, *re.findall(r"\w+", question)} or best.end - best.start < _BARE_LINES:
         # A type's own passage is only its heading. What it does is in its members, which score far below its name.
         members = [hit for _, hit in scored if hit.path == best.path and hit.title.startswith(f"{best.title}.")]
         close += [hit for hit in members if hit not in close]
