@@ -42,6 +42,7 @@ class Briefing(NamedTuple):
     notes: str = ""  # goes at the head of the newest message
     answers: bool = False  # the notes bear on the question, so the model is asked even if no code was found
     suffices: bool = False  # the message is not about the code, so none is shown and no tool is used
+    noted: bool = False  # the message asks only to have something remembered, and it has been
     private: bool = False  # the notes hold what a cloud model must never see, so the saved turn does too
     tools: Sequence[str] = ()  # to offer beside the core
     example: Example | None = None  # for the planner, in place of a shipped one

@@ -33,6 +33,7 @@ class Company(Companion):
             notes="\n\n".join(one.notes for one in each if one.notes),
             answers=any(one.answers for one in each),
             suffices=any(one.suffices for one in each),
+            noted=any(one.noted for one in each),
             private=any(one.private for one in each),
             tools=[name for one in each for name in one.tools],
             example=next((one.example for one in each if one.example), None),

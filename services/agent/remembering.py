@@ -76,6 +76,7 @@ class Remembering(Companion):
             notes=found.notes,
             answers=found.answers,
             suffices=found.suffices,
+            noted=found.noted,
             private=found.private,
             tools=found.tools,
             example=Example(found.skill.request, found.skill.steps) if found.skill else None,

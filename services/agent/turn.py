@@ -14,6 +14,7 @@ from hearth.services.agent.conversations import Conversations
 from hearth.services.agent.relay import relayed
 from hearth.services.agent.retrieval import defines_any
 from hearth.services.agent.roles.table import Handover, handovers_in, role_named
+from hearth.services.agent.shipped import REPLIES
 from hearth.services.agent.stage import Stage
 from hearth.services.agent.task import Task, Work, may_be_an_order, read_task
 from hearth.services.agent.wording import bare_words
@@ -91,6 +92,9 @@ class TurnRun:
             stage.say_apart(identity.answer(stage.call.context, choice.model))
             return Work()
         if stage.briefing.suffices and not (task.is_work or task.services or stage.attachment or handovers):
+            if stage.briefing.noted and not stage.request.images:  # a small model would say that it cannot
+                stage.say_apart(REPLIES["noted"])
+                return Work()
             answering.leave_out_code()
         elif work := await self._with_tools(task, answering, handovers):
             return work

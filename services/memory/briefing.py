@@ -106,6 +106,7 @@ class Briefer:
             sources=sorted(shown | {record.id for record in taught}),
             answers=tells or only_tells or asks,
             suffices=only_tells or (asks and self._needs_no_code(items)),
+            noted=only_tells and all(one.to_remember for one in said),
             private=private and not self._viewer.shareable,
             trunk="SPEAK" if only_tells else self._trunk,
             tools=list(dict.fromkeys([*store.habits.tools_for(self._ends), *tools])),

@@ -10,7 +10,7 @@ from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.safety.paths import Paths
 
 MAX_ENTRIES = 300_000
-CACHES = frozenset("__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis".split())
+CACHES = frozenset("__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .benchmarks".split())
 _SEALED = frozenset(".git .hg .svn .jj node_modules .tox .nox .gradle .next".split())
 _MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
 

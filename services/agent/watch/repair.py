@@ -29,6 +29,7 @@ from hearth.services.agent.work import report
 from hearth.services.agent.work.checks import Checks
 from hearth.services.agent.work.coding.coder import Files
 from hearth.services.agent.work.coding.mending import Mender, special_cases
+from hearth.services.agent.work.coding.uncommitted import uncommitted
 from hearth.services.agent.work.desk import Desk, Rewrites, Stopped
 from hearth.services.agent.work.native import NativeLoop
 from hearth.services.agent.work.planning.scope import Scope
@@ -133,7 +134,9 @@ class Repair:
                     raise
         else:
             may_change = [path for path in scope.files if not honesty.off_limits(path, self._request.command)]
-            await Mender(Files(desk, scope), checks, "", may_change).mend(checks.command, receipt)
+            with Toolbox(self._call, self._home) as original:
+                recent = await uncommitted(original)
+            await Mender(Files(desk, scope), checks, "", may_change, recent).mend(checks.command, receipt)
         rewrites = await desk.rewrites()
         await self._judge(desk, rewrites, failed.tests or [p for p in scope.files if p in receipt.output])
         # The repair may be in a file that further tests reach.

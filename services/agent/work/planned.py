@@ -18,6 +18,7 @@ from hearth.services.agent.work.coding.coder import Files
 from hearth.services.agent.work.coding.editing import edit
 from hearth.services.agent.work.coding.rewriting import NoChange
 from hearth.services.agent.work.coding.writing import write
+from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.desk import Desk, Stopped, done
 from hearth.services.agent.work.git_steps import Git
 from hearth.services.agent.work.looking import Looking
@@ -132,9 +133,8 @@ class PlannedWork:
             case "fix":
                 await self._proving.fix(target)
             case "rename":
-                await refactoring.rename(
-                    files, target, step.words[1], list(filter(scope.exists, scope.paths(task.asked)))
-                )
+                named, everywhere = list(filter(scope.exists, scope.paths(task.asked))), cue("everywhere", task.asked)
+                await refactoring.rename(files, target, step.words[1], named, namesakes=bool(everywhere and not named))
             case "merge" | "relocate":
                 await refactoring.merge(files, *step.words)
             case "move":

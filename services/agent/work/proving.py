@@ -18,6 +18,7 @@ from hearth.services.agent.work.coding.editing import edit
 from hearth.services.agent.work.coding.failures import read_failure
 from hearth.services.agent.work.coding.mending import Mender, without_wrong_tests
 from hearth.services.agent.work.coding.rewriting import rewritten
+from hearth.services.agent.work.coding.uncommitted import uncommitted
 from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.desk import Stopped
 from hearth.services.agent.work.planning.offers import describes_the_fault
@@ -50,7 +51,8 @@ class Proving:
         kind = reported.message.partition(":")[0] if reported.frames and "Error:" in reported.message else ""
         if receipt and not receipt.ok and (kind in receipt.output or receipt.exit_status is None):
             aim = sentence(task.clauses, task.text)[:_LONGEST_AIM] if describes_the_fault(task, scope) else ""
-            await Mender(files, self._checks, aim).mend(self._checks.command, receipt)
+            recent = [] if files.touched else await uncommitted(files.desk.toolbox)
+            await Mender(files, self._checks, aim, recent=recent).mend(self._checks.command, receipt)
         elif targets or traced:  # nothing shows the fault, so the user's words must do
             self._checks.forget()
             name = await files.function_at(*reported.frames[0]) if traced else ""

@@ -40,6 +40,13 @@ def test_a_question_about_a_class_gets_its_methods_too(shared, shop):
     assert "shop.accounts.PasswordHasher.digest" in [source["symbol"] for source in sources]
 
 
+def test_what_is_to_be_remembered_is_confirmed_by_code_and_git_does_not_answer_for_it(hearth, shop):
+    told = hearth.json("-C", shop, "-p", "Remember that we release from the branch called tulip.")
+    assert (told["answer"], told["stats"]["output_tokens"]) == ("I will remember that.", 0)
+    assert "tulip" in hearth.run("-C", shop, "memory", "facts").stdout
+    assert not hearth.json("-C", shop, "-p", "Which branch do we release from?")["tool_calls"]
+
+
 def test_a_follow_up_searches_with_the_last_answers_symbols_and_rereads_nothing(shared, shop):
     first = shared.json("-C", shop, "-p", QUESTION)
     second = shared.json("-C", shop, "--resume", "-p", "where is it tested?")

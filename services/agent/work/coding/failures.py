@@ -78,8 +78,14 @@ def is_a_test(path: str, symbol: Symbol | None) -> bool:
     return is_test(path) or bool(re.search(r"(?:^|/)(?:tests?|check)\.\w+$", path) or in_place)
 
 
-async def blame(files: Files, failure: Failure, named: Sequence[Suspect], may_change: Collection[str] | None) -> Blame:
-    """`may_change` limits the suspects to those files, and admits tests among them."""
+async def blame(
+    files: Files,
+    failure: Failure,
+    named: Sequence[Suspect],
+    edited: Sequence[Suspect],
+    may_change: Collection[str] | None,
+) -> Blame:
+    """`edited` is the code changed since the last commit. `may_change` limits the suspects, and admits tests."""
     suspects, tests, test, broke = list[Suspect](), list[Suspect](), ("", ""), ""
     for path, line in failure.frames:
         text = await files.desk.peek(path) or ""
@@ -106,6 +112,9 @@ async def blame(files: Files, failure: Failure, named: Sequence[Suspect], may_ch
     if not broke:  # a test is often named for the helper at fault, though it calls that only through another
         said = stems(test[1].partition("\n")[0])
         suspects.sort(key=lambda one: -len(stems(one.region.symbol.name if one.region.symbol else "") & said))
+    # Edited code that the failure also points at comes first. One place is left for what it points at alone.
+    likeliest = [one for one in suspects if one in edited or one in named] or suspects[: bool(broke)]
+    suspects = [*likeliest, *edited[: _MOST_SUSPECTS - 1], *suspects] if edited else suspects
     if may_change is not None:
         # A test that was just written is likelier to be wrong than the code that was there.
         suspects = [one for one in [*suspects, *tests] if one.path in may_change]

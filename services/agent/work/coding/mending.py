@@ -15,6 +15,7 @@ from hearth.services.agent.work.coding import imports, regions, splice
 from hearth.services.agent.work.coding.coder import WARM, Files, ask_for_code, head_of, thought_on
 from hearth.services.agent.work.coding.definitions import without
 from hearth.services.agent.work.coding.failures import Blame, Failure, Suspect, blame, read_failure
+from hearth.services.agent.work.coding.uncommitted import RecentEdit
 from hearth.services.agent.work.desk import Stopped
 from hearth.services.lib.syntax.languages import is_test
 
@@ -26,9 +27,16 @@ _MISNAMED = re.compile(
 
 
 class Mender:
-    def __init__(self, files: Files, checks: Checks, aim: str, may_change: Collection[str] | None = None) -> None:
+    def __init__(
+        self,
+        files: Files,
+        checks: Checks,
+        aim: str,
+        may_change: Collection[str] | None = None,
+        recent: Sequence[RecentEdit] = (),
+    ) -> None:
         self._files, self._desk, self._checks = files, files.desk, checks
-        self._aim, self._may_change = aim, may_change
+        self._aim, self._may_change, self._recent = aim, may_change, recent
         self._left = files.desk.settings.repairs
         self.avoided: set[tuple[str, str]] = set()  # files as they have been, and so need not be again
 
@@ -38,7 +46,7 @@ class Mender:
             if receipt.refused:
                 raise Stopped(receipt.error)
             failure = read_failure(receipt.output, self._files.scope.files)
-            blamed = await blame(self._files, failure, await self._named(), self._may_change)
+            blamed = await blame(self._files, failure, await self._named(), await self._edited(), self._may_change)
             if not blamed.suspects:
                 raise Stopped(f"`{command}` fails, and its output points at no code that Hearth may change.")
             better = await self._improve(command, failure, blamed)
@@ -63,12 +71,28 @@ class Mender:
             ]
         return found
 
+    async def _edited(self) -> list[Suspect]:
+        found = []
+        for change in self._recent:
+            if text := await self._desk.peek(change.path):
+                line = min(change.line, len(lines_of(text)) - 1)
+                found.append(Suspect(change.path, regions.around(line, text, syntax.symbols_of(change.path, text))))
+        return found
+
+    def _undone(self, suspect: Suspect, text: str) -> str:
+        for change in self._recent:
+            if change.path == suspect.path and suspect.region.start <= change.line < suspect.region.end:
+                return change.undone(text)
+        return text
+
     async def _improve(self, command: str, failure: Failure, blamed: Blame) -> Receipt | None:
         texts = {path: await self._files.read(path) for path in dict.fromkeys(one.path for one in blamed.suspects)}
         for way, suspect in _ways(blamed):
             path, text = suspect.path, texts[suspect.path]
             if way == "import":
                 new = await self._with_import(path, text, failure)
+            elif way == "undo":
+                new = self._undone(suspect, text)
             elif not self._left:
                 break
             else:
@@ -80,9 +104,11 @@ class Mender:
             self._desk.next_step()
             await self._files.change(path, text, new)
             receipt = await self._checks.run(command)
+            if receipt.ok and way == "undo":
+                self._files.stage.notice(f"The repair puts a line of {path} back as it was at the last commit.")
             if receipt.ok or receipt.refused:
                 return receipt
-            if _is_further(
+            if way != "undo" and _is_further(
                 failure, read_failure(receipt.output, self._files.scope.files), suspect, by_rule=way == "import"
             ):
                 return receipt
@@ -164,7 +190,14 @@ def _ways(blamed: Blame) -> Iterator[tuple[str, Suspect]]:
         and not is_test(s.path)
         and s.region.end - s.region.start <= _LONGEST_REDONE_LINES
     ]
-    rounds: Sequence[tuple[str, Sequence[Suspect]]] = [("fix", suspects), ("anew", short), ("think", suspects[:2])]
+    # The model has the first try, since it may keep what an edit was meant to do.
+    rounds = [
+        ("fix", suspects[:1]),
+        ("undo", suspects),
+        ("fix", suspects[1:]),
+        ("anew", short),
+        ("think", suspects[:2]),
+    ]
     yield from ((way, suspect) for way, some in rounds for suspect in some)
     for way, some in itertools.cycle([("warm anew", short[:2]), ("warm think", suspects[:2])]):
         yield from ((way, suspect) for suspect in some)

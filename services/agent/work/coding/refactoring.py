@@ -5,6 +5,8 @@ import os
 import re
 from collections import defaultdict
 
+from hearth.bus.messages.retriever import QueryGraph
+from hearth.services.agent.retrieval import ask_index
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.work.coding import imports
@@ -30,11 +32,16 @@ async def _change(files: Files, path: str, old: str, new: str) -> None:
         await files.change(path, old, new)
 
 
-async def rename(files: Files, old: str, new: str, named: list[str]) -> None:
+async def rename(files: Files, old: str, new: str, named: list[str], *, namesakes: bool) -> None:
+    """With `namesakes`, a name that is defined several times is changed in each place."""
     if await files.scope.definers(old, named):
-        receipt = await files.desk.run("rename_symbol", symbol=old, new_name=new)
-        if not receipt.ok:
-            raise Stopped(receipt.error)
+        found = await ask_index(files.stage.call, QueryGraph("callers", old)) if namesakes else None
+        # Members last: a function may not take a name that its file already uses, and a method may.
+        places = sorted(found.candidates if found else [], key=lambda node: node.kind in ("method", "property"))
+        for symbol in [f"{node.path}:{node.start}" for node in places] or [old]:
+            receipt = await files.desk.run("rename_symbol", symbol=symbol, new_name=new)
+            if not receipt.ok:
+                raise Stopped(receipt.error)
         if left := receipt.output.partition("\nStill says")[2]:
             files.stage.say_apart(f"Still says{left}")
         return

@@ -64,6 +64,27 @@ def test_a_repair_takes_back_what_does_not_help_and_refuses_to_cheat(planned):
     assert abs(sum(done.states.values()) - done.stats.total_s) < 0.5
 
 
+def test_a_repair_looks_first_at_what_was_edited_since_the_last_commit(planned):
+    deep = "def twice(n):\r\n    return 2 * n\r\n"
+    chain = "".join(f"def step{n}(n):\n    return {f'step{n + 1}' if n < 4 else 'twice'}(n)\n" for n in range(5))
+    test = "from chain import step0\ndef test_it():\n    assert step0(4) == 8\n"
+    planned.has({"deep.py": deep, "chain.py": f"from deep import twice\n{chain}", "test_chain.py": test}, git=True)
+    planned.has({"deep.py": deep.replace("2 *", "2 +")})
+    planned.model.says(code("def twice(n):\n    return n - 2"))
+    assert planned.turn("The tests fail. Fix the bug.").ok
+    assert "def twice" in planned.model.prompts[0]
+    assert (planned.root / "deep.py").read_bytes() == deep.encode()
+    assert any("as it was at the last commit" in event.text for event in planned.events if isinstance(event, Notice))
+
+
+def test_a_name_that_is_defined_twice_is_renamed_only_if_everywhere_is_meant(planned):
+    source = "class Clock:\n    def idle(self):\n        return 1\n\n\ndef idle():\n    return Clock().idle()\n"
+    planned.has({"clock.py": source})
+    assert "ambiguous" in planned.turn("Rename `idle` to `rest`").answer
+    assert planned.turn("Rename `idle` to `rest` everywhere").ok
+    assert planned.read("clock.py") == source.replace("idle", "rest")
+
+
 def test_a_repair_that_never_works_ends_and_leaves_the_files_as_they_were(planned):
     planned.has(BUGGY)
     planned.model.says(lambda _: code(f"def perimeter(w, h):\n    return {len(planned.model.requests)}"))
