@@ -4,11 +4,14 @@ python -m benchmarks.device.reembedding
 """
 
 import asyncio
+import contextlib
 import itertools
 import shutil
 import statistics
 import tempfile
 from pathlib import Path
+
+import apsw
 
 from benchmarks.harness import Hearth, fresh_hearth, package, percentile, print_machine
 from benchmarks.index_speed import QUERIES, timed
@@ -28,31 +31,43 @@ async def searches(bus, go_on) -> list[float]:
     return times
 
 
-async def measure(hearth: Hearth, folder: Path) -> None:
-    async def embed() -> int:
-        return [update async for update in bus.stream(Index("all", explicit=True))][-1].embedded
-
+async def when_idle(hearth: Hearth, folder: Path) -> list[float]:
     async with hearth.bus(folder) as bus:
         await searches(bus, lambda times: len(times) < len(QUERIES))
-        idle = await searches(bus, lambda times: len(times) < 200)
-        # A symbol's card holds its path, so moving the package leaves no vector in the cache of any use.
-        (folder / "django").rename(folder / "renamed")
-        async for _ in bus.stream(Index(explicit=True)):
-            pass
+        return await searches(bus, lambda times: len(times) < 200)
+
+
+def outdate_every_vector(hearth: Hearth) -> None:
+    """The old ones stay until they are replaced, so a search has as many to scan as before."""
+    hearth.run("down")
+    for path in hearth.home.indexes.glob("cache-*"):
+        path.unlink()
+    (vectors,) = hearth.home.indexes.glob("*/vectors-*.db")
+    with contextlib.closing(apsw.Connection(str(vectors))) as database:
+        database.execute("update vectors set card = 0; delete from embedded")
+
+
+async def when_embedding(hearth: Hearth, folder: Path) -> tuple[list[float], int]:
+    async def embed() -> int:
+        return [update async for update in bus.stream(Index("all"))][-1].embedded
+
+    async with hearth.bus(folder) as bus:
         embedding = asyncio.create_task(embed())
-        busy = await searches(bus, lambda _: not embedding.done())
-    for name, times in (("idle", idle), (f"while {embedding.result()} vectors are made", busy)):
-        print(f"{name}: {len(times)} searches, p50 {statistics.median(times):.1f} ms, p95 {percentile(times, 95):.1f}")
-    print(f"p95 is {percentile(busy, 95) / percentile(idle, 95):.1f} times the idle figure")
+        await bus.call(Search("start the services"))
+        return await searches(bus, lambda _: not embedding.done()), embedding.result()
 
 
 def main() -> None:
     print_machine()
     with tempfile.TemporaryDirectory() as scratch, fresh_hearth() as hearth:
-        folder = Path(scratch, "project")
-        shutil.copytree(package("django==5.2.7") / "django", folder / "django")
-        hearth.run("index", folder)
-        asyncio.run(measure(hearth, folder))
+        folder = shutil.copytree(package("django==5.2.7") / "django", Path(scratch, "django"))
+        first = hearth.json("index", folder)["embedded"]
+        idle = asyncio.run(when_idle(hearth, folder))
+        outdate_every_vector(hearth)
+        busy, again = asyncio.run(when_embedding(hearth, folder))
+    for name, times in (("idle", idle), (f"while {again} of {first} vectors are made again", busy)):
+        print(f"{name}: {len(times)} searches, p50 {statistics.median(times):.1f} ms, p95 {percentile(times, 95):.1f}")
+    print(f"p95 is {percentile(busy, 95) / percentile(idle, 95):.1f} times the idle figure")
 
 
 if __name__ == "__main__":

@@ -31,6 +31,8 @@ def test_many_starts_at_once_give_one_supervisor(hearth):
 
 def test_each_service_is_a_process_and_down_leaves_none(hearth, shop):
     hearth.run("-C", shop, "-p", "Which class hashes a password?")
+    for name in ("tts", "stt"):
+        hearth.run("restart", name)
     status = hearth.json("status")
     pids = {status["pid"], *(service["pid"] for service in status["services"])}
     assert len(pids) == len(status["services"]) + 1

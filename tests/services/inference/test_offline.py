@@ -113,8 +113,8 @@ def test_auto_takes_what_the_turn_needs_and_the_cloud_only_if_allowed(cloudy, cl
 
 
 def test_a_model_that_cannot_fit_is_refused_before_it_is_loaded(hearth, shop):
-    stderr = hearth.run("-C", shop, "-p", "hi", env={"HEARTH_INFERENCE_MEMORY_GIGABYTES": "0.5"}, status=1).stderr
-    assert "500 MB is free. Its weights take 145 MB and its context 96 MB" in stderr
+    stderr = hearth.run("-C", shop, "-p", "hi", env={"HEARTH_INFERENCE_MEMORY_GIGABYTES": "0.4"}, status=1).stderr
+    assert "400 MB is free. Its weights take 145 MB and its context 96 MB" in stderr
     assert "Loading" not in hearth.run("logs", "inference").stdout
 
 
