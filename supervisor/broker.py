@@ -168,7 +168,8 @@ class Broker:
         self._end_for_caller(call, kind, body)
         self.calls.remove(call)
         if service := self.services.get(call.service):
-            service.used_at = time.monotonic()
+            *_, origin = call.lineage()
+            service.note_use(time.monotonic(), by_user=not origin.caller.startswith(WORKER_PREFIX.encode()))
             self.control.announce_pause()
 
     def abort(self, call: OpenCall, error: HearthError) -> None:

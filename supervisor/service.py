@@ -23,6 +23,7 @@ WORKER_PREFIX = "worker:"
 MB = 2**20
 _MISSED_HEARTBEATS = 4
 _START_SECONDS = 60.0
+_BACKGROUND_SHARE = 0.25
 # llama.cpp's buffers grow with the model, and it may hold weights both mapped and repacked.
 _MODEL_ALLOWANCE = 1.5
 # A worker that used less processor time than this since the last look has no work of its own going on.
@@ -135,9 +136,14 @@ class Service:
         elif at_rest and self.outdated:
             self.replace()
         elif not at_rest or self.resident:
-            self.used_at = now
+            self.note_use(now, by_user=False)
         elif not retained and now - self.used_at > limits.idle_seconds:
             self.stop()
+
+    def note_use(self, now: float, *, by_user: bool) -> None:
+        """Background work keeps it for only part of the idle time, or one service's tidying would keep the next up."""
+        head_start = 0 if by_user else self._config.daemon.idle_seconds * (1 - _BACKGROUND_SHARE)
+        self.used_at = max(self.used_at, now - head_start)
 
     def replace(self) -> None:
         """Stop it. One that has work of its own starts again; another waits for its next request."""

@@ -37,6 +37,7 @@ def main() -> None:
         sizes = {name: processes.pss_mb(process) for process, name in alive.items()}
         print(f"PSS: {sum(sizes.values()):.0f} MB ({', '.join(f'{n} {size:.0f}' for n, size in sizes.items())})")
         print(f"RSS: {sum(process.memory_info().rss for process in alive) / 2**20:.0f} MB")
+        assert sorted(sizes) == ["indexer", "supervisor"], "a service has not stopped"
         cpu, files = sum(map(cpu_seconds, alive)), files_under(Path(hearth.home.state))
         time.sleep(MEASURED_SECONDS)
         print(f"CPU: {(sum(map(cpu_seconds, alive)) - cpu) / MEASURED_SECONDS:.3%} of one core")
