@@ -56,6 +56,12 @@ class Process:
     def kill(self) -> None:
         posix.kill_group(self.pid)
 
+    def is_frozen(self) -> bool:
+        try:
+            return self._facts.status() == psutil.STATUS_STOPPED
+        except psutil.Error:
+            return False
+
     def usage(self) -> Usage:
         try:
             memory, times = self._facts.memory_info(), self._facts.cpu_times()

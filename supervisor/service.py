@@ -131,7 +131,7 @@ class Service:
         limits = self._config.daemon
         if self.phase is Phase.STARTING and now - self.heard_at > _START_SECONDS:
             self.kill(f"did not start within {_START_SECONDS:.0f} s")
-        elif self.phase is Phase.READY and now - self.heard_at > _MISSED_HEARTBEATS * self._beat:
+        elif now - self.heard_at > _MISSED_HEARTBEATS * self._beat and self._should_be_heard():
             self.kill("stopped responding and was killed")
         elif at_rest and self.outdated:
             self.replace()
@@ -139,6 +139,10 @@ class Service:
             self.note_use(now, by_user=False)
         elif not retained and now - self.used_at > limits.idle_seconds:
             self.stop()
+
+    def _should_be_heard(self) -> bool:
+        """One that is starting may be waiting for a slow disk, unless it is frozen."""
+        return self.phase is Phase.READY or bool(self.process and self.process.is_frozen())
 
     def note_use(self, now: float, *, by_user: bool) -> None:
         """Background work keeps it for only part of the idle time, or one service's tidying would keep the next up."""
