@@ -12,7 +12,8 @@ from hearth.bus.frames import Kind
 from hearth.bus.messages import supervisor as m
 from hearth.configs.errors import Code, HearthError
 from hearth.supervisor.calls import OpenCall
-from hearth.supervisor.service import MB, Phase, Service
+from hearth.supervisor.service import Phase, Service
+from hearth.supervisor.size import MB
 
 if TYPE_CHECKING:
     from hearth.supervisor.broker import Broker
@@ -81,7 +82,7 @@ class Control:
             broker.abort(call, error)
 
     def retains(self, service: Service) -> bool:
-        kept = self._broker.config.daemon.keep_model and service.row.foreground and bool(service.reserved)
+        kept = self._broker.config.daemon.keep_model and service.row.foreground and bool(service.size.reserved)
         return kept or bool(self._open(m.Retain(service.name)))
 
     def settle_restarts(self, service: Service) -> None:
@@ -103,7 +104,7 @@ class Control:
                 # Where nothing would make enough room, the worker refuses, since it knows what the memory is for.
                 growth = size + service.row.megabytes * MB - service.footprint()
                 if broker.governor.make_room(service, growth) is not False:
-                    service.reserved = size
+                    service.size.reserve(size)
                     self._reply(call, None)
 
     def _open(self, request: object) -> list[OpenCall]:

@@ -10,7 +10,8 @@ from hearth.configs.errors import Code, HearthError
 from hearth.configs.hardware import Memory
 from hearth.configs.shipped import tier_for
 from hearth.supervisor.gauges import Gauges
-from hearth.supervisor.service import MB, Phase, Service
+from hearth.supervisor.service import Phase, Service
+from hearth.supervisor.size import MB
 from hearth.supervisor.tiers import Ladder
 
 if TYPE_CHECKING:

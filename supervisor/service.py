@@ -16,18 +16,14 @@ from hearth.supervisor.config import Config
 from hearth.supervisor.logs import log_handler
 from hearth.supervisor.policy import RestartPolicy
 from hearth.supervisor.process import Process, Usage
+from hearth.supervisor.size import MB, Size
 from hearth.supervisor.table import Row
 
 log = logging.getLogger(__name__)
 WORKER_PREFIX = "worker:"
-MB = 2**20
 _MISSED_HEARTBEATS = 4
 _START_SECONDS = 60.0
 _BACKGROUND_SHARE = 0.25
-# llama.cpp's buffers grow with the model, and it may hold weights both mapped and repacked.
-_MODEL_ALLOWANCE = 1.5
-# A worker that used less processor time than this since the last look has no work of its own going on.
-_QUIET_CPU_SECONDS = 0.02
 
 
 class Phase(StrEnum):
@@ -68,7 +64,7 @@ class Service:
         self.resident = False
         self.wanted = row.at_boot  # it should start though no request waits for it
         self.outdated = False  # it is to be replaced when it is next at rest
-        self.reserved = 0  # bytes, for a model
+        self.size = Size()
         self.heard_at = self.used_at = time.monotonic()
         self._config = config
         self._endpoint = endpoint
@@ -77,12 +73,12 @@ class Service:
         self._policy = RestartPolicy()
         self._timer: asyncio.TimerHandle | None = None
         self._killed_because = ""
-        self._cpu_seconds = self._beat = 0.0
+        self._beat = 0.0
 
     def start(self) -> None:
         self.heard_at = self.used_at = time.monotonic()
         self.resident = self.wanted = self.outdated = False
-        self.reserved, self._killed_because = 0, ""
+        self._killed_because = ""
         # A fresh identity for each run, so that an old instance's frames can be told apart.
         identity = f"{WORKER_PREFIX}{self.name}:{secrets.token_hex(8)}"
         self._beat = self._config.daemon.heartbeat_seconds
@@ -160,8 +156,7 @@ class Service:
             return
         usage = self._usage()
         limit = (self._config.daemon.worker_megabytes or self.row.limit_megabytes) * MB
-        grown = usage.own - int(self.reserved * _MODEL_ALLOWANCE)
-        quiet, self._cpu_seconds = usage.cpu_seconds - self._cpu_seconds < _QUIET_CPU_SECONDS, usage.cpu_seconds
+        grown, quiet = self.size.beside_model(usage), self.size.has_been_quiet(usage)
         reason = f"grew to {grown // MB} MB, past its limit of {limit // MB} MB (daemon.worker_megabytes),"
         if grown > 2 * limit:
             self.kill(f"{reason} and was killed")
@@ -174,8 +169,7 @@ class Service:
         """Bytes that it needs though the kernel counts them as available."""
         if self.phase is Phase.STARTING:
             return max(0, self.row.megabytes * MB - self._usage().own)
-        usage = self._usage() if self.reserved else Usage()
-        return min(usage.mapped, max(0, self.reserved - usage.own))
+        return self.size.mapped_weights(self._usage()) if self.size.reserved else 0
 
     def footprint(self) -> int:
         """Bytes that its exit would free."""
@@ -186,7 +180,7 @@ class Service:
 
     def _on_exit(self, status: int) -> None:
         assert self.process
-        process, self.process, self.reserved = self.process, None, 0
+        process, self.process, self.size = self.process, None, Size()
         if self.phase is Phase.STOPPING and not self._killed_because:
             error = HearthError(f"The {self.name} service was stopped in mid-request. Try again.", Code.WORKER_DIED)
             self._observer.instance_ended(self, process.identity, error)

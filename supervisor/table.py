@@ -37,7 +37,7 @@ TABLE = (
         "inference",
         "hearth.services.inference",
         100,
-        1024,
+        2048,  # a GPU's runtime alone can take half of this
         foreground=True,
         settings=("model", "inference.context", "inference.threads", "inference.gpu_layers"),
         environment=_NO_BLAS_POOL,

@@ -149,6 +149,13 @@ async def test_a_worker_past_its_limit_finishes_its_call_and_is_replaced(hearth,
         caught.match("past its limit")
 
 
+async def test_a_worker_is_not_killed_while_it_changes_to_a_smaller_model(hearth):
+    async with faulty_bus(hearth, worker_megabytes=40) as bus:
+        pids = {await bus.call(Do(*step)) for step in (("reserve", "150"), ("grow", "150"), ("reserve", "10"))}
+        assert pids == {await bus.call(Do("slowly", "1.2"))}
+        assert not (await status_of(bus, "faulty")).last_error
+
+
 async def test_a_kill_for_memory_steps_the_tier_down_and_is_not_replayed(hearth, tmp_path):
     async with faulty_bus(hearth) as bus:
         with meanwhile(bus.call(Retryable("hang", str(tmp_path / "marker")))) as call:
