@@ -2,7 +2,7 @@
 
 import contextlib
 
-from hearth.configs.errors import HearthError, explain
+from hearth.configs.errors import Code, HearthError, explain
 
 _LOG_BYTES = 2**18
 
@@ -24,4 +24,5 @@ def _logged(bug: Exception) -> HearthError:
     with contextlib.suppress(OSError):
         entry = f"{time.strftime('%F %T')},000 ERROR {trace[-_LOG_BYTES // 8 :]}"
         append_rotating(find_home().logs / "gateway.log", entry.encode(errors="replace"), _LOG_BYTES, older_files=1)
-    return HearthError(f"Hearth hit a bug: {trace.splitlines()[-1]}. The traceback is in `hearth logs gateway`.")
+    advice = "The traceback is in `hearth logs gateway`."
+    return HearthError(f"Hearth hit a bug: {trace.splitlines()[-1]}. {advice}", Code.INTERNAL)

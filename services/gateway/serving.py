@@ -1,19 +1,17 @@
-"""What a front that serves many requests needs: to outlive any one's failure, and never to block on a download."""
+"""Downloads for a front that serves many requests, which must never block on one."""
 
 import asyncio
 import concurrent.futures
 import threading
-import traceback
 from collections.abc import Callable
 from typing import TypeVar
 
 from msgspec import Struct
 
-from hearth.configs.errors import Code, HearthError, explain
-from hearth.services.gateway import provision, terminal
+from hearth.configs.errors import Code, HearthError
+from hearth.services.gateway import provision
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.lib.models import catalog
-from hearth.services.lib.redact import redact
 
 T = TypeVar("T")
 _DOWNLOADING = threading.Lock()
@@ -28,13 +26,6 @@ class Download(Struct, frozen=True, tag=True):
 
 
 OnDownload = Callable[[Download], None]
-
-
-def explained(caught: Exception) -> HearthError:
-    if known := explain(caught):
-        return known
-    terminal.notice(redact("".join(traceback.format_exception(caught))))
-    return HearthError(f"Hearth hit a bug ({type(caught).__name__}). The traceback is on its stderr.", Code.INTERNAL)
 
 
 async def provisioning(work: Callable[[], T], on_download: OnDownload | None = None) -> T:

@@ -11,10 +11,10 @@ import hearth
 from hearth.bus.messages.indexer import IndexProgress
 from hearth.configs.errors import Code, HearthError, nearest
 from hearth.services.gateway import lookups, trust_question
+from hearth.services.gateway.failures import explained
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.lookups import LOOKUPS, Answer, Asker
 from hearth.services.gateway.mcp_server.transport import run_over
-from hearth.services.gateway.serving import explained
 from hearth.services.gateway.wire import INVALID_PARAMS, Wire
 
 _INSTRUCTIONS = (

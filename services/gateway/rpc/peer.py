@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from hearth.services.gateway import terminal
-from hearth.services.gateway.serving import explained
+from hearth.services.gateway.failures import explained
 from hearth.services.gateway.wire import (
     INTERNAL_ERROR,
     INVALID_REQUEST,

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from hearth.configs.errors import Code, HearthError, UsageError
-from hearth.services.gateway.serving import explained
+from hearth.services.gateway.failures import explained
 from hearth.services.gateway.web.site import Site
 from hearth.services.gateway.wire import MAX_OPEN_REQUESTS, TOO_MANY
 
