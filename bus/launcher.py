@@ -14,7 +14,7 @@ from hearth.bus.build import installed_build
 from hearth.bus.client import Client
 from hearth.bus.connection import Connection
 from hearth.bus.messages.supervisor import Shutdown
-from hearth.bus.rendezvous import Launch, is_running, read_endpoint
+from hearth.bus.rendezvous import ALREADY_RUNNING, Launch, is_running, read_endpoint
 from hearth.configs import posix
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import Home
@@ -95,7 +95,8 @@ def _spawn(launch: Launch) -> None:
         start_new_session=True,
         text=True,
     )
-    if (complaint := starter.stdout.strip()) and not is_running(launch.home):
+    # Another client's may have won the lock and died since, which only calls for another try.
+    if (complaint := starter.stdout.strip()) not in ("", ALREADY_RUNNING) and not is_running(launch.home):
         raise HearthError(f"Hearth's supervisor could not start. {complaint.splitlines()[-1]}")
 
 

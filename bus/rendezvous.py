@@ -8,6 +8,8 @@ import msgspec
 from hearth.configs import posix
 from hearth.configs.paths import Home
 
+ALREADY_RUNNING = "A supervisor is already running for this home. Stop it with `hearth down`."
+
 
 class Launch(msgspec.Struct, frozen=True):
     """All that a supervisor is told by whoever starts it. It reads the user's settings file itself."""

@@ -16,7 +16,7 @@ import uvloop
 import zmq
 
 from hearth.bus.build import installed_build
-from hearth.bus.rendezvous import Endpoint, Launch, endpoint_file, lock_file
+from hearth.bus.rendezvous import ALREADY_RUNNING, Endpoint, Launch, endpoint_file, lock_file
 from hearth.configs import posix
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import private_folder
@@ -42,7 +42,7 @@ def supervise(
     private_folder(launch.home.run)
     lock = posix.take_lock(lock_file(launch.home))
     if lock is None:
-        raise HearthError("A supervisor is already running for this home. Stop it with `hearth down`.", Code.BUSY)
+        raise HearthError(ALREADY_RUNNING, Code.BUSY)
     endpoint_file(launch.home).unlink(missing_ok=True)
     root = logging.getLogger()
     root.setLevel(logging.INFO)
