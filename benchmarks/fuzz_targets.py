@@ -20,15 +20,17 @@ from hearth.bus.messages.retriever import MAX_QUERY_CHARACTERS, Search
 from hearth.configs.errors import HearthError
 from hearth.configs.loader import load_settings
 from hearth.configs.paths import find_home
-from hearth.services.agent import intent, task, wording
-from hearth.services.agent.databases import statements
-from hearth.services.agent.fences import blocks_of
-from hearth.services.agent.safety.commands import MAX_COMMAND_CHARACTERS, examine
+from hearth.services.agent import intent
+from hearth.services.agent.work import task
+from hearth.services.agent import wording
+from hearth.services.agent.tools.db import statements
+from hearth.services.agent.context.fences import blocks_of
+from hearth.services.agent.safety.permissions.commands import MAX_COMMAND_CHARACTERS, examine
 from hearth.services.agent.safety.paths import Paths
 from hearth.services.agent.safety.rules import Rules
 from hearth.services.agent.tools import calculator, editing, patches, reading, running
-from hearth.services.agent.work import call_repair
-from hearth.services.agent.work.desk import Stopped
+from hearth.services.agent.task.policies import call_repair
+from hearth.services.agent.task.executor import Stopped
 from hearth.services.agent.work.planning import offers, planner
 from hearth.services.agent.work.planning.scope import Scope
 from hearth.services.agent.work.planning.steps import parse_plan

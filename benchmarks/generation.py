@@ -15,7 +15,7 @@ from benchmarks.harness import fresh_hearth, package, print_machine
 from benchmarks.llama_peers import Bare, Server, peers
 from benchmarks.turns import play
 from hearth.configs.paths import find_models
-from hearth.services.agent.shipped import PROMPTS
+from hearth.services.agent.context.shipped import PROMPTS
 from hearth.services.lib.models.catalog import weights_of
 
 SUBJECTS = (

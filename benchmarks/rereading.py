@@ -16,7 +16,7 @@ from benchmarks.llama_peers import Bare, Server, peers
 from benchmarks.turns import play
 from hearth.bus.messages.inference import Generate, Message
 from hearth.configs.paths import find_models
-from hearth.services.agent.shipped import PROMPTS
+from hearth.services.agent.context.shipped import PROMPTS
 from hearth.services.inference.local.vocabulary import Vocabulary
 from hearth.services.lib.models.catalog import weights_of
 

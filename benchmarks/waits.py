@@ -18,7 +18,7 @@ from benchmarks.turns import play
 from hearth.bus.messages.agent import Notice, Turn
 from hearth.bus.messages.inference import Generate, LoadModel, Message, Reading
 from hearth.configs.paths import find_models
-from hearth.services.agent.shipped import PROMPTS
+from hearth.services.agent.context.shipped import PROMPTS
 from hearth.services.lib.models.catalog import weights_of
 from tests.support.replies import generate
 

@@ -15,7 +15,7 @@ import pytest
 from hearth.bus.messages.tools import ShowPermissions
 from hearth.configs.paths import find_home
 from hearth.services.agent.safety import audit
-from hearth.services.agent.safety.ledger import ledger_file, workspace_key
+from hearth.services.agent.safety.undo.store import store_file, workspace_key
 from hearth.services.gateway import failures
 from hearth.services.gateway.chat import history
 from hearth.services.indexer import shelving
@@ -91,7 +91,7 @@ def test_undo_and_the_sandboxs_caches_are_bounded_across_workspaces(hearth, tmp_
     delete_a_large_file(old, "a")
     for name in "bcd":
         delete_a_large_file(new, name)
-    wait_for(lambda: disk.size_of(ledger_file(hearth.home, old.root).parent) < 6 * MB)
+    wait_for(lambda: disk.size_of(store_file(hearth.home, old.root).parent) < 6 * MB)
     assert [cache.exists() for cache in caches] == [False, True]
     assert [new.undo().restored for _ in range(3)] == [["d"], ["c"], []]
     assert old.undo().turn is None

@@ -11,7 +11,7 @@ from benchmarks.fuzz import CPU_SECONDS
 from benchmarks.fuzz_targets import CARRIERS, DEEDS, TARGETS
 from hearth.bus.messages.inference import ToolSpec
 from hearth.configs.errors import HearthError
-from hearth.services.agent.safety import commands
+from hearth.services.agent.safety.permissions import commands
 from hearth.services.inference.markup import Splitter
 from hearth.services.lib.loose_json import loosely
 from hearth.services.lib.redact import StreamRedactor

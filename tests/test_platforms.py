@@ -12,7 +12,7 @@ import pytest
 from hearth.services.lib.files.watcher import WINDOWS_DRIVE, Watcher
 from tests.support.hearth_home import CHECKOUT
 
-PLACES = ("configs/posix.py", "services/agent/sandbox/")
+PLACES = ("configs/posix.py", "services/agent/safety/sandbox/")
 MODULES = {"fcntl", "termios", "tty", "pty", "pwd", "grp", "resource", "syslog", "posix"}
 NAMES = re.compile(
     r"""os\.(fork\w*|wait|wait[34]|waitid|killpg|[gs]et(sid|pgid|pgrp|priority|e?[ug]id|groups|loadavg)|nice|lockf|

@@ -10,14 +10,15 @@ from hearth.bus.messages.review import Review
 from hearth.bus.messages.tools import ListTools, RunTool, ShowPermissions, Undo
 from hearth.bus.messages.watch import ApplyRepair, Retest
 from hearth.bus.worker import Worker
-from hearth.services.agent import forgetting, sessions
-from hearth.services.agent.conversations import Conversations
-from hearth.services.agent.turn import TurnRun
-from hearth.services.agent.warming import warm_up
+from hearth.services.agent.history import erasure
+from hearth.services.agent.handlers import sessions
+from hearth.services.agent.history.conversations import Conversations
+from hearth.services.agent.turn.run_turn import TurnRun
+from hearth.services.agent.handlers.warm_up import warm_up
 
-TOOLS = "tools.handlers"
-EXTENSIONS = "extensions.handlers"
-WATCH = "watch.handlers"
+TOOLS = "handlers.tools"
+EXTENSIONS = "handlers.extensions"
+WATCH = "handlers.watch"
 worker = Worker("agent")
 conversations = Conversations(Path(worker.home.data, "conversations.db"))
 
@@ -41,11 +42,11 @@ worker.handle(RunTool, lambda request, call: late(TOOLS).run_tool(request, call,
 worker.handle(ListTools, lambda _request, call: late(TOOLS).list_tools(call, worker.home))
 worker.handle(Undo, lambda _request, call: late(TOOLS).undo(call, worker.home))
 worker.handle(ShowPermissions, lambda request, call: late(TOOLS).show_permissions(request, call, worker.home))
-worker.handle_stream(Review, lambda request, call: late("review").review(request, call, worker.home))
+worker.handle_stream(Review, lambda request, call: late("review.diff_review").review(request, call, worker.home))
 worker.handle_stream(Retest, lambda request, call: late(WATCH).retest(request, call, worker.home))
 worker.handle(ApplyRepair, lambda request, call: late(WATCH).apply_repair(request, call, worker.home))
 worker.handle(ListExtensions, lambda request, call: late(EXTENSIONS).list_extensions(request, call, worker.home))
 worker.handle(ExpandCommand, lambda request, call: late(EXTENSIONS).expand_command(request, call, worker.home))
-worker.handle(AgentTombstones, lambda _request, _call: forgetting.apply(worker.home))
-forgetting.apply_quietly(worker.home)
+worker.handle(AgentTombstones, lambda _request, _call: erasure.apply(worker.home))
+erasure.apply_quietly(worker.home)
 worker.run()

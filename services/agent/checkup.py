@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hearth.bus.contract import Context
-from hearth.services.agent import conversations
-from hearth.services.agent.safety import ledger
-from hearth.services.agent.sandbox import backends
-from hearth.services.agent.sandbox.environment import trusted_program
+from hearth.services.agent.history import conversations
+from hearth.services.agent.safety.undo import store
+from hearth.services.agent.safety.sandbox import backends
+from hearth.services.agent.safety.sandbox.environment import trusted_program
 from hearth.services.lib.checkups import Finding, Order, of_data, serve
 
 
@@ -16,7 +16,7 @@ def examine(order: Order) -> Iterator[Finding]:
     if not order.repair:
         yield _sandbox(order.context)
     yield of_data("conversations", Path(order.home.data, "conversations.db"), conversations.FORMAT, order)
-    each = [of_data("undo", path, ledger.FORMAT, order) for path in ledger.ledger_files(order.home)]
+    each = [of_data("undo", path, store.FORMAT, order) for path in store.store_files(order.home)]
     problems = [finding for finding in each if finding.status != "ok"]
     yield from problems or [Finding("undo", "ok", "Every snapshot is intact." if each else "Nothing is stored yet.")]
 

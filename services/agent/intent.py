@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from hearth.services.agent.shipped import PHRASES
+from hearth.services.agent.context.shipped import PHRASES
 from hearth.services.lib.codeindex.words import STOP_WORDS, index_words, stem, stems
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from hearth.services.agent.intent import code_names
-from hearth.services.agent.shipped import TASK
+from hearth.services.agent.context.shipped import TASK
 from hearth.services.lib.codeindex.words import STOP_WORDS
 
 FLAGS = re.IGNORECASE | re.VERBOSE

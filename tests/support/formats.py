@@ -14,7 +14,7 @@ import apsw.shell
 
 import hearth
 from hearth.configs.shipped import shipped_text
-from hearth.services.agent.safety.ledger import ledger_file
+from hearth.services.agent.safety.undo.store import store_file
 from hearth.services.lib.models import spending
 from tests.support.hearth_home import CHECKOUT, HearthHome, write_files
 from tests.support.scripted_model import scripted_model
@@ -25,7 +25,7 @@ _WORKSPACE = "/WORKSPACE"  # stands for the path of the workspace
 
 def _databases(home, workspace):
     files = {name: Path(home.data, f"{name}.db") for name in ("memory", "conversations", "spending")}
-    return files | {"undo": ledger_file(home, workspace)}
+    return files | {"undo": store_file(home, workspace)}
 
 
 def restore(sample, home, workspace):

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from hearth.bus.messages.inference import CountTokens, ModelInfo
 from hearth.configs.errors import nearest
-from hearth.services.agent.companion import Briefing, Scene
+from hearth.services.agent.context.plugin import Briefing, PluginContext
 from hearth.services.agent.extensions import documents
 from hearth.services.agent.extensions.documents import Document
-from hearth.services.agent.extensions.shelf import BrokenError, Shelf
-from hearth.services.agent.selection import has_native_loop
-from hearth.services.agent.task import read_task
+from hearth.services.agent.extensions.discovery import BrokenError, Discovery
+from hearth.services.agent.context.selection import has_native_loop
+from hearth.services.agent.work.task import read_task
 from hearth.services.lib.redact import redact
 
 if TYPE_CHECKING:
@@ -27,19 +27,19 @@ _COUNTS: dict[tuple[str, str], int] = {}
 
 
 class Briefer:
-    def __init__(self, scene: Scene, shelf: Shelf, model: ModelInfo, warn: Callable[[str], None]) -> None:
-        self._scene, self._shelf, self._model, self._warn = scene, shelf, model, warn
+    def __init__(self, plugin_context: PluginContext, discovery: Discovery, model: ModelInfo, warn: Callable[[str], None]) -> None:
+        self._plugin_context, self._discovery, self._model, self._warn = plugin_context, discovery, model, warn
         self.spent = 0
         self.instructions = ""
         # A local model would pay for the list, and for all the tools that come with load_skill, in every turn.
-        settings = shelf.context.settings
+        settings = discovery.context.settings
         self._loads_skills = settings.agent.tools and model.provider != "local" and has_native_loop(model, settings)
 
     async def standing(self, skills: Mapping[str, Document]) -> str:
         """For the cached prefix, so its size goes by the model alone, and never by the room that a turn has left."""
         share = self._model.context // 8
         persona = await self._fitted(self._persona(), share // 2, "The persona")
-        budget, texts = min(share, self._shelf.settings.instruction_tokens), self._instructions()
+        budget, texts = min(share, self._discovery.settings.instruction_tokens), self._instructions()
         instructions = []
         for left, (shown, text) in zip(range(len(texts), 0, -1), sorted(texts, key=lambda t: len(t[1])), strict=True):
             before = self.spent  # the shortest goes first, and leaves the others what it does not need
@@ -58,11 +58,11 @@ class Briefer:
         )
 
     def _persona(self) -> str:
-        name = self._shelf.context.settings.persona or PLAIN_PERSONA
-        items = self._shelf.usable("persona")
+        name = self._discovery.context.settings.persona or PLAIN_PERSONA
+        items = self._discovery.usable("persona")
         try:
             if item := next((item for item in items if item.name == name), None):
-                return documents.parse(self._shelf, item).body
+                return documents.parse(self._discovery, item).body
         except BrokenError as error:
             self._warn(f"The persona {name} is skipped. {error}")
             return ""
@@ -73,9 +73,9 @@ class Briefer:
 
     def _instructions(self) -> list[tuple[str, str]]:
         texts: dict[str, str] = {}
-        for item in self._shelf.usable("instructions"):
+        for item in self._discovery.usable("instructions"):
             try:
-                text = _COMMENT.sub("", self._shelf.read(item))
+                text = _COMMENT.sub("", self._discovery.read(item))
                 texts.setdefault(re.sub(r"\n\s*\n", "\n", text).strip(), item.shown)
             except BrokenError as error:
                 self._warn(f"{error} It is skipped.")
@@ -84,12 +84,12 @@ class Briefer:
     async def for_request(self, skills: Mapping[str, Document], tools: "list[Offered]", room: int) -> Briefing:
         from hearth.services.agent.extensions.matching import Candidate, match
 
-        question, listed = self._scene.question, list(skills.values())
+        question, listed = self._plugin_context.question, list(skills.values())
         if skills and not self._loads_skills and _ASKS_WHAT_SKILLS.search(question):
             return Briefing(notes=await self._fitted(f"Your skills:\n{_catalog(skills)}", room, ""), answers=True)
         candidates = [Candidate(skill.name, skill.description) for skill in listed]
         candidates += [Candidate(tool.offer.name, tool.offer.description, tool.server) for tool in tools]
-        call = self._scene.call
+        call = self._plugin_context.call
         fitting = await match(call.bus, call.context.settings.embedding.model, question, candidates)
         chosen = [tool for tool in tools if tool.server and tool.name in question]
         chosen = chosen or [tools[n - len(listed)] for _, n in fitting if n >= len(listed)][:_MOST_TOOLS]
@@ -100,7 +100,7 @@ class Briefer:
             listed[n] for score, n in fitting if n < len(listed) and (score == math.inf or not self._loads_skills)
         )
         if skill := next(wanted, None):
-            self._scene.notice(f"Using the skill {skill.name}.")
+            self._plugin_context.notice(f"Using the skill {skill.name}.")
             body = await self._fitted(skill.body, room, f"The skill {skill.name}")
             text = f"Follow these instructions:\n{body}" if body else ""
             # The steps of a plan share only the system message, where it is then read once for them all.
@@ -130,7 +130,7 @@ class Briefer:
     async def _count(self, text: str) -> int:
         key = self._model.reference, text
         if text and key not in _COUNTS:
-            size = (await self._scene.call.bus.call(CountTokens([text])))[0]
+            size = (await self._plugin_context.call.bus.call(CountTokens([text])))[0]
             if len(_COUNTS) > 64:
                 _COUNTS.clear()
             _COUNTS[key] = size

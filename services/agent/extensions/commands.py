@@ -5,22 +5,22 @@ import re
 from hearth.bus.messages.agent import MAX_INPUT_CHARACTERS
 from hearth.configs.errors import UsageError, nearest
 from hearth.services.agent.extensions import documents
-from hearth.services.agent.extensions.shelf import Shelf
+from hearth.services.agent.extensions.discovery import Discovery
 
 _PLACEHOLDER = re.compile(r"\\?\$(ARGUMENTS\b|[1-9](?!\d|[.,]\d))")
 # Not a shell's rules, under which "don't" and a Windows path would go wrong.
 _WORD = re.compile(r"""\"([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
 
 
-def expand(shelf: Shelf, name: str, arguments: str) -> str:
+def expand(discovery: Discovery, name: str, arguments: str) -> str:
     name, arguments = name.removeprefix("/"), arguments.strip()
-    items = [*shelf.usable("command"), *shelf.usable("skill")]
+    items = [*discovery.usable("command"), *discovery.usable("skill")]
     item = next((item for item in items if item.name.lower() == name.lower()), None)
     if item is None:
         meant = nearest(name[:100], [item.name for item in items], 0.5)
         advice = f"Did you mean /{meant}?" if meant else "`hearth extensions command` lists yours."
         raise UsageError(f"There is no command /{name[:100]}. {advice}")
-    document = documents.parse(shelf, item)
+    document = documents.parse(discovery, item)
     if item.kind == "skill":
         return f"{arguments}\n\nUse the {item.name} skill.".strip()
     return _filled(document, arguments)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from hearth.bus.messages.extensions import Kind
-from hearth.services.agent.extensions.shelf import MAX_OF_A_KIND, BrokenError, Item, Shelf
+from hearth.services.agent.extensions.discovery import MAX_OF_A_KIND, BrokenError, Item, Discovery
 
 MAX_DESCRIPTION = 1024
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.{0,16000}?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
@@ -28,8 +28,8 @@ class Document(NamedTuple):
         return " ".join(text.split())[:MAX_DESCRIPTION]
 
 
-def parse(shelf: Shelf, item: Item) -> Document:
-    text = shelf.read(item)
+def parse(discovery: Discovery, item: Item) -> Document:
+    text = discovery.read(item)
     front = _FRONT_MATTER.match(text)
     document = Document(item, _fields(front[1]) if front else {}, text[front.end() if front else 0 :].strip())
     if not document.body:
@@ -39,14 +39,14 @@ def parse(shelf: Shelf, item: Item) -> Document:
     return document
 
 
-def load(shelf: Shelf, kind: Kind, warn: Callable[[str], None]) -> dict[str, Document]:
+def load(discovery: Discovery, kind: Kind, warn: Callable[[str], None]) -> dict[str, Document]:
     found: dict[str, Document] = {}
-    items = shelf.usable(kind)
+    items = discovery.usable(kind)
     if len(items) > MAX_OF_A_KIND:
         warn(f"Only the first {MAX_OF_A_KIND} of {len(items):,} {kind}s are used. Remove some.")
     for item in items[:MAX_OF_A_KIND]:
         try:
-            found.setdefault(item.name, parse(shelf, item))
+            found.setdefault(item.name, parse(discovery, item))
         except BrokenError as error:
             warn(f"The {kind} {item.name} is skipped. {error}")
     return found

@@ -12,8 +12,8 @@ import msgspec
 
 from hearth.configs import posix
 from hearth.configs.errors import Code, HearthError, nearest
-from hearth.services.agent.extensions.shelf import BrokenError, Item, Shelf
-from hearth.services.agent.sandbox.process import run_process
+from hearth.services.agent.extensions.discovery import BrokenError, Item, Discovery
+from hearth.services.agent.safety.sandbox.process import run_process
 from hearth.services.lib.redact import redact
 
 GUARD = "before_tool"
@@ -44,10 +44,10 @@ class Hook(NamedTuple):
         return any(fnmatch.fnmatchcase(tool, pattern) for pattern in self.tools)
 
 
-def read_hooks(shelf: Shelf, item: Item) -> list[Hook]:
+def read_hooks(discovery: Discovery, item: Item) -> list[Hook]:
     text = GUARD  # a file that cannot be read may hold one
     try:
-        text = shelf.read(item)
+        text = discovery.read(item)
         table = tomllib.loads(text)
     except BrokenError as error:
         problem = str(error)
@@ -75,11 +75,11 @@ def _hook(item: Item, event: str, entry: object) -> Hook:
 
 
 class Hooks:
-    def __init__(self, shelf: Shelf, session: str, warn: Callable[[str], None]) -> None:
-        self._shelf, self._session, self._warn = shelf, session, warn
-        every = [hook for item in shelf.usable("hook") for hook in read_hooks(shelf, item)]
-        every += [hook for item in shelf.lapsed("hook") for hook in read_hooks(shelf, item) if hook.event == GUARD]
-        self._hooks = [hook for hook in every if not shelf.is_off("hook", hook.event)]
+    def __init__(self, discovery: Discovery, session: str, warn: Callable[[str], None]) -> None:
+        self._discovery, self._session, self._warn = discovery, session, warn
+        every = [hook for item in discovery.usable("hook") for hook in read_hooks(discovery, item)]
+        every += [hook for item in discovery.lapsed("hook") for hook in read_hooks(discovery, item) if hook.event == GUARD]
+        self._hooks = [hook for hook in every if not discovery.is_off("hook", hook.event)]
         for hook in self._hooks:
             if hook.problem:
                 warn(f"{'No tool may run' if hook.event == GUARD else 'A hook is skipped'}. {hook.problem}")
@@ -119,17 +119,17 @@ class Hooks:
     async def _run(self, hook: Hook, facts: Mapping[str, Any]) -> tuple[int, str]:
         if hook.problem:
             raise BrokenError(hook.problem)
-        shelf, given_up = self._shelf, threading.Event()
-        shelf.require_unchanged(hook.item)
-        told = {"event": hook.event, "workspace": str(shelf.workspace), "session": self._session, **facts}
-        variables = shelf.context.environment | {
+        discovery, given_up = self._discovery, threading.Event()
+        discovery.require_unchanged(hook.item)
+        told = {"event": hook.event, "workspace": str(discovery.workspace), "session": self._session, **facts}
+        variables = discovery.context.environment | {
             "HEARTH_EVENT": hook.event,
             "HEARTH_TOOL": facts.get("tool", "").replace("\0", "")[:100],
-            "HEARTH_WORKSPACE": str(shelf.workspace),
+            "HEARTH_WORKSPACE": str(discovery.workspace),
             "HEARTH_FOLDER": str(hook.item.path.parent),
             "PYTHONDONTWRITEBYTECODE": "1",  # or running a trusted script would change what was trusted
         }
-        seconds = hook.timeout or shelf.settings.timeout_seconds
+        seconds = hook.timeout or discovery.settings.timeout_seconds
 
         def check() -> None:
             if given_up.is_set():
@@ -137,7 +137,7 @@ class Hooks:
 
         try:
             words, stdin = ["/bin/sh", "-c", hook.command], msgspec.json.encode(told) + b"\n"
-            ran = await asyncio.to_thread(run_process, words, shelf.workspace, variables, stdin, seconds, check)
+            ran = await asyncio.to_thread(run_process, words, discovery.workspace, variables, stdin, seconds, check)
         except (OSError, UnicodeError, RecursionError) as error:
             raise BrokenError(f"T{hook.title[1:]} could not be started: {error}.") from None
         finally:

@@ -17,7 +17,7 @@ from hearth.configs.errors import Code, UsageError
 from hearth.configs.paths import private_folder
 from hearth.configs.textfile import write_atomically
 from hearth.services.agent.extensions.host.protocol import MAX_LINE_BYTES, Offers, Order, PythonFile, Reply, Server
-from hearth.services.agent.extensions.shelf import BrokenError, Item, Shelf
+from hearth.services.agent.extensions.discovery import BrokenError, Item, Discovery
 from hearth.services.lib.redact import redact
 
 T = TypeVar("T")
@@ -40,11 +40,11 @@ class Charge(NamedTuple):
     environment: Mapping[str, str]
 
 
-def python_charge(shelf: Shelf, item: Item) -> Charge:
+def python_charge(discovery: Discovery, item: Item) -> Charge:
     helpers = sorted([*item.path.parent.glob("_*.py"), *item.path.parent.glob("*/*.py")])
-    settings = shelf.context.settings
+    settings = discovery.context.settings
     file = PythonFile(str(item.path), stamp([item.path, *helpers]), settings.offline, settings.own_hosts)
-    environment = {name: value for name, value in shelf.context.environment.items() if name not in _VOLATILE}
+    environment = {name: value for name, value in discovery.context.environment.items() if name not in _VOLATILE}
     return Charge(item, item.shown, file, environment)
 
 
@@ -63,8 +63,8 @@ def _digest(value: object) -> str:
 
 
 class Host:
-    def __init__(self, shelf: Shelf, charge: Charge) -> None:
-        self.shelf, self.charge = shelf, charge
+    def __init__(self, discovery: Discovery, charge: Charge) -> None:
+        self.discovery, self.charge = discovery, charge
         self.lock = asyncio.Lock()
         self._process: asyncio.subprocess.Process | None = None
         self._offers = Offers()
@@ -74,7 +74,7 @@ class Host:
         # Why it did not start, and until when that stands, so that each further turn need not wait for it too.
         self._failure, self._retry_at = "", 0.0
         self._idle_seconds = _UNCALLED_SECONDS
-        self._memo = Path(shelf.home.cache, "extensions", _digest((shelf.workspace, charge.what)) + ".json")
+        self._memo = Path(discovery.home.cache, "extensions", _digest((discovery.workspace, charge.what)) + ".json")
 
     @property
     def is_running(self) -> bool:
@@ -86,7 +86,7 @@ class Host:
             self._retry_at = 0
             if self.is_running:
                 with contextlib.suppress(BrokenError):  # a server that went away may be back
-                    self._remember(await self.ask(Order("offers"), Offers, self.shelf.settings.start_seconds))
+                    self._remember(await self.ask(Order("offers"), Offers, self.discovery.settings.start_seconds))
         elif remembered and not self.is_running:
             with contextlib.suppress(OSError, msgspec.DecodeError):
                 if abs(time.time() - self._memo.stat().st_mtime) < _REMEMBERED_SECONDS:
@@ -107,15 +107,15 @@ class Host:
         if time.monotonic() < self._retry_at:
             self.rest()
             raise BrokenError(self._failure)
-        self.shelf.require_unchanged(self.charge.item)
-        pipe, seconds = asyncio.subprocess.PIPE, self.shelf.settings.start_seconds
+        self.discovery.require_unchanged(self.charge.item)
+        pipe, seconds = asyncio.subprocess.PIPE, self.discovery.settings.start_seconds
         try:
             self._process = await asyncio.create_subprocess_exec(
                 *_COMMAND,
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,
-                cwd=self.shelf.workspace,
+                cwd=self.discovery.workspace,
                 env=self.charge.environment,
                 start_new_session=True,
                 limit=MAX_LINE_BYTES,
@@ -220,21 +220,21 @@ class Host:
 _HOSTS: dict[str, Host] = {}
 
 
-def host_for(shelf: Shelf, charge: Charge) -> Host:
-    key = _digest((shelf.workspace, charge.item.path, charge.title, charge.what, sorted(charge.environment.items())))
+def host_for(discovery: Discovery, charge: Charge) -> Host:
+    key = _digest((discovery.workspace, charge.item.path, charge.title, charge.what, sorted(charge.environment.items())))
     if (host := _HOSTS.pop(key, None)) is None:
         for other in list(_HOSTS.values()):  # its earlier self, which may hold a port or a lock
-            if (other.shelf.workspace, other.charge[:2]) == (shelf.workspace, charge[:2]):
+            if (other.discovery.workspace, other.charge[:2]) == (discovery.workspace, charge[:2]):
                 other.retire()
         for other in [other for other in _HOSTS.values() if other.is_running][: -MAX_HOSTS + 1]:
             other.retire()
-        host = Host(shelf, charge)
+        host = Host(discovery, charge)
         host.rest()
-    host.shelf, _HOSTS[key] = shelf, host
+    host.discovery, _HOSTS[key] = discovery, host
     return host
 
 
 def retire_untrusted(workspace: Path) -> None:
     for host in list(_HOSTS.values()):
-        if host.shelf.workspace == workspace and host.charge.item.origin == "workspace":
+        if host.discovery.workspace == workspace and host.charge.item.origin == "workspace":
             host.retire()

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from hearth import extending
 from hearth.bus.messages.inference import Generate, Message, ModelEvent, Text, Thinking, ToolCall, ToolSpec, Usage
 from hearth.configs.errors import Code, HearthError
-from hearth.services.agent.companion import Model, Scene
+from hearth.services.agent.context.plugin import Model, PluginContext
 from hearth.services.agent.extensions.host.protocol import LayerOffer, Order
 from hearth.services.agent.extensions.hosts import Host, host_for, python_charge
-from hearth.services.agent.extensions.shelf import BrokenError, Item, Shelf
+from hearth.services.agent.extensions.discovery import BrokenError, Item, Discovery
 
 T = TypeVar("T")
 NO_LAYERS = "{} has no middleware. Define a subclass of hearth.Middleware, or start the file's name with _."
@@ -23,9 +23,9 @@ _SAYS_IT_GUARDS = re.compile(r"\bguard\b[^\n=]*=\s*True")
 
 
 class Layer:
-    def __init__(self, scene: Scene, host: Host, offer: LayerOffer, warn: Callable[[str], None]) -> None:
+    def __init__(self, plugin_context: PluginContext, host: Host, offer: LayerOffer, warn: Callable[[str], None]) -> None:
         self.offer = offer
-        self._scene, self._host, self._warn = scene, host, warn
+        self._plugin_context, self._host, self._warn = plugin_context, host, warn
         self._skipped = False
 
     def around(self, model: Model) -> Model:
@@ -91,8 +91,8 @@ class Layer:
     async def _ask(self, method: Any, given: Any, kind: type[T], if_skipped: T) -> T:
         if not self._skipped:
             try:
-                async with self._scene.call.queued():
-                    seconds = self._host.shelf.settings.timeout_seconds
+                async with self._plugin_context.call.queued():
+                    seconds = self._host.discovery.settings.timeout_seconds
                     return await self._host.ask(Order(method, self.offer.name, given), kind, seconds)
             except BrokenError as error:
                 self._failed(str(error))
@@ -112,8 +112,8 @@ class Layer:
             request.temperature,
             request.thinking,
             list(request.stop),
-            self._scene.question,
-            self._scene.call.context.settings.model,
+            self._plugin_context.question,
+            self._plugin_context.call.context.settings.model,
             request.internal,
         )
 
@@ -147,32 +147,32 @@ def _events(response: extending.Response, usage: Usage) -> list[ModelEvent]:
     return [*[Text(response.text)] * bool(response.text), *calls, usage]
 
 
-async def layers(scene: Scene, shelf: Shelf, warn: Callable[[str], None]) -> list[Layer]:
+async def layers(plugin_context: PluginContext, discovery: Discovery, warn: Callable[[str], None]) -> list[Layer]:
     """The outermost first."""
 
     async def of_file(item: Item) -> list[Layer]:
-        host = host_for(shelf, python_charge(shelf, item))
+        host = host_for(discovery, python_charge(discovery, item))
         try:
             offers = (await host.offers()).layers
         except BrokenError as error:
-            if _may_guard(shelf, item):
+            if _may_guard(discovery, item):
                 raise _closed(item.name, str(error)) from None
             warn(f"The middleware {item.name} is skipped. {error}")
             return []
         if not offers:
             warn(NO_LAYERS.format(item.shown))
-        return [Layer(scene, host, offer, warn) for offer in offers]
+        return [Layer(plugin_context, host, offer, warn) for offer in offers]
 
-    if waiting := next((item for item in shelf.lapsed("middleware") if _may_guard(shelf, item)), None):
-        raise _closed(waiting.name, shelf.trust.reason)
-    async with scene.call.queued():
-        found = await asyncio.gather(*map(of_file, shelf.usable("middleware")))
+    if waiting := next((item for item in discovery.lapsed("middleware") if _may_guard(discovery, item)), None):
+        raise _closed(waiting.name, discovery.trust.reason)
+    async with plugin_context.call.queued():
+        found = await asyncio.gather(*map(of_file, discovery.usable("middleware")))
     return sorted((layer for some in found for layer in some), key=lambda layer: layer.offer.priority)
 
 
-def _may_guard(shelf: Shelf, item: Item) -> bool:
+def _may_guard(discovery: Discovery, item: Item) -> bool:
     """A file that does not load cannot say so itself."""
     try:
-        return bool(_SAYS_IT_GUARDS.search(shelf.read(item)))
+        return bool(_SAYS_IT_GUARDS.search(discovery.read(item)))
     except BrokenError:
         return True

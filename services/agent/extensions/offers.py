@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hearth.services.agent.extensions.host.protocol import ToolOffer
 from hearth.services.agent.extensions.hosts import Host, host_for, python_charge
 from hearth.services.agent.extensions.servers import Entry, read_servers
-from hearth.services.agent.extensions.shelf import BrokenError, Item, Shelf
+from hearth.services.agent.extensions.discovery import BrokenError, Item, Discovery
 
 MCP_PREFIX = "mcp__"
 _LONGEST_NAME = 64  # what providers accept
@@ -30,19 +30,19 @@ class Supplier(NamedTuple):
     problems: list[str]
 
 
-async def suppliers(shelf: Shelf, files: list[Item], *, fresh: bool = False) -> list[Supplier]:
+async def suppliers(discovery: Discovery, files: list[Item], *, fresh: bool = False) -> list[Supplier]:
     """Unless `fresh`, one is started only if what it offers is not remembered."""
-    entries = [Entry(item, item.name, charge=python_charge(shelf, item)) for item in files if item.kind == "tool"]
+    entries = [Entry(item, item.name, charge=python_charge(discovery, item)) for item in files if item.kind == "tool"]
     servers: dict[str, Entry] = {}
-    for entry in (entry for item in files if item.kind == "mcp" for entry in read_servers(shelf, item)):
+    for entry in (entry for item in files if item.kind == "mcp" for entry in read_servers(discovery, item)):
         servers.setdefault(entry.name, entry)
-    return await asyncio.gather(*(_supplier(shelf, entry, fresh) for entry in [*entries, *servers.values()]))
+    return await asyncio.gather(*(_supplier(discovery, entry, fresh) for entry in [*entries, *servers.values()]))
 
 
-async def _supplier(shelf: Shelf, entry: Entry, fresh: bool) -> Supplier:
+async def _supplier(discovery: Discovery, entry: Entry, fresh: bool) -> Supplier:
     if entry.charge is None:
         return Supplier(entry, [], [entry.problem] if entry.problem else [])
-    host = host_for(shelf, entry.charge)
+    host = host_for(discovery, entry.charge)
     try:
         offers = await host.offers(remembered=True, fresh=fresh)
     except BrokenError as error:
@@ -52,7 +52,7 @@ async def _supplier(shelf: Shelf, entry: Entry, fresh: bool) -> Supplier:
     if not (offers.tools or problems or server):
         problems = [f"{entry.item.shown} has no tool. Mark a function with @hearth.tool, or start the name with _."]
     tools = [Offered(_name(server, offer.name), offer, host, server, entry.remote) for offer in offers.tools]
-    return Supplier(entry, [tool for tool in tools if not shelf.is_off("tool", tool.name)], problems)
+    return Supplier(entry, [tool for tool in tools if not discovery.is_off("tool", tool.name)], problems)
 
 
 def _name(server: str, tool: str) -> str:
@@ -61,9 +61,9 @@ def _name(server: str, tool: str) -> str:
     return name if len(name) <= _LONGEST_NAME else name[:half] + name[-half:]
 
 
-async def offered_tools(shelf: Shelf, warn: Callable[[str], None], *, fresh: bool = False) -> list[Offered]:
+async def offered_tools(discovery: Discovery, warn: Callable[[str], None], *, fresh: bool = False) -> list[Offered]:
     found: dict[str, Offered] = {}
-    for supplier in await suppliers(shelf, [*shelf.usable("tool"), *shelf.usable("mcp")], fresh=fresh):
+    for supplier in await suppliers(discovery, [*discovery.usable("tool"), *discovery.usable("mcp")], fresh=fresh):
         for problem in supplier.problems:
             warn(problem if supplier.tools else f"Skipped: {problem}")
         for tool in supplier.tools:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from hearth.bus.messages.extensions import Extension
 from hearth.bus.messages.inference import Generate, ModelEvent, Text, Thinking, ToolCall, Usage
-from hearth.services.agent.companion import Model
+from hearth.services.agent.context.plugin import Model
 from hearth.services.lib.redact import StreamRedactor, redact
 
 LISTED = Extension("middleware", "redact", "Takes secrets out of prompts and replies", "shipped", "", detail="guard")

@@ -13,7 +13,7 @@ import msgspec
 from hearth.configs.exposure import scripts_of
 from hearth.services.agent.extensions.host.protocol import Server
 from hearth.services.agent.extensions.hosts import Charge, stamp
-from hearth.services.agent.extensions.shelf import BrokenError, Item, Shelf
+from hearth.services.agent.extensions.discovery import BrokenError, Item, Discovery
 from hearth.services.lib import network
 from hearth.services.lib.redact import redact
 
@@ -46,9 +46,9 @@ class Entry(NamedTuple):
     problem: str = ""
 
 
-def read_servers(shelf: Shelf, item: Item) -> list[Entry]:
+def read_servers(discovery: Discovery, item: Item) -> list[Entry]:
     try:
-        table = json.loads(shelf.read(item))
+        table = json.loads(discovery.read(item))
         listed = table.get("mcpServers", table.get("servers")) if isinstance(table, dict) else None
         if not isinstance(listed, dict):
             raise BrokenError(f'{item.shown} lists no servers. Write {{"mcpServers": {{"NAME": {{"command": ...}}}}}}.')
@@ -57,36 +57,36 @@ def read_servers(shelf: Shelf, item: Item) -> list[Entry]:
         return [Entry(item, item.name, problem=str(error))]
     except (ValueError, RecursionError) as error:
         return [Entry(item, item.name, problem=f"{item.shown} is not valid JSON: {error}. Correct that line.")]
-    return [_entry(shelf, item, name, fields) for name, fields in listed.items()]
+    return [_entry(discovery, item, name, fields) for name, fields in listed.items()]
 
 
-def _entry(shelf: Shelf, item: Item, name: str, fields: Any) -> Entry:
+def _entry(discovery: Discovery, item: Item, name: str, fields: Any) -> Entry:
     title, entry = f"The MCP server {name} of {item.shown}", Entry(item, name)
     try:
         written = msgspec.convert(fields, _Written)
         entry = entry._replace(about=redact(written.url or shlex.join(map(str, [written.command, *written.args]))))
-        if written.disabled or shelf.is_off("mcp", name):
+        if written.disabled or discovery.is_off("mcp", name):
             return entry._replace(off=f"{title} is disabled.")
         if bool(written.command) == bool(written.url):
             raise ValueError("it needs either a `command` or a `url`")
-        server = _over_http(shelf, item, written) if written.url else _over_stdio(shelf, item, written)
-        settings = shelf.context.settings
+        server = _over_http(discovery, item, written) if written.url else _over_stdio(discovery, item, written)
+        settings = discovery.context.settings
         remote = bool(server.url) and not network.is_own(network.host_of(server.url), settings.own_hosts)
     except (msgspec.ValidationError, ValueError) as error:
         return entry._replace(problem=f"{title} is wrong: {error}. Correct that.")
     if remote and settings.offline:
         return entry._replace(off=f"{title} is on another's machine, and Hearth is offline.")
-    inherited = {name: value for name, value in shelf.context.environment.items() if name in _INHERITED}
+    inherited = {name: value for name, value in discovery.context.environment.items() if name in _INHERITED}
     return entry._replace(charge=Charge(item, title, server, inherited), remote=remote)
 
 
-def _filled(shelf: Shelf, item: Item, text: object) -> str:
+def _filled(discovery: Discovery, item: Item, text: object) -> str:
     places = {
-        "workspaceFolder": shelf.workspace,
-        "HEARTH_WORKSPACE": shelf.workspace,
+        "workspaceFolder": discovery.workspace,
+        "HEARTH_WORKSPACE": discovery.workspace,
         "HEARTH_FOLDER": item.path.parent,
     }
-    known = shelf.context.environment | {name: str(place) for name, place in places.items()}
+    known = discovery.context.environment | {name: str(place) for name, place in places.items()}
 
     def value(match: re.Match[str]) -> str:
         if match[2] is None and match[1] not in known:
@@ -96,15 +96,15 @@ def _filled(shelf: Shelf, item: Item, text: object) -> str:
     return _VARIABLE.sub(value, str(text))
 
 
-def _over_stdio(shelf: Shelf, item: Item, written: _Written) -> Server:
+def _over_stdio(discovery: Discovery, item: Item, written: _Written) -> Server:
     def place(text: str) -> str:
-        return re.sub("^~(?=/)", lambda _: shelf.context.user_home, _filled(shelf, item, text))
+        return re.sub("^~(?=/)", lambda _: discovery.context.user_home, _filled(discovery, item, text))
 
     words = [place(str(word)) for word in (written.command, *written.args)]
     # `python -m` and `npx` look in the current folder first, so the user's own servers keep out of a stranger's.
-    folder = (shelf.workspace if item.origin == "workspace" else item.path.parent) / place(written.cwd)
-    environment = {name: _filled(shelf, item, value) for name, value in written.env.items()}
-    inherited = {name: value for name, value in shelf.context.environment.items() if name in _INHERITED}
+    folder = (discovery.workspace if item.origin == "workspace" else item.path.parent) / place(written.cwd)
+    environment = {name: _filled(discovery, item, value) for name, value in written.env.items()}
+    inherited = {name: value for name, value in discovery.context.environment.items() if name in _INHERITED}
     if os.sep not in words[0] and not shutil.which(words[0], path=(inherited | environment).get("PATH")):
         raise ValueError(f"there is no program {written.command} on the PATH")
     scripts = scripts_of(shlex.join(words), Path(os.sep), folder)
@@ -112,19 +112,19 @@ def _over_stdio(shelf: Shelf, item: Item, written: _Written) -> Server:
     return Server("stdio", words[0], tuple(words[1:]), environment, str(folder), digest=stamp(scripts))
 
 
-def _over_http(shelf: Shelf, item: Item, written: _Written) -> Server:
-    url = _filled(shelf, item, written.url)
+def _over_http(discovery: Discovery, item: Item, written: _Written) -> Server:
+    url = _filled(discovery, item, written.url)
     if not url.startswith(("http://", "https://")) or not network.host_of(url):
         raise ValueError("its `url` is not of the form http://HOST/PATH")
-    headers = {name: _filled(shelf, item, value).strip() for name, value in written.headers.items()}
+    headers = {name: _filled(discovery, item, value).strip() for name, value in written.headers.items()}
     if not all(text.isascii() and text.isprintable() for pair in headers.items() for text in pair):
         raise ValueError("a header has a line break or other than ASCII")  # the client's error would quote it
-    settings = shelf.context.settings
+    settings = discovery.context.settings
     return Server(
         "sse" if written.type == "sse" else "http",
         url=url,
         headers=headers,
-        env={name: value for name, value in shelf.context.environment.items() if _FOR_HTTP.fullmatch(name)},
+        env={name: value for name, value in discovery.context.environment.items() if _FOR_HTTP.fullmatch(name)},
         offline=settings.offline,
         own_hosts=settings.own_hosts,
     )

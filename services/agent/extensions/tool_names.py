@@ -10,8 +10,8 @@ from hearth.bus.contract import Context
 from hearth.configs.paths import Home
 from hearth.configs.trust import listed_in
 from hearth.services.agent.extensions.briefing import SKILL_TOOL
-from hearth.services.agent.extensions.shelf import BrokenError, Shelf
-from hearth.services.agent.roles.table import DELEGATE_TOOL
+from hearth.services.agent.extensions.discovery import BrokenError, Discovery
+from hearth.services.agent.task.roles.table import DELEGATE_TOOL
 
 _FUNCTION = re.compile(r"^(?:async )?def (\w+)", re.MULTILINE)
 _MCP_RULE = re.compile(r"\s*(mcp_[\w*]*)")
@@ -23,8 +23,8 @@ def known_elsewhere(context: Context, home: Home) -> Collection[str]:
     names = {SKILL_TOOL, DELEGATE_TOOL}
     names |= {found[1] for rule in (*rules.allow, *rules.ask, *rules.deny) if (found := _MCP_RULE.match(rule))}
     for workspace in {context.workspace, *context.settings.trusted_workspaces, *listed_in(home)}:
-        shelf = Shelf(replace(context, workspace=workspace), home)
-        for item in shelf.items("tool"):
+        discovery = Discovery(replace(context, workspace=workspace), home)
+        for item in discovery.items("tool"):
             with contextlib.suppress(BrokenError):
-                names |= set(_FUNCTION.findall(shelf.read(item)))
+                names |= set(_FUNCTION.findall(discovery.read(item)))
     return names

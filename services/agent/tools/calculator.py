@@ -9,8 +9,8 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from hearth.configs.errors import HearthError, UsageError
-from hearth.services.agent.tools.job import Job
-from hearth.services.agent.tools.tool import tool
+from hearth.services.agent.tools.tool_context import ToolContext
+from hearth.services.agent.context.tool import tool
 
 _MOST_BITS = 10_000
 _SIGNS = str.maketrans({"^": "**", "×": "*", "÷": "/", "−": "-", "π": "pi"})
@@ -76,7 +76,7 @@ def _value(node: ast.expr) -> float:
 
 
 @tool("LOOK")
-def calculator(_job: Job, expression: Annotated[str, Meta(min_length=1, max_length=1000)]) -> str:
+def calculator(_ctx: ToolContext, expression: Annotated[str, Meta(min_length=1, max_length=1000)]) -> str:
     """Work out arithmetic, such as sqrt(2) * 3^4."""
     try:
         value = _value(ast.parse(expression.translate(_SIGNS).strip(), mode="eval").body)

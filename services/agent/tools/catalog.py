@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from hearth.bus.contract import Context
 from hearth.configs.errors import Code, HearthError, UsageError, nearest
-from hearth.services.agent.tools.tool import Tool
+from hearth.services.agent.context.tool import Tool
 from hearth.services.lib import network
 
 _MODULES = """reading finding editing renaming running git code summaries inspecting calculator evaluating web database

@@ -7,38 +7,38 @@ from pathlib import Path
 from typing import Literal
 
 from hearth.configs.errors import HearthError, UsageError
-from hearth.services.agent.safety.approvals import Wish
+from hearth.services.agent.safety.permissions.approvals import Wish
 from hearth.services.agent.safety.paths import real
 from hearth.services.agent.safety.rules import Subject
 from hearth.services.agent.safety.survey import survey
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of, plain_ends
-from hearth.services.agent.tools.job import Job
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.patches import parse_patch, patched
 from hearth.services.agent.tools.saving import Edit, open_for_edit, save
-from hearth.services.agent.tools.tool import Text, tool
+from hearth.services.agent.context.tool import Text, tool
 
 Operation = Literal["replace", "insert_before", "insert_after", "delete", "append", "prepend"]
 _SAME = "The file was like that already, so nothing changed."
 
 
 @tool("DO", core=True, if_empty=_SAME)
-def write_file(job: Job, path: Text, content: str, overwrite: bool = False, check_syntax: bool = True) -> str:
+def write_file(ctx: ToolContext, path: Text, content: str, overwrite: bool = False, check_syntax: bool = True) -> str:
     """Create a file, or replace one that has been read."""
     if path.endswith("/"):
         raise UsageError(f"{path} names a folder. Add the file's name, or use make_folder.")
-    place = job.paths.for_writing(path)
-    old = open_for_edit(job, path)[1] if os.path.exists(place) else None
-    if old and old.text and not overwrite and not job.ledger.hash_when_read(old.name):
+    place = ctx.paths.for_writing(path)
+    old = open_for_edit(ctx, path)[1] if os.path.exists(place) else None
+    if old and old.text and not overwrite and not ctx.store.hash_when_read(old.name):
         raise HearthError(f"{old.name} exists and has not been read. Read it first, or pass overwrite: true.")
     text = plain_ends(content) if old else content
-    changed = save(job, [Edit(place, old, text)], check_syntax=check_syntax)
-    return changed and f"Wrote {job.paths.name(place)}: {len(lines_of(text))} lines."
+    changed = save(ctx, [Edit(place, old, text)], check_syntax=check_syntax)
+    return changed and f"Wrote {ctx.paths.name(place)}: {len(lines_of(text))} lines."
 
 
 @tool("DO", core=True, if_empty=_SAME)
 def edit_file(
-    job: Job, path: Text, old: str = "", new: str = "", operation: Operation = "replace", check_syntax: bool = True
+    ctx: ToolContext, path: Text, old: str = "", new: str = "", operation: Operation = "replace", check_syntax: bool = True
 ) -> str:
     """Replace `old`, which must occur once, with `new`. Or delete it, insert lines beside it, append or prepend."""
     if bool(old) == (operation in ("append", "prepend")):
@@ -47,7 +47,7 @@ def edit_file(
         raise UsageError("delete takes no `new`. Leave it out, or use replace.")
     if operation not in ("replace", "delete") and not new:
         raise UsageError(f"{operation} needs `new`, the text to add.")
-    place, document = open_for_edit(job, path)
+    place, document = open_for_edit(ctx, path)
     text, old, new = document.text, plain_ends(old), plain_ends(new)
     start, end = _find_once(document.name, text, old) if old else (0, len(text))
     line_start = text.rfind("\n", 0, start) + 1
@@ -57,7 +57,7 @@ def edit_file(
     elif operation not in ("replace", "delete"):
         start = end = line_start if operation in ("insert_before", "prepend") else line_end
         new = "\n" * (start > 0 and text[start - 1] != "\n") + new.removesuffix("\n") + "\n"
-    return save(job, [Edit(place, document, text[:start] + new + text[end:])], check_syntax=check_syntax)
+    return save(ctx, [Edit(place, document, text[:start] + new + text[end:])], check_syntax=check_syntax)
 
 
 def _find_once(name: str, text: str, old: str) -> tuple[int, int]:
@@ -77,9 +77,9 @@ def _find_once(name: str, text: str, old: str) -> tuple[int, int]:
 
 
 @tool("DO", if_empty=_SAME)
-def replace_symbol(job: Job, path: Text, symbol: Text, code: str, check_syntax: bool = True) -> str:
+def replace_symbol(ctx: ToolContext, path: Text, symbol: Text, code: str, check_syntax: bool = True) -> str:
     """Replace a whole function, method or class with `code`, which is indented to fit. Empty code deletes it."""
-    place, document = open_for_edit(job, path)
+    place, document = open_for_edit(ctx, path)
     found, lines = syntax.symbol_named(document.name, document.text, symbol), lines_of(document.text)
     for other in syntax.symbols_of(document.name, document.text):
         related = any(f"{a.qualified}.".startswith(f"{b.qualified}.") for a, b in ((found, other), (other, found)))
@@ -93,7 +93,7 @@ def replace_symbol(job: Job, path: Text, symbol: Text, code: str, check_syntax: 
             start = next((at for at in range(start, found.end) if head.match(lines[at])), start)
     fitted = _indented(document.name, plain_ends(code).strip("\n"), _indent_of(lines[start])) if code.strip() else ""
     text = "".join([*lines[:start], fitted, *lines[found.end :]])
-    return save(job, [Edit(place, document, text)], check_syntax=check_syntax)
+    return save(ctx, [Edit(place, document, text)], check_syntax=check_syntax)
 
 
 def _indent_of(line: str) -> str:
@@ -120,30 +120,30 @@ def _indented(name: str, code: str, indent: str) -> str:
 
 
 @tool("DO", if_empty=_SAME)
-def apply_patch(job: Job, patch: Text, check_syntax: bool = True) -> str:
+def apply_patch(ctx: ToolContext, patch: Text, check_syntax: bool = True) -> str:
     """Apply a unified diff to one or more files: all of it, or none."""
     edits: dict[Path, Edit] = {}
     for file in parse_patch(patch):
-        place = job.paths.for_writing(file.path)
+        place = ctx.paths.for_writing(file.path)
         if file.creates and os.path.exists(place):
             raise HearthError(f"The patch creates {file.path}, which exists. Patch the file that is there.")
         if place not in edits:
-            old = None if file.creates else open_for_edit(job, file.path)[1]
+            old = None if file.creates else open_for_edit(ctx, file.path)[1]
             edits[place] = Edit(place, old, old.text if old else "")
         text = patched(file.path, edits[place].new or "", file.hunks)
         if file.deletes and text.strip():
             raise HearthError(f"The patch deletes {file.path}, which has lines that the patch lacks. Read it.")
         edits[place] = edits[place]._replace(new=None if file.deletes else text)
-    return save(job, list(edits.values()), check_syntax=check_syntax)
+    return save(ctx, list(edits.values()), check_syntax=check_syntax)
 
 
 @tool("DO")
-def move(job: Job, source: Text, destination: Text) -> str:
+def move(ctx: ToolContext, source: Text, destination: Text) -> str:
     """Move or rename a file or folder. It never replaces one."""
-    paths = job.paths
+    paths = ctx.paths
     origin, target = paths.for_writing(source, follow=False), paths.for_writing(destination, follow=False)
     if not os.path.lexists(origin):
-        raise job.not_found(origin)
+        raise ctx.not_found(origin)
     if target.is_dir() or destination.endswith("/"):
         target = paths.for_writing(f"{destination}/{origin.name}", follow=False)
     names = [paths.name(origin), paths.name(target)]
@@ -151,29 +151,29 @@ def move(job: Job, source: Text, destination: Text) -> str:
         raise HearthError(f"{names[0]} cannot be moved into itself. Name another destination.")
     subjects = [Subject("path", name) for name in names]
     if origin.is_dir() and not origin.is_symlink():
-        for entry in survey(paths, job.check, names[0]):
+        for entry in survey(paths, ctx.check, names[0]):
             renamed = names[1] + entry.name.removeprefix(names[0])
             subjects += [Subject("path", entry.name), Subject("path", renamed)]
             if entry.kind == "secret" and not paths.is_secret(renamed):
                 paths.for_writing(entry.name)  # a move must not bring it out from under its rule
-    job.permit(Wish("Move this?", " -> ".join(names), subjects, "move within this workspace"))
-    with job.recording([origin, target]):
+    ctx.permit(Wish("Move this?", " -> ".join(names), subjects, "move within this workspace"))
+    with ctx.recording([origin, target]):
         if os.path.lexists(target) or any(real(path.parent) != path.parent for path in (origin, target)):
             raise HearthError(f"{names[1]} exists already. Name another destination.")
         target.parent.mkdir(parents=True, exist_ok=True)
         origin.rename(target)
-    job.ledger.forget_read(names[1])
+    ctx.store.forget_read(names[1])
     return f"Moved {names[0]} to {names[1]}."
 
 
 @tool("DO", if_empty="The folder exists already.")
-def make_folder(job: Job, path: Text) -> str:
+def make_folder(ctx: ToolContext, path: Text) -> str:
     """Create a folder, and those above it."""
-    place = job.paths.for_writing(path)
+    place = ctx.paths.for_writing(path)
     if place.is_dir():
         return ""
-    name = job.paths.name(place)
-    job.permit(Wish("Create this folder?", name, [Subject("path", f"{name}/")], "make_folder in this workspace"))
-    with job.recording([place]):
-        job.paths.for_writing(path).mkdir(parents=True)
+    name = ctx.paths.name(place)
+    ctx.permit(Wish("Create this folder?", name, [Subject("path", f"{name}/")], "make_folder in this workspace"))
+    with ctx.recording([place]):
+        ctx.paths.for_writing(path).mkdir(parents=True)
     return f"Created {name}/."

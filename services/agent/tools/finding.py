@@ -13,11 +13,11 @@ import regex
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.textfile import decode_text
 from hearth.services.agent.safety.rules import path_matches
-from hearth.services.agent.safety.shell_words import expand_braces
+from hearth.services.agent.safety.permissions.shell_words import expand_braces
 from hearth.services.agent.safety.survey import CACHES, Entry, entry_at
 from hearth.services.agent.tools.document import MAX_FILE_BYTES
-from hearth.services.agent.tools.job import Job
-from hearth.services.agent.tools.tool import Count, Text, tool
+from hearth.services.agent.tools.tool_context import ToolContext
+from hearth.services.agent.context.tool import Count, Text, tool
 from hearth.services.lib.redact import redact
 
 MAX_RESULTS = 500
@@ -40,14 +40,14 @@ def _is_ignored(path: Path, is_folder: bool, ignores: Ignores) -> bool:
     return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
-def walk(job: Job, top: Path, depth: int = 100) -> Iterator[Entry]:
+def walk(ctx: ToolContext, top: Path, depth: int = 100) -> Iterator[Entry]:
     """In the order of a listing. A file as `top` gives itself."""
-    paths, deadline = job.paths, time.monotonic() + _SECONDS
+    paths, deadline = ctx.paths, time.monotonic() + _SECONDS
 
     def below(folder: Path, ignores: Ignores, level: int) -> Iterator[Entry]:
         ignores = ignores + _ignores_of(folder)
         for name in sorted(os.listdir(folder)) if os.access(folder, os.R_OK) else ():
-            job.check()
+            ctx.check()
             if time.monotonic() > deadline:
                 raise HearthError(f"Looking took over {_SECONDS} s. Name a smaller folder.", Code.DEADLINE)
             path = folder / name
@@ -70,10 +70,10 @@ def walk(job: Job, top: Path, depth: int = 100) -> Iterator[Entry]:
         yield entry
 
 
-def _listed(job: Job, lines: Iterable[str]) -> str:
+def _listed(ctx: ToolContext, lines: Iterable[str]) -> str:
     found = list(itertools.islice(lines, MAX_RESULTS + 1))
     if len(found) > MAX_RESULTS:
-        job.more = f"Only the first {MAX_RESULTS} are shown. Narrow the path or the pattern."
+        ctx.more = f"Only the first {MAX_RESULTS} are shown. Narrow the path or the pattern."
     return "\n".join(found[:MAX_RESULTS])
 
 
@@ -82,44 +82,44 @@ def _slash(entry: Entry) -> str:
 
 
 @tool("LOOK", core=True, if_empty="The folder is empty.")
-def tree(job: Job, path: Text = ".", depth: Count = 2) -> str:
+def tree(ctx: ToolContext, path: Text = ".", depth: Count = 2) -> str:
     """List a folder's files and folders."""
-    top = job.readable(path)
+    top = ctx.readable(path)
 
     def line(entry: Entry) -> str:
-        parts = (job.paths.workspace / entry.name).relative_to(top).parts or (top.name,)
+        parts = (ctx.paths.workspace / entry.name).relative_to(top).parts or (top.name,)
         return "  " * (len(parts) - 1) + parts[-1] + _slash(entry)
 
-    return _listed(job, map(line, walk(job, top, depth)))
+    return _listed(ctx, map(line, walk(ctx, top, depth)))
 
 
 @tool("LOOK")
-def find_files(job: Job, name: Text, path: Text = ".") -> str:
+def find_files(ctx: ToolContext, name: Text, path: Text = ".") -> str:
     """Find files and folders by a part of their name, in any case. Gives each file's size."""
     pattern = name.lower() if "*" in name or "?" in name else f"*{name.lower().replace('[', '[[]')}*"
     found = (
         f"{entry.name}{_slash(entry)}" + (f"\t{entry.status.st_size} bytes" if entry.kind == "file" else "")
-        for entry in walk(job, job.readable(path))
+        for entry in walk(ctx, ctx.readable(path))
         if fnmatch.fnmatchcase((entry.name if "/" in name else os.path.basename(entry.name)).lower(), pattern)
     )
-    return _listed(job, found)
+    return _listed(ctx, found)
 
 
 @tool("LOOK")
-def glob(job: Job, pattern: Text, path: Text = ".") -> str:
+def glob(ctx: ToolContext, pattern: Text, path: Text = ".") -> str:
     """List the files that match a pattern, such as src/**/*.py."""
-    top = job.readable(path)
+    top = ctx.readable(path)
     return _listed(
-        job, (entry.name for entry in walk(job, top) if not _slash(entry) and _fits(job, entry, top, pattern))
+        ctx, (entry.name for entry in walk(ctx, top) if not _slash(entry) and _fits(ctx, entry, top, pattern))
     )
 
 
-def _fits(job: Job, entry: Entry, top: Path, pattern: str) -> bool:
-    name = os.path.relpath(job.paths.workspace / entry.name, top)
+def _fits(ctx: ToolContext, entry: Entry, top: Path, pattern: str) -> bool:
+    name = os.path.relpath(ctx.paths.workspace / entry.name, top)
     return any(path_matches(one, name) for one in expand_braces(pattern.removeprefix("./")))
 
 
-def matching_lines(job: Job, top: Path, pattern: str, files: str = "", most: int = MAX_RESULTS + 1) -> Iterator[str]:
+def matching_lines(ctx: ToolContext, top: Path, pattern: str, files: str = "", most: int = MAX_RESULTS + 1) -> Iterator[str]:
     try:
         # The library writes out counted repeats, so nested ones could fill the memory.
         repeats = 1
@@ -130,17 +130,17 @@ def matching_lines(job: Job, top: Path, pattern: str, files: str = "", most: int
         compiled = regex.compile(pattern, regex.MULTILINE)
     except (regex.error, ValueError, RecursionError) as error:
         raise UsageError(f"The pattern is not a usable regular expression: {error}. Or pass literal: true.") from None
-    for entry in walk(job, top):
-        path = job.paths.workspace / entry.name
+    for entry in walk(ctx, top):
+        path = ctx.paths.workspace / entry.name
         if entry.kind != "file" or entry.status.st_size > MAX_FILE_BYTES or not os.access(path, os.R_OK):
             continue
-        text = decode_text(path.read_bytes()) if not files or path == top or _fits(job, entry, top, files) else None
+        text = decode_text(path.read_bytes()) if not files or path == top or _fits(ctx, entry, top, files) else None
         try:
             if not text or not compiled.search(text, timeout=2, concurrent=True):
                 continue
             # Searched again after redaction, or matches could spell out a secret a letter at a time.
             for number, line in enumerate(redact(text).split("\n"), 1):
-                job.check()
+                ctx.check()
                 if match := compiled.search(line, timeout=2, concurrent=True):
                     yield f"{entry.name}:{number}: {line[max(0, match.end() - _LONGEST_LINE) :][:_LONGEST_LINE]}"
                     if (most := most - 1) == 0:
@@ -151,8 +151,8 @@ def matching_lines(job: Job, top: Path, pattern: str, files: str = "", most: int
 
 @tool("LOOK", core=True)
 def grep(
-    job: Job, pattern: Text, path: Text = ".", glob: str = "", ignore_case: bool = False, literal: bool = False
+    ctx: ToolContext, pattern: Text, path: Text = ".", glob: str = "", ignore_case: bool = False, literal: bool = False
 ) -> str:
     """Find the lines that match a regular expression."""
     expression = "(?i)" * ignore_case + (regex.escape(pattern) if literal else pattern)
-    return _listed(job, matching_lines(job, job.readable(path), expression, glob))
+    return _listed(ctx, matching_lines(ctx, ctx.readable(path), expression, glob))

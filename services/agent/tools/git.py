@@ -5,26 +5,26 @@ from collections.abc import Sequence
 
 from hearth.configs.errors import UsageError
 from hearth.services.agent.safety.rules import Subject
-from hearth.services.agent.sandbox.runner import Command
-from hearth.services.agent.tools.job import Job
+from hearth.services.agent.safety.sandbox.runner import Command
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.running import execute, folder_in_workspace, runner_for
-from hearth.services.agent.tools.tool import Count, Text, tool
+from hearth.services.agent.context.tool import Count, Text, tool
 
 _OPTIONS = ("--no-optional-locks", "-c", "core.quotepath=off", "-c", "color.ui=never", "-c", "core.fsmonitor=false")
 
 
 def _git(
-    job: Job, folder: str, words: Sequence[str], *, changes: bool = False, message: str = "", no_secrets: bool = False
+    ctx: ToolContext, folder: str, words: Sequence[str], *, changes: bool = False, message: str = "", no_secrets: bool = False
 ) -> str:
     if any("\0" in word or len(word) > 4096 for word in words):
         raise UsageError("A name or path is too long, or holds a NUL. Check it.")
-    place, runner = folder_in_workspace(job, folder), runner_for(job)
-    secrets = [job.paths.workspace / name for name in runner.secrets] if no_secrets else []
+    place, runner = folder_in_workspace(ctx, folder), runner_for(ctx)
+    secrets = [ctx.paths.workspace / name for name in runner.secrets] if no_secrets else []
     left_out = [f":(exclude,literal){path.relative_to(place)}" for path in secrets if path.is_relative_to(place)]
-    seconds = job.settings.tools.timeout_seconds
+    seconds = ctx.settings.tools.timeout_seconds
     command = Command(["git", *_OPTIONS, *words, *left_out], place, seconds, message.encode(), read_only=not changes)
     line = shlex.join(["git", *words])
-    return execute(job, runner, command, f"{line}\n{message}".strip(), [Subject("command", line)], line)
+    return execute(ctx, runner, command, f"{line}\n{message}".strip(), [Subject("command", line)], line)
 
 
 def _name(word: str) -> list[str]:
@@ -33,53 +33,53 @@ def _name(word: str) -> list[str]:
     return [word] if word else []
 
 
-def changes_of(job: Job, ref: str, staged: bool, path: str, folder: str, *options: str) -> str:
+def changes_of(ctx: ToolContext, ref: str, staged: bool, path: str, folder: str, *options: str) -> str:
     if ":" in ref:
         raise UsageError("Give the file as `path`, and only a commit or a range as `ref`.")
     words = ["diff", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/", "--relative", *options]
-    return _git(job, folder, [*words, *["--cached"] * staged, *_name(ref), "--", path or "."], no_secrets=True)
+    return _git(ctx, folder, [*words, *["--cached"] * staged, *_name(ref), "--", path or "."], no_secrets=True)
 
 
 @tool("LOOK")
-def git_status(job: Job, folder: Text = ".") -> str:
+def git_status(ctx: ToolContext, folder: Text = ".") -> str:
     """Show the branch, and the files that are changed, staged or new."""
-    return _git(job, folder, ["status", "--short", "--branch"])
+    return _git(ctx, folder, ["status", "--short", "--branch"])
 
 
 @tool("LOOK", if_empty="Nothing differs. Staged changes need staged: true.", if_long="Use summarize_diff, or a path.")
-def git_diff(job: Job, ref: str = "", staged: bool = False, path: str = "", folder: Text = ".") -> str:
+def git_diff(ctx: ToolContext, ref: str = "", staged: bool = False, path: str = "", folder: Text = ".") -> str:
     """Show the unstaged changes, the staged ones, or those since a commit."""
-    return changes_of(job, ref, staged, path, folder)
+    return changes_of(ctx, ref, staged, path, folder)
 
 
 @tool("LOOK", if_empty="No commit touches that.")
-def git_log(job: Job, count: Count = 10, ref: str = "", path: str = "", folder: Text = ".") -> str:
+def git_log(ctx: ToolContext, count: Count = 10, ref: str = "", path: str = "", folder: Text = ".") -> str:
     """List the latest commits."""
     words = ["log", f"-{count}", "--date=short", "--format=%h %ad %an: %s", *_name(ref)]
-    return _git(job, folder, [*words, "--", *[path] * bool(path)])
+    return _git(ctx, folder, [*words, "--", *[path] * bool(path)])
 
 
 @tool("DO")
-def git_init(job: Job, folder: Text = ".") -> str:
+def git_init(ctx: ToolContext, folder: Text = ".") -> str:
     """Make a folder a git repository."""
-    return _git(job, folder, ["init"], changes=True)
+    return _git(ctx, folder, ["init"], changes=True)
 
 
-@tool("DO", if_empty="There was nothing new to stage.")
-def git_add(job: Job, paths: tuple[Text, ...] = (".",), folder: Text = ".") -> str:
-    """Stage files for a commit."""
-    return _git(job, folder, ["add", "--verbose", "--", *paths], changes=True)
+@tool("DO", if_empty="There was nothing new to turn.")
+def git_add(ctx: ToolContext, paths: tuple[Text, ...] = (".",), folder: Text = ".") -> str:
+    """TurnContext files for a commit."""
+    return _git(ctx, folder, ["add", "--verbose", "--", *paths], changes=True)
 
 
 @tool("DO")
-def git_commit(job: Job, message: Text, all: bool = False, folder: Text = ".") -> str:
+def git_commit(ctx: ToolContext, message: Text, all: bool = False, folder: Text = ".") -> str:
     """Commit what is staged, or with `all` every change to a tracked file."""
-    return _git(job, folder, ["commit", *["--all"] * all, "--file=-"], changes=True, message=message)
+    return _git(ctx, folder, ["commit", *["--all"] * all, "--file=-"], changes=True, message=message)
 
 
 @tool("DO", if_empty="There is no branch before the first commit.")
-def git_branch(job: Job, name: str = "", create: bool = False, folder: Text = ".") -> str:
+def git_branch(ctx: ToolContext, name: str = "", create: bool = False, folder: Text = ".") -> str:
     """List the branches, switch to one, or create one and switch to it."""
     if not name:
-        return _git(job, folder, ["branch", "--list", "--verbose"])
-    return _git(job, folder, ["switch", *["--create"] * create, *_name(name)], changes=True)
+        return _git(ctx, folder, ["branch", "--list", "--verbose"])
+    return _git(ctx, folder, ["switch", *["--create"] * create, *_name(name)], changes=True)

@@ -16,8 +16,8 @@ from hearth.configs.errors import HearthError, UsageError
 from hearth.services.agent.safety.audit import digest
 from hearth.services.agent.tools.document import lines_of, load
 from hearth.services.agent.tools.finding import walk
-from hearth.services.agent.tools.job import Job
-from hearth.services.agent.tools.tool import tool
+from hearth.services.agent.tools.tool_context import ToolContext
+from hearth.services.agent.context.tool import tool
 from hearth.services.lib.models.catalog import installed_chat_models, size_text
 from hearth.services.lib.syntax.languages import language_of
 
@@ -36,8 +36,8 @@ _TEST_COMMANDS = {
 }
 
 
-def _directory(job: Job, target: str) -> Facts:
-    files = [entry for entry in walk(job, job.readable(target or ".")) if entry.kind == "file"]
+def _directory(ctx: ToolContext, target: str) -> Facts:
+    files = [entry for entry in walk(ctx, ctx.readable(target or ".")) if entry.kind == "file"]
     kinds = Counter(language_of(entry.name, "").name for entry in files)
     largest = sorted(files, key=lambda entry: -entry.status.st_size)[:5]
     return {
@@ -48,21 +48,21 @@ def _directory(job: Job, target: str) -> Facts:
     }
 
 
-def _project(job: Job, _target: str) -> Facts:
-    root = job.paths.workspace
+def _project(ctx: ToolContext, _target: str) -> Facts:
+    root = ctx.paths.workspace
     manifests = [name for name in _TEST_COMMANDS if (root / name).is_file()]
     return {
         "workspace": root,
         "git": "yes" if (root / ".git").exists() else "no",
         "manifests": ", ".join(manifests),
         "usual test command": ", ".join(dict.fromkeys(_TEST_COMMANDS[name] for name in manifests)),
-    } | _directory(job, ".")
+    } | _directory(ctx, ".")
 
 
-def _file(job: Job, target: str) -> Facts:
+def _file(ctx: ToolContext, target: str) -> Facts:
     if not target:
         raise UsageError("Name the file as `target`.")
-    path = job.readable(target)
+    path = ctx.readable(target)
     status = path.stat()
     facts: Facts = {
         "bytes": status.st_size,
@@ -77,7 +77,7 @@ def _file(job: Job, target: str) -> Facts:
     return facts | about | {"lines": len(lines_of(document.text)), "sha256": digest(document.data)}
 
 
-def _hardware(_job: Job, _target: str) -> Facts:
+def _hardware(_ctx: ToolContext, _target: str) -> Facts:
     memory = hardware.memory()
     return {
         "system": f"{platform.system()} {platform.machine()}",
@@ -88,12 +88,12 @@ def _hardware(_job: Job, _target: str) -> Facts:
     }
 
 
-def _models(job: Job, _target: str) -> Facts:
-    installed = ", ".join(installed_chat_models(Path(job.context.models)))
-    return {"chosen": job.settings.model, "installed": installed, "embedding": job.settings.embedding.model}
+def _models(ctx: ToolContext, _target: str) -> Facts:
+    installed = ", ".join(installed_chat_models(Path(ctx.context.models)))
+    return {"chosen": ctx.settings.model, "installed": installed, "embedding": ctx.settings.embedding.model}
 
 
-def _process(_job: Job, target: str) -> Facts:
+def _process(_ctx: ToolContext, target: str) -> Facts:
     """Without their arguments, which may hold secrets."""
     import psutil
 
@@ -109,23 +109,23 @@ def _process(_job: Job, target: str) -> Facts:
     return {str(p["pid"]): f"{p['name']}, {p['status']}, {p['memory_info'].rss >> 20} MB" for p in found[:20]}
 
 
-def _config(job: Job, target: str) -> Facts:
-    values = keys.flatten(msgspec.to_builtins(job.settings))
+def _config(ctx: ToolContext, target: str) -> Facts:
+    values = keys.flatten(msgspec.to_builtins(ctx.settings))
     return {key: msgspec.json.encode(value).decode() for key, value in values if key.startswith(target)}
 
 
-_TOPICS: dict[str, Callable[[Job, str], Facts]] = {
+_TOPICS: dict[str, Callable[[ToolContext, str], Facts]] = {
     function.__name__[1:]: function for function in (_project, _hardware, _models, _file, _directory, _process, _config)
 }
 
 
 @tool("LOOK")
 def inspect(
-    job: Job,
+    ctx: ToolContext,
     topic: Literal["project", "hardware", "models", "file", "directory", "process", "config"],
     target: str = "",
 ) -> str:
     """Give facts on a topic. `target` is a path, a process's name or id, or the start of a setting's key."""
     return "\n".join(
-        f"{name}: {'none' if value == '' else value}" for name, value in _TOPICS[topic](job, target).items()
+        f"{name}: {'none' if value == '' else value}" for name, value in _TOPICS[topic](ctx, target).items()
     )

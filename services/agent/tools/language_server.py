@@ -11,14 +11,14 @@ from msgspec import Meta
 
 from hearth.bus.contract import Context
 from hearth.configs.errors import Code, HearthError, UsageError
-from hearth.services.agent.language_servers.choice import commands_for, language_id
-from hearth.services.agent.language_servers.pool import borrowed
-from hearth.services.agent.language_servers.server import characters_in, path_of, units_in
+from hearth.services.agent.tools.lsp.choice import commands_for, language_id
+from hearth.services.agent.tools.lsp.pool import borrowed
+from hearth.services.agent.tools.lsp.server import characters_in, path_of, units_in
 from hearth.services.agent.safety.paths import real
 from hearth.services.agent.tools.document import load
-from hearth.services.agent.tools.job import Job
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.syntax import parse
-from hearth.services.agent.tools.tool import Text, tool
+from hearth.services.agent.context.tool import Text, tool
 
 Place = Annotated[int, Meta(ge=0, le=10_000_000)]  # from 1; 0 leaves it open
 _MOST_TRIES = 8
@@ -41,9 +41,9 @@ def _understood() -> Iterator[None]:
         raise HearthError("The language server's reply does not follow the protocol. Try another server.") from None
 
 
-def _opened(job: Job, written: str) -> tuple[Path, str, str]:
-    path = job.readable(written)
-    name = job.paths.name(path)
+def _opened(ctx: ToolContext, written: str) -> tuple[Path, str, str]:
+    path = ctx.readable(written)
+    name = ctx.paths.name(path)
     return path, name, load(path, name).text.encode(errors="replace").decode()
 
 
@@ -81,11 +81,11 @@ def _in_code(name: str, text: str, places: list[tuple[int, int]]) -> list[tuple[
     return kept
 
 
-def _ask(job: Job, method: str, written: str, symbol: str, line: int, column: int, **more: Any) -> Any:
-    path, name, text = _opened(job, written)
+def _ask(ctx: ToolContext, method: str, written: str, symbol: str, line: int, column: int, **more: Any) -> Any:
+    path, name, text = _opened(ctx, written)
     positions, offered = _positions(name, text, symbol, line, column), False
-    for command in commands_for(name, text, job.settings):
-        with borrowed(job, command) as (server, patience):
+    for command in commands_for(name, text, ctx.settings):
+        with borrowed(ctx, command) as (server, patience):
             if server.can(method):
                 offered = True
                 with server.showing(path, language_id(name, text), text) as document:
@@ -100,22 +100,22 @@ def _ask(job: Job, method: str, written: str, symbol: str, line: int, column: in
     raise HearthError(f"No language server for {name} offers {method}. Use graph or grep.", Code.UNAVAILABLE)
 
 
-def _places(job: Job, result: Any) -> str:
+def _places(ctx: ToolContext, result: Any) -> str:
     """Each with its line of code, unless the file lies outside the workspace, where reading is asked about."""
     found = set()
     for place in result if isinstance(result, list) else [result] if result else []:
         uri, span = place.get("targetUri") or place["uri"], place.get("targetSelectionRange") or place["range"]
         path = path_of(uri)
-        if not (path and job.paths.private(real(path))):
-            found.add((job.paths.name(real(path)) if path else uri, int(span["start"]["line"])))
+        if not (path and ctx.paths.private(real(path))):
+            found.add((ctx.paths.name(real(path)) if path else uri, int(span["start"]["line"])))
     if len(found) > _MOST_RESULTS:
-        job.more = f"Only {_MOST_RESULTS} of {len(found):,} places are shown."
+        ctx.more = f"Only {_MOST_RESULTS} of {len(found):,} places are shown."
     shown = []
     for name, places in itertools.groupby(sorted(found)[:_MOST_RESULTS], key=lambda place: place[0]):
         lines: list[str] = []
         if not name.startswith("/"):
             with contextlib.suppress(OSError, HearthError):
-                lines = load(job.paths.workspace / name, name).text.split("\n")
+                lines = load(ctx.paths.workspace / name, name).text.split("\n")
         for _, number in places:
             shown.append(f"{name}:{number + 1} {''.join(lines[number : number + 1]).strip()[:_PREVIEW_CHARACTERS]}")
     return "\n".join(line.rstrip() for line in shown)
@@ -128,37 +128,37 @@ def _text_of(contents: Any) -> str:
 
 
 @tool("LOOK", missing=_missing, if_empty=_NOTHING)
-def lsp_definition(job: Job, path: Text, symbol: str = "", line: Place = 0, column: Place = 0) -> str:
+def lsp_definition(ctx: ToolContext, path: Text, symbol: str = "", line: Place = 0, column: Place = 0) -> str:
     """Ask the language server where a symbol that a file uses is defined, in the project or in a library."""
     with _understood():
-        return _places(job, _ask(job, "definition", path, symbol, line, column))
+        return _places(ctx, _ask(ctx, "definition", path, symbol, line, column))
 
 
 @tool("LOOK", missing=_missing, if_empty=_NOTHING)
-def lsp_references(job: Job, path: Text, symbol: str = "", line: Place = 0, column: Place = 0) -> str:
+def lsp_references(ctx: ToolContext, path: Text, symbol: str = "", line: Place = 0, column: Place = 0) -> str:
     """Ask the language server for every reference to a symbol that is in a file."""
     with _understood():
-        return _places(job, _ask(job, "references", path, symbol, line, column, context={"includeDeclaration": True}))
+        return _places(ctx, _ask(ctx, "references", path, symbol, line, column, context={"includeDeclaration": True}))
 
 
 @tool("LOOK", missing=_missing, if_empty=_NOTHING)
-def lsp_hover(job: Job, path: Text, symbol: str = "", line: Place = 0, column: Place = 0) -> str:
+def lsp_hover(ctx: ToolContext, path: Text, symbol: str = "", line: Place = 0, column: Place = 0) -> str:
     """Ask the language server for the type, signature and documentation of a symbol that is in a file."""
     with _understood():
-        result = _ask(job, "hover", path, symbol, line, column)
+        result = _ask(ctx, "hover", path, symbol, line, column)
         return _text_of(result["contents"]) if result else ""
 
 
 @tool("LOOK", missing=_missing, if_empty="That is no proof that the file is right. Run its tests or its compiler.")
-def lsp_diagnostics(job: Job, path: Text) -> str:
+def lsp_diagnostics(ctx: ToolContext, path: Text) -> str:
     """Ask the language servers for a file's errors and warnings, such as type errors."""
-    place, name, text = _opened(job, path)
+    place, name, text = _opened(ctx, path)
     lines, found, heard = text.split("\n"), set(), False
-    for command in commands_for(name, text, job.settings):
-        with _understood(), borrowed(job, command) as (server, patience):
+    for command in commands_for(name, text, ctx.settings):
+        with _understood(), borrowed(ctx, command) as (server, patience):
             problems = server.diagnostics(place, language_id(name, text), text, patience)
             heard |= problems is not None
-            job.notices += [f"{server.name} said nothing about {name}."] * (problems is None)
+            ctx.notices += [f"{server.name} said nothing about {name}."] * (problems is None)
             for problem in problems or ():
                 number, units = problem["range"]["start"]["line"], problem["range"]["start"]["character"]
                 at = units if server.counts_characters else characters_in("".join(lines[number : number + 1]), units)
@@ -166,6 +166,6 @@ def lsp_diagnostics(job: Job, path: Text) -> str:
                 message = f"{' '.join(_text_of(problem['message']).split())} [{origin}]"
                 found.add((problem.get("severity") or 1, number + 1, at + 1, message))
     if len(found) > _MOST_RESULTS:
-        job.more = f"Only the worst {_MOST_RESULTS} of {len(found):,} problems are shown."
+        ctx.more = f"Only the worst {_MOST_RESULTS} of {len(found):,} problems are shown."
     shown = [f"{name}:{n}:{c} {_SEVERITIES.get(s, 'note')}: {text}" for s, n, c, text in sorted(found)[:_MOST_RESULTS]]
     return "\n".join(shown) or f"No problems were found in {name}." * heard

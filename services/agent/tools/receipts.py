@@ -4,9 +4,9 @@ import re
 
 from hearth.bus.messages.tools import Receipt, ResultClass
 from hearth.configs.errors import Code, HearthError
-from hearth.services.agent.safety.journal import printable
-from hearth.services.agent.tools.job import Job
-from hearth.services.agent.tools.tool import Tool
+from hearth.services.agent.safety.undo.journal import printable
+from hearth.services.agent.tools.tool_context import ToolContext
+from hearth.services.agent.context.tool import Tool
 from hearth.services.lib.redact import redact
 
 _BY_CODE: dict[str, str] = {
@@ -29,8 +29,8 @@ _BY_OUTPUT = (
 )
 
 
-def receipt_of(job: Job, tool: Tool | None, output: str, error: HearthError | None, seconds: float) -> Receipt:
-    limit = job.settings.tools.output_characters
+def receipt_of(ctx: ToolContext, tool: Tool | None, output: str, error: HearthError | None, seconds: float) -> Receipt:
+    limit = ctx.settings.tools.output_characters
     output = redact(printable(output))
     is_long = len(output) > limit
     if is_long:  # the end of a command's output is where it says what went wrong
@@ -43,13 +43,13 @@ def receipt_of(job: Job, tool: Tool | None, output: str, error: HearthError | No
         hint = _BY_CODE.get(error.code if error else "") or next(
             by_output, "Do what the error says, not the same call."
         )
-    elif is_long or job.more:
-        result, hint = "long", job.more or tool.if_long
-    elif not output.strip() and not job.changes:
+    elif is_long or ctx.more:
+        result, hint = "long", ctx.more or tool.if_long
+    elif not output.strip() and not ctx.changes:
         result, hint = "empty", tool.if_empty
     return Receipt(
-        id=job.id,
-        tool=job.tool,
+        id=ctx.id,
+        tool=ctx.tool,
         trunk=tool.trunk if tool else None,
         ok=error is None,
         result=result,
@@ -57,9 +57,9 @@ def receipt_of(job: Job, tool: Tool | None, output: str, error: HearthError | No
         error=redact(printable(str(error)))[:limit] if error else "",
         code=error.code if error else "",
         hint=hint,
-        changes=job.changes,
-        exit_status=job.exit_status,
-        sandbox=job.sandbox,
-        notices=[printable(notice) for notice in job.notices],
+        changes=ctx.changes,
+        exit_status=ctx.exit_status,
+        sandbox=ctx.sandbox,
+        notices=[printable(notice) for notice in ctx.notices],
         seconds=round(seconds, 3),
     )

@@ -8,14 +8,14 @@ from tree_sitter import Node as Token
 
 from hearth.bus.messages.retriever import Node, QueryGraph
 from hearth.configs.errors import HearthError, UsageError
-from hearth.services.agent.safety.journal import printable
+from hearth.services.agent.safety.undo.journal import printable
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.code import refresh_index
 from hearth.services.agent.tools.document import lines_of, load
 from hearth.services.agent.tools.finding import matching_lines
-from hearth.services.agent.tools.job import Job
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.saving import Edit, open_for_edit, save
-from hearth.services.agent.tools.tool import Text, tool
+from hearth.services.agent.context.tool import Text, tool
 from hearth.services.lib.syntax.grammar import text as text_of
 from hearth.services.lib.syntax.outline import TYPE_KINDS
 
@@ -24,12 +24,12 @@ _MOST_LEFT = 30
 
 
 @tool("DO")
-def rename_symbol(job: Job, symbol: Text, new_name: Text) -> str:
+def rename_symbol(ctx: ToolContext, symbol: Text, new_name: Text) -> str:
     """Rename a function, method or class, with its calls and imports in every file."""
     if not re.fullmatch(r"(?!\d)[\w$]{1,200}", new_name):
         raise UsageError(f"'{new_name[:200]}' is not a name. Give the new name alone, without dots.")
-    refresh_index(job)
-    found = job.request(QueryGraph("blast", symbol, 1))
+    refresh_index(ctx)
+    found = ctx.request(QueryGraph("blast", symbol, 1))
     if not found.target:
         choices = ", ".join([f"{node.path}:{node.start}" for node in found.candidates] or found.suggestions)
         state = "is ambiguous" if found.candidates else "is not defined here"
@@ -38,27 +38,27 @@ def rename_symbol(job: Job, symbol: Text, new_name: Text) -> str:
     if target.kind == "module":
         raise HearthError(f"{target.symbol} is a module. Use move, then edit its imports.")
     sibling = target.symbol.removesuffix(name) + new_name
-    if any(node.symbol == sibling for node in job.request(QueryGraph("find", sibling)).hits):
+    if any(node.symbol == sibling for node in ctx.request(QueryGraph("find", sibling)).hits):
         raise HearthError(f"{sibling} exists already. Choose another name.")
     users: defaultdict[str, list[Node]] = defaultdict(list, {target.path: []})
-    for node in job.request(QueryGraph("callers", symbol)).hits + found.hits:
+    for node in ctx.request(QueryGraph("callers", symbol)).hits + found.hits:
         if node.certain and node.via == target.symbol:
             users[node.path].append(node)
-    neighbours = {node.path for node in job.request(QueryGraph("imports", target.path, 1)).hits}
-    namesakes = [node for node in job.request(QueryGraph("find", name)).hits if node.symbol != target.symbol]
+    neighbours = {node.path for node in ctx.request(QueryGraph("imports", target.path, 1)).hits}
+    namesakes = [node for node in ctx.request(QueryGraph("find", name)).hits if node.symbol != target.symbol]
     edits = []
     for path in sorted(neighbours.union(users)):
-        document = load(job.paths.workspace / path, path)
+        document = load(ctx.paths.workspace / path, path)
         chooser = _Chooser(path, document.text, name, target, namesakes)
         if tokens := chooser.meant(users.get(path, [])):
             if not chooser.is_member and any(not _receiver(t) for t in _tokens(path, document.text, new_name)):
                 raise HearthError(f"{path} already uses the name {new_name}. Choose another.")
-            place = open_for_edit(job, path)[0]
+            place = open_for_edit(ctx, path)[0]
             edits.append(Edit(place, document, _replaced(document.text, tokens, name, new_name)))
-    if not any(job.paths.name(edit.path) == target.path for edit in edits):
+    if not any(ctx.paths.name(edit.path) == target.path for edit in edits):
         raise HearthError(f"{target.path} is not as the index has it. Run `hearth index`, and try again.")
-    diff = save(job, edits)
-    left = list(matching_lines(job, job.paths.workspace, rf"\b{re.escape(name)}\b", most=_MOST_LEFT))
+    diff = save(ctx, edits)
+    left = list(matching_lines(ctx, ctx.paths.workspace, rf"\b{re.escape(name)}\b", most=_MOST_LEFT))
     return diff + ("\nStill says the old name, and may mean this symbol:\n" + "\n".join(left) if left else "")
 
 

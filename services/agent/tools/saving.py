@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from hearth.configs.errors import HearthError
 from hearth.configs.textfile import write_atomically
-from hearth.services.agent.safety.approvals import Wish
+from hearth.services.agent.safety.permissions.approvals import Wish
 from hearth.services.agent.safety.audit import digest
-from hearth.services.agent.safety.journal import printable
+from hearth.services.agent.safety.undo.journal import printable
 from hearth.services.agent.safety.paths import real
 from hearth.services.agent.safety.rules import Subject
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import Document, lines_of, load, shared_ends
-from hearth.services.agent.tools.job import Job
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.lib.redact import MARK, redact
 
 _CONTEXT_LINES = 3
@@ -29,12 +29,12 @@ class Edit(NamedTuple):
     new: str | None  # None deletes it
 
 
-def open_for_edit(job: Job, written: str) -> tuple[Path, Document]:
-    path = job.paths.for_writing(written)
+def open_for_edit(ctx: ToolContext, written: str) -> tuple[Path, Document]:
+    path = ctx.paths.for_writing(written)
     if not os.path.exists(path):
-        raise job.not_found(path)
-    document = load(path, job.paths.name(path))
-    if job.ledger.hash_when_read(document.name) not in (None, digest(document.data)):
+        raise ctx.not_found(path)
+    document = load(path, ctx.paths.name(path))
+    if ctx.store.hash_when_read(document.name) not in (None, digest(document.data)):
         raise HearthError(f"{document.name} has changed since it was read. Read it again, then redo the edit.")
     if not path.stat().st_mode & stat.S_IWUSR:
         raise HearthError(f"{document.name} is read-only. Make it writable first.")
@@ -59,12 +59,12 @@ def diff_of(name: str, old: str, new: str) -> str:
     return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
 
 
-def save(job: Job, edits: Sequence[Edit], *, check_syntax: bool = True) -> str:
+def save(ctx: ToolContext, edits: Sequence[Edit], *, check_syntax: bool = True) -> str:
     """Returns the diff."""
     edits = [edit for edit in edits if not edit.old or edit.old.text != edit.new]
     if not edits:
         return ""
-    names, contents, diffs, shown = [job.paths.name(edit.path) for edit in edits], [], [], []
+    names, contents, diffs, shown = [ctx.paths.name(edit.path) for edit in edits], [], [], []
     for name, (_, old, new) in zip(names, edits, strict=True):
         before = old.text if old else ""
         if new and new.count(MARK) > before.count(MARK) and redact(before) != before:
@@ -78,9 +78,9 @@ def save(job: Job, edits: Sequence[Edit], *, check_syntax: bool = True) -> str:
         diffs.append(diff_of(name, before, new or ""))
         shown.append(diff_of(name, redact(before), redact(new or "")))
     subjects = [Subject("path", name) for name in names]
-    scope = f"{job.tool} on any file of this workspace"
-    job.permit(Wish("Make this change?", printable("".join(diffs)), subjects, scope, is_diff=True))
-    with job.recording([edit.path for edit in edits]):
+    scope = f"{ctx.tool} on any file of this workspace"
+    ctx.permit(Wish("Make this change?", printable("".join(diffs)), subjects, scope, is_diff=True))
+    with ctx.recording([edit.path for edit in edits]):
         for name, (path, old, _) in zip(names, edits, strict=True):
             now = path.read_bytes() if path.is_file() else None
             if real(path) != path or now != (old.data if old else None):
@@ -88,9 +88,9 @@ def save(job: Job, edits: Sequence[Edit], *, check_syntax: bool = True) -> str:
         _write_all(edits, contents)
     for name, data in zip(names, contents, strict=True):
         if data is None:
-            job.ledger.forget_read(name)
-        elif job.ledger.hash_when_read(name) or not edits[names.index(name)].old:
-            job.ledger.note_read(name, data)
+            ctx.store.forget_read(name)
+        elif ctx.store.hash_when_read(name) or not edits[names.index(name)].old:
+            ctx.store.note_read(name, data)
     return "".join(shown)
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hearth.configs.errors import HearthError
-from hearth.services.agent.safety.journal import printable
+from hearth.services.agent.safety.undo.journal import printable
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of, load
 from hearth.services.agent.tools.git import changes_of
-from hearth.services.agent.tools.job import Job
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.reading import open_document
-from hearth.services.agent.tools.tool import Text, tool
+from hearth.services.agent.context.tool import Text, tool
 from hearth.services.lib.redact import redact
 from hearth.services.lib.syntax.languages import language_of, outline_of
 from hearth.services.lib.syntax.outline import Symbol
@@ -22,9 +22,9 @@ _HUNK = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
 @tool("LOOK")
-def summarize_file(job: Job, path: Text) -> str:
+def summarize_file(ctx: ToolContext, path: Text) -> str:
     """Summarize a file: its purpose, and its main definitions or headings."""
-    document = open_document(job, path)
+    document = open_document(ctx, path)
     text, language = printable(redact(document.text)), language_of(document.name, document.text)
     outline = outline_of(document.name, language, text)
     items = [
@@ -54,11 +54,11 @@ def files_of(diff: str) -> Iterator[FileDiff]:
         yield FileDiff(path, next((s for mark, s in states.items() if mark in head), "changed"), marker[1:] + body)
 
 
-def _touched(job: Job, folder: str, file: FileDiff) -> list[Symbol]:
+def _touched(ctx: ToolContext, folder: str, file: FileDiff) -> list[Symbol]:
     """The innermost symbols that the hunks fall in, as the file is now."""
     try:
-        path = job.paths.for_reading(os.path.join(folder, file.path))
-        symbols = syntax.symbols_of(file.path, load(path, file.path).text) if job.paths.inside(path) else []
+        path = ctx.paths.for_reading(os.path.join(folder, file.path))
+        symbols = syntax.symbols_of(file.path, load(path, file.path).text) if ctx.paths.inside(path) else []
     except (HearthError, OSError):
         return []
     spans = [(int(start), int(start) + max(int(size or 1), 1) - 1) for start, size in _HUNK.findall(file.body)]
@@ -67,12 +67,12 @@ def _touched(job: Job, folder: str, file: FileDiff) -> list[Symbol]:
 
 
 @tool("LOOK", if_empty="Nothing differs. Staged changes need staged: true.")
-def summarize_diff(job: Job, ref: str = "", staged: bool = False, folder: Text = ".") -> str:
+def summarize_diff(ctx: ToolContext, ref: str = "", staged: bool = False, folder: Text = ".") -> str:
     """Summarize git changes: the lines added and removed in each file, and the symbols touched."""
     lines = []
-    for file in files_of(changes_of(job, ref, staged, "", folder, "--unified=0")):
+    for file in files_of(changes_of(ctx, ref, staged, "", folder, "--unified=0")):
         # For a range of commits the files on disk say nothing.
-        names = [symbol.qualified for symbol in _touched(job, folder, file)] if ".." not in ref else []
+        names = [symbol.qualified for symbol in _touched(ctx, folder, file)] if ".." not in ref else []
         added, removed = (file.body.count(f"\n{sign}") for sign in "+-")
         lines.append(f"{file.path}: {file.state}, +{added} -{removed}" + f" in {', '.join(names[:12])}" * bool(names))
     return "\n".join(lines)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from tree_sitter import Language, Node, Parser
 
 from hearth.configs.errors import HearthError, nearest
-from hearth.services.agent.safety.journal import printable
+from hearth.services.agent.safety.undo.journal import printable
 from hearth.services.lib.syntax.languages import grammar_of, language_of, outline_of, suffix_of
 from hearth.services.lib.syntax.outline import Symbol
 

@@ -12,12 +12,12 @@ from msgspec import Meta, Struct
 from hearth.bus.contract import Context
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.textfile import decode_text
-from hearth.services.agent.safety.approvals import Wish
+from hearth.services.agent.safety.permissions.approvals import Wish
 from hearth.services.agent.safety.paths import blocked
 from hearth.services.agent.safety.rules import Subject
-from hearth.services.agent.tools.job import Job
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.page_text import page_text
-from hearth.services.agent.tools.tool import Text, tool
+from hearth.services.agent.context.tool import Text, tool
 from hearth.services.agent.tools.web_client import MAX_BODY_BYTES, Reply, exchange, host_in
 from hearth.services.lib.redact import redact
 
@@ -30,16 +30,16 @@ _SKIES |= {56: "freezing drizzle", 61: "rain", 66: "freezing rain", 71: "snow", 
 _SKIES |= {85: "snow showers", 95: "thunderstorm"}
 
 
-def _permit(job: Job, url: str, sent: str) -> None:
+def _permit(ctx: ToolContext, url: str, sent: str) -> None:
     host = host_in(url)
     if redact(unquote(sent)) != unquote(sent):
         raise blocked("that would send what looks like a secret. Leave it out.")
-    job.permit(Wish(f"Send this to {host}?", sent, [Subject("host", host)], f"{job.tool} with {host}"))
+    ctx.permit(Wish(f"Send this to {host}?", sent, [Subject("host", host)], f"{ctx.tool} with {host}"))
 
 
-def _ask(job: Job, url: str, shape: type[T], if_forbidden: str, **request: Mapping[str, Any]) -> T:
-    reply = job.wait(
-        exchange(url, job.context, query=request.get("query"), body=request.get("body"), headers=request.get("headers"))
+def _ask(ctx: ToolContext, url: str, shape: type[T], if_forbidden: str, **request: Mapping[str, Any]) -> T:
+    reply = ctx.wait(
+        exchange(url, ctx.context, query=request.get("query"), body=request.get("body"), headers=request.get("headers"))
     )
     host = host_in(url)
     if reply.status in (401, 403, 422):
@@ -83,23 +83,23 @@ def _search_missing(context: Context) -> str:
 
 
 @tool("LOOK", network=True, missing=_search_missing)
-def web_search(job: Job, query: Query, count: Annotated[int, Meta(ge=1, le=20)] = 5) -> str:
+def web_search(ctx: ToolContext, query: Query, count: Annotated[int, Meta(ge=1, le=20)] = 5) -> str:
     """Search the web."""
-    web = job.settings.web
-    _permit(job, web.searxng_url or web.brave_url, query)
+    web = ctx.settings.web
+    _permit(ctx, web.searxng_url or web.brave_url, query)
     if web.searxng_url:
         url, advice = (
             f"{web.searxng_url.rstrip('/').removesuffix('/search')}/search",
             "Add json to search.formats in its settings.yml.",
         )
-        found = _ask(job, url, _Results, advice, query={"q": query, "format": "json"}).results
+        found = _ask(ctx, url, _Results, advice, query={"q": query, "format": "json"}).results
     else:
         headers = {
-            "X-Subscription-Token": job.context.environment["BRAVE_API_KEY"].strip(),
+            "X-Subscription-Token": ctx.context.environment["BRAVE_API_KEY"].strip(),
             "Accept": "application/json",
         }
         reply = _ask(
-            job, web.brave_url, _Brave, "Check BRAVE_API_KEY.", query={"q": query, "count": count}, headers=headers
+            ctx, web.brave_url, _Brave, "Check BRAVE_API_KEY.", query={"q": query, "count": count}, headers=headers
         )
         found = reply.web.results if reply.web else []
     return "\n\n".join(
@@ -113,14 +113,14 @@ def web_search(job: Job, query: Query, count: Annotated[int, Meta(ge=1, le=20)] 
     if_empty="The page has no text. It may need a browser.",
     missing=lambda context: "" if context.settings.web.fetch else "Set web.fetch to true.",
 )
-def fetch_page(job: Job, url: Text, start: Annotated[int, Meta(ge=0)] = 0) -> str:
+def fetch_page(ctx: ToolContext, url: Text, start: Annotated[int, Meta(ge=0)] = 0) -> str:
     """Read a web page as text, from the character `start` on."""
     approved = set()
     for _ in range(_MOST_REDIRECTS + 1):
         if (host := host_in(url)) not in approved:
-            _permit(job, url, url)
+            _permit(ctx, url, url)
             approved.add(host)
-        reply = job.wait(exchange(url, job.context, guarded=True))
+        reply = ctx.wait(exchange(url, ctx.context, guarded=True))
         if not 300 <= reply.status < 400 or "location" not in reply.headers:
             break
         try:
@@ -130,10 +130,10 @@ def fetch_page(job: Job, url: Text, start: Annotated[int, Meta(ge=0)] = 0) -> st
     else:
         raise HearthError(f"The page redirects more than {_MOST_REDIRECTS} times. Try another address.")
     _check_status(host, reply)
-    text, limit = redact(_text_of(reply)), job.settings.tools.output_characters
-    job.notices += [f"Only the first {MAX_BODY_BYTES >> 20} MB of the page were read."] * reply.cut
+    text, limit = redact(_text_of(reply)), ctx.settings.tools.output_characters
+    ctx.notices += [f"Only the first {MAX_BODY_BYTES >> 20} MB of the page were read."] * reply.cut
     if len(text) > start + limit:
-        job.more = f"The page has {len(text):,} characters. Go on with start: {start + limit}."
+        ctx.more = f"The page has {len(text):,} characters. Go on with start: {start + limit}."
     return text[start : start + limit]
 
 
@@ -189,12 +189,12 @@ def _sky(code: int | None) -> str:
     if_empty="No place has that name. Try the nearest town.",
     missing=lambda context: "" if context.settings.web.weather else "Set web.weather to true.",
 )
-def weather(job: Job, place: Query, days: Annotated[int, Meta(ge=1, le=16)] = 3) -> str:
+def weather(ctx: ToolContext, place: Query, days: Annotated[int, Meta(ge=1, le=16)] = 3) -> str:
     """Give the weather and forecast for a town, such as "Paris" or "Paris, Texas"."""
-    web, advice = job.settings.web, "Check web.geocoding_url and web.weather_url."
-    _permit(job, web.geocoding_url, place)
+    web, advice = ctx.settings.web, "Check web.geocoding_url and web.weather_url."
+    _permit(ctx, web.geocoding_url, place)
     town, _, region = (part.strip() for part in place.partition(","))
-    places = _ask(job, web.geocoding_url, _Places, advice, query={"name": town, "count": 20}).results
+    places = _ask(ctx, web.geocoding_url, _Places, advice, query={"name": town, "count": 20}).results
     places = [
         p for p in places if not region or region.lower() in map(str.lower, (p.admin1, p.country, p.country_code))
     ]
@@ -209,7 +209,7 @@ def weather(job: Job, place: Query, days: Annotated[int, Meta(ge=1, le=16)] = 3)
         "forecast_days": days,
         "timezone": "auto",
     }
-    forecast = _ask(job, web.weather_url, _Forecast, advice, query=query)
+    forecast = _ask(ctx, web.weather_url, _Forecast, advice, query=query)
     now, name = forecast.current, ", ".join(filter(None, (found.name, found.admin1, found.country)))
     lines = [f"{name}: {_sky(now.weather_code)}, {now.temperature_2m} °C, wind {now.wind_speed_10m} km/h"]
     for day, code, low, high in zip(*msgspec.structs.astuple(forecast.daily), strict=False):
@@ -225,12 +225,12 @@ class _Translation(Struct, frozen=True, rename="camel"):
     "LOOK", network=True, missing=lambda context: "" if context.settings.web.translate_url else "Set web.translate_url."
 )
 def translate(
-    job: Job, text: Annotated[str, Meta(min_length=1, max_length=20_000)], target: Query, source: Query = "auto"
+    ctx: ToolContext, text: Annotated[str, Meta(min_length=1, max_length=20_000)], target: Query, source: Query = "auto"
 ) -> str:
     """Translate text. Languages are codes, such as en or de."""
-    url = f"{job.settings.web.translate_url.rstrip('/').removesuffix('/translate')}/translate"
-    _permit(job, url, f"{text}\n({source} to {target})")
+    url = f"{ctx.settings.web.translate_url.rstrip('/').removesuffix('/translate')}/translate"
+    _permit(ctx, url, f"{text}\n({source} to {target})")
     body = {"q": text, "source": source, "target": target, "format": "text"}
-    if key := job.context.environment.get("LIBRETRANSLATE_API_KEY"):
+    if key := ctx.context.environment.get("LIBRETRANSLATE_API_KEY"):
         body["api_key"] = key
-    return _ask(job, url, _Translation, "Check LIBRETRANSLATE_API_KEY.", body=body).translated_text
+    return _ask(ctx, url, _Translation, "Check LIBRETRANSLATE_API_KEY.", body=body).translated_text

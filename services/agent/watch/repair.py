@@ -11,27 +11,28 @@ from hearth.bus.call import Call
 from hearth.bus.messages.agent import Notice, Turn, TurnEvent
 from hearth.bus.messages.watch import NewText, Repaired, Repairing, Retest, RetestEvent, Warned
 from hearth.configs.paths import Home
-from hearth.services.agent import selection
-from hearth.services.agent.answering import Answering
-from hearth.services.agent.company import Company
-from hearth.services.agent.fences import fenced
-from hearth.services.agent.roles.table import ROLES, WORDS, tools_named
-from hearth.services.agent.roles.team import model_for
+from hearth.services.agent.context import selection
+from hearth.services.agent.answer.answering import Answering
+from hearth.services.agent.turn.plugins import PluginChain
+from hearth.services.agent.context.fences import fenced
+from hearth.services.agent.task.roles.table import ROLES, WORDS, tools_named
+from hearth.services.agent.task.roles.team import model_for
 from hearth.services.agent.safety.paths import real
-from hearth.services.agent.stage import Stage
-from hearth.services.agent.task import read_task
-from hearth.services.agent.tools.job import StandIn
+from hearth.services.agent.context.turn_context import TurnContext
+from hearth.services.agent.work.task import read_task
+from hearth.services.agent.tools.tool_context import StandIn
 from hearth.services.agent.tools.saving import diff_of
 from hearth.services.agent.tools.toolbox import Toolbox
-from hearth.services.agent.watch import honesty, scratch
+from hearth.services.agent.repair import honesty
+from hearth.services.agent.repair import scratch
 from hearth.services.agent.watch.narrowing import Narrowed, narrowed
-from hearth.services.agent.work import report
-from hearth.services.agent.work.checks import Checks
-from hearth.services.agent.work.coding.coder import Files
-from hearth.services.agent.work.coding.mending import Mender, special_cases
-from hearth.services.agent.work.coding.uncommitted import uncommitted
-from hearth.services.agent.work.desk import Desk, Rewrites, Stopped
-from hearth.services.agent.work.native import NativeLoop
+from hearth.services.agent.task import report
+from hearth.services.agent.task.checks import Checks
+from hearth.services.agent.edit.generate import Files
+from hearth.services.agent.repair.repairer import Repairer, special_cases
+from hearth.services.agent.repair.uncommitted import uncommitted
+from hearth.services.agent.task.executor import ToolExecutor, Rewrites, Stopped
+from hearth.services.agent.task.policies.native import NativeLoop
 from hearth.services.agent.work.planning.scope import Scope
 from hearth.services.lib.redact import redact
 
@@ -43,19 +44,19 @@ _SLOWER = 5  # a try may take this many times as long as the run that failed, si
 _SHOWN_LINES = 60
 
 
-class _Onlookers(Company):
+class _Onlookers(PluginChain):
     """Middleware and vetoes hold. Hooks that follow a call do not run, since they would work on the original."""
 
     async def after_tool(self, *_: object) -> None:
         pass
 
 
-class _Backstage(Stage):
+class _Backstage(TurnContext):
     """It is no turn: nothing is said, saved or remembered."""
 
     def __init__(self, call: Call, home: Home, tell: Callable[[RetestEvent], None]) -> None:
         super().__init__(Turn(WORDS["repair"]), call, home, None)
-        self.company, self.tell = _Onlookers(self.company.scene), tell
+        self.plugins, self.tell = _Onlookers(self.plugins.plugin_context), tell
 
     def emit(self, event: TurnEvent) -> None:
         if isinstance(event, Notice):
@@ -69,24 +70,24 @@ class Repair:
         self._change_settings(
             memory=replace(settings.memory, enabled=False), agent=replace(settings.agent, approve_plans=False)
         )
-        self._stage = _Backstage(call, home, tell)
+        self._turn = _Backstage(call, home, tell)
         self._original = real(call.context.workspace)
 
     async def run(self, failed: Narrowed, seconds: float) -> Repaired:
         """Raises Stopped if there is nothing to offer. `seconds` is how long the failure took to show."""
-        stage, call = self._stage, self._call
-        stage.states.enter("understanding")
+        turn, call = self._turn, self._call
+        turn.states.enter("understanding")
         choice = await selection.choose(call, "", tools=True)
         for news in selection.adopt(call, choice):
-            stage.emit(news)
-        await stage.use_model(await model_for(ROLES["coder"], stage, choice.model))
-        stage.tell(Repairing(stage.model.name))
-        stage.states.enter("executing")
+            turn.emit(news)
+        await turn.use_model(await model_for(ROLES["coder"], turn, choice.model))
+        turn.tell(Repairing(turn.model.name))
+        turn.states.enter("executing")
         with scratch.scratch_folder() as folder:
             stand_in = await self._copy(folder, seconds)
             with Toolbox(call, self._home, stand_in=stand_in) as toolbox:
                 rule = partial(honesty.off_limits, command=self._request.command)
-                return await self._within(Desk(stage, toolbox.narrowed(toolbox.bench.tools, rule)), failed)
+                return await self._within(ToolExecutor(turn, toolbox.narrowed(toolbox.session.tools, rule)), failed)
 
     def _change_settings(self, **sections: object) -> None:
         context = self._call.context
@@ -96,7 +97,7 @@ class Repair:
         call, settings, copy = self._call, self._call.context.settings, folder / "copy" / self._original.name
         with Toolbox(call, self._home) as toolbox:
             linked = await toolbox.within(
-                "tree", lambda job: scratch.copy_workspace(job.paths, copy, settings.watch.copy_megabytes, job.check)
+                "tree", lambda ctx: scratch.copy_workspace(ctx.paths, copy, settings.watch.copy_megabytes, ctx.check)
             )
         tools = replace(
             settings.tools,
@@ -112,10 +113,10 @@ class Repair:
             scratch.variables_for(self._request.command, call.context.environment, self._original, copy, linked),
         )
 
-    async def _within(self, desk: Desk, failed: Narrowed) -> Repaired:
-        task = read_task(self._stage.question)._replace(is_work=True, changes=True)
-        checks, scope = Checks(desk, task), Scope(desk, task)
-        checks.named = self._for_the_copy(failed.command, desk)
+    async def _within(self, executor: ToolExecutor, failed: Narrowed) -> Repaired:
+        task = read_task(self._turn.question)._replace(is_work=True, changes=True)
+        checks, scope = Checks(executor, task), Scope(executor, task)
+        checks.named = self._for_the_copy(failed.command, executor)
         receipt = await checks.run(checks.named)
         if receipt.ok:
             raise Stopped(
@@ -124,11 +125,11 @@ class Repair:
         if receipt.refused or receipt.exit_status in (None, 126, 127):
             raise Stopped(f"The tests cannot run in a copy. {receipt.error} {report.tail(receipt.output, 1)}".strip())
         await scope.list_files()
-        if selection.has_native_loop(self._stage.model, self._call.context.settings):
-            self._stage.attachment = fenced("", report.tail(receipt.output, _SHOWN_LINES))
-            models = Desk(self._stage, desk.toolbox.narrowed(_MODELS_TOOLS), desk)
+        if selection.has_native_loop(self._turn.model, self._call.context.settings):
+            self._turn.attachment = fenced("", report.tail(receipt.output, _SHOWN_LINES))
+            models = ToolExecutor(self._turn, executor.toolbox.narrowed(_MODELS_TOOLS), executor)
             try:
-                await NativeLoop(models, task, checks, Answering(self._stage)).run()
+                await NativeLoop(models, task, checks, Answering(self._turn)).run()
             except Stopped:
                 if not checks.passed:  # a call that was refused on the way does not spoil a repair
                     raise
@@ -136,9 +137,9 @@ class Repair:
             may_change = [path for path in scope.files if not honesty.off_limits(path, self._request.command)]
             with Toolbox(self._call, self._home) as original:
                 recent = await uncommitted(original)
-            await Mender(Files(desk, scope), checks, "", may_change, recent).mend(checks.command, receipt)
-        rewrites = await desk.rewrites()
-        await self._judge(desk, rewrites, failed.tests or [p for p in scope.files if p in receipt.output])
+            await Repairer(Files(executor, scope), checks, "", may_change, recent).mend(checks.command, receipt)
+        rewrites = await executor.rewrites()
+        await self._judge(executor, rewrites, failed.tests or [p for p in scope.files if p in receipt.output])
         # The repair may be in a file that further tests reach.
         proof = await narrowed(
             self._call,
@@ -146,22 +147,22 @@ class Repair:
             self._request.folder,
             [*self._request.saved, *rewrites] * bool(failed.tests),
         )
-        command = self._for_the_copy(proof.command, desk)
+        command = self._for_the_copy(proof.command, executor)
         if command != checks.named or not checks.passed:
-            desk.next_step()
+            executor.next_step()
             if not (await checks.run(command)).ok:
                 raise Stopped(f"The best change that the model found does not pass `{proof.command}`.")
-        hashes = {change.path: change.before for change in report.net_changes(desk.entries)}
+        hashes = {change.path: change.before for change in report.net_changes(executor.entries)}
         diff = "".join(diff_of(path, redact(old), redact(new)) for path, (old, new) in rewrites.items())
         files = [NewText(path, hashes[path], new) for path, (_, new) in rewrites.items()]
         return Repaired(proof.command, list(rewrites), diff, files)
 
-    async def _judge(self, desk: Desk, rewrites: Rewrites, tests: Sequence[str]) -> None:
-        edits = report.net_changes([entry for entry in desk.entries if entry.receipt.exit_status is None])
+    async def _judge(self, executor: ToolExecutor, rewrites: Rewrites, tests: Sequence[str]) -> None:
+        edits = report.net_changes([entry for entry in executor.entries if entry.receipt.exit_status is None])
         if not rewrites or any(change.kind == "deleted" for change in edits):
             raise Stopped("The model found no repair." if not edits else "The model's repair deletes a file.")
         code = "\n".join(
-            [await desk.peek(path) or "" for path in tests if honesty.off_limits(path, self._request.command)]
+            [await executor.peek(path) or "" for path in tests if honesty.off_limits(path, self._request.command)]
         )
         for path, (old, new) in rewrites.items():
             if flaw := honesty.weakening(path, old, new) or "it looks for a test's own value" * special_cases(
@@ -169,6 +170,6 @@ class Repair:
             ):
                 raise Stopped(f"The model's change only gets around the tests: {flaw}.")
 
-    def _for_the_copy(self, command: str, desk: Desk) -> str:
-        command = scratch.moved(command, self._original, desk.toolbox.bench.paths.workspace)
+    def _for_the_copy(self, command: str, executor: ToolExecutor) -> str:
+        command = scratch.moved(command, self._original, executor.toolbox.session.paths.workspace)
         return f"cd {shlex.quote(self._request.folder)} && {command}" if self._request.folder != "." else command

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from hearth.services.agent.shipped import load
+from hearth.services.agent.context.shipped import load
 from hearth.services.agent.wording import FLAGS
 
 _PATTERNS = load("work/cues.toml")

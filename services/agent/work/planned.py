@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING
 
 from hearth.bus.messages.agent import Planned
 from hearth.services.agent.intent import with_referent
-from hearth.services.agent.review import Finding
-from hearth.services.agent.task import Task, is_for_elsewhere
-from hearth.services.agent.tools.tool import Tool
+from hearth.services.agent.review.diff_review import Finding
+from hearth.services.agent.work.task import Task, is_for_elsewhere
+from hearth.services.agent.context.tool import Tool
 from hearth.services.agent.wording import sentence, verb_kind
-from hearth.services.agent.work import report
-from hearth.services.agent.work.approval import approve_plan, is_plan_mode
-from hearth.services.agent.work.checks import Checks
-from hearth.services.agent.work.coding import refactoring
-from hearth.services.agent.work.coding.coder import Files
+from hearth.services.agent.task import report
+from hearth.services.agent.task.approval import approve_plan, is_plan_mode
+from hearth.services.agent.task.checks import Checks
+from hearth.services.agent.edit import refactoring
+from hearth.services.agent.edit.generate import Files
 from hearth.services.agent.work.coding.editing import edit
-from hearth.services.agent.work.coding.rewriting import NoChange
-from hearth.services.agent.work.coding.writing import write
+from hearth.services.agent.edit.rewriting import NoChange
+from hearth.services.agent.edit.writing import write
 from hearth.services.agent.work.cues import cue
-from hearth.services.agent.work.desk import Desk, Stopped, done
+from hearth.services.agent.task.executor import ToolExecutor, Stopped, done
 from hearth.services.agent.work.git_steps import Git
 from hearth.services.agent.work.looking import Looking
 from hearth.services.agent.work.planning.aims import aim_for
@@ -31,21 +31,21 @@ from hearth.services.agent.work.planning.steps import EACH, Step
 from hearth.services.agent.work.proving import Proving, Surprise
 
 if TYPE_CHECKING:
-    from hearth.services.agent.roles.team import Team
+    from hearth.services.agent.task.roles.team import Team
 
 
 class PlannedWork:
     def __init__(
-        self, desk: Desk, task: Task, checks: Checks, tools: Sequence[Tool], team: "Team | None" = None
+        self, executor: ToolExecutor, task: Task, checks: Checks, tools: Sequence[Tool], team: "Team | None" = None
     ) -> None:
         self._team = team
         self._out_of_reach = [clause for clause in task.clauses if task.changes and is_for_elsewhere(clause)]
         task = task._replace(clauses=tuple(clause for clause in task.clauses if clause not in self._out_of_reach))
-        self._desk, self._stage, self._task = desk, desk.stage, task
+        self._executor, self._turn, self._task = executor, executor.turn, task
         self._tools = {tool.name: tool for tool in tools}
-        self._scope = Scope(desk, task)
-        self.files = Files(desk, self._scope)
-        self._git = Git(desk, task, self._scope)
+        self._scope = Scope(executor, task)
+        self.files = Files(executor, self._scope)
+        self._git = Git(executor, task, self._scope)
         self._looking = Looking(self.files, task)
         self._proving = Proving(self.files, task, checks, self._aim)
         self._menu = Menu()
@@ -61,25 +61,25 @@ class PlannedWork:
         return has_steps
 
     async def _plan_and_execute(self) -> bool:
-        stage, scope = self._stage, self._scope
-        stage.states.enter("planning")
-        if stage.request.images and self._task.changes:
-            stage.notice("The steps of a plan do not see images. Ask about the image first, then for the change.")
+        turn, scope = self._turn, self._scope
+        turn.states.enter("planning")
+        if turn.request.images and self._task.changes:
+            turn.notice("The steps of a plan do not see images. Ask about the image first, then for the change.")
         if self._task.is_work:
             await scope.look()
         self.files.known |= {name: places[0] for name, places in scope.defined.items() if "." not in name}
         self._menu = menu_for(self._task, scope, list(self._tools))
         tried, surprise = list[Step](), ""
-        for _ in range(self._desk.settings.replans + 1):
-            stage.states.enter("planning")
-            self._plan = await make_plan(stage, self._task, scope, self._menu, surprise, tried)
+        for _ in range(self._executor.settings.replans + 1):
+            turn.states.enter("planning")
+            self._plan = await make_plan(turn, self._task, scope, self._menu, surprise, tried)
             if surprise and not any(one.verb == tried[-1].verb for one in self._plan):
                 break
             if not surprise and not self._is_whole():
                 return False
-            stage.emit(Planned(list(map(str, self._plan))))
-            if is_plan_mode(stage) and self._task.changes:
-                await approve_plan(stage, list(map(str, self._plan)))
+            turn.emit(Planned(list(map(str, self._plan))))
+            if is_plan_mode(turn) and self._task.changes:
+                await approve_plan(turn, list(map(str, self._plan)))
             try:
                 await self._execute(tried)
                 return True
@@ -95,7 +95,7 @@ class PlannedWork:
         return bool(verbs)
 
     async def _execute(self, tried: list[Step]) -> None:
-        self._stage.states.enter("executing")
+        self._turn.states.enter("executing")
         self._looking.answers_later = any(one.verb == "answer" for one in self._plan)
         for step in self._plan:
             if step.verb in ("stage", "commit"):
@@ -103,7 +103,7 @@ class PlannedWork:
             tried.append(step)
             loops = step.target == EACH and step.verb in ("edit", "read", "move")
             for target in self._looking.found if loops else [step.target]:
-                self._desk.next_step()
+                self._executor.next_step()
                 await self._take(step, target)
             self.carried_out.append(str(step))
         await self._verify()
@@ -125,7 +125,7 @@ class PlannedWork:
         files, task, scope = self.files, self._task, self._scope
         match step.verb:
             case "mkdir":
-                done(await self._desk.run("make_folder", path=target))
+                done(await self._executor.run("make_folder", path=target))
             case "write":
                 await write(files, task, target, sentence(self._aim(target), task.text))
             case "edit":
@@ -151,7 +151,7 @@ class PlannedWork:
             case "branch":
                 await self._git.branch(target)
             case "stage":
-                await self._git.stage()
+                await self._git.turn()
             case "commit":
                 await self._git.commit(target)
             case "find":
@@ -179,9 +179,9 @@ class PlannedWork:
         try:
             await edit(self.files, path, self._aim(path))
         except NoChange:
-            if not in_bulk or (path == self._looking.found[-1] and not report.net_changes(self._desk.entries)):
+            if not in_bulk or (path == self._looking.found[-1] and not report.net_changes(self._executor.entries)):
                 raise
-            self._stage.say_apart(f"The model found nothing to change in {path}.")
+            self._turn.say_apart(f"The model found nothing to change in {path}.")
 
     async def _delete(self, paths: Sequence[str]) -> None:
         for path in paths:
@@ -189,4 +189,4 @@ class PlannedWork:
                 raise Stopped(self._scope.missing(path))
         if paths:
             recursive = ["-r"] * (paths[0] in self._scope.folders)
-            done(await self._desk.run("shell", command=shlex.join(["rm", *recursive, "--", *paths])))
+            done(await self._executor.run("shell", command=shlex.join(["rm", *recursive, "--", *paths])))

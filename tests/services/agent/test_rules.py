@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hearth.bus.messages.retriever import Hit
-from hearth.services.agent.citations import Citer
-from hearth.services.agent.excerpts import excerpt
+from hearth.services.agent.answer.citations import Citer
+from hearth.services.agent.answer.excerpts import excerpt
 from hearth.services.agent.intent import Intent, classify
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from hearth.bus.rendezvous import read_endpoint
 from hearth.services.agent import checkup as agent
-from hearth.services.agent.sandbox import backends
+from hearth.services.agent.safety.sandbox import backends
 from hearth.services.gateway.doctor import machine, services
 from hearth.services.indexer import checkup as indexer
 from hearth.services.inference import checkup as inference

@@ -12,7 +12,7 @@ import pytest
 
 from hearth.bus.messages.agent import WarmUp
 from hearth.configs.errors import Code
-from hearth.services.agent.identity import is_asked_for
+from hearth.services.agent.context.identity import is_asked_for
 from hearth.services.lib import network
 from tests.support.faulty_bus import fails_with
 from tests.support.hearth_home import SMALL_MODEL, wait_for

@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from hearth.configs.errors import Code, HearthError
-from hearth.services.agent import conversations
-from hearth.services.agent.conversations import Conversations, Exchange
+from hearth.services.agent.history import conversations
+from hearth.services.agent.history.conversations import Conversations, Exchange
 from hearth.services.lib.salvage import damage_in, damaged_copies, salvage
 from hearth.services.lib.storage import Database
 from hearth.services.memory.keeper import Keeper

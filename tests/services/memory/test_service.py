@@ -15,7 +15,7 @@ from hearth.bus.contract import Request
 from hearth.bus.messages import memory as m
 from hearth.bus.messages.agent import Turn
 from hearth.configs.errors import HearthError
-from hearth.services.agent.conversations import Conversations
+from hearth.services.agent.history.conversations import Conversations
 from hearth.services.lib.storage import Database
 from tests.support.anthropic_api import running_anthropic
 from tests.support.hearth_home import HearthHome, wait_for, write_files

@@ -5,8 +5,8 @@ import apsw
 import pytest
 
 from hearth.configs.errors import HearthError
-from hearth.services.agent import forgetting
-from hearth.services.agent.conversations import Conversations, Exchange
+from hearth.services.agent.history import erasure
+from hearth.services.agent.history.conversations import Conversations, Exchange
 from hearth.services.lib import tombstones
 from hearth.services.memory import erasing, notices, transfer
 from hearth.services.memory.consolidator import summarise_some
@@ -75,7 +75,7 @@ async def test_forget_leaves_nothing_of_a_text_or_of_what_came_of_it(mind, tmp_p
     history.write_text("\n# 2026\n+/remember I work at Zorblatt\n\n# 2026\n+hello\n")
 
     forget(mind, mind.store.facts.stated_by(Viewer("/shop"), again.id)[0].id)
-    await forgetting.apply(mind.home)
+    await erasure.apply(mind.home)
 
     assert files_holding(tmp_path, "zorbl") == []
     assert [record.text for record in mind.store.records.after(0, 9)] == ["I like jazz", "Where do I work?"]
@@ -93,9 +93,9 @@ def test_forgetting_one_fact_spares_the_others_of_its_record(mind, tmp_path):
 
 
 async def test_a_turn_that_saves_a_forgotten_text_again_is_scrubbed_at_its_end(mind, tmp_path):
-    told, turn = mind.say("I work at Zorblatt", session="a"), forgetting.Meanwhile()
+    told, turn = mind.say("I work at Zorblatt", session="a"), erasure.Meanwhile()
     forget(mind, told.id)
-    await forgetting.apply(mind.home)
+    await erasure.apply(mind.home)
     saved = Conversations(tmp_path / "mind/data/conversations.db")
     saved.save("b", "/shop", Exchange("Where?", "- I work at Zorblatt.", "Zorblatt", "Zorblatt", []), 0)
     assert (turn.apply_again(mind.home), files_holding(tmp_path, "zorbl")) == (True, [])

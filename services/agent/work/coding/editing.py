@@ -5,11 +5,11 @@ import re
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.wording import sentence, verb_kind
-from hearth.services.agent.work.coding import regions
-from hearth.services.agent.work.coding.coder import Files, flaw_of
-from hearth.services.agent.work.coding.definitions import asked_definitions, without
+from hearth.services.agent.edit import regions
+from hearth.services.agent.edit.generate import Files, flaw_of
+from hearth.services.agent.edit.definitions import asked_definitions, without
 from hearth.services.agent.work.coding.exact_edits import exact_edit
-from hearth.services.agent.work.coding.rewriting import NoChange, rewritten, with_definition
+from hearth.services.agent.edit.rewriting import NoChange, rewritten, with_definition
 from hearth.services.agent.work.cues import cue
 from hearth.services.lib.syntax.languages import language_of
 from hearth.services.lib.syntax.outline import Symbol
@@ -26,10 +26,10 @@ async def edit(files: Files, path: str, clauses: list[str]) -> None:
             left.append(clause)
     if len(left) < len(clauses) and all(not verb_kind(clause) or len(clause.split()) <= 2 for clause in left):
         left = []  # they only lead up to what is done, or say "fix that"
-    for aim in _apart(left, syntax.symbols_of(path, text), files.stage.question):
+    for aim in _apart(left, syntax.symbols_of(path, text), files.turn.question):
         text = await _by_the_model(files, path, text, aim)
     if text == before:
-        files.stage.say_apart(f"{path} is like that already.")
+        files.turn.say_apart(f"{path} is like that already.")
     else:
         await files.change(path, before, text)
 

@@ -4,8 +4,8 @@ import re
 
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.wording import masked, paths_in, quotes_in
-from hearth.services.agent.work.coding import imports
-from hearth.services.agent.work.coding.settings_edits import is_key, unquoted, with_value_set
+from hearth.services.agent.edit import imports
+from hearth.services.agent.edit.settings_edits import is_key, unquoted, with_value_set
 from hearth.services.agent.work.cues import cue, pattern
 
 _LIST_FILE = re.compile(r"ignore$|requirements[\w-]*\.txt$")

@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 
-from hearth.services.agent.task import Task
+from hearth.services.agent.work.task import Task
 from hearth.services.agent.wording import masked, names_in
 from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.planning.menu import Clause

@@ -2,9 +2,9 @@
 
 import shlex
 
-from hearth.services.agent.task import Task
+from hearth.services.agent.work.task import Task
 from hearth.services.agent.wording import commands_in, paths_in, quotes_in
-from hearth.services.agent.work.checks import run_command
+from hearth.services.agent.task.checks import run_command
 from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.planning.menu import Clause, Menu
 from hearth.services.agent.work.planning.scope import Scope

@@ -3,11 +3,11 @@
 import os
 import re
 
-from hearth.services.agent.task import Task, is_complaint
+from hearth.services.agent.work.task import Task, is_complaint
 from hearth.services.agent.wording import main_part, masked, paths_in, verb_kind, without_paths
 from hearth.services.agent.work.coding.exact_edits import replacement_in
 from hearth.services.agent.work.cues import cue
-from hearth.services.agent.work.desk import Stopped
+from hearth.services.agent.task.executor import Stopped
 from hearth.services.agent.work.planning.file_sets import order_asked, pattern_asked
 from hearth.services.agent.work.planning.menu import Clause, Menu
 from hearth.services.agent.work.planning.scope import Scope

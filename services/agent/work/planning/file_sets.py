@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.wording import quotes_in
 from hearth.services.agent.work.cues import cue
-from hearth.services.agent.work.desk import Desk, Stopped
+from hearth.services.agent.task.executor import ToolExecutor, Stopped
 from hearth.services.agent.work.planning.scope import Scope
 from hearth.services.lib.syntax.languages import LANGUAGES
 
@@ -55,27 +55,27 @@ def order_asked(text: str) -> str:
     return next((order for order, words in _ORDERS.items() if re.search(words, text, re.IGNORECASE)), "longest")
 
 
-async def find(desk: Desk, pattern: str, holding: str = "") -> list[str]:
+async def find(executor: ToolExecutor, pattern: str, holding: str = "") -> list[str]:
     if holding:
-        receipt = await desk.run("grep", pattern=holding, glob=pattern, literal=True)
+        receipt = await executor.run("grep", pattern=holding, glob=pattern, literal=True)
         found = re.findall(r"(?m)^(.+?):\d+: ", receipt.output)
     else:
-        receipt = await desk.run("glob", pattern=pattern)
+        receipt = await executor.run("glob", pattern=pattern)
         found = receipt.output.splitlines()
     if not receipt.ok:
         raise Stopped(receipt.error)
     if receipt.result == "long":
-        desk.stage.notice(f"Too many files match {pattern}, so some are left out.")
+        executor.turn.notice(f"Too many files match {pattern}, so some are left out.")
         found = [path for path in found[:-1] if not path.startswith("[")]
     return list(dict.fromkeys(found))
 
 
-async def pick(desk: Desk, scope: Scope, paths: Sequence[str], order: str) -> tuple[str, str]:
+async def pick(executor: ToolExecutor, scope: Scope, paths: Sequence[str], order: str) -> tuple[str, str]:
     """The first file in that order, and its measure in words."""
     sizes: dict[str, float] = {}
     for path in paths[:_MOST_MEASURED]:
         if order in ("longest", "shortest"):
-            if (text := await desk.peek(path)) is not None:
+            if (text := await executor.peek(path)) is not None:
                 sizes[path] = len(lines_of(text))
         elif scope.exists(path):
             status = (scope.root / path).lstat()

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 
 from hearth.services.agent.intent import topic
-from hearth.services.agent.task import Task
+from hearth.services.agent.work.task import Task
 from hearth.services.agent.wording import commands_in, masked, paths_in, unled, wants_of, without_paths
-from hearth.services.agent.work.checks import run_command
+from hearth.services.agent.task.checks import run_command
 from hearth.services.agent.work.cues import cue
 from hearth.services.agent.work.planning import chores
 from hearth.services.agent.work.planning.file_offers import FileOffers

@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 
 from hearth.bus.messages.inference import Message
-from hearth.services.agent.companion import Example
+from hearth.services.agent.context.plugin import Example
 from hearth.services.agent.intent import topic
-from hearth.services.agent.shipped import WORK
-from hearth.services.agent.stage import Stage
-from hearth.services.agent.task import Task
+from hearth.services.agent.context.shipped import WORK
+from hearth.services.agent.context.turn_context import TurnContext
+from hearth.services.agent.work.task import Task
 from hearth.services.agent.wording import paths_in, unled
 from hearth.services.agent.work.planning.menu import Menu
 from hearth.services.agent.work.planning.scope import Scope
@@ -59,25 +59,25 @@ def grammar_of(menu: Menu) -> str:
     return f'root ::= step ("\\n" step){{0,{most - 1}}}\nstep ::= {" | ".join(lines)}'
 
 
-def example_for(stage: Stage, menu: Menu, task: Task) -> Example:
+def example_for(turn: TurnContext, menu: Menu, task: Task) -> Example:
     verbs, words = menu.verbs, topic(task.asked)
 
     def fit(example: Example) -> float:
         shown = {line.split()[0] for line in example.steps}
         return len(shown & verbs) / len(shown | verbs) + 0.1 * len(words & topic(example.request))
 
-    return stage.briefing.example or max(_EXAMPLES, key=fit)
+    return turn.briefing.example or max(_EXAMPLES, key=fit)
 
 
 async def make_plan(
-    stage: Stage, task: Task, scope: Scope, menu: Menu, surprise: str = "", done: Sequence[Step] = ()
+    turn: TurnContext, task: Task, scope: Scope, menu: Menu, surprise: str = "", done: Sequence[Step] = ()
 ) -> list[Step]:
     """A model is asked only if the menu leaves it something to choose."""
     chosen: list[Step] = []
     if menu.open or menu.allowed.keys() - [one for one in menu.allowed if one.verb == "edit"][:1]:
         verbs = menu.verbs
         guide = _WORDS["guide"].format(steps="\n".join(WORK["verbs"][verb] for verb in VERBS if verb in verbs))
-        example = example_for(stage, menu, task)
+        example = example_for(turn, menu, task)
         before = [
             Message("user", f"{guide}\n\nRequest: {example.request}"),
             Message("assistant", "\n".join(example.steps)),
@@ -86,8 +86,8 @@ async def make_plan(
         prompt = (
             f"Files: {', '.join(shown)}\n" * bool(shown) + f"Request: {task.text}" + f"\n{surprise}" * bool(surprise)
         )
-        reply = await stage.complete(
-            stage.with_notes(prompt),
+        reply = await turn.complete(
+            turn.with_notes(prompt),
             _PLAN_TOKENS,
             before=before,
             grammar=grammar_of(menu),

@@ -8,15 +8,15 @@ from collections.abc import Iterable
 from hearth.bus.messages.retriever import QueryGraph, Search
 from hearth.configs.errors import HearthError, nearest
 from hearth.services.agent.intent import topic
-from hearth.services.agent.retrieval import ask_index, definers
-from hearth.services.agent.task import Task
+from hearth.services.agent.answer.retrieval import ask_index, definers
+from hearth.services.agent.work.task import Task
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.finding import walk
-from hearth.services.agent.tools.job import Job
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.wording import bare_words, masked, names_in, paths_in, verb_kind, without_paths
 from hearth.services.agent.work.coding.exact_edits import exact_edit
 from hearth.services.agent.work.cues import FOLDER_NAMES, cue, pattern
-from hearth.services.agent.work.desk import Desk
+from hearth.services.agent.task.executor import ToolExecutor
 from hearth.services.lib.codeindex.words import STOP_WORDS, stems
 from hearth.services.lib.syntax.languages import is_test
 
@@ -32,10 +32,10 @@ _NO_FOLDER = STOP_WORDS.union(
 
 
 class Scope:
-    def __init__(self, desk: Desk, task: Task) -> None:
-        self._desk, self._task = desk, task
-        self.root = desk.toolbox.bench.paths.workspace
-        here = os.path.normpath(desk.stage.request.folder or ".")
+    def __init__(self, executor: ToolExecutor, task: Task) -> None:
+        self._executor, self._task = executor, task
+        self.root = executor.toolbox.session.paths.workspace
+        here = os.path.normpath(executor.turn.request.folder or ".")
         self.here = "" if here == "." or here.startswith(("..", "/")) else here
         self.files: list[str] = []
         self.folders: list[str] = []
@@ -48,7 +48,7 @@ class Scope:
 
     async def list_files(self) -> None:
         try:
-            entries = await self._desk.toolbox.within("tree", _listing)
+            entries = await self._executor.toolbox.within("tree", _listing)
         except HearthError:
             entries = []
         self.files = [name for name, kind in entries if kind == "file"]
@@ -138,7 +138,7 @@ class Scope:
         return [path for word in words for path in (os.path.join(self.here, word), word) if path in self.folders]
 
     def speaks_of_code(self, text: str) -> bool:
-        """As "count the refunds in total()" does, which is no job for a shell."""
+        """As "count the refunds in total()" does, which is no ctx for a shell."""
         return any(re.search(rf"\b{re.escape(name)}\b", without_paths(text)) for name in self.defined)
 
     def missing(self, path: str) -> str:
@@ -149,32 +149,32 @@ class Scope:
         """The files that define a name: those among `first` if any does, else what the graph knows."""
         found = []
         for path in first:
-            symbols = syntax.symbols_of(path, await self._desk.peek(path) or "")
+            symbols = syntax.symbols_of(path, await self._executor.peek(path) or "")
             found += [path] * any(f".{symbol.qualified}".endswith(f".{name}") for symbol in symbols)
-        return found or (await definers(self._desk.stage.call, name) if self.files else [])
+        return found or (await definers(self._executor.turn.call, name) if self.files else [])
 
     async def _callers(self, name: str) -> list[str]:
-        result = await ask_index(self._desk.stage.call, QueryGraph("callers", name))
+        result = await ask_index(self._executor.turn.call, QueryGraph("callers", name))
         return list(dict.fromkeys(node.path for node in result.hits)) if result else []
 
     async def _tests_of(self, name: str) -> list[str]:
         word, owner = name.rpartition(".")[2], name.partition(".")[0]
         uses = {}
         for path in list(filter(is_test, self.files))[:_MOST_TESTS_READ]:
-            text = await self._desk.peek(path) or ""
+            text = await self._executor.peek(path) or ""
             if count := len(re.findall(rf"\b(?:{re.escape(word)}|{re.escape(owner)})\b", text)):
                 uses[path] = (len(stems(os.path.basename(path)) & stems(name)), count)
         return sorted(uses, key=uses.__getitem__, reverse=True)
 
     async def _guess(self, asked: str) -> None:
-        past = self._desk.stage.exchange.focus
+        past = self._executor.turn.exchange.focus
         if past and cue("points_back", asked):
             self.referent = "" if past[0] in self.files else past[0]
             for thing in past[:1]:
                 self.likely += [thing] if thing in self.files else (await self.definers(thing))[:1]
             self.defined |= {self.referent: self.likely} if self.referent and self.likely else {}
         if self.likely or not (
-            found := await ask_index(self._desk.stage.call, Search(asked, 12, "semantic", for_answer=True))
+            found := await ask_index(self._executor.turn.call, Search(asked, 12, "semantic", for_answer=True))
         ):
             return
         hits = found.hits
@@ -191,7 +191,7 @@ class Scope:
         hits = [hit for hit in hits if about & stems(f"{hit.path} {hit.text}")]
         paths = list(dict.fromkeys(hit.path for hit in hits if "tests" in self._task.wants or not is_test(hit.path)))
         # A file in which the change can be made by rule is the one that was meant.
-        exact = [p for p in paths if exact_edit(self._task.clauses[0], p, await self._desk.peek(p) or "") is not None]
+        exact = [p for p in paths if exact_edit(self._task.clauses[0], p, await self._executor.peek(p) or "") is not None]
         self.likely = exact[:1] or paths[:_MOST_LIKELY]
 
     def is_protected(self, path: str) -> bool:
@@ -206,6 +206,6 @@ class Scope:
         )
 
 
-def _listing(job: Job) -> list[tuple[str, str]]:
-    job.paths.require_project()
-    return [(entry.name, entry.kind) for entry in itertools.islice(walk(job, job.paths.workspace), _MOST_FILES)]
+def _listing(ctx: ToolContext) -> list[tuple[str, str]]:
+    ctx.paths.require_project()
+    return [(entry.name, entry.kind) for entry in itertools.islice(walk(ctx, ctx.paths.workspace), _MOST_FILES)]

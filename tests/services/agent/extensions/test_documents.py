@@ -4,7 +4,7 @@ import pytest
 
 from hearth.configs.errors import UsageError
 from hearth.services.agent.extensions import commands, documents
-from hearth.services.agent.extensions.shelf import Shelf
+from hearth.services.agent.extensions.discovery import Discovery
 from tests.support.hearth_home import write_files
 from tests.support.manual import example
 
@@ -12,7 +12,7 @@ from tests.support.manual import example
 @pytest.fixture
 def shelf(hearth, shop):
     def with_files(files, **settings):
-        return Shelf(hearth.context(write_files(shop, files), **settings), hearth.home)
+        return Discovery(hearth.context(write_files(shop, files), **settings), hearth.home)
 
     return with_files
 

@@ -162,7 +162,7 @@ def test_a_guard_that_fails_lets_nothing_through(desk, claude, body, is_sent):
 
 
 def test_with_no_extensions_nothing_heavy_is_imported():
-    code = "import sys, hearth.services.agent.extensions.companion; print(*sys.modules)"
+    code = "import sys, hearth.services.agent.extensions.plugin; print(*sys.modules)"
     names = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     loaded = {name.rpartition(".")[2] if name.startswith("hearth.") else name for name in names}
     assert not loaded & {"mcp", "yaml", "hosts", "hooks", "middleware", "matching", "toolbox", "trust", "psutil"}

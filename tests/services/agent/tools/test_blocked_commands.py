@@ -3,7 +3,7 @@
 import pytest
 
 from hearth.configs.errors import Code, HearthError
-from hearth.services.agent.safety.commands import examine
+from hearth.services.agent.safety.permissions.commands import examine
 from hearth.services.agent.safety.paths import Paths
 from hearth.services.agent.safety.rules import Rules
 

@@ -8,7 +8,7 @@ import pytest
 
 from hearth.bus.messages.tools import RunTool
 from hearth.configs.errors import HearthError
-from hearth.services.agent.databases.link import using
+from hearth.services.agent.tools.db.link import using
 from hearth.services.lib.database_profiles import Profile, checked
 from tests.support import database_servers
 from tests.support.anthropic_api import Reply, says

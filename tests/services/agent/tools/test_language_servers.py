@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from hearth.bus.messages.tools import RunTool
-from hearth.services.agent.language_servers.server import characters_in, units_in
+from hearth.services.agent.tools.lsp.server import characters_in, units_in
 from tests.support.desk import SECRET
 from tests.support.hearth_home import wait_for
 from tests.support.projects import SHOP

@@ -4,14 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hearth.services.agent.evaluators import evaluate
-from hearth.services.agent.states import States
-from hearth.services.agent.task import read_task
+from hearth.services.agent.tools.evaluators import evaluate
+from hearth.services.agent.context.states import States
+from hearth.services.agent.work.task import read_task
 from hearth.services.agent.tools.syntax import symbols_of
-from hearth.services.agent.work.call_repair import calls_in_text
-from hearth.services.agent.work.coding import imports, splice
+from hearth.services.agent.task.policies.call_repair import calls_in_text
+from hearth.services.agent.edit import imports
+from hearth.services.agent.edit import splice
 from hearth.services.agent.work.coding.exact_edits import exact_edit
-from hearth.services.agent.work.coding.regions import Region
+from hearth.services.agent.edit.regions import Region
 from hearth.services.agent.work.planning.steps import parse_plan
 
 TOML = '[web]\nport = 80  # public\nname = "a"\n\n[db]\nport = 5432\nmax_size = 3\n\n[cache]\nenabled = false\n'

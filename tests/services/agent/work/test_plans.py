@@ -2,7 +2,7 @@
 
 import pytest
 
-from hearth.services.agent.task import read_task
+from hearth.services.agent.work.task import read_task
 
 PROJECT = {
     "README.md": "# Shop\n",

@@ -4,7 +4,7 @@ import pytest
 
 from hearth.bus.messages.agent import Notice, RoleStarted
 from hearth.configs.errors import HearthError
-from hearth.services.agent.roles.table import ROLES, handovers_in, tools_named
+from hearth.services.agent.task.roles.table import ROLES, handovers_in, tools_named
 from hearth.services.agent.tools.catalog import all_tools
 from tests.services.agent.work.test_planned import BUGGY
 from tests.support.scripted_model import call, code

@@ -15,7 +15,8 @@ import pytest
 from hearth.bus.messages.watch import ApplyRepair, NewText
 from hearth.configs.errors import HearthError
 from hearth.services.agent.safety.audit import digest
-from hearth.services.agent.watch import honesty, narrowing
+from hearth.services.agent.repair import honesty
+from hearth.services.agent.watch import narrowing
 from tests.support.hearth_home import is_gone, wait_for, write_files
 from tests.support.scripted_model import call, code
 from tests.support.terminal import CTRL_C, ENTER, Terminal

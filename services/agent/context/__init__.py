@@ -1,0 +1,1 @@
+"""A turn's context and the plug-in protocol. It imports no other part of the agent."""

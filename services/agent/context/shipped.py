@@ -1,0 +1,19 @@
+"""The agent's data files."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from hearth.services.lib.codeindex.words import stems
+
+
+def load(name: str) -> dict[str, Any]:
+    return tomllib.loads((Path(__file__).parents[1] / name).read_text(encoding="utf-8"))
+
+
+PROMPTS = load("context/prompts.toml")
+GROUNDING = load("answer/grounding.toml")
+TASK = load("task.toml")
+WORK = load("work/prompts.toml")
+REPLIES: dict[str, str] = PROMPTS["replies"]
+PHRASES = {name: frozenset(stems(words)) for name, words in load("phrases.toml").items()}

@@ -1,0 +1,194 @@
+"""What the parts of one turn share: where its events go, its model, and the exchange that it saves."""
+
+import asyncio
+import functools
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager
+from typing import NamedTuple
+
+from hearth.bus.call import Call
+from hearth.bus.contract import Context
+from hearth.bus.messages.agent import Notice, RoleFinished, Source, Turn, TurnEvent
+from hearth.bus.messages.inference import (
+    Generate,
+    Message,
+    ModelEvent,
+    ModelInfo,
+    Text,
+    Thinking,
+    ThinkingBlock,
+    ToolCall,
+    Usage,
+)
+from hearth.configs.errors import Code, HearthError
+from hearth.configs.paths import Home
+from hearth.services.agent.context.plugin import Briefing, PluginContext
+from hearth.services.agent.turn.plugins import PluginChain
+from hearth.services.agent.history.conversations import Conversation, Conversations, Exchange, new_conversation
+from hearth.services.agent.context.identity import system_prompt
+from hearth.services.agent.context.meter import Meter
+from hearth.services.agent.context.states import States
+from hearth.services.lib.redact import redact
+
+_BRIEFING_SHARE = 4  # of the context
+
+
+class Completion(NamedTuple):
+    text: str
+    cut: bool  # it ran out of room, or began to repeat itself
+
+
+class TurnContext:
+    model: ModelInfo
+    system: Message
+
+    def __init__(self, request: Turn, call: Call, home: Home, conversations: Conversations | None) -> None:
+        """Without `conversations` it has no past, and saves nothing."""
+        self.request, self.call, self.home = request, call, home
+        self.question = redact(request.text.strip())
+        self.pasted = redact(request.attachment.strip())
+        self.attachment = _joined(redact(request.mentioned.strip()), self.pasted)
+        unread = ""
+        try:
+            self.conversation = (
+                conversations.open(request.session, create=request.create) if conversations else new_conversation()
+            )
+        except HearthError as error:
+            if error.code not in (Code.DAMAGED, Code.DISK_FULL) or not request.session:
+                raise
+            self.conversation, unread = Conversation(request.session, [], 0), str(error)
+        history = self.conversation.exchanges
+        self.events: asyncio.Queue[TurnEvent | None] = asyncio.Queue()
+        self.meter = Meter()
+        self.states = States(self.emit)
+        self.briefing = Briefing()
+        self.model_name = call.context.settings.model
+        self.answer = self.thinking = ""
+        self.sources: list[Source] = []
+        self.roles: list[RoleFinished] = []
+        focus = history[-1].focus if history else []
+        self.exchange = Exchange(
+            self.question, self.question, "", "", focus, request.images, call.context.settings.private
+        )
+        self.first_kept = self.conversation.first_kept
+        self.saved = bool(history)
+        self._conversations = conversations
+        self._row: int | None = None
+        self._unsaved = ""
+        call.asking = self._waiting
+        if unread:
+            self.notice(f"This turn goes on without the earlier ones. {unread}")
+
+    @functools.cached_property
+    def plugins(self) -> PluginChain:
+        first, record = not self.conversation.exchanges, self.request.record
+        return PluginChain(PluginContext(self.call, self.home, self.conversation.id, self.question, self.emit, first, record))
+
+    @property
+    def is_private(self) -> bool:
+        """Whether the model may have read something that a cloud model must not."""
+        return any(exchange.private for exchange in (self.exchange, *self.conversation.exchanges))
+
+    def emit(self, event: TurnEvent) -> None:
+        self.plugins.observe(event)
+        self.events.put_nowait(event)
+
+    def notice(self, text: str) -> None:
+        self.emit(Notice(text))
+
+    def say(self, text: str) -> None:
+        if text:
+            self.answer += text
+            self.emit(Text(text))
+
+    def say_apart(self, text: str) -> None:
+        """As a paragraph of its own."""
+        self.meter.note_token()
+        self.say("\n\n" * bool(self.answer and text) + text)
+
+    @asynccontextmanager
+    async def _waiting(self) -> AsyncIterator[None]:
+        with self.states.during("waiting"):
+            await self.events.join()  # or the question would overtake what led up to it
+            yield
+
+    async def use_model(self, model: ModelInfo) -> None:
+        self.model, self.model_name = model, model.name
+        self.briefing = await self.plugins.brief(model, model.context // _BRIEFING_SHARE)
+        self.system = system_message(self.call.context, model, self.briefing.system)
+        self.record(private=self.exchange.private or self.briefing.private)
+
+    def with_notes(self, message: str) -> str:
+        return _joined(self.briefing.notes, message)
+
+    async def generate(self, request: Generate, on_text: Callable[[str], None] | None = None) -> list[ModelEvent]:
+        """One reply. Its progress and thinking go to the user, and its text to `on_text` as it comes."""
+        reply = []
+        async with aclosing(self.plugins.around(self.call.bus.stream)(request)) as events:
+            async for event in events:
+                reply.append(event)
+                if isinstance(event, Usage):
+                    self.meter.add(event)
+                elif isinstance(event, Text):
+                    self.meter.note_token()
+                    if on_text:
+                        on_text(event.text)
+                elif not isinstance(event, ToolCall | ThinkingBlock):
+                    self.thinking += event.text if isinstance(event, Thinking) else ""
+                    self.emit(event)
+        return reply
+
+    async def complete(
+        self,
+        prompt: str,
+        tokens: int,
+        *,
+        before: Sequence[Message] = (),
+        prefill: str = "",
+        stop: Sequence[str] = (),
+        grammar: str = "",
+        temperature: float = 0.0,
+        shown: bool = False,
+    ) -> Completion:
+        """A question of its own on the cached prefix, apart from the conversation.
+
+        `prefill`, `stop` and `grammar` steer a model that can be steered. Any other replies freely.
+        """
+        messages = [self.system, *before, Message("user", redact(prompt))]
+        if not self.model.grammar:
+            prefill, stop, grammar = "", (), ""
+        request = Generate(
+            messages,
+            tokens,
+            temperature,
+            stop=tuple(stop),
+            grammar=grammar,
+            prefill=redact(prefill),
+            internal=not shown,
+        )
+        text = "".join(event.text for event in await self.generate(request) if isinstance(event, Text))
+        return Completion(prefill + text, self.meter.stop in ("length", "context", "repetition"))
+
+    def record(self, **fields: object) -> None:
+        self.exchange = self.exchange._replace(**fields)  # type: ignore[arg-type]
+
+    def save(self) -> None:
+        """Write the exchange as it now stands, over what an earlier step wrote."""
+        if not self._conversations:
+            return
+        session, workspace = self.conversation.id, self.call.context.workspace
+        try:
+            self._row = self._conversations.save(session, workspace, self.exchange, self.first_kept, self._row)
+            self.saved = True
+        except HearthError as error:
+            if str(error) != self._unsaved:
+                self.notice(f"This turn was not saved. {error}")
+            self._unsaved = str(error)
+
+
+def system_message(context: Context, model: ModelInfo, *additions: str) -> Message:
+    return Message("system", _joined(system_prompt(context, model), *additions))
+
+
+def _joined(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))

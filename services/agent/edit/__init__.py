@@ -1,0 +1,1 @@
+"""Edits of files, a region at a time: find, generate, trim, splice, refactor."""

@@ -1,0 +1,29 @@
+"""Requests about a saved conversation."""
+
+from hearth.bus.messages.agent import Evaluation, SavedTurn, Transcript
+from hearth.configs.errors import UsageError
+from hearth.services.agent.history.compaction import summary_of
+from hearth.services.agent.history.conversations import Conversations
+
+_KEPT_WHOLE = 2
+_SUMMARY_CHARACTERS = 2000
+
+
+async def transcript(conversations: Conversations, session: str) -> Transcript:
+    _, exchanges, first_kept = conversations.open(session)
+    turns = [SavedTurn(e.question, e.answer, list(e.steps), e.complete) for e in exchanges]
+    return Transcript(session, turns, first_kept, summary_of(exchanges[:first_kept], _SUMMARY_CHARACTERS))
+
+
+async def compact(conversations: Conversations, session: str) -> Transcript:
+    _, exchanges, first_kept = conversations.open(session)
+    conversations.keep_from(session, max(first_kept, len(exchanges) - _KEPT_WHOLE))
+    return await transcript(conversations, session)
+
+
+async def evaluate_last(conversations: Conversations, session: str) -> Evaluation:
+    from hearth.services.agent.tools.evaluators import evaluate
+
+    if not (exchanges := conversations.open(session).exchanges):
+        raise UsageError("This conversation has no reply to score. Ask something first.")
+    return evaluate(exchanges[-1].question, exchanges[-1].reply)

@@ -1,0 +1,67 @@
+"""The requests behind `hearth tool`, `hearth undo` and `hearth permissions`."""
+
+import asyncio
+import secrets
+
+from hearth.bus.call import Call
+from hearth.bus.messages.agent import Notice, TurnEvent
+from hearth.bus.messages.tools import PermissionReport, Receipt, RunTool, ShowPermissions, ToolInfo, Undone
+from hearth.configs.paths import Home
+from hearth.services.agent.context.plugin import PluginContext
+from hearth.services.agent.extensions.briefing import SKILL_TOOL
+from hearth.services.agent.extensions.plugin import Extensions
+from hearth.services.agent.safety.audit import audit_file
+from hearth.services.agent.safety.paths import blocked
+from hearth.services.agent.safety.sandbox.backends import choose_backend
+from hearth.services.agent.tools import catalog
+from hearth.services.agent.tools.toolbox import Toolbox
+
+
+def _extensions(call: Call, home: Home, notices: list[str]) -> Extensions:
+    def emit(event: TurnEvent) -> None:
+        notices.extend([event.text] if isinstance(event, Notice) else [])
+
+    return Extensions(PluginContext(call, home, secrets.token_hex(6), "", emit))
+
+
+async def run_tool(request: RunTool, call: Call, home: Home) -> Receipt:
+    name, arguments, notices = request.name, request.arguments, list[str]()
+    extensions = _extensions(call, home, notices)
+    own = name in catalog.all_tools()
+    extensions.name_the_untrusted(even_if_declined=not own)
+    if not own and name not in [SKILL_TOOL, *(tool.name for tool in await extensions.offered())]:
+        await extensions.offered(fresh=True)  # a server may have gained it
+    # No server is started, or waited for, on behalf of a call that has nothing to do with it.
+    extra = await extensions.tools() if not own or name in ("tools_available", "tool_search") else ()
+    with Toolbox(call, home, extra) as toolbox:
+        veto = await extensions.before_tool(name, arguments)
+        receipt = await toolbox.run(name, arguments, blocked(veto) if veto else None)
+    await extensions.after_tool(arguments, receipt)
+    receipt.notices.extend(notices)
+    return receipt
+
+
+async def undo(call: Call, home: Home) -> Undone:
+    with Toolbox(call, home) as toolbox:
+        return await toolbox.undo()
+
+
+async def list_tools(call: Call, home: Home) -> list[ToolInfo]:
+    extensions = _extensions(call, home, [])
+    await extensions.offered(fresh=True)
+    with Toolbox(call, home, await extensions.tools()) as toolbox:
+        offered = {spec.name for spec in toolbox.specs()}
+    return [
+        ToolInfo(name, tool.description, tool.trunk, tool.network, name in offered, tool.spec.schema, str(why or ""))
+        for name, tool in toolbox.session.tools.items()
+        for why in [catalog.obstacle(tool, call.context)]
+    ]
+
+
+async def show_permissions(request: ShowPermissions, call: Call, home: Home) -> PermissionReport:
+    with Toolbox(call, home) as toolbox:
+        if request.reset:
+            toolbox.session.store.forget_grants()
+        always = toolbox.session.store.grants()
+    rules, backend = call.context.settings.permissions, await asyncio.to_thread(choose_backend, call.context)
+    return PermissionReport(backend.name, rules.allow, rules.ask, rules.deny, always, str(audit_file(home)))

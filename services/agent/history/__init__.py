@@ -1,0 +1,1 @@
+"""Saved conversations: storing, compacting and erasing them."""

@@ -1,0 +1,116 @@
+"""Applies `forget` and `purge` to the saved conversations, and to the chat's history of typed lines."""
+
+import contextlib
+import logging
+import re
+import weakref
+from pathlib import Path
+
+import apsw
+
+from hearth.configs.errors import HearthError
+from hearth.configs.paths import Home
+from hearth.configs.textfile import write_atomically
+from hearth.services.agent.history.conversations import MIGRATIONS
+from hearth.services.lib import tombstones
+from hearth.services.lib.salvage import damaged_copies
+from hearth.services.lib.storage import Database, delete_database
+from hearth.services.lib.tombstones import Tombstone
+
+log = logging.getLogger(__name__)
+FORGOTTEN = "[forgotten]"
+_HISTORY_ENTRY = re.compile(r"(?=\n# )")
+
+
+class Meanwhile:
+    """The tombstones that come during one turn, which holds old text in RAM and may save it again."""
+
+    def __init__(self) -> None:
+        self.arrived: list[Tombstone] = []
+        _RUNNING.add(self)
+
+    def apply_again(self, home: Home) -> bool:
+        _RUNNING.discard(self)
+        for tombstone in self.arrived:
+            tombstones.leave(home, tombstone)
+        if self.arrived:
+            apply_quietly(home)
+        return bool(self.arrived)
+
+
+_RUNNING = weakref.WeakSet[Meanwhile]()
+
+
+def apply_quietly(home: Home) -> None:
+    """What fails is tried again next time, and `hearth memory status` reports it until then."""
+    try:
+        _apply(home)
+    except (HearthError, OSError, apsw.Error) as error:
+        log.error("Something forgotten is still in the saved conversations: %s", error)
+
+
+async def apply(home: Home) -> None:
+    for tombstone in map(tombstones.read, tombstones.waiting(home, "agent")):
+        for turn in _RUNNING:
+            turn.arrived.append(tombstone)
+    _apply(home)
+
+
+def _apply(home: Home) -> None:
+    paths, file = tombstones.waiting(home, "agent"), Path(home.data, "conversations.db")
+    waiting = list(map(tombstones.read, paths))
+    for tombstone in waiting:
+        _from_history(Path(home.data, "history"), tombstone)
+        for copy in damaged_copies(file) if tombstone.purge else ():
+            delete_database(copy)
+    if waiting and file.exists():
+        with contextlib.closing(Database(file, durable=True)) as database:
+            database.migrate(MIGRATIONS)
+            with database.transaction():
+                for tombstone in waiting:
+                    _from_conversations(database, tombstone)
+            tombstones.rewrite(database)
+    for path in paths:
+        path.unlink()
+
+
+def _from_conversations(database: Database, tombstone: Tombstone) -> None:
+    if tombstone.purge:
+        database.rows("delete from exchanges; delete from sessions")
+        return
+    for session, first_kept in database.rows("select id, first_kept from sessions"):
+        rows = database.rows(
+            "select id, question, prompt, reply, answer, steps, focus from exchanges where session = ? order by id",
+            session,
+        )
+        touched = session in tombstone.sessions
+        for place, (number, question, prompt, reply, answer, *rest) in enumerate(rows):
+            written = "\n".join([reply, answer, *rest])
+            if tombstone.everywhere.found_in(question) or (touched and tombstone.wholes.is_one(question)):
+                database.rows("delete from exchanges where id = ?", number)
+                database.rows(
+                    "update sessions set first_kept = first_kept - ? where id = ?", place < first_kept, session
+                )
+                touched = True
+            elif tombstone.everywhere.found_in(f"{prompt}\n{written}") or (
+                touched and (tombstone.echoes.found_in(written) or tombstone.wholes.is_one(answer))
+            ):
+                blank = "update exchanges set reply = ?1, answer = ?1, steps = '[]', focus = '[]' where id = ?2"
+                database.rows(blank, FORGOTTEN, number)
+                touched = True
+        if touched:  # a prompt may hold any part of it, in its notes or in its summary of older turns
+            database.rows("update exchanges set prompt = question where session = ?", session)
+
+
+def _from_history(path: Path, tombstone: Tombstone) -> None:
+    if tombstone.purge:
+        path.unlink(missing_ok=True)
+    elif path.exists():
+        entries = _HISTORY_ENTRY.split(path.read_text(encoding="utf-8", errors="replace"))
+        typed = [entry.lstrip("\n").partition("\n")[2] for entry in entries]
+        doomed = [
+            tombstone.everywhere.found_in(text) or tombstone.echoes.found_in(text) or tombstone.wholes.is_one(text)
+            for text in typed
+        ]
+        if any(doomed):
+            write_atomically(path, "".join(e for e, gone in zip(entries, doomed, strict=True) if not gone).encode())

@@ -1,0 +1,1 @@
+"""From a failing check to a patch that passes it."""

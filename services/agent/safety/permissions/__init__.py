@@ -1,0 +1,1 @@
+"""Whether a call may go ahead: approvals, and the reading of shell lines."""

@@ -1,0 +1,145 @@
+"""The kinds of sandbox. Each turns a layout into the words that go before a command."""
+
+import functools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from hearth.bus.contract import Context
+from hearth.services.agent.safety.sandbox.environment import trusted_program
+from hearth.services.agent.safety.sandbox.layout import Layout
+
+_SUBREAPER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("subreaper.py"))]
+_DEVICES = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom".split()
+
+
+class Backend(NamedTuple):
+    name: str
+    prefix: Callable[[Layout], list[str]]
+    hides_within_workspace: bool = True
+    overlays: bool = False
+
+
+def unconfined() -> list[str]:
+    """The words that only see to it that nothing outlives the command."""
+    return [*_SUBREAPER, ""] if sys.platform == "linux" else []
+
+
+NONE = Backend("none", lambda _layout: unconfined(), False)
+
+
+def _bubblewrap(program: str, overlays: bool, layout: Layout) -> list[str]:
+    words = [program, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+    words += ["--share-net"] * layout.network + ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    emptied = []
+    for path, access in layout.ordered():
+        place = str(path)
+        if access == "hidden" and path.is_dir():
+            words += ["--tmpfs", place]
+            # Many programs write to /tmp whatever TMPDIR says. Elsewhere a write must fail, not vanish.
+            emptied += ["--remount-ro", place] * (place != "/tmp")
+        elif access == "hidden":
+            words += ["--ro-bind", os.devnull, place]
+        elif access == "cache" and overlays:
+            words += ["--overlay-src", place, "--tmp-overlay", place]
+        else:
+            words += ["--bind" if access == "write" else "--ro-bind", place, place]
+    return [*words, *emptied, "--"]
+
+
+def _landlock(mounts: bool, layout: Layout) -> list[str]:
+    # With mounts, a secret is covered if it lies in a folder that is opened on purpose, as the workspace is.
+    within = {
+        path: access
+        for path, access in layout.ordered()
+        if mounts
+        and access != "write"
+        and any(layout.places.get(above, "hidden") != "hidden" for above in path.parents)
+    }
+    covered = [path for path, access in within.items() if access == "hidden"]
+    hidden = [path for path, access in layout.places.items() if access == "hidden" and path not in covered]
+    hidden.append(Path("/dev"))
+
+    def around(path: Path) -> Iterator[str]:
+        """Landlock can only grant, so a folder with something hidden in it is granted piece by piece."""
+        if path in hidden or path.is_symlink():
+            return
+        if not any(secret.is_relative_to(path) for secret in hidden):
+            yield str(path)
+        elif os.access(path, os.R_OK):
+            for child in path.iterdir():
+                yield from around(child)
+
+    readable = [Path("/"), *(path for path, access in layout.places.items() if access in ("read", "cache"))]
+    rules = {
+        "read": [piece for path in readable for piece in around(path)],
+        "write": [*_DEVICES, "/dev/shm", *(str(path) for path, access in layout.places.items() if access == "write")],
+        "network": layout.network,
+    }
+    if mounts:
+        rules["hidden"] = list(map(str, covered))
+        rules["read_only"] = [
+            str(path) for path in within if path not in covered and layout.access(path.parent) == "write"
+        ]
+    (layout.temp / "rules.json").write_text(json.dumps(rules))
+    return [*_SUBREAPER, str(layout.temp / "rules.json")]
+
+
+def seatbelt_words(layout: Layout) -> list[str]:
+    """In a profile the last matching rule wins. Paths go in as parameters, so they need no quoting."""
+    rules = [
+        "(version 1) (deny default) (allow process-exec process-fork sysctl-read file-read* pseudo-tty)",
+        "(allow signal process-info* (target same-sandbox)) (allow ipc-posix-sem ipc-posix-shm)",
+        '(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.logger"))',
+        '(allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))',
+    ]
+    if layout.network:
+        rules += [
+            '(allow system-socket) (allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))',
+            "(allow network-bind network-inbound (local ip))",
+            '(allow mach-lookup (global-name "com.apple.trustd.agent" "com.apple.SystemConfiguration.configd"))',
+        ]
+    words = ["/usr/bin/sandbox-exec"]
+    for number, (path, access) in enumerate(layout.ordered()):
+        words.append(f"-DP{number}={path}")
+        place = f'(subpath (param "P{number}"))'
+        rules.append(f"({'deny' if access == 'hidden' else 'allow'} file-read-data {place})")
+        rules.append(f"({'allow' if access == 'write' else 'deny'} file-write* {place})")
+        rules.append(f'(deny file-write-unlink (literal (param "P{number}")))')
+    return [*words, "-p", "\n".join(rules)]
+
+
+@functools.cache
+def _probed(name: str, program: str) -> Backend | None:
+    """Only running one tells: a system may have bubblewrap and forbid the namespaces that it needs."""
+    candidates = {
+        "bubblewrap": [Backend(name, functools.partial(_bubblewrap, program, o), overlays=o) for o in (True, False)],
+        "landlock": [Backend(name, functools.partial(_landlock, m), m) for m in (True, False)],
+        "seatbelt": [Backend(name, seatbelt_words)],
+    }
+    with tempfile.TemporaryDirectory(prefix="hearth-probe-") as folder:
+        temp = Path(folder).resolve()
+        for backend in candidates[name]:
+            words = [*backend.prefix(Layout({temp: "cache"}, False, temp)), "/bin/sh", "-c", ":"]
+            try:
+                if subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, timeout=20).returncode == 0:
+                    return backend
+            except (OSError, subprocess.TimeoutExpired):
+                continue
+    return None
+
+
+def choose_backend(context: Context) -> Backend:
+    wanted = context.settings.tools.sandbox
+    for name in ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock"):
+        program = (
+            trusted_program("bwrap", context.environment, Path(context.workspace)) if name == "bubblewrap" else name
+        )
+        if wanted in ("auto", name) and program and (backend := _probed(name, program)):
+            return backend
+    return NONE

@@ -1,0 +1,130 @@
+"""`subreaper.py RULES COMMAND...`: runs a command under Landlock, and ends whatever it leaves behind. Linux only.
+
+It is started by path, with nothing but the standard library. RULES names a JSON file; if empty, nothing is confined.
+"""
+
+import contextlib
+import ctypes
+import errno
+import json
+import os
+import signal
+import struct
+import sys
+from typing import Any
+
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF, _IO_URING_SETUP = 444, 445, 446, 425
+_SET_PDEATHSIG, _SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 1, 22, 36, 38
+_NEW_USERS, _NEW_MOUNTS, _BIND, _RECURSIVE, _PRIVATE = 0x10000000, 0x20000, 0x1000, 0x4000, 0x40000
+_MOUNT_SETATTR, _AT_RECURSIVE, _READ_ONLY_WITHOUT_DEVICES = 442, 0x8000, 0b101
+_READ = 0b1101  # execute, read a file, list a folder
+_FOR_FILES = 0b111 | 1 << 14 | 1 << 15  # the rights that a rule on a plain file may have
+_MAKE_DEVICES = 1 << 6 | 1 << 11
+# Before version 3, any file could be truncated. Versions 6 and 9 bring control of signals and of Unix sockets.
+_OLDEST_ABI = 3
+# The audit number of each architecture, and its number for socket().
+_MACHINES = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _call(function: Any, *arguments: Any) -> int:
+    result = int(function(*(ctypes.c_long(value) if isinstance(value, int) else value for value in arguments)))
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def _cover(hidden: list[str], read_only: list[str]) -> None:
+    """Landlock cannot close a part of a writable folder, so that is done with mounts in a namespace of our own."""
+    user, group = os.geteuid(), os.getegid()
+    _call(_libc.unshare, _NEW_USERS | _NEW_MOUNTS)
+    for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
+        with open(f"/proc/self/{name}", "w") as file:
+            file.write(text)
+    _call(_libc.mount, None, b"/", None, _RECURSIVE | _PRIVATE, None)
+    for path in [*read_only, *hidden]:
+        place = os.fsencode(path)
+        if path in hidden and os.path.isdir(path):
+            _call(_libc.mount, b"tmpfs", place, b"tmpfs", 0, None)
+        else:
+            _call(_libc.mount, b"/dev/null" if path in hidden else place, place, None, _BIND | _RECURSIVE, None)
+        attributes = struct.pack("QQQQ", _READ_ONLY_WITHOUT_DEVICES, 0, 0, 0)
+        _call(_libc.syscall, _MOUNT_SETATTR, -1, place, _AT_RECURSIVE, attributes, len(attributes))
+    os.chdir(os.getcwd())  # in case it is now under a mount
+
+
+def _confine(rules: dict[str, Any]) -> None:
+    abi = _call(_libc.syscall, _CREATE_RULESET, None, 0, 1)
+    if abi < _OLDEST_ABI:
+        raise OSError(errno.ENOSYS, "this kernel's Landlock is too old")
+    if "hidden" in rules:
+        _cover(rules["hidden"], rules["read_only"])
+    handled = (1 << (17 if abi >= 9 else 16 if abi >= 5 else 15)) - 1
+    attributes = struct.pack("QQQ", handled, 0, 0b11 if abi >= 6 else 0)
+    ruleset = _call(_libc.syscall, _CREATE_RULESET, attributes, len(attributes), 0)
+    for kind, rights in (("read", _READ), ("write", handled & ~_MAKE_DEVICES)):
+        for path in rules[kind]:
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                descriptor = os.open(path, os.O_PATH)
+                allowed = rights if os.path.isdir(path) else rights & _FOR_FILES
+                _call(_libc.syscall, _ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed, descriptor), 0)
+                os.close(descriptor)
+    _call(_libc.prctl, _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    _call(_libc.capset, struct.pack("Ii", 0x20080522, 0), bytes(24))  # root keeps none of its powers
+    _call(_libc.syscall, _RESTRICT_SELF, ruleset, 0)
+    unix, internet = [1], [2, 10, 16]
+    _allow_only_sockets(unix * (abi >= 9) + internet * rules["network"])
+
+
+def _allow_only_sockets(families: list[int]) -> None:
+    """Landlock's own network rules leave out UDP on most kernels, so a seccomp filter does this."""
+    architecture, socket_call = _MACHINES[os.uname().machine]
+    load, if_equal, if_at_least, give = 0x20, 0x15, 0x35, 0x06
+    allow, refuse = (give, 0, 0, 0x7FFF0000), (give, 0, 0, 0x50000 | errno.ENETUNREACH)
+    absent = (give, 0, 0, 0x50000 | errno.ENOSYS)
+    steps = [(load, 0, 0, 4), (if_equal, 1, 0, architecture), absent, (load, 0, 0, 0)]
+    steps += [(if_at_least, 0, 1, 0x40000000), absent, (if_equal, 0, 1, _IO_URING_SETUP), absent]
+    steps += [(if_equal, 1, 0, socket_call), allow, (load, 0, 0, 16)]
+    steps += [step for family in families for step in ((if_equal, 0, 1, family), allow)] + [refuse]
+    program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    _call(_libc.prctl, _SET_SECCOMP, 2, struct.pack("HP", len(steps), ctypes.addressof(program)), 0, 0)
+
+
+def _end_descendants() -> None:
+    """Orphans come to this process, so killing its children until it has none ends them all."""
+    while True:
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as status:
+                if int(status.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                    os.kill(int(name), signal.SIGKILL)
+        try:
+            os.wait()
+        except ChildProcessError:
+            return
+
+
+def main(rules: str, command: list[str]) -> int:
+    _call(_libc.prctl, _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    _call(_libc.prctl, _SET_PDEATHSIG, int(signal.SIGTERM), 0, 0, 0)
+    if not (child := os.fork()):
+        try:
+            if rules:
+                with open(rules, "rb") as file:
+                    _confine(json.load(file))
+            for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # by Python, which the command must not inherit
+                signal.signal(ignored, signal.SIG_DFL)
+            os.execvp(command[0], command)
+        except (OSError, KeyError) as error:
+            print(f"Cannot start {command[0]}: {error}", file=sys.stderr, flush=True)
+        os._exit(127)
+    signal.signal(signal.SIGTERM, lambda *_: os.kill(child, signal.SIGKILL))
+    while (ended := os.wait())[0] != child:
+        pass
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    _end_descendants()
+    status = os.waitstatus_to_exitcode(ended[1])
+    return status if status >= 0 else 128 - status
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1], sys.argv[2:]))

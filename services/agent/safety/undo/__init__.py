@@ -1,0 +1,1 @@
+"""The record of what each turn changed, and taking a turn back."""

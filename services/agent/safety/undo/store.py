@@ -1,0 +1,119 @@
+"""What tools remember about one workspace: what was read, what is always allowed, and what undo needs."""
+
+import contextlib
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from hearth.configs.errors import Code, HearthError
+from hearth.configs.paths import Home
+from hearth.services.agent.safety.audit import digest
+from hearth.services.lib.salvage import Format
+from hearth.services.lib.storage import Database
+
+_MIGRATIONS = (
+    (
+        "reads, grants and undo",
+        """
+        create table reads (path blob primary key, hash text not null) without rowid;
+        create table grants (key text primary key, description text not null);
+        create table contents (hash text primary key, data blob not null);
+        create table hashes (path blob primary key, stamp text not null, hash text not null) without rowid;
+        create table steps (id integer primary key, turn text not null);
+        create table changes (step integer not null, path blob not null, before text, after text);
+        create index changes_by_step on changes (step);
+        """,
+    ),
+)
+# Half a turn's snapshot must not be put back, so none is saved from a damaged file.
+FORMAT = Format(_MIGRATIONS, {"grants": tuple}, "Permissions")
+_LOCKS: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+def workspace_key(workspace: Path) -> str:
+    return digest(os.fsencode(workspace))[:24]
+
+
+def store_file(home: Home, workspace: Path) -> Path:
+    return Path(home.data, "workspaces", f"{workspace_key(workspace)}.db")
+
+
+def store_files(home: Home) -> list[Path]:
+    return sorted(path for path in Path(home.data, "workspaces").glob("*.db") if "." not in path.stem)
+
+
+class WorkspaceStore:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = _LOCKS[path.stem]
+        self._opened: Database | None = None
+
+    @property
+    def database(self) -> Database:
+        """Opened at first use, so that a turn which calls no tool goes on when the file is damaged or has no room."""
+        with _LOCKS["opening"]:
+            if self._opened is None:
+                database = Database(self.path, durable=True)
+                database.migrate(_MIGRATIONS)
+                self._opened = database
+            return self._opened
+
+    @property
+    def has_changed(self) -> bool:
+        return self._opened is not None and self._opened.connection.total_changes() > 0
+
+    def close(self) -> None:
+        if self._opened:
+            self._opened.close()
+
+    @contextlib.contextmanager
+    def changing(self, check: Callable[[], None]) -> Iterator[None]:
+        """One change to a workspace at a time, or undo could not tell whose it was. `check` raises to give up."""
+        while not self._lock.acquire(timeout=0.1):
+            check()
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    def note_read(self, name: str, data: bytes) -> None:
+        self._note("insert or replace into reads values (?, ?)", os.fsencode(name), digest(data))
+
+    def forget_read(self, name: str) -> None:
+        self._note("delete from reads where path = ?", os.fsencode(name))
+
+    def _note(self, sql: str, *values: object) -> None:
+        """A note that a full disk has no room for only means that the file must be read again before an edit."""
+        try:
+            self.database.rows(sql, *values)
+        except HearthError as error:
+            if error.code != Code.DISK_FULL:
+                raise
+
+    def hash_when_read(self, name: str) -> str | None:
+        found: str | None = self.database.value("select hash from reads where path = ?", os.fsencode(name))
+        return found
+
+    def keep_turns(self, turns: int) -> None:
+        """Drop what undo has of all but the latest turns, and the copies that nothing refers to."""
+        newest = "select turn from steps group by turn order by max(id) desc limit ?"
+        self.database.rows(f"delete from steps where turn not in ({newest})", turns)
+        self.database.rows("delete from changes where step not in (select id from steps)")
+        self.database.rows(
+            """delete from contents where hash not in (select hash from hashes union
+            select before ->> 'value' from changes where before is not null)"""
+        )
+
+    def grant(self, key: str, description: str) -> None:
+        self.database.rows("insert or replace into grants values (?, ?)", key, description)
+
+    def is_granted(self, key: str) -> bool:
+        return bool(self.database.value("select 1 from grants where key = ?", key))
+
+    def grants(self) -> list[str]:
+        return self.database.column("select description from grants order by rowid")
+
+    def forget_grants(self) -> None:
+        self.database.rows("delete from grants")

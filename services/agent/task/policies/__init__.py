@@ -1,0 +1,1 @@
+"""The two ways of getting the next action from a model."""

@@ -1,0 +1,1 @@
+"""Runs one turn: gather, understand, dispatch, save."""
