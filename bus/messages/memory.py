@@ -347,3 +347,17 @@ class Brief(Request[Briefed], frozen=True):
     record: str
     tokens: int
     cloud: bool
+
+
+class Rules(Struct, frozen=True):
+    texts: list[str] = []  # oldest first
+    sources: list[str] = []  # the records that state them
+    private: bool = False  # one of them may not reach a cloud model
+
+
+class StandingRules(Request[Rules], frozen=True):
+    """All of the user's current rules that hold in this workspace."""
+
+    service: ClassVar[str] = "memory"
+    idempotent: ClassVar[bool] = True
+    cloud: bool  # the reader is a cloud model, so leave out what was said offline or local-only
