@@ -1,4 +1,4 @@
-"""A copy of the workspace for a repair to be tried in, and what makes its tests import the copy."""
+"""A copy of the workspace for a repair or a check to run in, and what makes its tests import the copy."""
 
 import contextlib
 import os
@@ -41,12 +41,25 @@ def copy_workspace(paths: Paths, copy: Path, megabytes: int, check: Callable[[],
             elif kind == "link":
                 target = real(source)
                 (copy / name).symlink_to(copy / paths.name(target) if paths.inside(target) else target)
-            elif kind == "sealed" and (
-                source.name == "node_modules" or any((source / marker).exists() for marker in _ENVIRONMENT_MARKERS)
-            ):
+            elif kind == "sealed" and source.name == "node_modules":
+                _link_packages(paths, source, copy)
+                linked.append(source)
+            elif kind == "sealed" and any((source / marker).exists() for marker in _ENVIRONMENT_MARKERS):
                 (copy / name).symlink_to(source)
                 linked.append(source)
     return linked
+
+
+def _link_packages(paths: Paths, folder: Path, copy: Path) -> None:
+    """One by one, so that runners can write their caches here, and a monorepo's own packages lead to the copy."""
+    (copy / paths.name(folder)).mkdir()
+    for package in folder.iterdir():
+        target = real(package)
+        if package.name.startswith("@") and target == package and package.is_dir():
+            _link_packages(paths, package, copy)
+        elif not package.name.startswith((".cache", ".vite")):
+            is_own = paths.inside(target) and "node_modules" not in paths.name(target).split("/")
+            (copy / paths.name(package)).symlink_to(copy / paths.name(target) if is_own else package)
 
 
 def moved(text: str, original: Path, copy: Path) -> str:
@@ -71,5 +84,6 @@ def variables_for(
                 for place in re.findall(rf"""{re.escape(str(original))}(?:/[^'"\n]*|(?=['"\n]|$))""", text):
                     # A finder names each package, and the other kinds the folder that holds them.
                     root = Path(place).parent if pointer.suffix == ".py" else Path(place)
-                    roots += [moved(str(root), original, copy)] * root.is_relative_to(original)
+                    if root.is_relative_to(original):
+                        roots.append(moved(str(root), original, copy))
     return {"PATH": path, "PYTHONPATH": os.pathsep.join(dict.fromkeys(filter(None, roots)))}

@@ -1,0 +1,87 @@
+"""Running a check in a copy of the workspace, as it is or as it was before the turn."""
+
+import os
+import shutil
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from hearth.configs.errors import HearthError
+from hearth.services.agent.repair import scratch
+from hearth.services.agent.safety.paths import Paths, real
+from hearth.services.agent.safety.sandbox.environment import command_environment
+from hearth.services.agent.safety.sandbox.process import Ran
+from hearth.services.agent.safety.sandbox.runner import Command, Runner
+from hearth.services.agent.safety.undo.journal import State
+from hearth.services.agent.task.test_commands import is_by_product
+from hearth.services.agent.tools.tool_context import ToolContext
+from hearth.services.lib.redact import redact
+
+_TO_THE_END = "--continue-on-collection-errors --maxfail=0 -rfE"
+
+
+def run_in_copy(ctx: ToolContext, command: str, seconds: float, *, before_turn: bool) -> Ran:
+    """Only for a check that was approved and has run in the workspace itself, since nobody is asked.
+
+    The output is whole, and reads as if it came from the workspace. Raises if no true copy can be made.
+    """
+    original, session = ctx.paths.workspace, ctx.session
+    with scratch.scratch_folder() as folder:
+        copy = folder / "copy" / original.name
+        linked = scratch.copy_workspace(ctx.paths, copy, ctx.settings.watch.copy_megabytes, ctx.check)
+        if before_turn:
+            _put_back(ctx, copy)
+        tools = replace(ctx.settings.tools, sandbox_readable=(*ctx.settings.tools.sandbox_readable, *map(str, linked)))
+        context = replace(ctx.context, settings=replace(ctx.settings, tools=tools))
+        paths = Paths(replace(context, workspace=str(copy)), session.home, session.rules)
+        runner = Runner(context, session.home, paths, ctx.check)
+        if runner.weakness:
+            raise HearthError("Without a sandbox, no command runs unasked.")
+        environment = command_environment(context, original) | dict(session.variables)
+        runner.environment |= scratch.variables_for(command, environment, original, copy, linked)
+        runner.environment["PYTEST_ADDOPTS"] = f"{environment.get('PYTEST_ADDOPTS', '')} {_TO_THE_END}"
+        shell = "bash" if shutil.which("bash", path=runner.environment["PATH"]) else "/bin/sh"
+        session.audit.record("approved", call=ctx.id, tool=ctx.tool, by="copy", about=[], command=redact(command))
+        ran = runner.run(Command([shell, "-c", scratch.moved(command, original, copy)], copy, seconds)).ran
+        return ran._replace(output=redact(ran.output.replace(str(copy), str(original))))
+
+
+def _put_back(ctx: ToolContext, copy: Path) -> None:
+    rows = ctx.store.database.rows(
+        "select path, before from changes join steps on steps.id = step where turn = ? order by step desc",
+        ctx.session.turn_id,
+    )
+    if not rows:
+        raise HearthError("Undo has no record of this turn.")
+    # The earliest step comes last, and so has the last word.
+    states = {os.fsdecode(name): msgspec.json.decode(text, type=State) if text else None for name, text in rows}
+    for name, state in sorted(states.items()):
+        path = copy / name
+        if real(path.parent) != path.parent:  # a link on the way could lead to the user's own files
+            raise HearthError(f"{name} is behind a link.")
+        if state and state.kind == "unsaved":
+            if is_by_product(name) or ctx.paths.is_secret(name):
+                continue
+            raise HearthError(f"Undo has no copy of {name}.")
+        if state is None and is_by_product(name) and (ctx.paths.workspace / name).is_dir():
+            continue  # without packages that the turn installed, every test would seem to have failed before
+        _restore(ctx, path, state, copy)
+
+
+def _restore(ctx: ToolContext, path: Path, state: State | None, copy: Path) -> None:
+    is_folder = path.is_dir() and not path.is_symlink()
+    if is_folder and not (state and state.kind == "folder"):
+        shutil.rmtree(path)
+    elif not is_folder and os.path.lexists(path):
+        path.unlink()
+    if state is None:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if state.kind == "folder":
+        path.mkdir(exist_ok=True)
+    elif state.kind == "link":
+        path.symlink_to(scratch.moved(os.fsdecode(bytes.fromhex(state.value)), ctx.paths.workspace, copy))
+    else:
+        path.write_bytes(ctx.journal.content(state))
+        path.chmod(state.mode)

@@ -1,0 +1,272 @@
+"""Whether the turn's changes work: run what they affect, and compare with how that went before the turn."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Literal, NamedTuple, TypeVar
+
+from hearth.bus.messages.tools import Change, Receipt
+from hearth.configs.errors import Code, HearthError
+from hearth.services.agent.repair.tests import drop_compiled, every_reaching_test, is_test_module
+from hearth.services.agent.safety.paths import real
+from hearth.services.agent.safety.sandbox.process import Ran
+from hearth.services.agent.safety.survey import survey
+from hearth.services.agent.task import report
+from hearth.services.agent.task.baseline import run_in_copy
+from hearth.services.agent.task.executor import Stopped, ToolExecutor
+from hearth.services.agent.task.test_commands import PYTEST, Check, Plan, Project, family_of, is_by_product
+from hearth.services.agent.task.test_results import Failures, Results, read_results, shows_a_slip
+from hearth.services.agent.tools.tool_context import ToolContext
+
+T = TypeVar("T")
+_NO_PYTEST = re.compile(r"(?m)python[\d.]*: No module named pytest$")
+_CANNOT_START = (126, 127)
+_MOST_NAMED = 3
+_MOST_TRACED = 30  # with more changed files, asking the graph about each saves nothing
+_LARGEST_READ_BYTES = 2**20
+_SLOW_SECONDS = 5.0  # after a longer run, the baseline runs only the tests that failed
+_MOST_SELECTED = 200
+
+
+class Verdict(NamedTuple):
+    state: Literal["passed", "failed", "unchecked"]
+    command: str = ""  # what was run
+    reason: str = ""  # one sentence for the user
+    failing: Sequence[str] = ()  # tests that fail now and did not before
+    broken: bool = False  # something newly does not load, or dies of a slip rather than a failed expectation
+    receipt: Receipt | None = None  # of the failing run
+
+
+class Verifier:
+    """`command` is a check that the user named, which must succeed whatever failed before."""
+
+    def __init__(self, executor: ToolExecutor, command: str = "") -> None:
+        self.command = command
+        self._executor = executor
+        self._root = executor.toolbox.session.paths.workspace
+        self._commands: dict[str, str] = {}  # of the verifier's own runs, by the receipt's id
+        self._last: tuple[object, Verdict] | None = None
+        self._baselines: dict[str, Ran | None] = {}
+
+    async def run(self, command: str) -> Receipt:
+        executor = self._executor
+        if stale := [change.path for change in report.net_changes(executor.entries) if change.path.endswith(".py")]:
+            await executor.toolbox.within("shell", lambda ctx: drop_compiled(ctx.paths.workspace, stale))
+        with executor.turn.states.during("verifying"):
+            receipt = await executor.run("shell", command=command)
+        self._commands[receipt.id] = command
+        other = re.sub(r"^python ", "python3 ", re.sub(r"^pytest\b", "python3 -m pytest", command))
+        if receipt.exit_status == 127 and other != command:
+            return await self.run(other)
+        if command.startswith("python3 -m pytest") and _NO_PYTEST.search(receipt.output):
+            return await self.run(await self._ask_project(lambda project: project.without_pytest(command)))
+        return receipt
+
+    async def after_changes(self) -> Verdict:
+        """About all that the turn has changed so far."""
+        changes = self._changes()
+        if not changes:
+            return Verdict("unchecked")
+        key = self.command, {(change.path, change.after or self._last_change(change.path)) for change in changes}
+        if not self._last or self._last[0] != key:
+            try:
+                verdict = await self._verify(changes)
+            except (Stopped, HearthError) as error:
+                if isinstance(error, HearthError) and error.code == Code.CANCELLED:
+                    raise
+                verdict = Verdict("unchecked", reason=str(error))
+            self._last = key, verdict
+        return self._last[1]
+
+    async def whole_suite(self, files: Sequence[str], *, only: bool = False) -> str:
+        """The command that runs the tests among `files`. With `only`, it runs no others if that can be helped."""
+        if only and (modules := list(filter(is_test_module, files))):
+            return await self._ask_project(lambda project: project.only(modules))
+        return self._executor.settings.check or await self._ask_project(lambda project: project.whole_suite(files))
+
+    def _changes(self) -> list[Change]:
+        """Without folders, and without what test runs write."""
+        entries = [entry for entry in self._executor.entries if entry.receipt.id not in self._commands]
+        edited = {c.path for entry in entries if entry.receipt.exit_status is None for c in entry.receipt.changes}
+        found = []
+        for change in report.net_changes(entries):
+            is_folder = os.path.isdir(self._root / change.path) or (change.kind == "deleted" and not change.before)
+            # A package may be called `build` too, but a build seldom changes a source file that was there.
+            is_source = change.kind != "created" and family_of(change.path) in ("python", "go", "rust")
+            if not is_folder and (change.path in edited or is_source or not is_by_product(change.path)):
+                found.append(change)
+        return found
+
+    def _last_change(self, path: str) -> str:
+        """Stands for the content of a file that has no hash."""
+        receipts = [receipt for receipt in self._executor.receipts if receipt.id not in self._commands]
+        return next(r.id for r in reversed(receipts) if any(change.path == path for change in r.changes))
+
+    async def _verify(self, changes: Sequence[Change]) -> Verdict:
+        if command := self.command or self._executor.settings.check:
+            return await self._judge(Check(command))
+        plan = await self._plan(changes)
+        verdicts = []
+        for check in plan.checks:
+            verdict = await self._judge(check)
+            if verdict.state == "failed":
+                return verdict
+            verdicts.append(verdict)
+        commands = "; ".join(verdict.command for verdict in verdicts)
+        doubts = [verdict.reason for verdict in verdicts if verdict.state == "unchecked"]
+        if plan.unreached:
+            doubts.append(f"No test reaches {_some(plan.unreached)}.")
+        elif not verdicts:
+            doubts.append(f"No test covers {_some([change.path for change in changes])}.")
+        if doubts:
+            return Verdict("unchecked", commands, doubts[0])
+        return Verdict("passed", commands, next((verdict.reason for verdict in verdicts if verdict.reason), ""))
+
+    async def _plan(self, changes: Sequence[Change]) -> Plan:
+        sources = [change.path for change in changes if family_of(change.path) and change.kind != "deleted"]
+        reach = {}
+        if len(sources) <= _MOST_TRACED:
+            reach = {path: await every_reaching_test(self._executor.turn.call, path) for path in sources}
+        return await self._ask_project(lambda project: project.plan([change.path for change in changes], reach))
+
+    async def _ask_project(self, question: Callable[[Project], T]) -> T:
+        def work(ctx: ToolContext) -> T:
+            files = [entry.name for entry in survey(ctx.paths, ctx.check) if entry.kind in ("file", "link")]
+            return question(Project(files, cache(partial(_text_of, ctx))))
+
+        return await self._executor.toolbox.within("read_file", work)
+
+    async def _judge(self, check: Check) -> Verdict:
+        receipt = self._already_run(check.command) or await self.run(check.command)
+        command = self._commands.get(receipt.id, check.command)
+        now = self._results(check, receipt.output, failed=not receipt.ok)
+        if receipt.refused:
+            return Verdict("unchecked", command, "The check was not allowed to run.")
+        if receipt.exit_status is None or (receipt.exit_status in _CANNOT_START and not now.failures):
+            cause = receipt.output.strip().rpartition("\n")[2] or receipt.error
+            return Verdict("unchecked", command, f"The check could not run: {cause[:200].rstrip('.')}.")
+        hung = receipt.code == Code.DEADLINE
+        ran_nothing = now.passed == 0 and not now.failures and not hung
+        if ran_nothing and (receipt.ok or (receipt.exit_status == 5 and not self.command)):
+            return Verdict("unchecked", command, "The check ran no test.")
+        if receipt.ok:
+            return Verdict("passed", command)
+        if self.command:
+            return _failed(command, now.failures, receipt, "")
+        return await self._compare(check, command, receipt, now)
+
+    async def _compare(self, check: Check, command: str, receipt: Receipt, now: Results) -> Verdict:
+        hung = receipt.code == Code.DEADLINE
+        seconds = receipt.seconds if hung else None
+        selected = None if hung or receipt.seconds < _SLOW_SECONDS else _selecting(check, command, now.failures)
+        ran = await self._baseline(selected or check, selected.command if selected else command, seconds)
+        if ran and ran.stopped and hung:
+            return Verdict("unchecked", command, "The check runs out of time, as it did before the change.")
+        if ran is None or ran.stopped:
+            return _failed(command, now.failures, receipt, "")
+        if hung or not ran.status:
+            return _failed(command, now.failures, receipt, "now ")
+        before = self._results(check, ran.output, failed=True)
+        if now.partial and now.failures.keys() <= before.failures.keys():
+            whole = await self._in_copy(command, None, before_turn=False)
+            ran = await self._baseline(check, command, None)
+            if whole and ran and not (whole.stopped or ran.stopped):
+                now, before = (self._results(check, one.output, failed=True) for one in (whole, ran))
+        if new := {name: broken for name, broken in now.failures.items() if name not in before.failures}:
+            return _failed(command, new, receipt, "now ")
+        if not now.failures and (before.failures or ran.status != receipt.exit_status):
+            return _failed(command, {}, receipt, "now ")  # it no longer gets as far as it did
+        if not now.failures or check.only_loads:
+            return Verdict("unchecked", command, "The check fails, as it did before the change.")
+        old = f"{_some(list(now.failures))} failed before the change too"
+        if now.partial or not now.passed:
+            return Verdict("unchecked", command, f"The tests show nothing about the change: {old}.")
+        count = "1 test" if len(now.failures) == 1 else f"{len(now.failures)} tests"
+        return Verdict("passed", command, f"{count} failed before the change too: {_some(list(now.failures))}.")
+
+    def _results(self, check: Check, output: str, *, failed: bool) -> Results:
+        results = read_results(output.replace(f"file://{self._root}/", "").replace(f"{self._root}/", ""))
+        if failed and check.only_loads and not results.failures:
+            last_line = re.sub(r":\d+:\d+:", ":", output.strip().rpartition("\n")[2].replace(f"{self._root}/", ""))
+            return results._replace(failures={last_line[:200]: True} if shows_a_slip(output) else {})
+        return results
+
+    def _already_run(self, command: str) -> Receipt | None:
+        """A model's own run of this very command, if nothing has changed since."""
+        for entry in reversed(self._executor.entries):
+            receipt = entry.receipt
+            if any(receipt.exit_status is None or not is_by_product(change.path) for change in receipt.changes):
+                return None
+            if receipt.tool == "shell" and entry.arguments == {"command": command} and receipt.ok:
+                return receipt
+        return None
+
+    async def _baseline(self, check: Check, command: str, seconds: float | None) -> Ran | None:
+        """How the command went before the turn. None if that cannot be learnt."""
+        created = {change.path for change in report.net_changes(self._executor.entries) if change.kind == "created"}
+        if check.targets and all(path in created for path, _ in check.targets):
+            return Ran(0, "")
+        # A runner that is given a file which does not exist runs nothing at all.
+        for path, word in check.targets or [(path, path) for path in created if is_test_module(path)]:
+            if path in created:
+                command = re.sub(rf" {re.escape(shlex.quote(word))}(?= |$)", "", command)
+        if command not in self._baselines:
+            self._baselines[command] = await self._in_copy(command, seconds, before_turn=True)
+        return self._baselines[command]
+
+    async def _in_copy(self, command: str, seconds: float | None, *, before_turn: bool) -> Ran | None:
+        def work(ctx: ToolContext) -> Ran:
+            return run_in_copy(ctx, command, seconds or ctx.settings.tools.timeout_seconds, before_turn=before_turn)
+
+        try:
+            with self._executor.turn.states.during("verifying"):
+                ran = await self._executor.toolbox.within("shell", work)
+        except (HearthError, OSError) as error:
+            if isinstance(error, HearthError) and error.code == Code.CANCELLED:
+                raise
+            return None
+        return None if ran.status in _CANNOT_START else ran
+
+
+def _text_of(ctx: ToolContext, name: str) -> str:
+    ctx.check()
+    path = real(ctx.paths.workspace / name)
+    try:
+        if not ctx.paths.inside(path) or ctx.paths.private(path) or not path.is_file():
+            return ""
+        with path.open("rb") as file:
+            return file.read(_LARGEST_READ_BYTES).decode("utf-8-sig", errors="replace")
+    except OSError:
+        return ""
+
+
+def _selecting(check: Check, command: str, failures: Failures) -> Check | None:
+    """A pytest command for these failures alone. It selects by `-k`, since the id of a new test would be an error."""
+    files = sorted({name.partition("::")[0] for name in failures})
+    tests = sorted({name.partition("[")[0].rpartition("::")[2] for name in failures if "::" in name})
+    if not command.startswith(PYTEST) or not files or len(tests) > _MOST_SELECTED:
+        return None
+    if not all(map(is_test_module, files)) or not all(test.isidentifier() for test in tests):
+        return None
+    selection = f"-k {shlex.quote(' or '.join(tests))}" if tests else "--collect-only"
+    return Check(f"{check.program} {selection}", tuple((path, path) for path in files))
+
+
+def _failed(command: str, failures: Failures, receipt: Receipt, now: str) -> Verdict:
+    """`now` is said only where it is known that things were better before."""
+    names = list(failures)
+    if receipt.code == Code.DEADLINE:
+        reason = f"The check {now}hangs, and was stopped after {receipt.seconds:.0f} s."
+    elif names:
+        reason = f"{'This' if len(names) == 1 else 'These'} {now}fail{'s' if len(names) == 1 else ''}: {_some(names)}."
+    else:
+        reason = f"The check {now}fails with status {receipt.exit_status}."
+    broken = any(failures.values()) if failures else shows_a_slip(receipt.output)
+    return Verdict("failed", command, reason, names, broken, receipt)
+
+
+def _some(names: Sequence[str]) -> str:
+    shown = ", ".join(name[:120].rstrip(".") for name in names[:_MOST_NAMED])
+    return f"{shown} and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else shown
