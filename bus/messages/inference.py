@@ -9,6 +9,8 @@ from hearth.bus.contract import Request, Stream
 from hearth.configs.settings import Effort
 
 MAX_IMAGE_BYTES = 10 * 2**20  # of all the images in a prompt, which travels as one message
+# How the agent gets actions from a model: by its own tool calls, by one small question at a time, or not at all.
+Policy = Literal["native", "guided", "none"]
 StopReason = Literal["end", "tool_calls", "stop_string", "length", "context", "repetition", "refusal"]
 
 
@@ -58,9 +60,11 @@ class ModelInfo(Struct, frozen=True):
     tools: bool = False  # natively; any other model is told of its tools in the system message
     vision: bool = False
     thinking: bool = False
-    grammar: bool = False  # whether it honours `grammar`, and goes on from a `prefill` token by token
+    grammar: bool = False  # whether it enforces `grammar`; otherwise the reply is free, and a Notice says so
     cloud: bool = False  # whether prompts leave the user's own machines
     parameters: int = 0  # 0 where the provider does not say
+    prefill: bool = False  # whether it goes on from a `prefill` token by token, and is not just asked to repeat it
+    policy: Policy = "guided"
 
 
 class DescribeModel(Request[ModelInfo], frozen=True):
@@ -147,6 +151,13 @@ class Thinking(Struct, frozen=True, tag=True):
     text: str
 
 
+class Scored(Struct, frozen=True, tag=True):
+    """How likely each of a request's `choices` is."""
+
+    probabilities: list[float]  # in their order, summing to 1; all 0 if a server's reply named none of them
+    exact: bool  # from the model's own probabilities; otherwise the choice that it wrote has 1
+
+
 class Usage(Struct, frozen=True, tag=True):
     """The last event of a reply."""
 
@@ -161,7 +172,7 @@ class Usage(Struct, frozen=True, tag=True):
     day_cost: float | None = None
 
 
-ModelEvent = Notice | Loading | Reading | Waiting | Text | Thinking | ThinkingBlock | ToolCall | Usage
+ModelEvent = Notice | Loading | Reading | Waiting | Text | Thinking | ThinkingBlock | ToolCall | Scored | Usage
 
 
 class Generate(Stream[ModelEvent], frozen=True):
@@ -177,6 +188,9 @@ class Generate(Stream[ModelEvent], frozen=True):
     prefill: str = ""  # what the reply starts with; the Text events hold only what follows it
     internal: bool = False  # the reply is a plan or code that Hearth reads, and the user does not
     background: bool = False  # gives way to other requests, and stays off the cloud unless the user opted in
+    # The reply is one of these, after the prefill and without thinking: Scored, then the likeliest as Text, then Usage.
+    choices: tuple[str, ...] = ()
+    require_tool: bool = False  # the reply starts with a call of one of `tools`
 
 
 def assistant_message(events: Iterable[ModelEvent], prefill: str = "") -> Message:

@@ -6,9 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from hearth.bus.messages.inference import Message, ModelEvent, ToolCall, ToolSpec
+from hearth.bus.messages.inference import Generate, Message, ModelEvent, ToolCall, ToolSpec
 from hearth.configs.errors import HearthError
 from hearth.configs.settings import Settings
+from hearth.services.inference.markup import CALL_OPENS
 from hearth.services.lib import network
 
 _HOW = 'To use a tool, reply <tool_call>{"name": "...", "arguments": {...}}</tool_call>. The tools:'
@@ -38,6 +39,15 @@ def spelt_out(messages: list[Message], tools: Sequence[ToolSpec]) -> list[Messag
         system = [plain.pop(0).content] if plain and plain[0].role == "system" else []
         plain.insert(0, Message("system", "\n".join([*system, _HOW, *map(_signature, tools)])))
     return plain
+
+
+def forced_call(request: Generate, *, native: bool) -> Generate:
+    """The request with a call already begun. Past the tag, each model with native tools has a form of its own."""
+    if native:
+        return replace(request, prefill=CALL_OPENS)
+    # The quote after the colon belongs to the grammar, because tokenizers join it to the space before it.
+    starts = (json.dumps(f' "{tool.name}", "arguments":') for tool in request.tools)
+    return replace(request, prefill=CALL_OPENS + '{"name":', grammar=f"root ::= ({' | '.join(starts)}) .*")
 
 
 def _signature(tool: ToolSpec) -> str:

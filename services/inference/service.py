@@ -102,8 +102,7 @@ class Inference:
             await self.local().load(*_as_shown(system, request.tools, model, call), call)
 
     async def generate(self, request: Generate, call: Call) -> AsyncGenerator[ModelEvent]:
-        if not request.messages or request.max_tokens < 1:
-            raise UsageError("A request for a reply needs a message, and room for at least one token.")
+        _check(request)
         model = await self.describe(call)
         if request.background and model.cloud and not call.context.settings.cloud.background:
             message = f"Background work does not use {model.name}, a cloud model. Set cloud.background to allow it."
@@ -112,7 +111,9 @@ class Inference:
             advice = choice.advice("vision", call.context.settings.inference, Path(call.context.models))
             raise HearthError(f"{model.name} cannot see images. {advice}", Code.NO_MODEL)
         messages, tools = _as_shown(request.messages, request.tools, model, call)
-        thinking = request.thinking if model.thinking else "off"
+        if request.require_tool and not tools:
+            raise UsageError("A request that requires a tool call needs a tool that can be used.")
+        thinking = request.thinking if model.thinking and not (request.choices or request.require_tool) else "off"
         shown = replace(request, messages=messages, tools=tools, thinking=thinking)
         withheld = {tool.name: tool for tool in request.tools if tool not in tools}
         async with aclosing((await self._provider(call)).generate(shown, call)) as events:
@@ -132,6 +133,17 @@ class Inference:
         finally:
             if self._local:
                 await self._local.save()
+
+
+def _check(request: Generate) -> None:
+    if not request.messages or request.max_tokens < 1:
+        raise UsageError("A request for a reply needs a message, and room for at least one token.")
+    if "" in request.choices or len(set(request.choices)) < len(request.choices):
+        raise UsageError("The choices must differ from each other, and none can be empty.")
+    if request.choices and request.grammar:
+        raise UsageError("A request cannot have both choices and a grammar.")
+    if request.require_tool and (request.choices or request.grammar or request.prefill):
+        raise UsageError("A request that requires a tool call cannot have choices, a grammar or a prefill.")
 
 
 def _as_shown(

@@ -67,10 +67,13 @@ class Engine:
         self._batch = llama_cpp.llama_batch_init(setup.tuning.batch, 0, 1)
         for row in range(setup.tuning.batch):
             self._batch.n_seq_id[row], self._batch.seq_id[row][0] = 1, 0
+        self.allow_rewinding(True)
+
+    def allow_rewinding(self, allowed: bool) -> None:
         # Recurrent layers cannot go back, and a sliding window has dropped what going back would need.
-        forgets = llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)
-        self.rewinds = not (forgets or llama_cpp.llama_model_n_swa(model))
-        self.shifts = self.rewinds and bool(llama_cpp.llama_memory_can_shift(memory))
+        forgets = llama_cpp.llama_model_is_recurrent(self.model) or llama_cpp.llama_model_is_hybrid(self.model)
+        self.rewinds = allowed and not (forgets or llama_cpp.llama_model_n_swa(self.model))
+        self.shifts = self.rewinds and bool(llama_cpp.llama_memory_can_shift(self._memory))
 
     @property
     def state_key(self) -> str:

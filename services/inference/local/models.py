@@ -21,9 +21,11 @@ from hearth.services.inference.local.queue import Queue
 from hearth.services.inference.local.reader import Reader
 from hearth.services.inference.local.reply import Reply, check_fits
 from hearth.services.inference.local.sampler import Sampler
+from hearth.services.inference.local.scoring import Scoring
 from hearth.services.inference.local.vision import IMAGE_TOKENS
 from hearth.services.inference.local.vocabulary import Vocabulary
 from hearth.services.inference.pace import Pace
+from hearth.services.inference.plain_tools import forced_call
 from hearth.services.lib.models import catalog, choice
 from hearth.services.lib.models.catalog import MB, Sampling, size_text
 
@@ -31,6 +33,8 @@ log = logging.getLogger(__name__)
 # The steps of one turn follow each other faster than this, and only the last one's state is worth writing.
 _SAVE_AFTER_SECONDS = 0.5
 _KEPT_VOCABULARIES = 3
+# For benchmarks: with this variable set, any model reads as many tokens as one that cannot rewind its cache would.
+_NO_REWIND = "LLAMA_NO_REWIND"
 
 
 class LocalModels:
@@ -63,6 +67,8 @@ class LocalModels:
             thinking=vocabulary.thinks,
             grammar=True,
             parameters=vocabulary.parameters,
+            prefill=True,
+            policy=(entry and entry.policy) or catalog.default_policy(vocabulary.has_tools, vocabulary.parameters),
         )
 
     async def count(self, texts: list[str], call: Call) -> list[int]:
@@ -92,11 +98,15 @@ class LocalModels:
 
     async def generate(self, request: Generate, call: Call) -> AsyncGenerator[ModelEvent]:
         setup, vocabulary = await self._resolve(call)
+        if request.require_tool:
+            request = forced_call(request, native=vocabulary.has_tools)
         thinking = request.thinking != "off" and not (request.grammar or request.prefill)
         tools = request.tools if vocabulary.has_tools else ()
         prompt = await call.in_thread(
             self._text_thread,
-            lambda: vocabulary.prompt(request.messages, tools, thinking=thinking, prefill=request.prefill),
+            lambda: vocabulary.prompt(
+                request.messages, tools, thinking=thinking, prefill=request.prefill, choices=request.choices
+            ),
         )
         check_fits(len(prompt.text_tokens), setup.context)
         entry = catalog.chat_models().get(setup.path.stem)
@@ -111,7 +121,11 @@ class LocalModels:
             yield from reply.run(reader, call.keep_going, lambda: request.background and self._queue.has_urgent())
 
         with closing(Sampler(vocabulary, sampling, request.grammar)) as sampler:
-            reply = Reply(request, prompt, vocabulary, sampler, call.context.settings.inference)
+            reply: Reply | Scoring
+            if request.choices:
+                reply = Scoring(request, prompt, vocabulary)
+            else:
+                reply = Reply(request, prompt, vocabulary, sampler, call.context.settings.inference)
             try:
                 while not reply.done:
                     async with (
@@ -209,4 +223,5 @@ class LocalModels:
             self._reader = Reader(Engine(setup, call.keep_going), self._home.model_states)
         assert self._reader
         self._reader.disk_limit = call.context.settings.inference.cache_megabytes * MB
+        self._reader.engine.allow_rewinding(not call.context.environment.get(_NO_REWIND))
         return self._reader

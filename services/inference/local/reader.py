@@ -5,10 +5,11 @@ from pathlib import Path
 
 from hearth.bus.messages.inference import Image, Reading
 from hearth.services.inference.local.engine import Engine
-from hearth.services.inference.local.reuse import Reuse, reusable, shared_start
+from hearth.services.inference.local.reuse import Reuse, reusable
 from hearth.services.inference.local.states import Kind, States
 from hearth.services.inference.local.vision import Projector
 from hearth.services.inference.local.vocabulary import Prompt
+from hearth.services.inference.prefixes import shared_start
 
 _WORTH_A_FILE = 16  # tokens
 # Loading this many tokens of state takes about as long as reading one.
@@ -24,6 +25,7 @@ class Reader:
         self._states = States(folder, engine.state_key)
         self._kind: Kind = "chat"  # of what is in the cache
         self._passing = False
+        self._parted_at = 0  # where the latest prompt left what was in the cache
         self._projector: Projector | None = None
 
     def close(self) -> None:
@@ -51,9 +53,11 @@ class Reader:
     def recall(self, tokens: list[int], *, background: bool, passing: bool = False) -> int:
         """Make the cache the longest start of `tokens` that was read before, and return its length.
 
-        No later prompt goes on from a `passing` one, so it is not worth a file that would push a conversation's out.
+        No later prompt goes on from the end of a `passing` one, so only the places where its siblings may branch off
+        are worth a file.
         """
         engine = self.engine
+        self._parted_at = shared_start(engine.tokens, tokens[:-1])
         best, source = self._reuse(engine.tokens, tokens), None
         gain = best.kept + 0.0
         for state, old in self._states.tokens.items():
@@ -79,10 +83,7 @@ class Reader:
         """Read the rest of `tokens`, or as much as there is time for until `must_yield`."""
         engine, first = self.engine, len(self.engine.tokens)
         batch = min(engine.setup.tuning.batch, _BACKGROUND_BATCH if self._kind == "background" else len(tokens))
-        marks: dict[int, Kind] = {prompt.prefix: "prefix"}
-        if not engine.rewinds:
-            # The template may write this reply differently in the next prompt, and such a model cannot go back.
-            marks.setdefault(len(tokens) - prompt.opening, self._kind)
+        marks = self._marks(len(tokens), prompt)
         with engine.abortable(keep_going):
             while (at := len(engine.tokens)) < len(tokens) and not must_yield():
                 yield Reading(at - first, len(tokens) - first)
@@ -96,12 +97,28 @@ class Reader:
                 if end in marks:
                     self.save("background" if self._kind == "background" else marks[end])
 
+    def _marks(self, size: int, prompt: Prompt) -> dict[int, Kind]:
+        """The places in a prompt of `size` tokens at which the state is saved."""
+        marks: dict[int, Kind] = {}
+        if self._passing:
+            marks[prompt.history] = "branch"  # after the examples, or the conversation, that sibling questions share
+        if not self.engine.rewinds:
+            if self._passing:
+                marks[self._parted_at] = "branch"  # what two questions in a row shared, a third is likely to
+                if prompt.opening > _WORTH_A_FILE:
+                    marks[size - 1] = "branch"  # a long prefill, but for a last token that a longer one may change
+            # The template may write this reply differently in the next prompt, and such a model cannot go back.
+            marks[size - prompt.opening] = "branch" if self._passing else self._kind
+        return marks | {prompt.prefix: "prefix"}
+
     def save(self, kind: Kind | None = None, making_way_for: Path | None = None) -> None:
         engine, states = self.engine, self._states
-        if len(engine.tokens) < _WORTH_A_FILE or (self._passing and kind != "prefix"):
+        if len(engine.tokens) < _WORTH_A_FILE or (self._passing and kind not in ("prefix", "branch")):
             return
         kind = kind or self._kind
         if kind != "prefix" and any(self._covers(old) for old in states.tokens.values()):
+            return
+        if kind == "branch" and any(self._is_just_behind(old) for old in states.tokens.values()):
             return
         states.save(engine.tokens, kind, engine.state_size(), self.disk_limit, engine.write_state)
         if kind == "chat" and engine.tokens in states.tokens.values() and not making_way_for:
@@ -110,6 +127,10 @@ class Reader:
     def _covers(self, old: list[int]) -> bool:
         now = self.engine.tokens
         return shared_start(old, now) == len(now) if self.engine.rewinds else old == now
+
+    def _is_just_behind(self, old: list[int]) -> bool:
+        now = self.engine.tokens
+        return len(now) - len(old) < _WORTH_A_FILE and now[: len(old)] == old
 
     def _reuse(self, cached: list[int], tokens: list[int]) -> Reuse:
         return reusable(cached, tokens, rewinds=self.engine.rewinds, shifts=self.engine.shifts)

@@ -49,7 +49,8 @@ class Reply:
         )
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")  # a token may end in mid-character
         self._written: list[int] = []
-        self._unsent: list[Part] = []
+        # The prefill of a required call is the start of that call.
+        self._unsent: list[Part] = list(self._splitter.feed(request.prefill)) if request.require_tool else []
         self._cached: int | None = None
         self._sent_at = self._read_s = self._write_s = 0.0
 

@@ -1,7 +1,8 @@
 """How much of what a model has read can serve a new prompt."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
+
+from hearth.services.inference.prefixes import shared_start
 
 _SHORTEST_TAIL = 48
 _LOOSE_END = 8  # tokens at a reply's end that the template may write differently
@@ -17,11 +18,6 @@ class Reuse(NamedTuple):
     @property
     def kept(self) -> int:
         return self.head + self.tail
-
-
-def shared_start(one: Sequence[int], other: Sequence[int]) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((at for at, (mine, theirs) in pairs if mine != theirs), min(len(one), len(other)))
 
 
 def reusable(cached: list[int], prompt: list[int], *, rewinds: bool, shifts: bool) -> Reuse:

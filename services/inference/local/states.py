@@ -17,10 +17,13 @@ from hearth.configs.textfile import write_atomically
 from hearth.services.lib.disk import recency
 
 log = logging.getLogger(__name__)
-Kind = Literal["prefix", "chat", "background"]
+# A branch is a place in a passing prompt from which its siblings may go on.
+Kind = Literal["prefix", "chat", "branch", "background"]
 _MOST_STATES = 64
+_MOST_BRANCHES = 12
+_BRANCH_SHARE = 0.5  # of the disk space, so that a long task does not push out the conversation that it is part of
 # Seconds added to when a state was last used. A prefix is small, and every new conversation needs it.
-_HEAD_START = {"prefix": 86_400.0, "chat": 0.0, "background": -1e9}
+_HEAD_START = {"prefix": 86_400.0, "chat": 0.0, "branch": 0.0, "background": -1e9}
 _SPARE_DISK_BYTES = 2**29
 
 
@@ -52,6 +55,8 @@ class States:
                 return
             private_folder(self._root)
             private_folder(self._folder)
+            if kind == "branch" and not self._make_room_among_branches(size, limit * _BRANCH_SHARE):
+                return
             if not self._make_room(size, limit, kind) or shutil.disk_usage(self._root).free < size + _SPARE_DISK_BYTES:
                 return
             if not write(state):
@@ -83,6 +88,16 @@ class States:
                     state.touch()
             elif (keep := keep - 1) < 0:
                 self._delete(state)
+
+    def _make_room_among_branches(self, size: int, limit: float) -> bool:
+        if size > limit:
+            return False
+        found = {state: state.stat() for state in self._root.glob("*/*.branch.state")}
+        for count, state in enumerate(sorted(found, key=lambda state: -recency(found[state].st_mtime)), 2):
+            size += found[state].st_size
+            if size > limit or count > _MOST_BRANCHES:
+                self._delete(state)
+        return True
 
     def _make_room(self, size: int, limit: int, kind: Kind) -> bool:
         """Background states go first, then the least recently used. A background state displaces only its like."""

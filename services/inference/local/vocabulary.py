@@ -14,12 +14,14 @@ from llama_cpp.llama_chat_format import CHATML_CHAT_TEMPLATE, Jinja2ChatFormatte
 
 from hearth.bus.messages.inference import Image, Message, ToolSpec
 from hearth.configs.errors import Code, HearthError
-from hearth.services.inference.local.reuse import shared_start
 from hearth.services.inference.local.weights import open_model
 from hearth.services.inference.markup import CALL_CLOSES, CALL_OPENS, THINKING_TAGS
 from hearth.services.inference.plain_tools import as_function
+from hearth.services.inference.prefixes import shared_start
 
 _TAGS = (CALL_OPENS, CALL_CLOSES, *THINKING_TAGS, *THINKING_TAGS.values())
+# By architecture, for models whose own template is at fault. Each file says how.
+_TEMPLATES = Path(__file__).with_name("templates")
 _PROBE = "\u2603"  # a message that no other starts like
 
 
@@ -28,6 +30,8 @@ class Prompt(NamedTuple):
     prefix: int = 0  # the tokens that every prompt with this system message and these tools starts with
     opening: int = 0  # the tokens at its end that open the reply
     thinking_until: str = ""  # the closing tag, if it opens the model's thinking
+    endings: tuple[list[int], ...] = ()  # for each choice, its tokens after those that all the choices share
+    history: int = 0  # the tokens before the text of the last message, if that is the user's
 
     @property
     def text_tokens(self) -> list[int]:
@@ -47,7 +51,7 @@ class Vocabulary:
         self.trained_context = int(_metadata(model, f"{architecture}.context_length") or 2048)
         self.kv_bytes = _kv_bytes(model, architecture)
         self._bos = llama_cpp.llama_vocab_bos(vocab)
-        template = _metadata(model, "tokenizer.chat_template") or CHATML_CHAT_TEMPLATE
+        template = _template(model, architecture)
         self.has_tools = CALL_OPENS in template and "tools" in template
         try:
             self._format = Jinja2ChatFormatter(
@@ -86,7 +90,13 @@ class Vocabulary:
         return bool(llama_cpp.llama_vocab_is_eog(self.handle, token))
 
     def prompt(
-        self, messages: Sequence[Message], tools: Sequence[ToolSpec] = (), *, thinking: bool = False, prefill: str = ""
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSpec] = (),
+        *,
+        thinking: bool = False,
+        prefill: str = "",
+        choices: Sequence[str] = (),
     ) -> Prompt:
         """The messages in the model's own template. Control tokens come from the template, never from a message."""
         fence = f"\ue000{secrets.token_hex(8)}\ue000"
@@ -95,7 +105,17 @@ class Vocabulary:
         closing = _open_thinking(text)
         if closing and not thinking:
             text, closing = f"{text}\n{closing}\n\n", ""
-        parts = self._parts(text + self._fenced(prefill, fence), fence, [i for m in messages for i in m.images])
+
+        def starting_with(reply: str) -> list[list[int] | Image]:
+            opening = reply if reply == CALL_OPENS else self._fenced(reply, fence)  # which may be a control token
+            return self._parts(text + opening, fence, [i for m in messages for i in m.images])
+
+        parts = starting_with(prefill)
+        # A choice can merge with the text before it into one token, so each is tokenized in its place.
+        wholes = [Prompt(starting_with(prefill + choice)[-1:]).text_tokens for choice in choices]
+        shared = min((shared_start(wholes[0], whole) for whole in wholes), default=0)
+        if wholes:
+            parts[-1] = wholes[0][:shared]
         tokens = Prompt(parts).text_tokens
 
         def shared_with(other: list[Any]) -> int:
@@ -105,9 +125,17 @@ class Vocabulary:
 
         question, answer = ({"role": role, "content": _PROBE} for role in ("user", "assistant"))
         prefix = shared_with([turns[0], question]) if turns[0]["role"] == "system" else 0
-        prefix = min(prefix, len(parts[0]) if isinstance(parts[0], list) else 0)
+        history = shared_with([*turns[:-1], question]) if len(turns) > 2 and turns[-1]["role"] == "user" else 0
+        before_images = len(parts[0]) if isinstance(parts[0], list) else 0
         settled = shared_with([*turns, answer, question]) if turns[-1]["role"] != "assistant" else len(tokens)
-        return Prompt(parts, prefix, max(1, len(tokens) - settled), closing)
+        return Prompt(
+            parts,
+            min(prefix, before_images),
+            max(1, len(tokens) - settled),
+            closing,
+            tuple(whole[shared:] for whole in wholes),
+            min(history, before_images),
+        )
 
     def _turn(self, message: Message, fence: str) -> dict[str, Any]:
         # Two fences with nothing between them stand for an image.
@@ -165,6 +193,13 @@ class Vocabulary:
 
 def _open_thinking(prompt: str) -> str:
     return next((closes for opens, closes in THINKING_TAGS.items() if prompt.rstrip().endswith(opens)), "")
+
+
+def _template(model: llama_cpp.llama_model_p, architecture: str) -> str:
+    for replacement in _TEMPLATES.iterdir():
+        if replacement.stem == architecture:
+            return replacement.read_text()
+    return _metadata(model, "tokenizer.chat_template") or CHATML_CHAT_TEMPLATE
 
 
 def _metadata(model: llama_cpp.llama_model_p, key: str) -> str:

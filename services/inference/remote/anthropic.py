@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from hearth.bus.messages.inference import Message, ModelEvent, StopReason, Text, Thinking, ThinkingBlock, Usage
 from hearth.configs.errors import Code, HearthError
 from hearth.services.inference.markup import tool_call
+from hearth.services.inference.remote import fields, scoring
 from hearth.services.inference.remote.job import Job, encoded
 from hearth.services.lib.models import failures
 
@@ -53,7 +54,7 @@ async def stream(job: Job) -> AsyncGenerator[ModelEvent]:
                     break
                 events = await reply.ask(client)
     except anthropic.APIStatusError as error:
-        raise failures.refusal(job.server, error.status_code, error.body, error.response.headers) from None
+        raise fields.refusal(job, _optional(job), error.status_code, error.body, error.response.headers) from None
     except anthropic.APIConnectionError as error:
         raise failures.broken(job.server, error.__cause__) from None
     except (httpx2.HTTPError, ValueError) as error:
@@ -156,7 +157,17 @@ def _parameters(job: Job) -> dict[str, Any]:
         ]
     if stops := [text for text in request.stop if text.strip()]:
         parameters["stop_sequences"] = stops
-    return parameters
+    return fields.merged(parameters, _optional(job))
+
+
+def _optional(job: Job) -> fields.Optional:
+    optional: fields.Optional = {}
+    if job.request.require_tool and job.forces_tools:  # which a model that always thinks refuses
+        optional["tool_choice"] = {"tool_choice": {"type": "any"}}
+    if job.scoring == "schema":
+        form = {"type": "json_schema", "schema": scoring.schema(job.request.choices)}
+        optional["schema"] = {"output_config": {"format": form}}
+    return optional
 
 
 def _thinking(job: Job) -> dict[str, Any]:

@@ -6,28 +6,37 @@ from contextlib import aclosing
 
 from msgspec.structs import replace
 
-from hearth.bus.messages.inference import Generate, Message, ModelEvent, Text, Thinking, Usage
-from hearth.services.inference.markup import Part, Splitter
-from hearth.services.inference.remote import tokens
-from hearth.services.inference.remote.job import Adapter, Job
+from hearth.bus.messages.inference import ModelEvent, Text, Thinking, Usage
+from hearth.services.inference.markup import Splitter
+from hearth.services.inference.remote import scoring, stand_ins, tokens
+from hearth.services.inference.remote.echo import Echo
+from hearth.services.inference.remote.job import Adapter, Job, TokenOdds
 from hearth.services.lib.models import failures
 
 _CHARACTERS_PER_TOKEN = 4
+# A server that goes on past a stop string is heard out for this long, because its last words are the exact usage.
+_CHARACTERS_PAST_STOP = 200
 
 
 class Attempt:
     def __init__(self, adapter: Adapter, job: Job) -> None:
-        request = job.request
+        meant, sent = stand_ins.as_meant(job), stand_ins.as_sent(job)
         self.usage: Usage | None = None
         self.overthought = False  # it was given up, because the thinking went past its allowance
         self.has_output = False
         self._adapter = adapter
-        self._job = replace(job, request=_asking_for_prefill(request))
+        self._job = replace(job, request=sent)
+        self._prefill = meant.prefill
         self._is_anthropic = job.server.provider.kind == "anthropic"  # which keeps to a budget, and marks its thinking
-        tools = () if job.model.tools else request.tools
-        self._splitter = Splitter(may_think=not self._is_anthropic, tools=tools, stop=request.stop)
-        self._prefill, self._start = request.prefill, ""
-        self._thought = self._said = 0  # characters
+        # The text passes through these three in turn: a stop string counts only after the repeated prefill.
+        self._thoughts = Splitter(may_think=not self._is_anthropic)
+        self._echo = Echo(meant.prefill, continued=bool(sent.prefill))
+        self._splitter = Splitter(may_think=False, tools=() if job.model.tools else meant.tools, stop=meant.stop)
+        if meant.require_tool:  # its prefill is the start of the call, which gives no event yet
+            list(self._splitter.feed(meant.prefill))
+        self._odds: list[TokenOdds] = []
+        self._choice = ""  # the reply to a request with choices, which is not passed on
+        self._thought = self._said = self._past_stop = 0  # characters
 
     async def events(self) -> AsyncGenerator[ModelEvent]:
         """All but the Usage, which is left in `usage`."""
@@ -37,54 +46,73 @@ class Attempt:
                 first_at = first_at or time.perf_counter()
                 if isinstance(event, Usage):
                     usage = event
-                    continue
-                self.has_output = True
-                for part in self._passed(self._splitter.feed(event.text)) if isinstance(event, Text) else [event]:
-                    self._thought += len(part.text) if isinstance(part, Thinking) else 0
-                    yield part
-                self._said += len(event.text) if isinstance(event, Text | Thinking) else 0
+                elif isinstance(event, TokenOdds):
+                    self._odds.append(event)
+                else:
+                    for part in self._take(event):
+                        yield part
                 if not self._is_anthropic and 0 < self._job.thinking_tokens < self._thought / _CHARACTERS_PER_TOKEN:
                     self.overthought = True
                     return
-        for part in self._passed(self._splitter.finish()):
+                if self._past_stop > _CHARACTERS_PAST_STOP:
+                    usage = self.estimated_usage()
+                    break
+        for part in self._finish():
             yield part
         if usage is None:
             raise failures.cut_short(self._job.server)
-        if self._start:
-            yield Text(self._start)
-        stop = "tool_calls" if self._splitter.called and usage.stop == "end" else usage.stop
+        stop = usage.stop
+        if self._splitter.stopped:
+            stop = "stop_string"
+        elif self._splitter.called and stop == "end":
+            stop = "tool_calls"
+        elif self._job.scoring and stop == "length":  # it was given room only to tell the choices apart
+            stop = "end"
         self.usage = replace(
             usage if usage.prompt_tokens else self.estimated_usage(),
             read_s=usage.read_s or first_at - began,
             write_s=usage.write_s or time.perf_counter() - first_at,
-            stop="stop_string" if self._splitter.stopped else stop,
+            stop=stop,
         )
+
+    @property
+    def scores(self) -> scoring.Scores:
+        """Of a finished reply to a request with choices."""
+        request = self._job.request
+        if self._odds and not self._thought:  # else they are the odds of its thinking
+            scores = scoring.from_logprobs(request.choices, self._odds, "" if request.prefill else self._prefill)
+            if any(scores.weights):
+                return scores
+        return scoring.from_text(request.choices, self._choice, self._prefill)
+
+    @property
+    def lacks_logprobs(self) -> bool:
+        """Some servers ignore the field, and a model that always thinks has none for its answer."""
+        return bool(self._thought or (self._choice.removeprefix(self._prefill) and not self._odds))
 
     def estimated_usage(self) -> Usage:
         request = self._job.request
         prompt = tokens.estimate_prompt(request.messages, request.tools)
         return Usage(prompt, 0, self._said // _CHARACTERS_PER_TOKEN + 1, 0, 0, "end")
 
-    def _passed(self, parts: Iterable[Part]) -> Iterator[Part]:
-        """Without the prefill, which the caller already has."""
+    def _take(self, event: ModelEvent) -> Iterator[ModelEvent]:
+        self.has_output = True
+        if isinstance(event, Text | Thinking):
+            self._said += len(event.text)
+            self._past_stop += len(event.text) if self._splitter.stopped else 0
+        yield from self._passed(self._thoughts.feed(event.text) if isinstance(event, Text) else [event])
+
+    def _finish(self) -> Iterator[ModelEvent]:
+        yield from self._passed(self._thoughts.finish())
+        yield from self._splitter.feed(self._echo.finish())
+        yield from self._splitter.finish()
+
+    def _passed(self, parts: Iterable[ModelEvent]) -> Iterator[ModelEvent]:
         for part in parts:
-            if not self._prefill or not isinstance(part, Text):
+            self._thought += len(part.text) if isinstance(part, Thinking) else 0
+            if self._job.scoring:
+                self._choice += part.text if isinstance(part, Text) else ""
+            elif isinstance(part, Text):
+                yield from self._splitter.feed(self._echo.feed(part.text))
+            else:
                 yield part
-                continue
-            self._start += part.text
-            start, wanted = self._start.lstrip(), self._prefill.lstrip()
-            if start.startswith(wanted) or not wanted.startswith(start):
-                self._prefill = self._start = ""
-                if rest := start.removeprefix(wanted):
-                    yield Text(rest)
-
-
-def _asking_for_prefill(request: Generate) -> Generate:
-    """Few servers go on from an unfinished reply, and some refuse one."""
-    if not request.prefill:
-        return request
-    wish, last = f"Begin your reply with exactly this:\n{request.prefill}", request.messages[-1]
-    ending = (
-        [replace(last, content=f"{last.content}\n\n{wish}")] if last.role == "user" else [last, Message("user", wish)]
-    )
-    return replace(request, messages=[*request.messages[:-1], *ending])

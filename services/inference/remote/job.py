@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import AsyncGenerator
-from typing import Protocol
+from typing import Literal, Protocol
 
 import httpx2
 import msgspec
@@ -17,11 +17,52 @@ _CONNECT_SECONDS = 5.0
 _SILENCE_SECONDS = 600.0
 
 
+class TokenOdds(msgspec.Struct, frozen=True):
+    """One token of a reply, and the likeliest that could have stood in its place."""
+
+    token: str
+    logprobs: dict[str, float]
+
+
 class Job(msgspec.Struct, frozen=True):
     server: Server
     model: Served
     request: Generate
     context: int
+    refused: frozenset[str] = frozenset()  # the optional fields that this model has turned down; see `fields.py`
+    skip_logprobs: bool = False  # they were tried for this request, and held none of its choices
+
+    @property
+    def continues(self) -> bool:
+        """Whether the server goes on from an unfinished reply."""
+        is_ollama = self.server.provider.kind == "ollama" and not self.model.relayed
+        return (is_ollama or self._is_inference_engine) and "prefill" not in self.refused
+
+    @property
+    def enforces_grammar(self) -> bool:
+        # A server holds tool calls to a grammar of its own, and takes no second one.
+        return self._is_inference_engine and "grammar" not in self.refused and not self.has_native_tools
+
+    @property
+    def forces_tools(self) -> bool:
+        return self.has_native_tools and self.server.provider.kind != "ollama" and "tool_choice" not in self.refused
+
+    @property
+    def has_native_tools(self) -> bool:
+        return bool(self.request.tools) and self.model.tools
+
+    @property
+    def scoring(self) -> Literal["logprobs", "schema", "text"] | None:
+        """How the request's choices are scored, if it has any."""
+        if not self.request.choices:
+            return None
+        if self.server.provider.kind != "anthropic" and "logprobs" not in self.refused and not self.skip_logprobs:
+            return "logprobs"
+        return "text" if "schema" in self.refused else "schema"
+
+    @property
+    def _is_inference_engine(self) -> bool:
+        return bool(self.model.features & {"llama.cpp", "vllm"})
 
     @property
     def thinking_tokens(self) -> int:
@@ -40,8 +81,11 @@ class Job(msgspec.Struct, frozen=True):
 class Adapter(Protocol):
     """A module in this folder."""
 
-    def stream(self, job: Job) -> AsyncGenerator[ModelEvent]:
-        """One attempt. It ends with a Usage only if the server finished the reply; times of 0 are filled in later."""
+    def stream(self, job: Job) -> AsyncGenerator[ModelEvent | TokenOdds]:
+        """One attempt. It ends with a Usage only if the server finished the reply; times of 0 are filled in later.
+
+        The request holds only what the server can honour: `stand_ins.as_sent` has dealt with the rest.
+        """
 
 
 def encoded(image: Image) -> str:

@@ -12,11 +12,12 @@ from msgspec.structs import replace
 from hearth.bus.call import Call
 from hearth.bus.messages.inference import Generate, Message, ModelEvent, ModelInfo, Notice, Reading, ToolSpec, Waiting
 from hearth.configs.paths import Home
+from hearth.services.inference.choices import verdict
 from hearth.services.inference.pace import Pace
-from hearth.services.inference.remote import tokens
+from hearth.services.inference.remote import fields, stand_ins, tokens
 from hearth.services.inference.remote.attempt import Attempt
 from hearth.services.inference.remote.job import Adapter, Job
-from hearth.services.lib.models import failures, providers, served, spending
+from hearth.services.lib.models import catalog, failures, providers, served, spending
 from hearth.services.lib.models.served import Served
 
 _REMEMBER_SECONDS = 600.0
@@ -32,6 +33,8 @@ class RemoteModels:
         self._pace = Pace()
         self._ledger = spending.Ledger(home)
         self._unpriced: set[str] = set()
+        self._noticed: set[str] = set()
+        self._refused: dict[tuple[providers.Provider, str], frozenset[str]] = {}
 
     async def describe(self, call: Call, *, fresh: bool = False) -> ModelInfo:
         job = await self._job(Generate([], 1), call, fresh=fresh)
@@ -46,8 +49,11 @@ class RemoteModels:
             model.tools,
             model.vision,
             model.thinking,
+            grammar=job.enforces_grammar,
             cloud=cloud,
             parameters=model.parameters,
+            prefill=job.continues,
+            policy=catalog.default_policy(model.tools, model.parameters),
         )
 
     async def count(self, texts: list[str], call: Call) -> list[int]:
@@ -74,6 +80,10 @@ class RemoteModels:
             while True:
                 if price:
                     self._ledger.check(limits.daily_cap)
+                for text in stand_ins.notices(job, name):
+                    if text not in self._noticed:
+                        self._noticed.add(text)
+                        yield Notice(text)
                 attempt = Attempt(adapter, job)
                 if not cloud:  # which may be silent for a long while
                     yield Reading(0, attempt.estimated_usage().prompt_tokens)
@@ -81,6 +91,8 @@ class RemoteModels:
                     async with aclosing(attempt.events()) as events:
                         async for event in events:
                             yield event
+                except fields.Refused as refused:
+                    job = replace(job, refused=job.refused | refused.names)
                 except failures.Busy as busy:
                     waits.append(busy.seconds or 2.0 ** len(waits))
                     if attempt.has_output or len(waits) > _MOST_WAITS or sum(waits) > limits.wait_seconds:
@@ -91,11 +103,23 @@ class RemoteModels:
                     # A reply that was cut or cancelled is paid for too.
                     if price and (attempt.usage or attempt.has_output):
                         cost += self._ledger.add(name, price.of(attempt.usage or attempt.estimated_usage()))
-                if attempt.usage:
-                    break
                 if attempt.overthought:
                     yield Notice("The thinking went past inference.thinking_tokens, so the model answers without it.")
                     job = replace(job, request=replace(request, thinking="off"))
+                if not attempt.usage:
+                    continue
+                if job.scoring != "logprobs":
+                    break
+                if attempt.lacks_logprobs:
+                    job = replace(job, refused=job.refused | {"logprobs"})
+                if any(attempt.scores.weights):
+                    break
+                job = replace(job, skip_logprobs=True)
+        # Only now is it known that the request was at fault in nothing else.
+        self._refused[job.server.provider, job.model.name] = job.refused
+        if request.choices:
+            for event in verdict(request.choices, attempt.scores.weights, exact=attempt.scores.exact):
+                yield event
         if attempt.usage.cached_tokens or len(request.messages) <= 2:  # else an unreported cache may flatter it
             self._pace.learn(name, attempt.usage)
         yield replace(attempt.usage, cost=cost, day_cost=self._ledger.today()) if price else attempt.usage
@@ -117,7 +141,7 @@ class RemoteModels:
         context = model.context or settings.inference.context
         if provider.kind == "ollama" and not model.relayed:  # which gives a model whatever context is asked for
             context = min(context, provider.context or settings.inference.context)
-        return Job(server, model, request, context)
+        return Job(server, model, request, context, self._refused.get((provider, model.name), frozenset()))
 
 
 def _name(job: Job) -> str:

@@ -9,22 +9,27 @@ import httpx2
 from hearth.bus.messages.inference import Message, ModelEvent, StopReason, Text, Thinking, Usage
 from hearth.services.inference.markup import tool_call
 from hearth.services.inference.plain_tools import as_function
-from hearth.services.inference.remote.job import Job, encoded
+from hearth.services.inference.remote import fields, scoring
+from hearth.services.inference.remote.job import Job, TokenOdds, encoded
 from hearth.services.lib.models import failures, served
 
 
-async def stream(job: Job) -> AsyncGenerator[ModelEvent]:
+async def stream(job: Job) -> AsyncGenerator[ModelEvent | TokenOdds]:
     server, called = job.server, False
     url, headers = f"{server.provider.url}/api/chat", served.headers_for(server)
+    optional = fields.accepted(job, _optional(job))
+    body = fields.merged(_body(job), optional)
     try:
-        async with job.client() as client, client.stream("POST", url, json=_body(job), headers=headers) as response:
+        async with job.client() as client, client.stream("POST", url, json=body, headers=headers) as response:
             if not response.is_success:
                 await response.aread()
-                raise failures.refusal(server, response.status_code, served.body_of(response), response.headers)
+                raise fields.refusal(job, optional, response.status_code, served.body_of(response), response.headers)
             async for line in response.aiter_lines():
                 chunk = json.loads(line or "{}")
                 if "error" in chunk:
                     raise failures.refusal(server, 200, chunk, {})
+                for odds in scoring.token_odds(chunk.get("logprobs")):
+                    yield odds
                 message = chunk.get("message") or {}
                 if thought := message.get("thinking"):
                     yield Thinking(thought)
@@ -58,12 +63,25 @@ def _body(job: Job) -> dict[str, Any]:
         options["stop"] = list(request.stop)
     names = {call.id: call.name for message in request.messages for call in message.tool_calls}
     turns = [_turn(message, names) for message in request.messages]
+    if request.prefill:
+        turns.append({"role": "assistant", "content": request.prefill})
     body = {"model": model.name, "messages": turns, "options": options, "truncate": False, "shift": False}
     if model.thinking:  # any other model answers this field with an error
         body["think"] = (request.thinking if thinks else "low") if "gpt-oss" in model.name else thinks
     if request.tools and model.tools:
         body["tools"] = [as_function(tool) for tool in request.tools]
     return body
+
+
+def _optional(job: Job) -> fields.Optional:
+    optional: fields.Optional = {}
+    if job.scoring == "logprobs":
+        optional["logprobs"] = {"logprobs": True, "top_logprobs": scoring.TOP_LOGPROBS}
+    if job.scoring == "schema":
+        optional["schema"] = {"format": scoring.schema(job.request.choices)}
+    if job.request.prefill:
+        optional["prefill"] = {}
+    return optional
 
 
 def _turn(message: Message, tool_names: dict[str, str]) -> dict[str, Any]:

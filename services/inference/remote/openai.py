@@ -10,15 +10,20 @@ import openai
 from hearth.bus.messages.inference import Message, ModelEvent, StopReason, Text, Thinking, ThinkingBlock, Usage
 from hearth.services.inference.markup import tool_call
 from hearth.services.inference.plain_tools import as_function
-from hearth.services.inference.remote.job import Job, encoded
+from hearth.services.inference.remote import fields, scoring
+from hearth.services.inference.remote.job import Job, TokenOdds, encoded
 from hearth.services.lib.models import failures
 
 _STOPS: dict[str, StopReason] = {"length": "length", "content_filter": "refusal"}
 _MOST_STOP_STRINGS = 4
+_CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 
 
-async def stream(job: Job) -> AsyncGenerator[ModelEvent]:
+async def stream(job: Job) -> AsyncGenerator[ModelEvent | TokenOdds]:
     server, http, reply = job.server, job.client(), _Reply(job)
+    optional = fields.accepted(job, _optional(job))
+    body = fields.merged(_required(job), optional)
+    model, messages = body.pop("model"), body.pop("messages")
     try:
         # The SDK would retry in silence, and the user is to see the wait.
         async with (
@@ -29,13 +34,15 @@ async def stream(job: Job) -> AsyncGenerator[ModelEvent]:
                 timeout=http.timeout,
                 max_retries=0,
             ) as client,
-            await _ask(client, _parameters(job)) as chunks,
+            await client.chat.completions.create(
+                model=model, messages=messages, stream=True, extra_body=body
+            ) as chunks,
         ):
             async for chunk in chunks:
                 for event in reply.take(chunk.to_dict(warnings=False)):
                     yield event
     except openai.APIStatusError as error:
-        raise failures.refusal(server, error.status_code, error.body, error.response.headers) from None
+        raise fields.refusal(job, optional, error.status_code, error.body, error.response.headers) from None
     except openai.APIConnectionError as error:
         raise failures.broken(server, error.__cause__) from None
     except openai.APIError as error:
@@ -44,20 +51,6 @@ async def stream(job: Job) -> AsyncGenerator[ModelEvent]:
         raise failures.broken(server, error) from None
     for event in reply.finish():
         yield event
-
-
-async def _ask(client: openai.AsyncOpenAI, parameters: dict[str, Any]) -> Any:
-    """Models differ in which of these they take, and only a refusal tells."""
-    try:
-        return await client.chat.completions.create(**parameters)
-    except openai.BadRequestError as error:
-        optional = ("temperature", "reasoning_effort", "stop", "stream_options")
-        refused = next(
-            (n for n in optional if n in parameters and (error.param == n or f"'{n}'" in error.message)), None
-        )
-        if refused is None:
-            raise
-    return await _ask(client, {name: value for name, value in parameters.items() if name != refused})
 
 
 class _Reply:
@@ -70,7 +63,7 @@ class _Reply:
         self._stop = ""
         self._refused = False
 
-    def take(self, chunk: dict[str, Any]) -> Iterator[ModelEvent]:
+    def take(self, chunk: dict[str, Any]) -> Iterator[ModelEvent | TokenOdds]:
         self._usage = chunk.get("usage") or self._usage
         self._timings = chunk.get("timings") or self._timings
         for choice in chunk.get("choices") or ():
@@ -78,6 +71,7 @@ class _Reply:
             self._stop = choice.get("finish_reason") or self._stop
             self._refused |= bool(delta.get("refusal"))
             self._reasoning += delta.get("reasoning_details") or ()
+            yield from scoring.token_odds((choice.get("logprobs") or {}).get("content"))
             if thought := delta.get("reasoning_content") or delta.get("reasoning"):
                 yield Thinking(thought)
             if text := delta.get("content") or delta.get("refusal"):
@@ -109,30 +103,50 @@ class _Reply:
         )
 
 
-def _parameters(job: Job) -> dict[str, Any]:
+def _required(job: Job) -> dict[str, Any]:
     request, model = job.request, job.model
-    parameters: dict[str, Any] = {
+    messages = [*request.messages, Message("assistant", request.prefill)] if request.prefill else request.messages
+    body: dict[str, Any] = {
         "model": model.name,
-        "messages": chat_messages(request.messages, model.name),
+        "messages": chat_messages(messages, model.name),
         "max_completion_tokens" if "openai" in model.features else "max_tokens": job.output_tokens,
-        "stream": True,
-        "stream_options": {"include_usage": True},
     }
+    if job.has_native_tools:
+        body["tools"] = [as_function(tool) for tool in request.tools]
+    return body
+
+
+def _optional(job: Job) -> fields.Optional:
+    """Models differ in which of these they take, and only a refusal tells."""
+    request, model = job.request, job.model
+    optional: fields.Optional = {"usage": {"stream_options": {"include_usage": True}}}
     thinks = request.thinking != "off"
     if request.temperature or not thinks:  # thinking models loop at 0, so they keep the server's own value
-        parameters["temperature"] = request.temperature
-    if request.tools and model.tools:
-        parameters["tools"] = [as_function(tool) for tool in request.tools]
+        optional["temperature"] = {"temperature": request.temperature}
     if request.stop:
-        parameters["stop"] = list(request.stop[:_MOST_STOP_STRINGS])
+        optional["stop"] = {"stop": list(request.stop[:_MOST_STOP_STRINGS])}
+    # Each effort has a name of its own, because a model that refuses one may take another.
     effort = request.thinking if thinks else "none"
     if model.features & {"llama.cpp", "vllm"}:
-        parameters["extra_body"] = {"chat_template_kwargs": {"enable_thinking": thinks}}
+        optional["thinking"] = {"chat_template_kwargs": {"enable_thinking": thinks}}
     elif model.thinking and "openrouter" in model.features:
-        parameters["extra_body"] = {"reasoning": {"effort": effort}}
+        optional[f"effort {effort}"] = {"reasoning": {"effort": effort}}
     elif thinks or (model.thinking and "openai" in model.features):
-        parameters["reasoning_effort"] = effort
-    return parameters
+        optional[f"effort {effort}"] = {"reasoning_effort": effort}
+    if request.prefill:  # llama-server goes on from a last message of the assistant's without being told
+        optional["prefill"] = _CONTINUE if "vllm" in model.features else {}
+    if request.grammar and "vllm" in model.features:  # which renamed the field in 0.12, and ignores the other name
+        optional["grammar"] = {"structured_outputs": {"grammar": request.grammar}, "guided_grammar": request.grammar}
+    elif request.grammar:
+        optional["grammar"] = {"grammar": request.grammar}
+    if request.require_tool and job.forces_tools:
+        optional["tool_choice"] = {"tool_choice": "required"}
+    if job.scoring == "logprobs":
+        optional["logprobs"] = {"logprobs": True, "top_logprobs": scoring.TOP_LOGPROBS}
+    if job.scoring == "schema":
+        schema = {"name": "choice", "strict": True, "schema": scoring.schema(request.choices)}
+        optional["schema"] = {"response_format": {"type": "json_schema", "json_schema": schema}}
+    return optional
 
 
 def chat_messages(messages: list[Message], model: str) -> list[dict[str, Any]]:

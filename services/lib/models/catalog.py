@@ -7,11 +7,13 @@ from typing import Literal
 
 import msgspec
 
+from hearth.bus.messages.inference import Policy
 from hearth.configs.errors import Code, HearthError, UsageError, nearest
 from hearth.configs.shipped import shipped
 
 MB = 10**6
 AUTO = "auto"
+_SMALLEST_NATIVE = 6.5e9  # parameters
 _PIPER_NAME = re.compile(r"([a-z]{2,3})_([a-z]{2})-(\w+)-(x_low|low|medium|high)", re.IGNORECASE)
 
 
@@ -26,6 +28,7 @@ class ChatModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     name: str
     repo: str
+    policy: Policy | None  # None outside the catalog, where `default_policy` decides
     download_mb: int = 0
     size_mb: int = 0
     billions: float = 0.0
@@ -46,6 +49,12 @@ class ChatModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def location(self, models: Path) -> Path:
         return models / f"{self.name}.gguf"
+
+
+def default_policy(tools: bool, parameters: int) -> Policy:
+    """For a model with no row in the catalog. `parameters` is 0 where it is not known."""
+    is_small = 0 < parameters < _SMALLEST_NATIVE
+    return "native" if tools and not is_small else "guided"
 
 
 def projector_of(weights: Path) -> Path:
@@ -146,7 +155,7 @@ def _hub_file(name: str) -> ChatModel:
     own = found[3].lower()
     if own in _by_name_or_alias() or own == AUTO:  # it must not pass for the catalog's model
         own = f"{found[1].partition('/')[0].lower()}-{own}"
-    return ChatModel(own, found[1], file=found[2])
+    return ChatModel(own, found[1], policy=None, file=found[2])
 
 
 def chat_model(name: str, models: Path | None = None) -> ChatModel:
@@ -156,7 +165,7 @@ def chat_model(name: str, models: Path | None = None) -> ChatModel:
         return known
     if name not in others:
         raise _unknown("chat model", name, [*_by_name_or_alias(), *others])
-    return ChatModel(name, "")
+    return ChatModel(name, "", policy=None)
 
 
 def installed_chat_models(models: Path) -> list[str]:

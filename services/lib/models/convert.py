@@ -26,6 +26,8 @@ _TYPES = {
 }
 # llama.cpp names each way of splitting text before BPE. These are told apart by their steps in tokenizer.json.
 _PRE_TOKENIZERS = {("Digits", "ByteLevel"): "smollm", ("Split", "ByteLevel"): "llama-bpe", ("ByteLevel",): "gpt-2"}
+# SmolLM3 has Llama's tensors, but every fourth layer has no rotary positions, which llama.cpp knows by the name.
+_ARCHITECTURES = ("llama", "smollm3")
 VISION_TENSORS = ("model.vision_model.", "model.connector.")
 
 
@@ -37,11 +39,11 @@ def to_gguf(source: Path, target: Path, name: str, progress: Callable[[int, int]
     config = json.loads((source / "config.json").read_bytes())
     if config.get("model_type") == "idefics3":
         config = config["text_config"]
-    if config.get("model_type") != "llama":
+    if config.get("model_type") not in _ARCHITECTURES:
         raise _unsupported(f"the architecture '{config.get('model_type')}'")
     if config.get("rope_scaling"):
         raise _unsupported("scaled rotary positions")
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, config["model_type"])
     try:
         writer.add_name(name)
         _add_shape(writer, config)
@@ -87,7 +89,10 @@ def _add_vocabulary(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any
     writer.add_tokenizer_pre(_PRE_TOKENIZERS[steps])
     writer.add_token_list([text for text, _ in tokens])
     writer.add_token_types([kind for _, kind in tokens])
-    gguf.SpecialVocab(source, load_merges=True).add_to_gguf(writer, quiet=True)
+    special = gguf.SpecialVocab(source, load_merges=True)
+    if config["model_type"] == "smollm3":  # llama.cpp would start each prompt as Llama 3's, whose tokenizer this is
+        special.add_special_token["bos"] = False
+    special.add_to_gguf(writer, quiet=True)
 
 
 def _write_tensors(

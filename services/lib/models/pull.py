@@ -124,10 +124,12 @@ def _files_of(entry: Entry, staging: Path) -> list[hub.RemoteFile]:
         return [hub.look_up(entry.repo, name) for name in wanted]
     if not entry.quantize:
         return [hub.look_up(entry.repo, name) for name in (entry.file, entry.projector) if name]
-    names = ["config.json", "tokenizer.json", "tokenizer_config.json"] + ["preprocessor_config.json"] * bool(
-        entry.projector
-    )
+    names = ["config.json", "tokenizer.json", "tokenizer_config.json"]
+    if entry.projector:
+        names.append("preprocessor_config.json")
     files = [hub.look_up(entry.repo, name) for name in names]
+    with contextlib.suppress(hub.MissingFile):  # older repositories keep the template in tokenizer_config.json
+        files.append(hub.look_up(entry.repo, "chat_template.jinja"))
     try:
         return [*files, hub.look_up(entry.repo, "model.safetensors")]
     except hub.MissingFile:
