@@ -136,17 +136,20 @@ async def test_under_pressure_idle_services_stop_and_background_work_waits(heart
 async def test_a_worker_past_its_limit_finishes_its_call_and_is_replaced(hearth, tmp_path):
     async with faulty_bus(hearth, worker_megabytes=100) as bus:
         with meanwhile(bus.call(Do("hang", str(tmp_path / "marker")))) as call:
+            await until_marked(tmp_path / "marker", "started")
             pid = int(await bus.call(Do("grow", "110")))
             status = await until_status(bus, "faulty", lambda status: status.last_error)
             assert "past its limit of 100 MB" in status.last_error
             assert (status.pid, call.done()) == (pid, False)
         await until_status(bus, "faulty", lambda status: status.pid is None)
 
-        with meanwhile(bus.call(Do("hang", str(tmp_path / "marker")))) as call:
-            await bus.call(Do("grow", "220"))
-            with fails_with(Code.WORKER_DIED) as caught:
-                await call
-        caught.match("past its limit")
+
+async def test_a_worker_past_twice_its_limit_is_killed_in_mid_call(hearth):
+    async with faulty_bus(hearth, worker_megabytes=100) as bus:
+        # One call, since the governor may look while the worker is still growing, or only afterwards.
+        with fails_with(Code.WORKER_DIED) as caught:
+            await bus.call(Do("grow and hang", "220"))
+        caught.match("past its limit of 100 MB")
 
 
 async def test_a_worker_is_not_killed_while_it_changes_to_a_smaller_model(hearth):

@@ -93,6 +93,9 @@ async def act(request, call):
             return str(await call.ask(Confirm(request.argument)))
         case "grow":
             HOARD.append(b"x" * int(request.argument) * 2**20)
+        case "grow and hang":
+            HOARD.append(b"x" * int(request.argument) * 2**20)
+            await asyncio.sleep(600)
         case "reserve":
             await call.bus.call(Reserve(int(request.argument)))
         case "ring":
