@@ -330,11 +330,9 @@ class Briefed(Struct, frozen=True):
     notes: str = ""
     sources: list[str] = []
     answers: bool = False  # the notes bear on what was asked, or the message only tells something
-    suffices: bool = False  # and neither code nor a tool has a part in the reply
     noted: bool = False  # all that the message asks is to remember something
     private: bool = False
-    trunk: Trunk | None = None
-    tools: list[str] = []
+    tools: list[str] = []  # to offer besides the usual ones
     skill: Skill | None = None
     notices: list[str] = []
 

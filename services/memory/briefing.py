@@ -1,4 +1,4 @@
-"""What a turn is told: a small block of memories, the kind of request it is, and the tools and skill that suit it."""
+"""What a turn is told: a small block of memories, the tools and skill that suit it, and the standing rules."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hearth.bus.messages.memory import Briefed, Fact
+from hearth.bus.messages.memory import Briefed, Fact, Rules
 from hearth.configs.settings import Settings
 from hearth.services.memory import recall
 from hearth.services.memory.lanes import RAIL
@@ -27,8 +27,6 @@ _CANDIDATES = 12
 _NOTES_IN_VIEW = 200
 _LONGEST_EPISODE = 260
 _ANSWERS_AT = 0.7  # a memory this relevant answers even a question that does not ask for one
-_SETTLES_AT = 0.8  # and one this relevant leaves nothing for the code to add
-_WANTS_CODE = re.compile(r"(?i)\b(?:how|where|why|explain|show|files?|functions?|class|code)\b|\w[_.(]\w|`")
 _ABOUT_ME = re.compile(r"(?i)\b(?:know|remember|tell me|told you)\b.*\babout (?:me|myself)\W*$|^who am i\b")
 _MY_NAME = re.compile(r"(?i)^[^,.?]*\b(?:my name(?: is)?|who am i|am i called)\W*$")
 _ABOUT_TALKS = re.compile(
@@ -55,6 +53,13 @@ def tokens_in(text: str) -> int:
     return len(_PIECES.findall(text)) + (len(text.encode()) - len(text)) // 2
 
 
+def rules_for(store: Store, viewer: Viewer) -> Rules:
+    """All of them, since a rule shares no words with the work that it governs."""
+    facts = store.facts.rules(viewer)
+    texts, sources = dict.fromkeys(f"{fact.text}." for fact in facts), dict.fromkeys(fact.source for fact in facts)
+    return Rules(list(texts), list(sources), any(fact.private for fact in facts))
+
+
 class Briefer:
     def __init__(
         self,
@@ -72,7 +77,6 @@ class Briefer:
         self._visible = self._worth_telling()
         self.found, evidence = recall.search(store, query, vector, self._visible, _CANDIDATES, None, shortlist)
         self._ends = evidence.ends
-        self._trunk = store.habits.trunk_for(message.text, self._ends)
 
     def _worth_telling(self) -> Mask:
         """Old questions, and what a model or a tool once wrote, would crowd out what the user has told."""
@@ -93,7 +97,7 @@ class Briefer:
         states = all(in_sentence(one, message.day) for one in said)
         only_tells = bool(said) and states and all(one.tells for one in said)
         items = [] if only_tells else self._chosen(min(tokens, memory.tokens) - tokens_in(HEADING))
-        asks = self._trunk != "DO" and any(item.score >= (0.01 if self._judge.seeks else _ANSWERS_AT) for item in items)
+        asks = any(item.score >= (0.01 if self._judge.seeks else _ANSWERS_AT) for item in items)
         skill = store.habits.skill_for(self._viewer, message.text, self._vector) if memory.skills else None
         taught, tools = skill[1:] if skill else ([], [])
         # A local model has read this conversation's private turns, and may repeat them.
@@ -105,17 +109,11 @@ class Briefer:
             notes="\n".join([HEADING, *(f"- {item.text}" for item in items)]) if items else "",
             sources=sorted(shown | {record.id for record in taught}),
             answers=tells or only_tells or asks,
-            suffices=only_tells or (asks and self._needs_no_code(items)),
             noted=only_tells and all(one.to_remember for one in said),
             private=private and not self._viewer.shareable,
-            trunk="SPEAK" if only_tells else self._trunk,
             tools=list(dict.fromkeys([*store.habits.tools_for(self._ends), *tools])),
             skill=skill[0] if skill else None,
         )
-
-    def _needs_no_code(self, items: list[Item]) -> bool:
-        settled = any(item.score >= _SETTLES_AT for item in items) and not _WANTS_CODE.search(self._query.text)
-        return settled or (self._trunk == "SPEAK" and self._judge.seeks)
 
     def _chosen(self, room: int) -> list[Item]:
         """Each kind gets its best item in before any gets a second. An item that does not fit is left out whole."""
@@ -126,7 +124,7 @@ class Briefer:
         ]
         least = floor(item.score for kind in kinds for item in kind if item)
         kinds = [[item for item in kind if item and item.score >= least] for kind in kinds]
-        kinds += [self._notes("lesson"), self._rules(), self._summaries(has_more=any(kinds))]
+        kinds += [self._notes("lesson"), self._summaries(has_more=any(kinds))]
         chosen: dict[str, Item] = {}
         most = RAIL + self._settings.memory.beyond_rail
         for item in (item for row in zip_longest(*kinds) for item in row if item):
@@ -159,15 +157,6 @@ class Briefer:
     def _fact_item(self, fact: Fact, score: float) -> Item:
         ended = f" (no longer true since {dates.spoken(dates.parse_time(fact.valid_to))})" if fact.valid_to else ""
         return Item(f"{fact.text}{ended}.", score, [fact.source], fact.private)
-
-    def _rules(self) -> list[Item]:
-        """A standing order shares no words with the work that it governs."""
-        if self._trunk != "DO":
-            return []
-        found = self._store.facts.where(
-            self._viewer, "facts.subject = 'project' and shown.key = 'rule' and valid_to is null"
-        )
-        return [self._fact_item(fact, 0.0) for fact in found[::-1][:2] if fact.source != self._message.id]
 
     def _episodes(self) -> list[Item | None]:
         items: list[Item | None] = []

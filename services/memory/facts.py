@@ -151,6 +151,12 @@ class Facts:
         rows = self._file.rows(f"{_SELECT} where {_VISIBLE} and {condition} order by first.at, 1", *viewer, *values)
         return [_fact(row) for row in rows]
 
+    def rules(self, viewer: Viewer) -> list[Fact]:
+        """The user's own, oldest first. "We always ..." is stored under its verb, so that it can be ended."""
+        is_rule = "shown.key = 'rule' or shown.text like 'we always %' or shown.text like 'we never %'"
+        current = "valid_to is null and not facts.inferred"
+        return self.where(viewer, f"records.speaker = ? and {current} and ({is_rule})", USER)
+
     def numbered(self, viewer: Viewer, numbers: list[int]) -> list[Fact]:
         found = self.where(viewer, "facts.id in (select value from json_each(?))", json.dumps(numbers))
         return sorted(found, key=lambda fact: numbers.index(int(fact.id[1:])))

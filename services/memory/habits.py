@@ -1,7 +1,6 @@
 """What receipts teach: which routes to take, which tools to offer first, and which ways of working are skills."""
 
 import json
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,10 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hearth.bus.messages.memory import Skill
-from hearth.bus.messages.tools import Trunk
 from hearth.services.memory.crown import Crown, End, top_words
-from hearth.services.memory.hourglass import OUTPUTS, SELF, TRUNKS, Hourglass, concept_node, tool_node
-from hearth.services.memory.language.requests import evidence
+from hearth.services.memory.hourglass import SELF, Hourglass, concept_node, tool_node
 from hearth.services.memory.language.sentences import terms
 from hearth.services.memory.records import Record, Records, Viewer
 from hearth.services.memory.schema import MemoryFile
@@ -23,8 +20,6 @@ _ALIKE = 0.6  # two requests, by meaning or by the share of their words
 _TASKS_KEPT_IN_VIEW = 300
 _LONGEST_EXAMPLE = 900
 _MOST_TOOLS = 3
-_TRUNK_PULL = 0.8  # the most that SELF's weights add to a request's own evidence
-_CONCEPT_PULL = 1.5
 _HELPED = 0.5  # the quality of a call that merely returned, in a task that was then seen to succeed
 
 
@@ -126,17 +121,6 @@ class Habits:
             if plan.detail.steps and len(request.text) + len(plan.text) <= _LONGEST_EXAMPLE:
                 return Skill(self._name(wins), request.text, plan.detail.steps), [request, plan], task.tools.split()
         return None
-
-    def trunk_for(self, text: str, ends: Sequence[End]) -> Trunk:
-        scores, weights = evidence(text), self._graph.weights(SELF)
-        for trunk in OUTPUTS:
-            scores[trunk] += _TRUNK_PULL * math.tanh(math.log(weights[trunk] * len(TRUNKS)))
-        if ends and (end := max(ends, key=lambda end: end.similarity)).similarity >= _ALIKE:
-            node = concept_node(end.concept)
-            for trunk in OUTPUTS:
-                if edge := self._graph.edges[trunk].get(node):
-                    scores[trunk] += _CONCEPT_PULL * math.tanh(2 * (edge.strength - edge.penalty))
-        return max(scores, key=lambda trunk: scores[trunk])
 
     def tools_for(self, ends: Sequence[End]) -> list[str]:
         """The tools that have served requests like this one, the quickest to reach first."""

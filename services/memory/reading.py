@@ -10,7 +10,7 @@ from hearth.services.memory.language.entities import entities
 from hearth.services.memory.language.sentences import LONGEST_READ, Sentence, sentences, terms, topic_terms
 from hearth.services.memory.language.statements import in_sentence, is_personal
 from hearth.services.memory.notes import Notes
-from hearth.services.memory.records import Record
+from hearth.services.memory.records import USER, Record
 from hearth.services.memory.schema import MemoryFile
 
 _OWN = re.compile(r"(?i)\b(?:i|my|we|our|me)\b")
@@ -20,9 +20,14 @@ _TOPIC_KEYS = ("likes", "dislikes", "uses", "plays", "studies", "editor", "datab
 _LONGEST_FOR_A_MODEL = 240
 
 
+def _sentences_of(record: Record) -> list[Sentence]:
+    """What the user said outside any conversation was added on purpose."""
+    return sentences(record.text, to_keep=record.speaker == USER and not record.session)
+
+
 def holds_everywhere(record: Record) -> bool:
     """Whether a record is about the user and nothing else, so that every workspace may recall it."""
-    said = [sentence for sentence in sentences(record.text) if topic_terms(sentence.text)]
+    said = [sentence for sentence in _sentences_of(record) if topic_terms(sentence.text)]
     if record.kind != "said" or not said or len(record.text) > LONGEST_READ or "```" in record.text:
         return False
     return all(_is_about_the_speaker(sentence, record) for sentence in said)
@@ -40,7 +45,7 @@ def left_for_a_model(record: Record) -> list[str]:
     """The sentences that tell something in which the rules found no fact."""
     return [
         sentence.text
-        for sentence in sentences(record.text)
+        for sentence in _sentences_of(record)
         if _may_hold_a_fact(sentence) and not in_sentence(sentence, record.day)
     ]
 
@@ -59,7 +64,7 @@ def read(file: MemoryFile, facts: Facts, notes: Notes, records: Sequence[Record]
         if record.kind == "call" or record.detail.voice:
             continue
         text, words = record.text, terms(record.text)
-        names, said = entities(text), sentences(text) if record.kind == "said" else []
+        names, said = entities(text), _sentences_of(record) if record.kind == "said" else []
         periods = list(dates.periods(text[:LONGEST_READ], record.day))
         file.rows(
             "insert into readings values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

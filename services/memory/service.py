@@ -17,7 +17,7 @@ from hearth.services.lib import tombstones
 from hearth.services.lib.redact import redact
 from hearth.services.lib.salvage import damaged_copies
 from hearth.services.memory import erasing, hourglass_view, query, recall, status, transfer
-from hearth.services.memory.briefing import Briefer
+from hearth.services.memory.briefing import Briefer, rules_for
 from hearth.services.memory.consolidator import Consolidator, summarise_some
 from hearth.services.memory.copies.copier import Copier
 from hearth.services.memory.keeper import Keeper, without_vectors
@@ -174,6 +174,13 @@ class Memory:
             return replace(briefed, notices=self._copier.once(outage) + store.take_news())
 
         return await self._run(work)
+
+    async def standing_rules(self, request: m.StandingRules, call: Call) -> m.Rules:
+        await self._enter(call)
+        viewer = Viewer(call.context.workspace, request.cloud)
+        async with call.queued():
+            await self._keeper.read_all()
+        return await self._run(lambda store: rules_for(store, viewer))
 
     async def facts(self, request: m.Facts, call: Call) -> list[m.Fact]:
         await self._enter(call, active=False)

@@ -16,6 +16,7 @@ from hearth.services.memory.shipped import WORDS, any_of, load
 SPEAKER, PROJECT = "", "project"
 Says = Literal["holds", "ended", "held"]
 _LONGEST_CLAUSE = 300
+_LONGEST_RULE = 600
 _DATA = load("language/rules")
 _RULES = [(re.compile(rule["pattern"], re.IGNORECASE), rule) for rule in _DATA["rule"]]
 SINGLE_KEYS = frozenset(rule["key"] for rule in _DATA["rule"] if rule.get("single"))
@@ -63,7 +64,6 @@ _IN_THIS_PROJECT = re.compile(rf"(?i)^{_HERE},? | {_HERE}$| here$")
 _POINTS = re.compile(
     r"(?i)^(?:it|that|this|these|those|them|him|her|what|how|when|the way|to (?:know|ask|see|think))\b|\b(?:you|your)\b"
 )
-_STANDING_ORDER = re.compile(r"(?i)(?:please )?(?:always|never|from now on,?) (?!been\b|\w+(?:ed|ing)\b)(.+)")
 _CALL_ME = re.compile(r"(?i)(?:please |you can )?call me ((?-i:[A-Z])[\w -]+)")
 _HABIT = re.compile(r"(\w+ (?:on|at|to|with|from|every)(?: port)?) (.+)")
 _LIST = re.compile(r",? and |, | & ")
@@ -118,7 +118,9 @@ def statements(message: str, today: date) -> list[Statement]:
 
 
 def in_sentence(sentence: Sentence, today: date) -> list[Statement]:
-    if sentence.asks or sentence.supposes or (sentence.complains and not _STANDING_ORDER.match(sentence.text)):
+    if sentence.is_rule:
+        return _rule(sentence.text)
+    if sentence.asks or sentence.supposes or sentence.complains:
         return []
     found: list[Statement] = []
     clauses = _CLAUSE_BREAK.split(sentence.text.rstrip(".!… "))
@@ -137,6 +139,14 @@ def in_sentence(sentence: Sentence, today: date) -> list[Statement]:
         mine = is_personal(text)
         return [Statement(SPEAKER if mine else PROJECT, "note", text, text, everywhere=mine)]
     return found
+
+
+def _rule(sentence: str) -> list[Statement]:
+    """The whole sentence, since its later clauses hold the rule's conditions and exceptions."""
+    text = _capital(re.sub(r"(?i)^(?:to |(?:new |standing )?rule: )", "", sentence).rstrip(".!… "))
+    if len(text) > _LONGEST_RULE or MARK in text:
+        return []
+    return [Statement(PROJECT, "rule", text, text, family="rule")]
 
 
 def _head(phrase: str) -> str:
@@ -172,8 +182,6 @@ class _Clause:
     def statements(self) -> Iterator[Statement]:
         if name := _CALL_ME.fullmatch(self._dated):
             yield Statement(SPEAKER, "name", name[1], self._text, replaces=True, everywhere=True)
-        elif (order := _STANDING_ORDER.fullmatch(self._text)) and not is_small_talk(order[1]):
-            yield Statement(PROJECT, "rule", self._text, self._text, family="rule")
         elif attribute := self._attribute():
             yield attribute
         elif found := _SUBJECT.fullmatch(self._undated):

@@ -74,14 +74,14 @@ def test_a_repeated_success_becomes_a_skill_and_two_failures_suspend_it(mind):
     assert mind.brief("Format the code now").skill is None
 
 
-def test_receipts_change_the_trunk_and_the_tools_that_are_offered(mind):
+def test_receipts_change_the_tools_that_are_offered(mind):
     request, off = "Time for the weekly backup", {"memory.skills": False}
-    assert (mind.brief(request).trunk, mind.brief(request).tools) == ("SPEAK", [])
+    assert mind.brief(request).tools == []
     for _ in range(6):
         mind.work(request, ("python backup\nfailed (no)", "DO", -1.0), ("shell ./backup\nexit 0", "DO", 1.0))
     for _ in range(4):
         mind.work(request, ("shell ./backup\nexit 0", "DO", 1.0))
-    assert (mind.brief(request, **off).trunk, mind.brief(request, **off).tools) == ("DO", ["shell"])
+    assert mind.brief(request, **off).tools == ["shell"]
     assert mind.store.graph.health(mind.store.crown.concepts).healthy
 
 
@@ -97,10 +97,11 @@ def test_receipts_change_what_is_recalled(mind):
     assert mind.recall(ask)[0].signals["learned_route"] > 0
 
 
-def test_a_temperament_settles_what_the_words_leave_open(mind):
-    trunks = [mind.brief("the flaky test again", **{"identity.temperament": t}).trunk for t in ("curious", "builder")]
-    assert trunks == ["LOOK", "DO"]
-    assert mind.brief("Delete the build folder", **{"identity.temperament": "deliberate"}).trunk == "DO"
+def test_a_temperament_leans_the_hourglass(mind):
+    for temperament, heaviest in (("curious", "LOOK"), ("builder", "DO")):
+        mind.store.graph.set_temperament(temperament)
+        weights = mind.store.graph.health([]).trunks
+        assert max(weights, key=weights.get) == heaviest
 
 
 def test_a_failure_and_its_fix_are_a_lesson(mind):

@@ -144,6 +144,16 @@ def test_the_tools_and_a_model_that_tries_to_plant_a_fact(home):
     assert [fact.text for fact in ask(home, m.Facts())] == ["I play the cello"]
 
 
+def test_all_standing_rules_are_given_and_private_ones_only_to_a_local_model(home):
+    added = [ask(home, m.Add(text)) for text in ("Always use type hints", "Don't touch the migrations")]
+    ask(home, m.Keep("chat", [m.Entry("said-1", "said", "Never name Zorblatt in comments")]), offline=True)
+    shared = ["Always use type hints.", "Don't touch the migrations."]
+    assert ask(home, m.StandingRules(cloud=True)) == m.Rules(shared, [one.id for one in added], private=False)
+    ask(home, m.Forget(added[0].id))
+    local = ask(home, m.StandingRules(cloud=False))
+    assert (local.texts, local.private) == ([shared[1], "Never name Zorblatt in comments."], True)
+
+
 def test_what_was_said_offline_never_reaches_a_cloud_model(home):
     home.script.says("You work at Zorblatt.")
     turn(home, "I work at Zorblatt", offline=True)
