@@ -3,23 +3,45 @@
 import difflib
 import os
 import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise, product
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from hearth.configs.errors import HearthError, UsageError
-from hearth.services.agent.safety.permissions.approvals import Wish
+from hearth.services.agent.context.tool import Text, tool
 from hearth.services.agent.safety.paths import real
+from hearth.services.agent.safety.permissions.approvals import Wish
 from hearth.services.agent.safety.rules import Subject
 from hearth.services.agent.safety.survey import survey
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of, plain_ends
-from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.patches import parse_patch, patched
 from hearth.services.agent.tools.saving import Edit, open_for_edit, save
-from hearth.services.agent.context.tool import Text, tool
+from hearth.services.agent.tools.tool_context import ToolContext
 
 Operation = Literal["replace", "insert_before", "insert_after", "delete", "append", "prepend"]
 _SAME = "The file was like that already, so nothing changed."
+_STEPS = (4, 2, 8, 3)  # the usual widths of one level of indentation, likeliest first
+_MOST_CANDIDATES = 50
+_SHIFTS = sorted(range(-8, 9), key=abs)
+
+
+class _Restyle(NamedTuple):
+    """From the indentation that a call quotes to the file's own."""
+
+    step: int  # the width of one quoted level
+    unit: str  # one level in the file
+    shift: int  # how many levels deeper the file is
+
+    def indent(self, quoted: str) -> str:
+        levels, alignment = divmod(len(quoted.expandtabs(self.step)), self.step)
+        return self.unit * (levels + self.shift) + " " * alignment
+
+    def apply(self, text: str, *, from_line_start: bool) -> str:
+        indents = r"(?m)^[ \t]*(?=\S)" if from_line_start else r"(?<=\n)[ \t]*(?=\S)"
+        return re.sub(indents, lambda found: self.indent(found[0]), text)
 
 
 @tool("DO", core=True, if_empty=_SAME)
@@ -38,7 +60,12 @@ def write_file(ctx: ToolContext, path: Text, content: str, overwrite: bool = Fal
 
 @tool("DO", core=True, if_empty=_SAME)
 def edit_file(
-    ctx: ToolContext, path: Text, old: str = "", new: str = "", operation: Operation = "replace", check_syntax: bool = True
+    ctx: ToolContext,
+    path: Text,
+    old: str = "",
+    new: str = "",
+    operation: Operation = "replace",
+    check_syntax: bool = True,
 ) -> str:
     """Replace `old`, which must occur once, with `new`. Or delete it, insert lines beside it, append or prepend."""
     if bool(old) == (operation in ("append", "prepend")):
@@ -49,31 +76,100 @@ def edit_file(
         raise UsageError(f"{operation} needs `new`, the text to add.")
     place, document = open_for_edit(ctx, path)
     text, old, new = document.text, plain_ends(old), plain_ends(new)
-    start, end = _find_once(document.name, text, old) if old else (0, len(text))
+    start, end, restyle = _find_once(document.name, text, old, new) if old else (0, len(text), None)
+    if restyle:
+        new = restyle.apply(new, from_line_start=operation != "replace" or start == 0 or text[start - 1] == "\n")
     line_start = text.rfind("\n", 0, start) + 1
     line_end = text.find("\n", max(end - 1, 0)) + 1 or len(text)
     if operation == "delete" and not (text[line_start:start] + text[end:line_end]).strip():
         start, end = line_start, line_end
     elif operation not in ("replace", "delete"):
         start = end = line_start if operation in ("insert_before", "prepend") else line_end
-        new = "\n" * (start > 0 and text[start - 1] != "\n") + new.removesuffix("\n") + "\n"
+        new = new.removesuffix("\n") + "\n"
+        if start > 0 and text[start - 1] != "\n":
+            new = f"\n{new}"
     return save(ctx, [Edit(place, document, text[:start] + new + text[end:])], check_syntax=check_syntax)
 
 
-def _find_once(name: str, text: str, old: str) -> tuple[int, int]:
+def _find_once(name: str, text: str, old: str, new: str) -> tuple[int, int, _Restyle | None]:
     exact = re.escape(old)
     # Spaces at the ends of lines cannot be seen, and so cannot be quoted.
     loose = r"[ \t]*\n".join(re.escape(line.rstrip(" \t")) for line in old.split("\n"))
     for pattern in map(re.compile, (exact, loose) if old.strip() else (exact,)):
         if first := pattern.search(text):
             if second := pattern.search(text, first.start() + 1):
-                lines = " and ".join(str(text.count("\n", 0, match.start()) + 1) for match in (first, second))
-                raise HearthError(f"`old` occurs more than once in {name}, at lines {lines}. Quote more around it.")
-            return first.span()
+                raise _not_unique(name, text, first.start(), second.start())
+            return *first.span(), None
+    if old.strip() and (found := _find_reindented(name, text, old, new)):
+        return found
     lines_there = [line[:200] for line in text.split("\n")[:20_000]]
     close = difflib.get_close_matches(old.strip().partition("\n")[0][:200], lines_there, 1)
     where = f" The closest is line {lines_there.index(close[0]) + 1}." if close else ""
     raise HearthError(f"`old` does not occur in {name}.{where} Read the file, and quote it exactly.")
+
+
+def _not_unique(name: str, text: str, *starts: int) -> HearthError:
+    lines = " and ".join(str(text.count("\n", 0, start) + 1) for start in starts)
+    return HearthError(f"`old` occurs more than once in {name}, at lines {lines}. Quote more around it.")
+
+
+def _find_reindented(name: str, text: str, old: str, new: str) -> tuple[int, int, _Restyle] | None:
+    """Where `old` stands with tabs for spaces, with another width, or at another depth. Its shape must be the same."""
+    lines = old.split("\n")
+    parts = [rf"([ \t]*){re.escape(words)}" if (words := line.strip(" \t")) else "" for line in lines]
+    # Unless it is indented, the first line may be the end of a line, and then says nothing of the file's indentation.
+    is_bare = bool(parts[0]) and not _indent_of(old)
+    if is_bare:
+        parts[0] = f"(){re.escape(lines[0].rstrip())}"
+    body = r"[ \t]*\n".join(parts)
+    pattern = re.compile(f"(?m)^{body}" if parts[0] and not is_bare else body)
+    quoted = [_indent_of(line) for line in lines if line.strip(" \t")]
+    widths = [len(indent) for indent in re.findall(r"(?m)^ +(?=\S)", f"{old}\n{new}")]
+    steps = sorted(_STEPS, key=lambda step: any(width % step for width in widths))
+    found: list[tuple[int, int, _Restyle]] = []
+    misshapen, position = None, 0
+    for _ in range(_MOST_CANDIDATES):
+        if len(found) > 1 or not (match := pattern.search(text, position)):
+            break
+        pairs, position = list(zip(quoted, match.groups(), strict=True)), match.start() + 1
+        line_start = text.rfind("\n", 0, match.start()) + 1
+        first = ("", _indent_of(text[line_start : match.end()])) if is_bare else None
+        units = _units(text, "".join(match.groups()))
+        if restyle := _restyle_for(pairs[1:] if is_bare else pairs, first, steps, units):
+            found.append((*match.span(), restyle))
+        else:
+            misshapen = misshapen or text.count("\n", 0, match.start()) + 1
+        if not parts[0]:  # or spaces at the end of the line above would each begin a match
+            position = text.find("\n", match.start()) + 1
+    else:
+        raise HearthError(f"`old` is not indented as in {name}, and is like many places there. Quote it exactly.")
+    if len(found) > 1:
+        raise _not_unique(name, text, found[0][0], found[1][0])
+    if misshapen and not found:
+        raise HearthError(f"`old` is at line {misshapen} of {name}, but indented differently. Read it, and quote that.")
+    return found[0] if found else None
+
+
+def _units(text: str, matched: str) -> list[str]:
+    """What one level of indentation may be in a file, likeliest first. `matched` is that of the lines in question."""
+    if "\t" in matched or (not matched and "\n\t" in text):
+        return ["\t"]
+    widths = [len(indent) for indent in re.findall(r"(?m)^ *(?=\S)", text[:100_000])]
+    rises = Counter(after - before for before, after in pairwise(widths))
+    return [" " * step for step in sorted(_STEPS, key=lambda step: -rises[step])]
+
+
+def _restyle_for(
+    pairs: Sequence[tuple[str, str]], first: tuple[str, str] | None, steps: Sequence[int], units: Sequence[str]
+) -> _Restyle | None:
+    """A pair is a line's indentation as quoted and in the file. `first` is one whose quote may have left it out."""
+    for step, unit in product(steps, units):
+        for restyle in (_Restyle(step, unit, shift) for shift in _SHIFTS):
+            if all(restyle.indent(quoted) == actual for quoted, actual in pairs):
+                is_flattened = any(len(quoted.expandtabs(step)) // step + restyle.shift < 0 for quoted, _ in pairs)
+                if not is_flattened and (not first or not restyle.shift or restyle.indent("") == first[1]):
+                    return restyle
+    return None
 
 
 @tool("DO", if_empty=_SAME)

@@ -36,6 +36,41 @@ def test_an_edit_keeps_the_encoding_the_line_ends_and_the_mode(desk, form):
     assert (desk.root / name).stat().st_mode & 0o777 == 0o775
 
 
+NESTED = "top:\n>if a:\n>>one\n>end\n"  # a > is one level
+
+
+@pytest.mark.parametrize(("own", "quoted"), [("\t", "    "), ("\t", "  "), ("    ", "\t"), ("  ", "    ")])
+def test_an_edit_that_is_quoted_with_other_indentation_is_made_in_the_files_own(desk, own, quoted):
+    for old, new in (
+        (">if a:\n>>one\n>end", ">if a:\n>>if b:\n>>>two\n>end"),
+        ("if a:\n>>one\n>end\n", "if a:\n>>if b:\n>>>two\n>end\n"),
+        ("if a:\n>one\nend", "if a:\n>if b:\n>>two\nend"),
+        ("\n>>one\n", "\n>>if b:\n>>>two\n"),
+    ):
+        desk.write({"a.txt": NESTED.replace(">", own)})
+        desk.ok("edit_file", path="a.txt", old=old.replace(">", quoted), new=new.replace(">", quoted))
+        assert (desk.root / "a.txt").read_text() == "top:\n>if a:\n>>if b:\n>>>two\n>end\n".replace(">", own), old
+
+
+def test_inserted_lines_take_the_files_indentation_too(desk):
+    desk.write({"Makefile": "all:\n\tcc a.c\n"})
+    desk.ok("edit_file", path="Makefile", operation="insert_after", old="    cc a.c", new="    ./a.out")
+    assert (desk.root / "Makefile").read_text() == "all:\n\tcc a.c\n\t./a.out\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        ("\tif a:\n\t\tone\n\tif a:\n\t\tone\n", "more than once in a.txt, at lines 1 and 3"),
+        ("\tif a:\n\tone\n", "at line 1 of a.txt, but indented differently"),
+    ],
+)
+def test_other_indentation_matches_only_one_place_of_the_same_shape(desk, text, error):
+    desk.write({"a.txt": text})
+    receipt = desk.call("edit_file", path="a.txt", old="    if a:\n        one", new="    two")
+    assert (error in receipt.error, (desk.root / "a.txt").read_text()) == (True, text)
+
+
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
