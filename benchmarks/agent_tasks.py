@@ -39,18 +39,13 @@ def one_turn(hearth: Hearth, folder: Path, ask: str, stdin: str = "") -> Result:
 def hearth_agent(model: str, review: bool) -> Iterator[Callable[[dict, Path], Result]]:
     settings = {"HEARTH_MODEL": model, "HEARTH_ROLES_REVIEW": str(review).lower()}
     with fresh_hearth(**settings, **task_sets.user_environment()) as hearth:
-
-        def attempt(task: dict, folder: Path) -> Result:
-            result = one_turn(hearth, folder, task["ask"], task.get("stdin", ""))
-            return result._replace(passed=task_sets.judge(task, folder))
-
-        yield attempt
+        yield lambda task, folder: one_turn(hearth, folder, task["ask"], task.get("stdin", ""))
 
 
 def aider_agent(model: str) -> contextlib.AbstractContextManager[Callable[[dict, Path], Result]]:
     from benchmarks.aider_peer import aider
 
-    return aider(weights_of(model, find_models()))
+    return aider(weights_of(model, find_models()), task_sets.user_environment())
 
 
 def main() -> None:
@@ -83,7 +78,8 @@ def _round(agent: str, attempt: Callable[[dict, Path], Result], tasks: dict[str,
     results = []
     for name, task in tasks.items():
         task_sets.lay_out(task, root / name)
-        results.append(result := attempt(task, root / name))
+        result = attempt(task, root / name)
+        results.append(result := result._replace(passed=task_sets.judge(task, root / name)))
         (root / f"{name}.log").write_text(result.log)
         verdict = ("pass" if result.passed else "FAIL") + {None: "", True: " exit 0", False: " exit 1"}[result.claimed]
         tokens = f"{result.prompt_tokens:6} prompt {result.read_tokens:5} read {result.output_tokens:5} written"

@@ -75,7 +75,8 @@ def _server(model: _Model) -> HTTPServer:
 
 
 @contextlib.contextmanager
-def aider(path: Path) -> Iterator[Callable[[dict, Path], Result]]:
+def aider(path: Path, user: dict[str, str]) -> Iterator[Callable[[dict, Path], Result]]:
+    """`user` holds the variables of the user's shell. A result's `passed` is left for the caller to judge."""
     program = _ENVIRONMENT / "bin/aider"
     if not program.exists():
         subprocess.run([sys.executable, "-m", "venv", _ENVIRONMENT], check=True)
@@ -86,14 +87,16 @@ def aider(path: Path) -> Iterator[Callable[[dict, Path], Result]]:
     model = _Model(path)
     server = _server(model)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    environment = os.environ | task_sets.user_environment()
+    environment = os.environ | user
     environment |= {"OPENAI_API_BASE": f"http://127.0.0.1:{server.server_port}/v1", "OPENAI_API_KEY": "none"}
     environment |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
 
     def attempt(task: dict, folder: Path) -> Result:
         message = "\n".join(filter(None, [task["ask"], task.get("stdin")]))
         tests = ["--auto-test", "--test-cmd", task["test"]] if "test" in task else []
-        command = [program, *_FLAGS.split(), f"--model-metadata-file={facts}", *tests, "-m", message]
+        # Isolated, or aider would import a project that is also one of its dependencies from the folder it edits.
+        isolated = [_ENVIRONMENT / "bin/python", "-I", program]
+        command = [*isolated, *_FLAGS.split(), f"--model-metadata-file={facts}", *tests, "-m", message]
         began = time.monotonic()
         model.deadline, model.prompt, model.read, model.output = began + task_sets.SECONDS, 0, 0, 0
         done = subprocess.run(
@@ -106,8 +109,7 @@ def aider(path: Path) -> Iterator[Callable[[dict, Path], Result]]:
         )
         seconds = time.monotonic() - began
         with model.lock:
-            passed = task_sets.judge(task, folder)
-            return Result(passed, None, model.prompt, model.read, model.output, seconds, done.stdout + done.stderr)
+            return Result(False, None, model.prompt, model.read, model.output, seconds, done.stdout + done.stderr)
 
     try:
         yield attempt

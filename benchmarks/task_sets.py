@@ -13,6 +13,7 @@ from benchmarks.harness import CACHE
 FOLDER = Path(__file__).with_name("tasks")
 SECONDS = 240  # for one task, for either agent
 _PROJECT_PYTHON = CACHE / "project"
+_PACKAGES = ["pytest==8.4.2", "pyyaml", "wcwidth"]  # pytest 9 can't collect the tests of one pinned project
 _FILLER = {
     ".py": "def scale_{n}(value):\n    factor = {n}\n    return value * factor\n\n\n",
     ".js": "function scale{n}(value) {{\n  const factor = {n};\n  return value * factor;\n}}\n\n",
@@ -35,9 +36,11 @@ def load(name: str) -> dict:
 
 def user_environment() -> dict[str, str]:
     """A user's shell: a virtual environment with pytest, and a git identity."""
-    if not (_PROJECT_PYTHON / "bin/pytest").exists():
+    installed = _PROJECT_PYTHON / "requirements.txt"
+    if not installed.exists() or installed.read_text().split() != _PACKAGES:
         subprocess.run([sys.executable, "-m", "venv", _PROJECT_PYTHON], check=True)
-        subprocess.run([_PROJECT_PYTHON / "bin/pip", "install", "-q", "pytest", "pyyaml"], check=True)
+        subprocess.run([_PROJECT_PYTHON / "bin/pip", "install", "-q", *_PACKAGES], check=True)
+        installed.write_text("\n".join(_PACKAGES))
     who = {"NAME": "Benchmark", "EMAIL": "benchmark@example.invalid"}
     identity = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in who.items()}
     return identity | {"VIRTUAL_ENV": str(_PROJECT_PYTHON), "PATH": f"{_PROJECT_PYTHON}/bin:{os.environ['PATH']}"}
