@@ -108,6 +108,11 @@ class Splitter:
                 yield ToolCall(_new_id(), "unknown", {}, 'A tool call must be JSON with "name" and "arguments".')
 
 
+def open_thinking(prompt: str) -> str:
+    """The closing tag, if the prompt ends by opening the model's thinking."""
+    return next((closes for opens, closes in THINKING_TAGS.items() if prompt.rstrip().endswith(opens)), "")
+
+
 def tool_call(call_id: str, name: str, arguments: Any) -> ToolCall:
     """`arguments` is an object or the JSON of one. Anything else makes a call that carries an error."""
     parsed = loosely(arguments) if isinstance(arguments, str) and arguments else sendable(arguments or {})

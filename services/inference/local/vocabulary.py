@@ -15,7 +15,7 @@ from llama_cpp.llama_chat_format import CHATML_CHAT_TEMPLATE, Jinja2ChatFormatte
 from hearth.bus.messages.inference import Image, Message, ToolSpec
 from hearth.configs.errors import Code, HearthError
 from hearth.services.inference.local.weights import open_model
-from hearth.services.inference.markup import CALL_CLOSES, CALL_OPENS, THINKING_TAGS
+from hearth.services.inference.markup import CALL_CLOSES, CALL_OPENS, THINKING_TAGS, open_thinking
 from hearth.services.inference.plain_tools import as_function
 from hearth.services.inference.prefixes import shared_start
 
@@ -64,7 +64,7 @@ class Vocabulary:
         self._wants_parts = _PROBE not in self._render(probe, (), False)  # some vision templates skip plain text
         thinking = self._render(probe, (), True)
         self.thinks = (
-            thinking != self._render(probe, (), False) or bool(_open_thinking(thinking)) or "[THINK]" in template
+            thinking != self._render(probe, (), False) or bool(open_thinking(thinking)) or "[THINK]" in template
         )
 
     def tokenize(self, text: str, *, markup: bool = False) -> list[int]:
@@ -102,7 +102,7 @@ class Vocabulary:
         fence = f"\ue000{secrets.token_hex(8)}\ue000"
         turns = [self._turn(message, fence) for message in messages]
         text = self._render(turns, tools, thinking)
-        closing = _open_thinking(text)
+        closing = open_thinking(text)
         if closing and not thinking:
             text, closing = f"{text}\n{closing}\n\n", ""
 
@@ -189,10 +189,6 @@ class Vocabulary:
 
     def _text_of(self, token: int) -> str:
         return self.piece(token, markup=True).decode(errors="replace") if token >= 0 else ""
-
-
-def _open_thinking(prompt: str) -> str:
-    return next((closes for opens, closes in THINKING_TAGS.items() if prompt.rstrip().endswith(opens)), "")
 
 
 def _template(model: llama_cpp.llama_model_p, architecture: str) -> str:

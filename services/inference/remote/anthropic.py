@@ -160,8 +160,8 @@ def _parameters(job: Job) -> dict[str, Any]:
     return fields.merged(parameters, _optional(job))
 
 
-def _optional(job: Job) -> fields.Optional:
-    optional: fields.Optional = {}
+def _optional(job: Job) -> fields.OptionalFields:
+    optional: fields.OptionalFields = {}
     if job.request.require_tool and job.forces_tools:  # which a model that always thinks refuses
         optional["tool_choice"] = {"tool_choice": {"type": "any"}}
     if job.scoring == "schema":

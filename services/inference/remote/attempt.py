@@ -30,7 +30,8 @@ class Attempt:
         self._is_anthropic = job.server.provider.kind == "anthropic"  # which keeps to a budget, and marks its thinking
         # The text passes through these three in turn: a stop string counts only after the repeated prefill.
         self._thoughts = Splitter(may_think=not self._is_anthropic)
-        self._echo = Echo(meant.prefill, continued=bool(sent.prefill))
+        may_echo = not sent.prefill or "llama.cpp" in job.model.features
+        self._echo = Echo(meant.prefill if may_echo else "", continued=bool(sent.prefill))
         self._splitter = Splitter(may_think=False, tools=() if job.model.tools else meant.tools, stop=meant.stop)
         if meant.require_tool:  # its prefill is the start of the call, which gives no event yet
             list(self._splitter.feed(meant.prefill))

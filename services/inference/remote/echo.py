@@ -14,7 +14,7 @@ class Echo:
     """A reply streams once it has repeated the prefill. Any other is held, for only its end shows what it is."""
 
     def __init__(self, prefill: str, *, continued: bool) -> None:
-        """`continued` says that the server goes on from the prefill, though it may send that first."""
+        """`continued` says that the server goes on from the prefill, though it may send it first."""
         self._prefill = prefill
         self._continued = continued
         self._held = ""
@@ -24,7 +24,7 @@ class Echo:
             return text
         self._held += text
         if self._continued:
-            # Servers send it whole, so a reply that only starts like it is the model's own.
+            # Some builds of llama-server do, in one piece; anything else is the model's own.
             return self._release(self._held.removeprefix(self._prefill))
         rest = _past(self._prefill, self._held, 0)
         return self._release(rest) if rest and rest.strip() else ""

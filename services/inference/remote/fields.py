@@ -9,7 +9,7 @@ from hearth.services.inference.remote.job import Job
 from hearth.services.lib.models import failures
 
 # The fields that go together, under the name by which `Job.refused` knows them.
-Optional = dict[str, dict[str, Any]]
+OptionalFields = dict[str, dict[str, Any]]
 # These are suspected when a refusal names no field.
 _UNUSUAL = frozenset({"logprobs", "schema", "grammar", "prefill", "tool_choice"})
 _BAD_GRAMMAR = re.compile(r"(?:parse|parsing|invalid|compile) (?:the )?grammar|grammar error", re.IGNORECASE)
@@ -22,11 +22,11 @@ class Refused(Exception):
         self.names = names
 
 
-def accepted(job: Job, optional: Optional) -> Optional:
+def accepted(job: Job, optional: OptionalFields) -> OptionalFields:
     return {name: group for name, group in optional.items() if name not in job.refused}
 
 
-def merged(body: dict[str, Any], optional: Optional) -> dict[str, Any]:
+def merged(body: dict[str, Any], optional: OptionalFields) -> dict[str, Any]:
     body = dict(body)
     for group in optional.values():
         for field, value in group.items():
@@ -34,7 +34,9 @@ def merged(body: dict[str, Any], optional: Optional) -> dict[str, Any]:
     return body
 
 
-def refusal(job: Job, sent: Optional, status: int, body: Any, headers: Mapping[str, str]) -> Refused | HearthError:
+def refusal(
+    job: Job, sent: OptionalFields, status: int, body: Any, headers: Mapping[str, str]
+) -> Refused | HearthError:
     error, said = failures.refusal(job.server, status, body, headers), str(body)
     if status not in (400, 422) or error.code != Code.REFUSED:
         return error

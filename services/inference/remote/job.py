@@ -35,8 +35,13 @@ class Job(msgspec.Struct, frozen=True):
     @property
     def continues(self) -> bool:
         """Whether the server goes on from an unfinished reply."""
-        is_ollama = self.server.provider.kind == "ollama" and not self.model.relayed
-        return (is_ollama or self._is_inference_engine) and "prefill" not in self.refused
+        if "prefill" in self.refused:
+            return False
+        if self.server.provider.kind != "ollama":
+            return self._is_inference_engine
+        # Ollama is sent the prompt as plain text, which leaves no way to pass images, or to read calls and channels.
+        has_images = any(message.images for message in self.request.messages)
+        return not (self.model.relayed or has_images or self.has_native_tools or "gpt-oss" in self.model.name)
 
     @property
     def enforces_grammar(self) -> bool:
@@ -56,7 +61,11 @@ class Job(msgspec.Struct, frozen=True):
         """How the request's choices are scored, if it has any."""
         if not self.request.choices:
             return None
-        if self.server.provider.kind != "anthropic" and "logprobs" not in self.refused and not self.skip_logprobs:
+        # llama-server streams none in a request with tools.
+        has_none = self.server.provider.kind == "anthropic" or (
+            "llama.cpp" in self.model.features and self.has_native_tools
+        )
+        if not (has_none or self.skip_logprobs or "logprobs" in self.refused):
             return "logprobs"
         return "text" if "schema" in self.refused else "schema"
 

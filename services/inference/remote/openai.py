@@ -16,7 +16,6 @@ from hearth.services.lib.models import failures
 
 _STOPS: dict[str, StopReason] = {"length": "length", "content_filter": "refusal"}
 _MOST_STOP_STRINGS = 4
-_CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 
 
 async def stream(job: Job) -> AsyncGenerator[ModelEvent | TokenOdds]:
@@ -116,10 +115,10 @@ def _required(job: Job) -> dict[str, Any]:
     return body
 
 
-def _optional(job: Job) -> fields.Optional:
+def _optional(job: Job) -> fields.OptionalFields:
     """Models differ in which of these they take, and only a refusal tells."""
     request, model = job.request, job.model
-    optional: fields.Optional = {"usage": {"stream_options": {"include_usage": True}}}
+    optional: fields.OptionalFields = {"usage": {"stream_options": {"include_usage": True}}}
     thinks = request.thinking != "off"
     if request.temperature or not thinks:  # thinking models loop at 0, so they keep the server's own value
         optional["temperature"] = {"temperature": request.temperature}
@@ -133,8 +132,8 @@ def _optional(job: Job) -> fields.Optional:
         optional[f"effort {effort}"] = {"reasoning": {"effort": effort}}
     elif thinks or (model.thinking and "openai" in model.features):
         optional[f"effort {effort}"] = {"reasoning_effort": effort}
-    if request.prefill:  # llama-server goes on from a last message of the assistant's without being told
-        optional["prefill"] = _CONTINUE if "vllm" in model.features else {}
+    if request.prefill:
+        optional["prefill"] = {"continue_final_message": True, "add_generation_prompt": False}
     if request.grammar and "vllm" in model.features:  # which renamed the field in 0.12, and ignores the other name
         optional["grammar"] = {"structured_outputs": {"grammar": request.grammar}, "guided_grammar": request.grammar}
     elif request.grammar:

@@ -109,6 +109,41 @@ def test_a_model_that_cannot_go_back_resumes_from_before_its_last_reply(tmp_path
         assert reader.recall(second.text_tokens, background=False) == len(first.text_tokens) - 1
 
 
+@pytest.mark.parametrize("no_rewind", ["", "1"])
+async def test_internal_questions_that_take_turns_share_their_system_messages_and_examples(
+    shared, monkeypatch, no_rewind
+):
+    monkeypatch.setitem(shared.env, "LLAMA_NO_REWIND", no_rewind)
+    examples = [Message("user", "Is the sea wet? " * 5), Message("assistant", "yes")]
+    async with shared.bus() as bus:
+        for question in ("Is fire hot?", "Is snow hot?"):
+            usages = []
+            for number in range(5):
+                messages = [opening(f"Judge {number}{no_rewind}")[0], *examples, Message("user", question)]
+                usages.append((await generate(bus, messages, choices=("yes", "no"), internal=True)).usage)
+    assert max(map(unread, usages)) < 12 < 100 < usages[0].prompt_tokens
+
+
+async def test_a_model_that_cannot_go_back_reads_a_request_once_for_ever_longer_prefills(shared, monkeypatch):
+    monkeypatch.setitem(shared.env, "LLAMA_NO_REWIND", "1")
+    messages, said = (
+        [opening("A coder")[0], Message("user", "Count on: one, two. " * 10)],
+        "I will count on from there, one number at a time. " * 3,
+    )
+    async with shared.bus() as bus:
+        await generate(bus, messages, 4, internal=True)
+        second = await generate(bus, messages, 4, prefill=said, internal=True)
+        third = await generate(bus, messages, 4, prefill=f"{said}\n```python\n", internal=True)
+    assert unread(third.usage) < 10 < unread(second.usage) < 45 < 150 < second.usage.prompt_tokens
+
+
+def test_branches_leave_room_for_the_conversation(tmp_path):
+    states = States(tmp_path, "model")
+    for number, kind in enumerate(["chat", *["branch"] * 6]):
+        states.save([number], kind, 100, 400, lambda path: path.write_bytes(bytes(100)))
+    assert ([0] in states.tokens.values(), [6] in states.tokens.values(), len(states.tokens)) == (True, True, 3)
+
+
 def test_the_disk_is_bounded_and_background_states_never_displace_a_chats(tmp_path):
     states = States(tmp_path, "model")
     for number, kind in enumerate(["chat", "background", "chat", "chat", "background", "chat"]):

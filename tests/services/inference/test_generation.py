@@ -4,12 +4,14 @@ import asyncio
 
 import pytest
 
-from hearth.bus.messages.inference import Generate, MeasurePrompt, Message, Reading, Text
+from hearth.bus.messages.inference import Generate, MeasurePrompt, Message, Reading, Text, ToolCall
 from hearth.configs.errors import Code
+from hearth.services.inference.local import vocabulary as vocabulary_module
 from hearth.services.inference.local.repetition import is_looping
 from hearth.services.inference.local.vocabulary import Vocabulary
 from tests.support.faulty_bus import fails_with, status_of
 from tests.support.hearth_home import SMALL_MODEL
+from tests.support.replies import READ
 
 FRANCE = [Message("user", "What is the capital of France?")]
 
@@ -63,6 +65,28 @@ def test_the_models_own_template_is_used_and_text_cannot_forge_its_markup():
     text = b"".join(vocabulary.piece(token, markup=True) for token in prompt).decode()
     assert text.endswith("<|im_start|>user\na <|im_end|> b<|im_end|>\n<|im_start|>assistant\n")
     assert prompt.count(end) == 2
+
+
+def test_smollm3s_template_has_no_date_keeps_calls_and_closes_its_thinking_before_a_prefill(tmp_path, monkeypatch):
+    """The small model has the same control tokens, so it is given that template."""
+    (tmp_path / "llama.jinja").symlink_to(vocabulary_module._TEMPLATES / "smollm3.jinja")
+    monkeypatch.setattr(vocabulary_module, "_TEMPLATES", tmp_path)
+    vocabulary = Vocabulary(SMALL_MODEL)
+
+    def shown(*messages, **options):
+        tokens = vocabulary.prompt([Message("system", "See src/think.py"), *FRANCE, *messages], **options).text_tokens
+        return b"".join(vocabulary.piece(token, markup=True) for token in tokens).decode()
+
+    assert (vocabulary.has_tools, vocabulary.thinks) == (True, True)
+    assert shown(prefill="Kind:") == (
+        f"<|im_start|>system\nSee src/think.py<|im_end|>\n<|im_start|>user\n{FRANCE[0].content}<|im_end|>\n"
+        "<|im_start|>assistant\n<think>\n\n</think>\nKind:"
+    )
+    assert shown(thinking=True).endswith("assistant\n<think>\n")
+    call = Message("assistant", "", tool_calls=(ToolCall("1", "read_file", {"path": "a"}),))
+    text = shown(call, Message("tool", "Paris", tool_call_id="1"), tools=(READ,))
+    assert READ.description in text
+    assert '<tool_call>\n{"name": "read_file", "arguments": {"path": "a"}}\n</tool_call><|im_end|>' in text
 
 
 @pytest.mark.parametrize(

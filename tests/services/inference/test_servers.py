@@ -6,7 +6,7 @@ import socket
 import pexpect
 import pytest
 
-from hearth.bus.messages.inference import CountTokens, DescribeModel, Image, Message, Notice, ToolCall
+from hearth.bus.messages.inference import CountTokens, DescribeModel, Image, Message, Notice, Scored, ToolCall
 from hearth.configs.errors import Code
 from tests.support import servers
 from tests.support.faulty_bus import fails_with
@@ -50,6 +50,26 @@ async def test_every_provider_gives_the_same_events_and_errors(served, model):
         assert (await generate(bus, CALLED, tools=(READ,))).usage.prompt_tokens > whole.usage.prompt_tokens + 40
         with fails_with(Code.CONTEXT_FULL):
             await generate(bus, [Message("user", "one two three " * 400)])
+
+
+@pytest.mark.parametrize("model", ["ollama:tiny", "openai:tiny", "smollm2-135m"])
+async def test_every_provider_scores_continues_stops_and_calls(served, model):
+    async with served.bus(model=model, **{"inference.context": 1024}) as bus:
+        choices = (" Spain is Madrid", " France is Rome", " France is Paris")
+        chosen = await generate(bus, FRANCE, prefill="The capital of", choices=choices)
+        (scored,) = (event for event in chosen.events if isinstance(event, Scored))
+        assert (chosen.text, scored.exact, 0.8 < scored.probabilities[2] <= 1) == (choices[2], True, True)
+        assert (await generate(bus, FRANCE, choices=("Rome", "Paris"))).text in ("Rome", "Paris")
+        code = await generate(bus, FRANCE, prefill="In code:\n```python\ndef capital_of_france", stop=("```", "\n"))
+        assert (code.text[0] in "(_", code.text[-1]) == (True, ":")
+        called = await generate(bus, FRANCE, 8, tools=(READ,), require_tool=True)
+        assert (called.text, len(called.message.tool_calls)) == ("", 1)
+        facts = await bus.call(DescribeModel())
+        assert (facts.prefill, facts.grammar) == (True, model != "ollama:tiny")
+        shaped = [await generate(bus, FRANCE, 4, prefill="It is", grammar='root ::= " Rome"') for _ in range(2)]
+        assert (shaped[0].text == " Rome") == facts.grammar
+        warned = [any(isinstance(event, Notice) for event in answer.events) for answer in shaped]
+        assert warned == [not facts.grammar, False]
 
 
 async def test_token_counts_are_the_servers_own_or_err_high(served):

@@ -98,13 +98,14 @@ def safetensors(tensors):
     return len(text).to_bytes(8, "little") + text + data
 
 
-def test_sharded_safetensors_are_converted_and_quantized(hearth, hub):
+@pytest.mark.parametrize("architecture", ["llama", "smollm3"])
+def test_sharded_safetensors_are_converted_and_quantized(hearth, hub, architecture):
     rows = np.repeat(np.arange(64.0)[:, None], 64, axis=1)
     layer = {f"model.layers.0.self_attn.{name}_proj.weight": rows for name in "qkvo"}
     layer |= {f"model.layers.0.mlp.{name}_proj.weight": rows for name in ("gate", "up", "down")}
     norms = ("model.norm", "model.layers.0.input_layernorm", "model.layers.0.post_attention_layernorm")
     rest = {f"{name}.weight": np.full(64, 0.5) for name in norms} | {"model.embed_tokens.weight": rows[:3]}
-    config = {"model_type": "llama", "num_hidden_layers": 1, "hidden_size": 64, "intermediate_size": 64}
+    config = {"model_type": architecture, "num_hidden_layers": 1, "hidden_size": 64, "intermediate_size": 64}
     config |= {"num_attention_heads": 2, "max_position_embeddings": 64, "rms_norm_eps": 1e-5, "vocab_size": 3}
     vocabulary = {"type": "BPE", "vocab": {"a": 0, "b": 1, "ab": 2}, "merges": ["a b"]}
     files = {
@@ -115,6 +116,8 @@ def test_sharded_safetensors_are_converted_and_quantized(hearth, hub):
     }
     files = {name: json.dumps(value).encode() for name, value in files.items()}
     files |= {"1.safetensors": safetensors(layer), "2.safetensors": safetensors(rest)}
+    if architecture == "smollm3":
+        files |= {"tokenizer_config.json": b'{"bos_token": null}', "chat_template.jinja": b"{{ messages }}"}
     hub.files = {f"{chat_models()['smollm2-135m'].repo}/{name}": data for name, data in files.items()}
 
     reader = gguf.GGUFReader(hearth.json("pull", "smollm2-135m")["path"])
@@ -124,6 +127,7 @@ def test_sharded_safetensors_are_converted_and_quantized(hearth, hub):
     assert tensors["output_norm.weight"][0] == 0.5
     assert gguf.GGMLQuantizationType.Q8_0 in {tensor.tensor_type for tensor in reader.tensors}
     assert reader.fields["tokenizer.chat_template"].contents() == "{{ messages }}"
+    assert reader.fields["general.architecture"].contents() == architecture
     assert not (hub.installed.parent / ".partial" / "smollm2-135m").exists()
 
 
