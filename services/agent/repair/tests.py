@@ -9,7 +9,7 @@ from pathlib import Path
 from hearth.bus.call import Call
 from hearth.bus.messages.retriever import MAX_DEPTH, QueryGraph
 from hearth.services.agent.context.index import ask_index
-from hearth.services.lib.syntax.languages import suffix_of
+from hearth.services.lib.syntax.languages import is_test, suffix_of
 
 RUNNERS = {
     ".py": "python3",
@@ -32,6 +32,11 @@ def is_test_module(path: str) -> bool:
     return bool(re.fullmatch(r"test_.*\.py|.*_test\.py", os.path.basename(path)))
 
 
+def holds_tests(path: str) -> bool:
+    """Also a lone `test.js`, or a `test` folder below the top, which the index does not rank as tests."""
+    return is_test(path) or bool(re.search(r"(?:^|/)tests?(?:\.\w+$|/)", path))
+
+
 async def reaching_tests(call: Call, path: str, *, all_or_none: bool = False) -> list[str]:
     """The test files that the graph leads to from a file, nearest first."""
     reach = await ask_index(call, QueryGraph("blast", path))
@@ -47,7 +52,7 @@ async def every_reaching_test(call: Call, path: str) -> list[str] | None:
         return None
     if any(node.depth == MAX_DEPTH for node in reach.hits):
         return None
-    return list(dict.fromkeys(node.path for node in sorted(reach.tests, key=lambda node: node.depth)))
+    return list(dict.fromkeys(node.path for node in reach.hits if node.test or holds_tests(node.path)))
 
 
 def drop_compiled(root: Path, paths: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from hearth.services.agent.repair.tests import is_test_module, run_command
+from hearth.services.agent.repair.tests import holds_tests, is_test_module, run_command
 from hearth.services.agent.task.safe_imports import import_name, is_safe_to_import, parsed
 from hearth.services.lib.syntax.languages import is_test, language_of, suffix_of
 
@@ -138,9 +138,10 @@ class Project:
 
     def _tests_of(self, path: str, reaching: Sequence[str] | None) -> list[str] | None:
         """None if any test may be affected."""
-        if reaching is None or path not in self._files:
+        # The graph does not know what a linker puts together.
+        if reaching is None or path not in self._files or family_of(path) == "c":
             return None
-        tests = [path, *reaching] if is_test(path) else list(reaching)
+        tests = [path, *reaching] if holds_tests(path) else list(reaching)
         family, file = family_of(path), PurePosixPath(path)
         if family == "python":
             # Fixtures and a package's own module take effect with no import that the graph could follow.
@@ -158,20 +159,19 @@ class Project:
         # A test may start it as a program, or load it by name.
         stem = file.parent.name if file.stem == "__main__" else file.stem
         named = re.compile(rf"""["'/.]{re.escape(stem)}(?:{re.escape(file.suffix)})?["']""")
-        candidates = self._python_tests if family == "python" else filter(is_test, self._files)
+        candidates = self._python_tests if family == "python" else filter(holds_tests, self._files)
         return [one for one in candidates if family_of(one) and named.search(self._read(one))]
 
     def _checks_of(self, path: str, tests: Sequence[str] | None) -> list[Check]:
         family = family_of(path)
         if suite := self._suite(family, path):
-            # Where no test reaches it, these still compile it.
-            return [suite] if tests != [] or family in (*_BY_MANIFEST, "c") else []
+            return [suite]  # also where the graph finds no test: it compiles the file, and may use a build of it
         if tests is None:
-            tests = [one for one in self._files if is_test(one) and family_of(one) == family]
+            tests = [one for one in self._files if holds_tests(one) and family_of(one) == family]
         checks = [_on(self._pytest(), modules)] if (modules := list(filter(_is_python_test, tests))) else []
         for one in tests:
             is_script = family_of(one) in ("javascript", "ruby", "shell") and run_command(one)
-            if is_script and is_test(os.path.basename(one)):
+            if is_script and holds_tests(os.path.basename(one)):
                 checks.append(_on(run_command(one).partition(" ")[0], [one]))
         return checks or list(filter(None, [self._suite("c", path)]))
 

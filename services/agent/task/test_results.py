@@ -15,16 +15,18 @@ _SLIPS = (
 )
 # Only where a runner reports the error. Quoted source, such as `with raises(TypeError):`, does not count.
 _SLIP = re.compile(
-    rf"(?m)^(?:E +|[ \t]*(?:name: '|Uncaught )?|java\.lang\.)(?:{_SLIPS})(?:'$|:| \[|$)"
-    r"|^\s*(?:Error(?: \[\w+\])?: )?Cannot find (?:module|package)|^E +fixture '.*' not found"
+    rf"(?m)^(?:E +|[ \t]*(?:name: '|Uncaught |Exception during run: )?|java\.lang\.)(?:{_SLIPS})(?:'$|:| \[|$)"
+    r"|^[ \t]*(?:Exception during run: )?(?:Error(?: \[\w+\])?: )?Cannot find (?:module|package)"
+    r"|^E +fixture '.*' not found"
 )
 _STOPPED_EARLY = re.compile(
     r"(?m)^\[[\d,]+ (?:characters|bytes) left out\]$|^!+ (?:Interrupted: \d+ errors? during|stopping after \d+ fail)"
+    r"|^panic: "
 )
 _PASSED = (
     r"^=* ?(?:\d+ \w+, )*(\d+) passed\b.* in [\d.]+s",  # pytest
-    r"^\s*Tests:? .*?(\d+) passed",  # jest, vitest
-    r"^\s*(\d+) (?:passing|tests? passed)",  # mocha, ava
+    r"^[ \t]*Tests:? .*?(\d+) passed",  # jest, vitest
+    r"^[ \t]*(\d+) (?:passing|tests? passed)",  # mocha, ava
     r"^[#ℹ] pass +(\d+)",  # node --test, tape
     r"^test result: \w+\. (\d+) passed",  # cargo
 )
@@ -63,7 +65,8 @@ def _passed(output: str) -> int | None:
         counts.append(int(totals[0]) - sum(map(int, totals[1:])))
     if counts:
         return sum(counts)
-    return 0 if _NONE_PASSED.search(output) else None
+    # Go does not count what passed in a package where something failed.
+    return 0 if _NONE_PASSED.search(output) and "--- FAIL: " not in output else None
 
 
 def _sections(heading: str, output: str) -> Iterator[tuple[re.Match[str], str]]:
@@ -140,7 +143,8 @@ def _node(output: str) -> Iterator[tuple[str, bool]]:
     report = output.partition("✖ failing tests:")[2]
     for title, text in _sections(r"^(?:test at (.+?):\d+:\d+\n)?✖ (.+?)(?: \([\d.]+ms\))?$", report):
         did_not_load = text.strip().startswith("'test failed'")
-        yield " > ".join(filter(None, title.groups())), did_not_load or bool(_SLIP.search(text))
+        name = title[1] if did_not_load and title[1] else " > ".join(filter(None, title.groups()))
+        yield name, did_not_load or bool(_SLIP.search(text))
 
 
 def _ava(output: str) -> Iterator[tuple[str, bool]]:

@@ -24,6 +24,7 @@ T = TypeVar("T")
 _NO_PYTEST = re.compile(r"(?m)python[\d.]*: No module named pytest$")
 _CANNOT_START = (126, 127)
 _MOST_NAMED = 3
+_MOST_SUSPECTS = 3  # more tests than this do not fail together by chance
 _MOST_TRACED = 30  # with more changed files, asking the graph about each saves nothing
 _LARGEST_READ_BYTES = 2**20
 _SLOW_SECONDS = 5.0  # after a longer run, the baseline runs only the tests that failed
@@ -49,6 +50,7 @@ class Verifier:
         self._commands: dict[str, str] = {}  # of the verifier's own runs, by the receipt's id
         self._last: tuple[object, Verdict] | None = None
         self._baselines: dict[str, Ran | None] = {}
+        self._confirmed: set[str] = set()  # tests that have been seen to fail twice alike
 
     async def run(self, command: str) -> Receipt:
         executor = self._executor
@@ -63,6 +65,10 @@ class Verifier:
         if command.startswith("python3 -m pytest") and _NO_PYTEST.search(receipt.output):
             return await self.run(await self._ask_project(lambda project: project.without_pytest(command)))
         return receipt
+
+    def has_run(self, receipt: Receipt) -> bool:
+        """Whether this call was one of the verifier's own."""
+        return receipt.id in self._commands
 
     async def after_changes(self) -> Verdict:
         """About all that the turn has changed so far."""
@@ -154,37 +160,73 @@ class Verifier:
         if receipt.ok:
             return Verdict("passed", command)
         if self.command:
-            return _failed(command, now.failures, receipt, "")
+            return _failed(command, now.failures, receipt, is_new=False)
         return await self._compare(check, command, receipt, now)
 
     async def _compare(self, check: Check, command: str, receipt: Receipt, now: Results) -> Verdict:
         hung = receipt.code == Code.DEADLINE
-        seconds = receipt.seconds if hung else None
         selected = None if hung or receipt.seconds < _SLOW_SECONDS else _selecting(check, command, now.failures)
-        ran = await self._baseline(selected or check, selected.command if selected else command, seconds)
+        if selected:
+            ran = await self._baseline(selected, selected.command)
+        else:
+            ran = await self._baseline(check, command, receipt.seconds if hung else None)
         if ran and ran.stopped and hung:
             return Verdict("unchecked", command, "The check runs out of time, as it did before the change.")
         if ran is None or ran.stopped:
-            return _failed(command, now.failures, receipt, "")
-        if hung or not ran.status:
-            return _failed(command, now.failures, receipt, "now ")
-        before = self._results(check, ran.output, failed=True)
-        if now.partial and now.failures.keys() <= before.failures.keys():
-            whole = await self._in_copy(command, None, before_turn=False)
-            ran = await self._baseline(check, command, None)
-            if whole and ran and not (whole.stopped or ran.stopped):
-                now, before = (self._results(check, one.output, failed=True) for one in (whole, ran))
-        if new := {name: broken for name, broken in now.failures.items() if name not in before.failures}:
-            return _failed(command, new, receipt, "now ")
-        if not now.failures and (before.failures or ran.status != receipt.exit_status):
-            return _failed(command, {}, receipt, "now ")  # it no longer gets as far as it did
+            return _failed(command, now.failures, receipt, is_new=False)
+        if hung or not (ran.status or now.failures):
+            return _failed(command, now.failures, receipt, is_new=True)
+        before = self._results(check, ran.output, failed=bool(ran.status))
+        return await self._weigh(check, command, receipt, now, before, ran.status)
+
+    async def _weigh(
+        self, check: Check, command: str, receipt: Receipt, now: Results, before: Results, status_before: int
+    ) -> Verdict:
+        new = _newly(now, before)
+        alone = await self._run_alone(check, command, new)
+        # A second look at the whole run, where old failures may have hidden new ones or a test's order may matter.
+        if (not new and now.partial) or alone == {}:
+            again = await self._in_copy(command, before_turn=False)
+            earlier = await self._baseline(check, command)
+            if again and earlier and not (again.stopped or earlier.stopped):
+                second, before = (self._results(check, one.output, failed=bool(one.status)) for one in (again, earlier))
+                if new:
+                    alone = second.failures
+                else:
+                    now = second
+                new = _newly(now, before)
+            else:
+                alone = None
+        if alone is not None:
+            flaky = {_test_of(name) for name in now.failures.keys() ^ alone.keys()}
+            doubtful = [name for name in new if _test_of(name) not in map(_test_of, before.failures)]
+            new = {name: broken for name, broken in new.items() if _test_of(name) not in flaky}
+            if doubtful and not new:
+                return Verdict("unchecked", command, f"Only some runs fail: {_some(doubtful)}.")
+            self._confirmed |= set(map(_test_of, new))
+        if new:
+            return _failed(command, new, receipt, is_new=True)
+        if not now.failures and (before.failures or status_before != receipt.exit_status):
+            return _failed(command, {}, receipt, is_new=True)  # it no longer gets as far as it did
         if not now.failures or check.only_loads:
             return Verdict("unchecked", command, "The check fails, as it did before the change.")
         old = f"{_some(list(now.failures))} failed before the change too"
-        if now.partial or not now.passed:
+        if now.partial or now.passed == 0 or (now.passed is None and any(now.failures.values())):
             return Verdict("unchecked", command, f"The tests show nothing about the change: {old}.")
         count = "1 test" if len(now.failures) == 1 else f"{len(now.failures)} tests"
         return Verdict("passed", command, f"{count} failed before the change too: {_some(list(now.failures))}.")
+
+    async def _run_alone(self, check: Check, command: str, failures: Failures) -> Failures | None:
+        """What fails when a few suspect tests run again, since they may be flaky. None if there is no such doubt."""
+        tests = set(map(_test_of, failures))
+        is_sure = any(failures.values()) or len(tests) > _MOST_SUSPECTS or self._confirmed & tests
+        if is_sure or not (selected := _selecting(check, command, failures)):
+            return None
+        ran = await self._in_copy(selected.command, before_turn=False)
+        if not ran or ran.stopped or ran.status not in (0, 1):
+            return None
+        found = self._results(check, ran.output, failed=bool(ran.status)).failures
+        return {name: broken for name, broken in found.items() if _test_of(name) in tests}
 
     def _results(self, check: Check, output: str, *, failed: bool) -> Results:
         results = read_results(output.replace(f"file://{self._root}/", "").replace(f"{self._root}/", ""))
@@ -196,14 +238,14 @@ class Verifier:
     def _already_run(self, command: str) -> Receipt | None:
         """A model's own run of this very command, if nothing has changed since."""
         for entry in reversed(self._executor.entries):
-            receipt = entry.receipt
+            receipt: Receipt = entry.receipt
             if any(receipt.exit_status is None or not is_by_product(change.path) for change in receipt.changes):
                 return None
             if receipt.tool == "shell" and entry.arguments == {"command": command} and receipt.ok:
                 return receipt
         return None
 
-    async def _baseline(self, check: Check, command: str, seconds: float | None) -> Ran | None:
+    async def _baseline(self, check: Check, command: str, seconds: float | None = None) -> Ran | None:
         """How the command went before the turn. None if that cannot be learnt."""
         created = {change.path for change in report.net_changes(self._executor.entries) if change.kind == "created"}
         if check.targets and all(path in created for path, _ in check.targets):
@@ -216,7 +258,7 @@ class Verifier:
             self._baselines[command] = await self._in_copy(command, seconds, before_turn=True)
         return self._baselines[command]
 
-    async def _in_copy(self, command: str, seconds: float | None, *, before_turn: bool) -> Ran | None:
+    async def _in_copy(self, command: str, seconds: float | None = None, *, before_turn: bool) -> Ran | None:
         def work(ctx: ToolContext) -> Ran:
             return run_in_copy(ctx, command, seconds or ctx.settings.tools.timeout_seconds, before_turn=before_turn)
 
@@ -245,7 +287,7 @@ def _text_of(ctx: ToolContext, name: str) -> str:
 def _selecting(check: Check, command: str, failures: Failures) -> Check | None:
     """A pytest command for these failures alone. It selects by `-k`, since the id of a new test would be an error."""
     files = sorted({name.partition("::")[0] for name in failures})
-    tests = sorted({name.partition("[")[0].rpartition("::")[2] for name in failures if "::" in name})
+    tests = sorted({_test_of(name).rpartition("::")[2] for name in failures if "::" in name})
     if not command.startswith(PYTEST) or not files or len(tests) > _MOST_SELECTED:
         return None
     if not all(map(is_test_module, files)) or not all(test.isidentifier() for test in tests):
@@ -254,13 +296,22 @@ def _selecting(check: Check, command: str, failures: Failures) -> Check | None:
     return Check(f"{check.program} {selection}", tuple((path, path) for path in files))
 
 
-def _failed(command: str, failures: Failures, receipt: Receipt, now: str) -> Verdict:
-    """`now` is said only where it is known that things were better before."""
-    names = list(failures)
+def _test_of(name: str) -> str:
+    """Without its parameters."""
+    return name.partition("[")[0]
+
+
+def _newly(now: Results, before: Results) -> Failures:
+    return {name: broken for name, broken in now.failures.items() if name not in before.failures}
+
+
+def _failed(command: str, failures: Failures, receipt: Receipt, *, is_new: bool) -> Verdict:
+    """`is_new` says that things are known to have been better before the turn."""
+    names, now = list(failures), "now " if is_new else ""
     if receipt.code == Code.DEADLINE:
         reason = f"The check {now}hangs, and was stopped after {receipt.seconds:.0f} s."
     elif names:
-        reason = f"{'This' if len(names) == 1 else 'These'} {now}fail{'s' if len(names) == 1 else ''}: {_some(names)}."
+        reason = f"The check {now}fails: {_some(names)}."
     else:
         reason = f"The check {now}fails with status {receipt.exit_status}."
     broken = any(failures.values()) if failures else shows_a_slip(receipt.output)
