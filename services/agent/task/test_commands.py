@@ -154,13 +154,11 @@ class Project:
             ]
         elif family == "rust" and "#[test]" in self._read(path):
             tests.append(path)
-        if tests:
-            return tests
-        # A test may start it as a program, or load it by name.
-        stem = file.parent.name if file.stem == "__main__" else file.stem
-        named = re.compile(rf"""["'/.]{re.escape(stem)}(?:{re.escape(file.suffix)})?["']""")
+        # A test may start it as a program, load it by name, or import it from a path that only it sets up.
+        stem = re.escape(file.parent.name if file.stem == "__main__" else file.stem)
+        named = re.compile(rf"""["'/.]{stem}(?:{re.escape(file.suffix)})?["']|\b(?:import|from) {stem}\b""")
         candidates = self._python_tests if family == "python" else filter(holds_tests, self._files)
-        return [one for one in candidates if family_of(one) and named.search(self._read(one))]
+        return tests + [one for one in candidates if family_of(one) and named.search(self._read(one))]
 
     def _checks_of(self, path: str, tests: Sequence[str] | None) -> list[Check]:
         family = family_of(path)
