@@ -22,7 +22,7 @@ import psutil
 from benchmarks import peers
 from benchmarks.harness import Hearth, fresh_hearth, package, percentile, print_machine
 from hearth.bus.messages.retriever import QueryGraph, Search
-from hearth.services.retriever.routing import route
+from hearth.services.lib.codeindex.routing import route
 
 # Model-written.
 QUERIES = """how are database migrations applied

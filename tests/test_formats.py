@@ -36,5 +36,5 @@ def test_the_files_of_a_release_are_used_as_they_are(hearth, tmp_path, sample):
     assert "laptop" in hearth.run("providers", "list").stdout
     ledger = spending.Ledger(hearth.home)
     ledger.add("paid", 1)
-    with contextlib.closing(Database(spending.store_file(hearth.home))) as file:
+    with contextlib.closing(Database(spending.ledger_file(hearth.home))) as file:
         assert file.value("select total(dollars) from spent") >= 1.25

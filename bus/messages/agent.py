@@ -41,7 +41,7 @@ class StateChanged(Struct, frozen=True, tag=True):
 
 
 class Planned(Struct, frozen=True, tag=True):
-    """The steps about to be taken, a line each. It comes again after a surprise."""
+    """The steps about to be taken, a line each."""
 
     steps: list[str]
 
@@ -100,6 +100,14 @@ class ToolCall(Struct, frozen=True):
     ok: bool
 
 
+class Part(Struct, frozen=True):
+    """How one part of a request ended: done and checked, done but unchecked, or not done."""
+
+    text: str
+    outcome: Literal["checked", "unchecked", "not done"]
+    reason: str = ""
+
+
 class Finished(Struct, frozen=True, tag=True):
     """The last event. `answer` is all the Text events joined."""
 
@@ -110,9 +118,10 @@ class Finished(Struct, frozen=True, tag=True):
     stats: TurnStats
     session: str | None  # None if the conversation could not be saved
     thinking: str = ""
-    ok: bool = True  # false if a task was not carried out
+    ok: bool = True  # false if a part was not done
     states: dict[State, float] = {}  # the seconds spent in each
     roles: list[RoleFinished] = []  # in the order in which they finished
+    parts: list[Part] = []  # none for an answer
 
 
 ModelNews = Routed | Loading | Reading | Waiting | Thinking | Text

@@ -10,11 +10,11 @@ from hearth.bus.messages.review import Review
 from hearth.bus.messages.tools import ListTools, RunTool, ShowPermissions, Undo
 from hearth.bus.messages.watch import ApplyRepair, Retest
 from hearth.bus.worker import Worker
-from hearth.services.agent.history import erasure
 from hearth.services.agent.handlers import sessions
+from hearth.services.agent.handlers.warm_up import warm_up
+from hearth.services.agent.history import erasure
 from hearth.services.agent.history.conversations import Conversations
 from hearth.services.agent.turn.run_turn import TurnRun
-from hearth.services.agent.handlers.warm_up import warm_up
 
 TOOLS = "handlers.tools"
 EXTENSIONS = "handlers.extensions"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from hearth.bus.contract import Context
 from hearth.services.agent.history import conversations
-from hearth.services.agent.safety.undo import store
 from hearth.services.agent.safety.sandbox import backends
 from hearth.services.agent.safety.sandbox.environment import trusted_program
+from hearth.services.agent.safety.undo import store
 from hearth.services.lib.checkups import Finding, Order, of_data, serve
 
 

@@ -12,7 +12,7 @@ from hearth.services.retriever import keyword, semantic, structural
 from hearth.services.retriever.filters import allowed_files
 from hearth.services.retriever.lanes import Vocabulary
 from hearth.services.retriever.ranking import FOR_ANSWERS, Weights
-from hearth.services.retriever.routing import Route, route, route_as
+from hearth.services.lib.codeindex.routing import Route, route, route_as
 from hearth.services.retriever.semantic import Corpus
 
 T = TypeVar("T")

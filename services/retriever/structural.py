@@ -10,7 +10,7 @@ from hearth.services.lib.storage import Database
 from hearth.services.lib.syntax.outline import TYPE_KINDS
 from hearth.services.retriever import graph, symbols
 from hearth.services.retriever.hits import place_at, to_hit
-from hearth.services.retriever.routing import Route
+from hearth.services.lib.codeindex.routing import Route
 
 _MOST_MEANINGS = 8
 _SEEDS = 4

@@ -1,19 +1,19 @@
 """Answering a question: retrieve, fit the context, generate, cite, and check."""
 
-from collections.abc import Callable
 from contextlib import aclosing
 
 from hearth.bus.messages.agent import Source, Sources
 from hearth.bus.messages.inference import Generate, Message, ToolSpec, assistant_message
 from hearth.bus.messages.retriever import Hit
 from hearth.services.agent.answer import pieces
-from hearth.services.agent.answer.citations import Citer
+from hearth.services.agent.answer.citations import Citations
+from hearth.services.agent.answer.evidence import Intent
 from hearth.services.agent.answer.grounding import with_sources
-from hearth.services.agent.intent import Intent, classify, subject_of
 from hearth.services.agent.answer.prompt import PromptFitter
 from hearth.services.agent.answer.retrieval import Findings, retrieve
 from hearth.services.agent.context.shipped import PROMPTS, REPLIES
 from hearth.services.agent.context.turn_context import TurnContext
+from hearth.services.agent.context.words import code_names, points_into_code, topic
 
 STOPPED_EARLY = {
     "length": "The answer was cut off at its length limit. Raise inference.max_output for longer ones.",
@@ -26,39 +26,46 @@ STOPPED_EARLY = {
 class Answering:
     def __init__(self, turn: TurnContext) -> None:
         self._turn = turn
-        self._subject = subject_of(turn.question, turn.attachment)
-        self._intent = classify(self._subject, has_focus=bool(turn.exchange.focus))
+        self._subject = turn.question
+        if points_into_code(turn.attachment):  # as a traceback does; other attached text says nothing of the code
+            self._subject += f"\n{turn.attachment[-2000:]}"
+        self.intent = Intent.UNCLEAR
+        # Where no model reads the message, one with next to no subject of its own is taken to be about the last one's.
+        if turn.exchange.focus and not code_names(turn.question) and len(topic(turn.question[:2000])) <= 1:
+            self.intent = Intent.FOLLOW_UP
         self._found: Findings | None = None
         self._hits: list[Hit] = []
-        self.citer = Citer([], "", "")
+        self._shown = ""
         self.message = turn.question
         if turn.attachment:
             self.message = PROMPTS["attached"].format(attachment=turn.attachment, question=turn.question)
 
+    async def _retrieve(self, query: str, intent: Intent) -> Findings:
+        turn, found = self._turn, Findings([], {})
+        async with aclosing(retrieve(turn.call, query, intent, turn.exchange.focus)) as steps:
+            async for step in steps:
+                if isinstance(step, Findings):
+                    found = step
+                else:
+                    turn.emit(step)
+        return found
+
     async def _findings(self) -> Findings:
         if self._found is None:
-            self._found = Findings([], {})
-            if self._intent is not Intent.CHAT:
-                turn = self._turn
-                async with aclosing(retrieve(turn.call, self._subject, self._intent, turn.exchange.focus)) as steps:
-                    async for step in steps:
-                        if isinstance(step, Findings):
-                            self._found = step
-                        else:
-                            turn.emit(step)
+            is_empty = self.intent is Intent.CHAT
+            self._found = Findings([], {}) if is_empty else await self._retrieve(self._subject, self.intent)
         return self._found
 
-    def leave_out_code(self) -> None:
-        self._intent, self._found = Intent.CHAT, Findings([], {})
+    async def from_the_index(self, query: str) -> bool:
+        """Answer if the index has the exact answer, so that no model is loaded or waited for."""
+        return self._say_exactly(await self._retrieve(query, Intent.REPOSITORY))
 
-    async def from_the_index(self) -> bool:
-        """Answer if the graph has the exact answer, so that no model is loaded or waited for."""
-        turn, found = self._turn, await self._findings()
-        if not found.answer or turn.attachment or turn.request.images:
+    def _say_exactly(self, found: Findings) -> bool:
+        if not found.answer or self._turn.attachment or self._turn.request.images:
             return False
         self._note_sources(found.hits)
-        turn.say_apart(found.answer)
-        turn.record(focus=list(found.focus))
+        self._turn.say_apart(found.answer)
+        self._turn.record(focus=list(found.focus))
         return True
 
     def _note_sources(self, hits: list[Hit]) -> None:
@@ -77,7 +84,7 @@ class Answering:
             turn.notice("The question leaves no room in the context for the code that was found.")
         self._note_sources(self._hits)
         turn.emit(Sources(turn.sources))
-        self.citer = Citer(self._hits, message, turn.question)
+        self._shown = message
         return turn.with_notes(message)
 
     async def conversation(self, fitter: PromptFitter, message: str) -> list[Message]:
@@ -94,25 +101,23 @@ class Answering:
         turn = self._turn
         return PromptFitter(turn.call, turn.model, turn.system, turn.request.images, tools)
 
-    def cited(self) -> Callable[[str], None]:
-        return lambda text: self._turn.say(self.citer.feed(text))
-
     async def by_the_model(self) -> None:
         turn, found, fitter = self._turn, await self._findings(), self.fitter()
+        if self._say_exactly(found):
+            return
         message = await self.newest_message(fitter)
         unsupported = not (found.hits or turn.attachment or turn.request.images or turn.briefing.answers)
-        if unsupported and self._intent in (Intent.REPOSITORY, Intent.FOLLOW_UP):
+        if unsupported and self.intent is Intent.REPOSITORY:
             turn.say_apart(found.if_none)  # asked about code that it has not seen, a model makes some up
-        else:
-            if unsupported and self._intent is Intent.UNCLEAR:
-                turn.say(REPLIES["general_preface"])
-            messages = await self.conversation(fitter, message)
-            reply = await self._reply(messages)
-            if critique := self._critique(reply):
-                turn.say(REPLIES["second_try"])
-                self.citer = Citer(self._hits, message, turn.question)
-                await self._reply([*messages, reply, Message("user", PROMPTS["retry"].format(critique=critique))])
-        self.settle_focus()
+            turn.record(focus=[])
+            return
+        if unsupported and self.intent is Intent.UNCLEAR and len(topic(turn.question[:2000])) > 1:
+            turn.say(REPLIES["general_preface"])
+        messages = await self.conversation(fitter, message)
+        reply = await self._reply(messages)
+        if critique := self._critique(reply):
+            turn.say(REPLIES["second_try"])
+            await self._reply([*messages, reply, Message("user", PROMPTS["retry"].format(critique=critique))])
 
     async def freely(self, form: str) -> None:
         """Advice, which may go beyond the code that is found. `form` wraps the message."""
@@ -122,10 +127,10 @@ class Answering:
     async def _reply(self, messages: list[Message]) -> Message:
         turn, settings = self._turn, self._turn.call.context.settings.inference
         request = Generate(messages, settings.max_output, settings.temperature, thinking=settings.thinking)
-        reply = assistant_message(await turn.generate(request, self.cited()))
+        reply = assistant_message(await turn.generate(request, turn.say))
         turn.meter.note_context(turn.model.context)
         turn.record(reply=reply.content)
-        turn.say(self.citer.finish())
+        self.cite(reply.content)
         if turn.meter.stop in STOPPED_EARLY:
             turn.notice(STOPPED_EARLY[turn.meter.stop])
         return reply
@@ -142,8 +147,9 @@ class Answering:
             turn.emit(evaluation := evaluate(turn.question, reply.content))
         return "\n".join(evaluation.critique) if evaluation.score < least else ""
 
-    def settle_focus(self) -> None:
-        if self._hits and self._intent is not Intent.FOLLOW_UP:
-            self._turn.record(focus=self.citer.focus())
-        elif self._intent not in (Intent.FOLLOW_UP, Intent.CHAT):
-            self._turn.record(focus=[])
+    def cite(self, reply: str) -> None:
+        """Put its sources under a reply, and note what a follow-up would be about."""
+        citations = Citations(self._hits, self._shown, self._turn.question, reply)
+        self._turn.say(citations.under_the_reply())
+        if self.intent not in (Intent.FOLLOW_UP, Intent.CHAT):
+            self._turn.record(focus=citations.focus())

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from enum import Enum, auto
 
 from hearth.bus.messages.retriever import Hit, SearchResult
 from hearth.services.agent.answer import values
-from hearth.services.agent.intent import Intent, code_names, kind_asked, topic
+from hearth.services.agent.answer.excerpts import kind_asked
+from hearth.services.agent.context.words import code_names, topic
 from hearth.services.lib.codeindex.words import stems
 
 # A hit far behind the best one only distracts a small model.
@@ -17,6 +19,15 @@ _UNASKED_TEST = 0.4
 _ASKS_FOR_TESTS = re.compile(
     r"\btested\b|\b(?:(?:which|what) tests?|(?:any|its|the|their|there) tests)\b|\btests? (?:for|of|cover)", re.I
 )
+
+
+class Intent(Enum):
+    CHAT = auto()  # a remark, which needs no code
+    GENERAL = auto()  # probably about programming at large, so only strong evidence brings code in
+    REPOSITORY = auto()  # about this code, so an answer must come from it
+    OVERVIEW = auto()  # about the project as a whole
+    FOLLOW_UP = auto()  # about what the last answer was about
+    UNCLEAR = auto()  # no model was asked, so the search's evidence decides
 
 
 def term_weights(question: str, result: SearchResult) -> dict[str, float]:
@@ -75,7 +86,7 @@ def _bears_on(hit: Hit, weights: dict[str, float], names: Sequence[str], intent:
     present = stems(whole)
     covered = sum(weight for term, weight in weights.items() if term in present) / (sum(weights.values()) or 1)
     # A question that is plainly about the repository needs less proof than one that might be about anything.
-    doubt = 0.1 if intent is Intent.UNCLEAR else 0.0
+    doubt = {Intent.UNCLEAR: 0.1, Intent.GENERAL: 0.25}.get(intent, 0.0)
     if hit.similarity is None:
         return covered >= 0.45 + doubt
     return covered / 2 + hit.similarity >= 0.52 + doubt

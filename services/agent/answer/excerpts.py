@@ -11,6 +11,12 @@ _DOC_QUOTES = re.compile(r'"""|\'\'\'')
 _ACTS = re.compile(r"\s*(?:return|raise|throw|yield)\b")
 
 
+def kind_asked(question: str) -> str:
+    """The word class, function or method if the question asks for the name of one, else empty."""
+    found = re.search(r"\b(?:which|what) (?:\w+ )?(class|function|method)\b", question[:2000].lower())
+    return found[1] if found else ""
+
+
 def heading(hit: Hit, kind_asked: str) -> str:
     """A small model answers with the name that follows the word it was asked about, so that name leads."""
     if hit.kind in ("module", "text"):

@@ -5,8 +5,7 @@ import itertools
 from hearth.bus.call import Call
 from hearth.bus.messages.inference import CountTokens, ModelInfo
 from hearth.bus.messages.retriever import Hit
-from hearth.services.agent.answer.excerpts import excerpt, heading
-from hearth.services.agent.intent import kind_asked
+from hearth.services.agent.answer.excerpts import excerpt, heading, kind_asked
 from hearth.services.agent.answer.retrieval import Findings
 from hearth.services.agent.context.shipped import GROUNDING
 

@@ -6,9 +6,9 @@ from collections import Counter
 
 from hearth.bus.messages.inference import CountTokens
 from hearth.configs.errors import Code, HearthError
-from hearth.services.agent.intent import topic
 from hearth.services.agent.context.shipped import PROMPTS
 from hearth.services.agent.context.turn_context import TurnContext
+from hearth.services.agent.context.words import topic
 from hearth.services.lib.codeindex.words import stems
 
 _WRAPPING_TOKENS = 120

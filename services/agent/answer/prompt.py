@@ -6,8 +6,8 @@ from typing import NamedTuple
 from hearth.bus.call import Call
 from hearth.bus.messages.inference import MAX_IMAGE_BYTES, Image, MeasurePrompt, Message, ModelInfo, ToolSpec
 from hearth.configs.errors import Code, HearthError
+from hearth.services.agent.context.exchange import Exchange
 from hearth.services.agent.history.compaction import summary_of
-from hearth.services.agent.history.conversations import Exchange
 
 _MOST_CHARACTERS_PER_TOKEN = 12
 

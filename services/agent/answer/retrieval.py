@@ -2,24 +2,21 @@
 
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from hearth.bus.call import Call
-from hearth.bus.contract import Request
 from hearth.bus.messages.agent import Notice
 from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS, Index, IndexProgress, IndexSummary
 from hearth.bus.messages.retriever import FELL_BACK, MAX_QUERY_CHARACTERS, DrawMap, Hit, QueryGraph, Search
 from hearth.configs.errors import Code, HearthError
-from hearth.services.agent.answer import evidence
-from hearth.services.agent.answer import values
+from hearth.services.agent.answer import evidence, values
+from hearth.services.agent.answer.evidence import Intent
 from hearth.services.agent.answer.exact_answers import graph_answer, lines_answer, subjects, tests_answer
-from hearth.services.agent.intent import Intent, code_names, with_referent
 from hearth.services.agent.context.shipped import REPLIES
+from hearth.services.agent.context.words import code_names
 
-T = TypeVar("T")
 _CANDIDATES = 40
 _MAP_TOKENS = 400
-_MOST_NAMES = 4
 
 
 class Findings(NamedTuple):
@@ -70,10 +67,7 @@ async def _retrieve(
         drawn = await call.bus.call(DrawMap(_MAP_TOKENS))
         yield Findings(drawn.introduction, {}, outline=drawn.text)
         return
-    query = question
-    if intent is Intent.FOLLOW_UP:
-        query = with_referent(question, focus[0])
-        query = query if query != question else f"{question} {' '.join(focus)}"
+    query = f"{question} {' '.join(focus)}" if intent is Intent.FOLLOW_UP else question
     result = await call.bus.call(Search(query[:MAX_QUERY_CHARACTERS], _CANDIDATES, for_answer=True))
     if answer := graph_answer(result.graph):
         hits = result.hits if result.strategy == "structural" else []
@@ -93,25 +87,3 @@ async def _retrieve(
         return
     weights = evidence.term_weights(query, result)
     yield Findings([*await values.settings_of(call.bus, question, hits, weights), *hits], weights)
-
-
-async def ask_index(call: Call, request: Request[T]) -> T | None:
-    """The reply of an index that is up to date. None where there is no index."""
-    try:
-        async for _ in call.bus.stream(Index()):
-            pass
-        return await call.bus.call(request)
-    except HearthError:
-        return None
-
-
-async def definers(call: Call, name: str) -> list[str]:
-    """The files that define a name, tests last."""
-    if not (result := await ask_index(call, QueryGraph("find", name[:200]))):
-        return []
-    nodes = [n for n in result.hits or result.candidates if n.kind != "module" and f".{n.symbol}".endswith(f".{name}")]
-    return list(dict.fromkeys(node.path for node in sorted(nodes, key=lambda node: node.test)))
-
-
-async def defines_any(call: Call, names: Sequence[str]) -> bool:
-    return any([await definers(call, name) for name in names[:_MOST_NAMES]])

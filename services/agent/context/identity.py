@@ -1,6 +1,5 @@
 """What the assistant says of itself. Code writes it, because a model knows none of it."""
 
-import re
 from pathlib import Path
 
 from hearth.bus.contract import Context
@@ -9,26 +8,12 @@ from hearth.services.agent.context.shipped import PROMPTS, REPLIES
 from hearth.services.lib.models.catalog import installed_chat_models
 
 _MOST_LISTED = 8  # in the prompt, where each costs tokens
-_MODEL = r"(?:language |ai |local )?(?:model|llm)s?"
-_ABOUT_ITSELF = re.compile(
-    r"(?:who|what) are you|what(?: is|'s) your name"
-    rf"|(?:what|which) (?:{_MODEL}|mode) (?:are you|is this|do you (?:use|have|run)|am i (?:using|talking to))"
-    r"(?: (?:using|running|on|in|installed|available))*"
-    rf"|(?:what|which) {_MODEL} (?:is|are) (?:installed|available)"
-    r"|are (?:you|we) (?:running |working )?(?:offline|online|local|locally|in the cloud|connected to the internet)"
-    r"(?: or (?:offline|online))?"
-)
-
-
-def is_asked_for(question: str) -> bool:
-    """Whether the question is about the assistant and nothing else."""
-    clauses = re.split(r"[,?.!]|\band\b", re.sub(r"\b(?:right now|now|currently)\b", "", question.lower()))
-    asked = [" ".join(clause.split()) for clause in clauses if clause.strip()]
-    return bool(asked) and all(_ABOUT_ITSELF.fullmatch(clause) for clause in asked)
 
 
 def system_prompt(context: Context, model: ModelInfo) -> str:
-    parts = [PROMPTS["system"], PROMPTS["identity"], *[PROMPTS["user"]] * bool(context.settings.identity.user)]
+    parts = [PROMPTS["system"], PROMPTS["identity"]]
+    if context.settings.identity.user:
+        parts.append(PROMPTS["user"])
     return _filled(" ".join(parts), _facts(context, model, _MOST_LISTED))
 
 

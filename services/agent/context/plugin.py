@@ -2,16 +2,15 @@
 
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from hearth.bus.call import Call
 from hearth.bus.messages.agent import Finished, Notice, TurnEvent
 from hearth.bus.messages.inference import Generate, ModelEvent, ModelInfo
+from hearth.bus.messages.memory import Rules
 from hearth.bus.messages.tools import Receipt
 from hearth.configs.paths import Home
-
-if TYPE_CHECKING:
-    from hearth.services.agent.context.tool import Tool
+from hearth.services.agent.context.tool import Tool
 
 Model = Callable[[Generate], AsyncGenerator[ModelEvent]]
 
@@ -41,10 +40,10 @@ class Briefing(NamedTuple):
     system: str = ""  # joins the cached prefix, so it must be the same from turn to turn
     notes: str = ""  # goes at the head of the newest message
     answers: bool = False  # the notes bear on the question, so the model is asked even if no code was found
-    suffices: bool = False  # the message is not about the code, so none is shown and no tool is used
     noted: bool = False  # the message asks only to have something remembered, and it has been
     private: bool = False  # the notes hold what a cloud model must never see, so the saved turn does too
     tools: Sequence[str] = ()  # to offer beside the core
+    offers: Sequence[str] = ()  # those of them that fit this request, for a guided model to choose among
     example: Example | None = None  # for the planner, in place of a shipped one
 
 
@@ -68,7 +67,11 @@ class TurnPlugin:
         """What the model should know, in at most `room` tokens. Not called for an answer that needs no model."""
         return Briefing()
 
-    async def tools(self) -> "Sequence[Tool]":
+    async def rules(self, model: ModelInfo) -> Rules:
+        """The user's standing rules, asked for when the turn may change files."""
+        return Rules()
+
+    async def tools(self) -> Sequence[Tool]:
         """Further tools, loaded on demand like the others. Called once, if the turn uses any tool."""
         return ()
 

@@ -6,11 +6,10 @@ from msgspec.structs import replace
 
 from hearth.bus.call import Call
 from hearth.bus.messages.agent import Notice, Routed
-from hearth.bus.messages.inference import Choice, ChooseModel, Image, ModelInfo, Needs
+from hearth.bus.messages.inference import Choice, ChooseModel, Image, ModelInfo, Needs, Policy
 from hearth.configs.settings import Settings
 
 _CHARACTERS_PER_TOKEN = 4
-_CAPABLE_PARAMETERS = 6_500_000_000
 
 
 async def choose(call: Call, message: str, images: Sequence[Image] = (), *, tools: bool = False) -> Choice:
@@ -27,8 +26,8 @@ def adopt(call: Call, choice: Choice) -> list[Notice | Routed]:
     return news
 
 
-def has_native_loop(model: ModelInfo, settings: Settings) -> bool:
-    """Whether the model chooses its own tool calls. If not, it plans under a grammar and code does the rest."""
-    if settings.agent.strategy != "auto":
-        return settings.agent.strategy == "native"
-    return model.tools and not 0 < model.parameters < _CAPABLE_PARAMETERS
+def policy_of(model: ModelInfo, settings: Settings) -> Policy:
+    """The model's own, unless agent.strategy names one."""
+    if settings.agent.strategy == "auto":
+        return model.policy
+    return "native" if settings.agent.strategy == "native" else "guided"

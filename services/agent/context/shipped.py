@@ -4,8 +4,6 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from hearth.services.lib.codeindex.words import stems
-
 
 def load(name: str) -> dict[str, Any]:
     return tomllib.loads((Path(__file__).parents[1] / name).read_text(encoding="utf-8"))
@@ -13,7 +11,4 @@ def load(name: str) -> dict[str, Any]:
 
 PROMPTS = load("context/prompts.toml")
 GROUNDING = load("answer/grounding.toml")
-TASK = load("task.toml")
-WORK = load("work/prompts.toml")
 REPLIES: dict[str, str] = PROMPTS["replies"]
-PHRASES = {name: frozenset(stems(words)) for name, words in load("phrases.toml").items()}

@@ -13,6 +13,7 @@ from hearth.bus.messages.inference import ToolSpec
 from hearth.bus.messages.tools import Trunk
 from hearth.configs.errors import UsageError, nearest
 
+DELEGATE_TOOL = "delegate"
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 Positive = Annotated[int, msgspec.Meta(ge=1, le=10_000_000)]
 Count = Annotated[int, msgspec.Meta(ge=1, le=200)]

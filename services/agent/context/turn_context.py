@@ -14,6 +14,7 @@ from hearth.bus.messages.inference import (
     Message,
     ModelEvent,
     ModelInfo,
+    Scored,
     Text,
     Thinking,
     ThinkingBlock,
@@ -22,15 +23,24 @@ from hearth.bus.messages.inference import (
 )
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import Home
-from hearth.services.agent.context.plugin import Briefing, PluginContext
-from hearth.services.agent.turn.plugins import PluginChain
-from hearth.services.agent.history.conversations import Conversation, Conversations, Exchange, new_conversation
+from hearth.services.agent.context.exchange import Conversation, ConversationStore, Exchange, new_conversation
 from hearth.services.agent.context.identity import system_prompt
 from hearth.services.agent.context.meter import Meter
+from hearth.services.agent.context.plugin import Briefing, PluginContext, TurnPlugin
 from hearth.services.agent.context.states import States
 from hearth.services.lib.redact import redact
 
 _BRIEFING_SHARE = 4  # of the context
+_CHOICE_TOKENS = 16  # for a model that writes its choice
+
+
+class StepFailed(Exception):
+    """A part of the request was not done, for the reason that the user is told."""
+
+    def __init__(self, reason: str, *, output: str = "", refused: bool = False) -> None:
+        super().__init__(reason)
+        self.output = output  # of the command that failed
+        self.refused = refused  # the user or a rule said no, so another way must not be tried
 
 
 class Completion(NamedTuple):
@@ -42,7 +52,14 @@ class TurnContext:
     model: ModelInfo
     system: Message
 
-    def __init__(self, request: Turn, call: Call, home: Home, conversations: Conversations | None) -> None:
+    def __init__(
+        self,
+        request: Turn,
+        call: Call,
+        home: Home,
+        conversations: ConversationStore | None,
+        plugins: Callable[[PluginContext], TurnPlugin],
+    ) -> None:
         """Without `conversations` it has no past, and saves nothing."""
         self.request, self.call, self.home = request, call, home
         self.question = redact(request.text.strip())
@@ -72,17 +89,20 @@ class TurnContext:
         )
         self.first_kept = self.conversation.first_kept
         self.saved = bool(history)
-        self._conversations = conversations
+        self._conversations, self._make_plugins = conversations, plugins
         self._row: int | None = None
         self._unsaved = ""
+        self._rules: str | None = None
         call.asking = self._waiting
         if unread:
             self.notice(f"This turn goes on without the earlier ones. {unread}")
 
     @functools.cached_property
-    def plugins(self) -> PluginChain:
+    def plugins(self) -> TurnPlugin:
         first, record = not self.conversation.exchanges, self.request.record
-        return PluginChain(PluginContext(self.call, self.home, self.conversation.id, self.question, self.emit, first, record))
+        return self._make_plugins(
+            PluginContext(self.call, self.home, self.conversation.id, self.question, self.emit, first, record)
+        )
 
     @property
     def is_private(self) -> bool:
@@ -104,7 +124,7 @@ class TurnContext:
     def say_apart(self, text: str) -> None:
         """As a paragraph of its own."""
         self.meter.note_token()
-        self.say("\n\n" * bool(self.answer and text) + text)
+        self.say(f"\n\n{text}" if self.answer and text else text)
 
     @asynccontextmanager
     async def _waiting(self) -> AsyncIterator[None]:
@@ -121,6 +141,19 @@ class TurnContext:
     def with_notes(self, message: str) -> str:
         return _joined(self.briefing.notes, message)
 
+    async def standing_rules(self) -> str:
+        """All of the user's, a line each. If they would crowd the code out, the oldest are left out, with a notice."""
+        if self._rules is None:
+            rules = await self.plugins.rules(self.model)
+            lines = [f"- {text}" for text in rules.texts]
+            while sum(map(len, lines)) > self.model.context:  # as characters, about a quarter of it
+                del lines[0]
+            if left_out := len(rules.texts) - len(lines):
+                self.notice(f"Your {left_out} oldest rules do not fit in the context. Raise inference.context.")
+            self._rules = "\n".join(lines)
+            self.record(private=self.exchange.private or rules.private)
+        return self._rules
+
     async def generate(self, request: Generate, on_text: Callable[[str], None] | None = None) -> list[ModelEvent]:
         """One reply. Its progress and thinking go to the user, and its text to `on_text` as it comes."""
         reply = []
@@ -130,10 +163,11 @@ class TurnContext:
                 if isinstance(event, Usage):
                     self.meter.add(event)
                 elif isinstance(event, Text):
-                    self.meter.note_token()
+                    if not request.choices:
+                        self.meter.note_token()
                     if on_text:
                         on_text(event.text)
-                elif not isinstance(event, ToolCall | ThinkingBlock):
+                elif not isinstance(event, ToolCall | ThinkingBlock | Scored):
                     self.thinking += event.text if isinstance(event, Thinking) else ""
                     self.emit(event)
         return reply
@@ -143,6 +177,7 @@ class TurnContext:
         prompt: str,
         tokens: int,
         *,
+        system: str = "",
         before: Sequence[Message] = (),
         prefill: str = "",
         stop: Sequence[str] = (),
@@ -150,13 +185,8 @@ class TurnContext:
         temperature: float = 0.0,
         shown: bool = False,
     ) -> Completion:
-        """A question of its own on the cached prefix, apart from the conversation.
-
-        `prefill`, `stop` and `grammar` steer a model that can be steered. Any other replies freely.
-        """
-        messages = [self.system, *before, Message("user", redact(prompt))]
-        if not self.model.grammar:
-            prefill, stop, grammar = "", (), ""
+        """A question apart from the conversation. Not every server enforces `grammar`, so check the reply."""
+        messages = [Message("system", system) if system else self.system, *before, Message("user", redact(prompt))]
         request = Generate(
             messages,
             tokens,
@@ -168,6 +198,23 @@ class TurnContext:
         )
         text = "".join(event.text for event in await self.generate(request) if isinstance(event, Text))
         return Completion(prefill + text, self.meter.stop in ("length", "context", "repetition"))
+
+    async def choose(
+        self,
+        prompt: str,
+        choices: Sequence[str],
+        *,
+        system: str = "",
+        before: Sequence[Message] = (),
+        prefill: str = "",
+    ) -> list[float]:
+        """How likely each choice is as the reply. All are 0 if a server's reply named none."""
+        messages = [Message("system", system) if system else self.system, *before, Message("user", redact(prompt))]
+        gap = " " if prefill and not prefill[-1].isspace() else ""
+        options = tuple(gap + choice for choice in choices)
+        request = Generate(messages, _CHOICE_TOKENS, prefill=prefill, choices=options, internal=True)
+        scored = [event for event in await self.generate(request) if isinstance(event, Scored)]
+        return scored[0].probabilities if scored else [0.0] * len(choices)
 
     def record(self, **fields: object) -> None:
         self.exchange = self.exchange._replace(**fields)  # type: ignore[arg-type]

@@ -3,7 +3,7 @@
 import ast
 import collections.abc
 
-from hearth.services.agent.edit.imports import parsed
+from hearth.services.agent.tools.syntax import python_tree
 
 _KNOWN_BASES = {"object": object, "dict": dict, "list": list, "set": set, "ABC": object} | {
     name: getattr(collections.abc, name) for name in collections.abc.__all__
@@ -12,7 +12,7 @@ _KNOWN_BASES = {"object": object, "dict": dict, "list": list, "set": set, "ABC":
 
 def unknown_attributes(path: str, text: str) -> set[str]:
     """Each `self.NAME` that nothing gives, in classes whose bases are all in sight."""
-    if not path.endswith(".py") or "__getattr" in text or "setattr(" in text or not (tree := parsed(text)):
+    if not path.endswith(".py") or "__getattr" in text or "setattr(" in text or not (tree := python_tree(text)):
         return set()
     nodes = list(ast.walk(tree))
     classes = {node.name: node for node in nodes if isinstance(node, ast.ClassDef)}

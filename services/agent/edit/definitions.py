@@ -1,58 +1,68 @@
-"""Whole definitions: those that a request asks for, how they start, and where they go in a file."""
+"""Whole definitions: how one starts, where it goes in a file, and taking one out."""
 
 import re
 import textwrap
+from collections.abc import Sequence
 
-from hearth.services.agent.tools.document import lines_of
-from hearth.services.agent.wording import names_in
 from hearth.services.agent.edit.splice import indent_of
-from hearth.services.agent.work.cues import pattern
+from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.syntax.languages import language_of
 from hearth.services.lib.syntax.outline import TYPE_KINDS, Symbol
 
 _SIGNATURE = re.compile(
     r"(?<![\w.])([A-Za-z_]\w*)\(((?:\*{0,2}[A-Za-z_]\w*+(?:: ?[\w\[\]]++)?(?: ?= ?[^,()]++)?(?:, ?)?)*)\)"
 )
-_TYPED_SIGNATURE = re.compile(r"(?<![\w.])([A-Za-z_]\w*)\((?:\w+, )*[\w<>\[\]]+ [*&]?\w+[,)]")  # as in Java and Go
-_KEYWORDS = {"python": "def", "javascript": "function", "typescript": "export function", "rust": "pub fn"}
+_KEYWORDS = {"python": "def", "javascript": "function", "typescript": "export function", "rust": "pub fn", "go": "func"}
 _LAST_PART = re.compile(r"if __name__|module\.exports|#\[cfg\(test|(?:def|fn|func|int) main\b")
 
 
-def signatures_in(aim: str) -> dict[str, str]:
-    """The functions that a request spells out, with their parameters."""
-    found = reversed(_SIGNATURE.findall(aim))
-    return {name: parameters for name, parameters in found if name not in ("print", "len", "str", "int")}
+def signatures_in(request: str) -> dict[str, str]:
+    """The functions that a request spells out, with their parameters, in its order."""
+    found: dict[str, str] = {}
+    for name, parameters in _SIGNATURE.findall(request):
+        found.setdefault(name, parameters)
+    return {name: parameters for name, parameters in found.items() if name not in ("print", "len", "str", "int")}
 
 
-def asked_definitions(aim: str) -> list[str]:
-    said = {word for pair in pattern("said_to_be_defined").findall(aim) for word in pair} | set(signatures_in(aim))
-    said.update(_TYPED_SIGNATURE.findall(aim))
-    return sorted((name for name in names_in(aim) if name in said), key=aim.find)
-
-
-def is_said_to_be_a_class(name: str, aim: str) -> bool:
-    return bool(name and re.search(rf"\bclass (?:called |named )?`?{name}\b|\b{name}`? class\b", aim))
-
-
-def first_line(path: str, name: str, parameters: str | None, *, is_class: bool = False) -> str:
-    """How the definition of `name` starts, in the languages where that is certain."""
+def first_line(path: str, name: str, parameters: str | None) -> str:
+    """How the definition of a function starts, in the languages where that is certain."""
     language = language_of(path, "").name
-    if is_class:
-        return f"class {name}" if language in ("python", "javascript", "ruby") else ""
-    if language not in _KEYWORDS or not name:
+    if language not in _KEYWORDS:
         return ""
-    spelt = parameters is not None and language in ("python", "javascript")
-    return f"{_KEYWORDS[language]} {name}" + f"({parameters}){':' if language == 'python' else ' {'}" * spelt
+    start = f"{_KEYWORDS[language]} {name}".rstrip()
+    if not name or parameters is None or language not in ("python", "javascript"):
+        return start
+    return f"{start}({parameters}" if language == "python" else f"{start}({parameters}) {{"
 
 
-def inserted(path: str, text: str, code: str, symbols: list[Symbol], owner: Symbol | None = None) -> str:
-    """With a definition after the last one of the file, or of the class."""
-    lines, is_python = lines_of(text.rstrip("\n") + "\n" * bool(text.strip())), path.endswith(".py")
-    if owner:
-        member = next((s for s in symbols if s.parent >= 0 and symbols[s.parent] == owner), None)
-        indent = indent_of(lines[member.start - 1]) if member else indent_of(lines[owner.start - 1]) + "    "
-        at = owner.end - (not is_python)
-        return "".join([*lines[:at], "\n", textwrap.indent(code, indent), *lines[at:]])
+def members_of(owner: Symbol, symbols: Sequence[Symbol]) -> list[Symbol]:
+    """Go and Rust write a type's methods outside it."""
+    own = [
+        s
+        for s in symbols
+        if s.qualified == f"{owner.qualified}.{s.name}" and s.kind in ("method", "property", "function")
+    ]
+    return sorted(own, key=lambda symbol: symbol.start)
+
+
+def after(text: str, last_line: int, indent: str, code: str, gap: int = 1) -> str:
+    """With a definition below a line, which counts from 1."""
+    lines = lines_of(text if text.endswith("\n") or not text else f"{text}\n")
+    return "".join([*lines[:last_line], "\n" * gap, textwrap.indent(code, indent), *lines[last_line:]])
+
+
+def inserted(path: str, text: str, code: str, symbols: Sequence[Symbol], owner: Symbol | None = None) -> str:
+    """With a definition after the last one of the file, or of the type."""
+    lines, is_python = lines_of(text), path.endswith(".py")
+    if owner and (members := members_of(owner, symbols)):
+        if path.endswith(".rs"):  # a trait's implementation takes no method of another name
+            members = [s for s in members if not _implements_a_trait(lines, s)]
+        if members:
+            return after(text, members[-1].end, indent_of(lines[members[-1].start - 1]), code)
+    if owner and path.endswith(".rs"):
+        return after(text, owner.end, "", f"impl {owner.name} {{\n{textwrap.indent(code, '    ')}}}\n")
+    if owner and not path.endswith(".go"):
+        return after(text, owner.end if is_python else owner.end - 1, indent_of(lines[owner.start - 1]) + "    ", code)
     kinds = {"function", "method", *TYPE_KINDS}
     tops = [s for s in symbols if s.parent < 0 and s.name not in ("main", "tests") and s.kind in kinds]
     ending = next((number for number, line in enumerate(lines) if _LAST_PART.match(line)), len(lines))
@@ -62,7 +72,17 @@ def inserted(path: str, text: str, code: str, symbols: list[Symbol], owner: Symb
     return (f"{above}\n{gap}" if above else "") + code + (gap + below if below else "")
 
 
+def _implements_a_trait(lines: Sequence[str], method: Symbol) -> bool:
+    heads = (line for line in reversed(lines[: method.start]) if line.lstrip().startswith("impl"))
+    return " for " in next(heads, "")
+
+
 def without(text: str, symbol: Symbol) -> str:
     lines = lines_of(text)
     above, below = "".join(lines[: symbol.lead - 1]), "".join(lines[symbol.end :])
-    return above + below.lstrip("\n") if below.strip() else above.rstrip("\n") + "\n" * bool(above.strip())
+    if not below.strip():
+        return above.rstrip("\n") + "\n" if above.strip() else ""
+    following = next(line for line in lines_of(below) if line.strip())
+    if len(indent_of(following)) < len(indent_of(lines[symbol.start - 1])):  # it was the last of its class
+        return above.rstrip("\n") + "\n" + below
+    return above + below.lstrip("\n")

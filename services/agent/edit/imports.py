@@ -4,55 +4,19 @@ import ast
 import os
 import re
 import sys
-import warnings
 from collections.abc import Collection, Mapping
 
-from pyflakes import checker, messages
-
-from hearth.services.agent.context.shipped import WORK
+from hearth.services.agent.edit.generate import PROMPTS
+from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 
-_HOME_OF = {name: module for module, names in WORK["python_names"].items() for name in names.split()}
+_HOME_OF = {name: module for module, names in PROMPTS["python_names"].items() for name in names.split()}
 # Modules whose names are more often a variable that the model forgot to make.
 _LIKE_VARIABLES = frozenset(
     "code token numbers array queue select types site test this cmd keyword parser profile".split()
 )
+_ALL = re.compile(r"""(?m)^__all__ = [\[(][^\])]*?(?P<gap>\n *)?(?P<quote>["'])\w+(?P=quote)(?=,?\s*[\])])""")
 SCRIPTS = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx")
-
-
-def parsed(text: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-
-
-def undefined_names(path: str, text: str) -> list[str]:
-    if not path.endswith(".py") or not (tree := parsed(text)):
-        return []
-    found = (m for m in checker.Checker(tree, path).messages if isinstance(m, messages.UndefinedName))
-    return list(dict.fromkeys(str(message.message_args[0]) for message in found))
-
-
-def without_unused(text: str) -> str | None:
-    """Less the unused names of its top-level imports. A line marked `noqa` is there for a reason, and stays."""
-    if not (tree := parsed(text)):
-        return None
-    found = checker.Checker(tree).messages
-    unused = {(m.lineno, m.message_args[0]) for m in found if isinstance(m, messages.UnusedImport)}
-    lines = lines_of(text)
-    for node in reversed(tree.body):
-        if not isinstance(node, ast.Import | ast.ImportFrom):
-            continue
-        span, module = slice(node.lineno - 1, node.end_lineno), ""
-        if isinstance(node, ast.ImportFrom):
-            module = "." * node.level + f"{node.module}." * bool(node.module)
-        kept = [alias for alias in node.names if (node.lineno, module + ast.unparse(alias)) not in unused]
-        if len(kept) < len(node.names) and not re.search(r"noqa|;", "".join(lines[span])):
-            node.names = kept
-            lines[span] = [f"{ast.unparse(node)}\n"] * bool(kept)
-    return "".join(lines)
 
 
 def python_module(importer: str, path: str, files: Collection[str]) -> str:
@@ -89,7 +53,7 @@ def with_import(path: str, text: str, line: str) -> str:
     lines = lines_of(text)
     if line in map(str.strip, lines):
         return text
-    if path.endswith(".py") and (tree := parsed(text)):
+    if path.endswith(".py") and (tree := syntax.python_tree(text)):
         at, head = 0, list[ast.stmt]()
         for node in tree.body:
             if not isinstance(node, ast.Import | ast.ImportFrom) and (head or ast.get_docstring(tree) is None):
@@ -106,18 +70,28 @@ def with_import(path: str, text: str, line: str) -> str:
         gap = "" if head and not after_doc else "\n\n"
         if not head:
             at = next((n for n, one in enumerate(lines) if not re.match(r"#!|#.*(?:coding|[Cc]opyright|SPDX)", one)), 0)
-        return "".join([*lines[:at], "\n" * after_doc, line, "\n", "" if after_doc else gap, *lines[at:]])
+        return "".join([*lines[:at], f"\n{line}\n" if after_doc else f"{line}\n{gap}", *lines[at:]])
     imports = [
         n
         for n, one in enumerate(lines)
         if re.match(r"#!|['\"]use strict|(?:import .*['\"]|(?:const|let|var) .*require\(.*\));?$", one)
     ]
     at = imports[-1] + 1 if imports else 0
-    return "".join([*lines[:at], line, "\n", "\n" * (not imports), *lines[at:]])
+    return "".join([*lines[:at], line, "\n" if imports else "\n\n", *lines[at:]])
+
+
+def exports_names(path: str, text: str) -> bool:
+    return bool(_ALL.search(text)) if path.endswith(".py") else "export" in text
 
 
 def with_export(path: str, text: str, name: str) -> str:
-    """A script that also exports `name`, in the way that it exports its other names."""
+    """A module that also exports `name`, in the way that it exports its other names."""
+    if path.endswith(".py"):
+        listed = _ALL.search(text)
+        if not listed or name.startswith("_") or re.search(rf"\b{re.escape(name)}\b", listed[0]):
+            return text
+        entry = f",{listed['gap'] or ' '}{listed['quote']}{name}{listed['quote']}"
+        return text[: listed.end()] + entry + text[listed.end() :]
     if not path.endswith(SCRIPTS) or re.search(
         rf"\bexports?\b[^;\n]*\b{re.escape(name)}\b|\bexports\s*=\s*{{[^}}]*\b{re.escape(name)}\b", text
     ):
@@ -134,7 +108,9 @@ def with_missing_imports(
     path: str, text: str, known: Mapping[str, str], files: Collection[str], ignored: Collection[str] = ()
 ) -> str:
     """`known` gives the file that defines each of some of the project's names."""
-    missing = undefined_names(path, text)
+    if path.endswith(".go"):
+        return _with_go_imports(text)
+    missing = syntax.undefined_names(path, text)
     if path.endswith(SCRIPTS):
         declared = r"(?:function|class|const|let|var|import)\b[^=(\n]*\b{}\b"
         missing = [
@@ -154,4 +130,23 @@ def with_missing_imports(
             line = f"import {name}"
         if line and name not in ignored:
             text = with_import(path, text, line)
+    return text
+
+
+def _with_go_imports(text: str) -> str:
+    """Go refuses both a missing import and an unused one. Only common standard packages are added or taken out."""
+    code = re.sub(r'"(?:[^"\\\n]|\\.)*"|`[^`]*`|//.*', "", text)
+    for package in PROMPTS["go_packages"]["standard"].split():
+        name = package.rpartition("/")[2]
+        is_used = re.search(rf"(?<![\w.]){name}\.[A-Z]", code)
+        if not is_used:
+            text = re.sub(rf'(?m)^(?:import |\t)"{package}"\n', "", text)
+        elif not re.search(rf'(?m)^(?:import |\t)(?:"(?:.*/)?{name}"|{name} ")', text) and not re.search(
+            rf"\b{name}(?: :=|,| [\w*\[])", code
+        ):
+            if block := re.search(r'(?m)^import \(\n((?:\t".*"\n)*)', text):
+                listed = "".join(sorted([*lines_of(block[1]), f'\t"{package}"\n']))
+                text = text[: block.start(1)] + listed + text[block.end(1) :]
+            else:
+                text = re.sub(r"(?m)^package \w+.*\n", rf'\g<0>\nimport "{package}"\n', text, count=1)
     return text

@@ -1,26 +1,29 @@
 """The part of a file that the model is shown, and rewrites."""
 
+import ast
+import math
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hearth.services.agent.intent import topic
-from hearth.services.agent.tools.document import lines_of
-from hearth.services.agent.wording import masked, names_in, paths_in, quotes_in, verb_kind
-from hearth.services.agent.work.cues import cue
-from hearth.services.lib.codeindex.words import STOP_WORDS, stems
-from hearth.services.lib.syntax.outline import CONTAINER_KINDS, Symbol
+from tree_sitter import Node
 
-SHORT_FILE_LINES = 30
-_LONGEST_SYMBOL_LINES = 70
-_AROUND = 4
-_FILLER = topic("change update set make add fix remove please so that should instead use value new default")
+from hearth.services.agent.context.words import code_names, quotes_in, topic
+from hearth.services.agent.tools import syntax
+from hearth.services.agent.tools.document import lines_of
+from hearth.services.lib.codeindex.words import stems
+from hearth.services.lib.syntax.outline import Symbol
+
+_LONGEST_FUNCTION = 32  # lines, without its docstring; of a longer one the model gets some statements
+_LONGEST_EXCERPT = 14
+_SHORT_FILE = 16
+_AROUND = 3
 
 
 class Region(NamedTuple):
     start: int  # lines count from 0, and the end is left out
     end: int
-    symbol: Symbol | None = None
+    symbol: Symbol | None = None  # set if it is that whole definition
 
 
 def of_symbol(symbol: Symbol, lines: Sequence[str]) -> Region:
@@ -36,101 +39,100 @@ def functions(symbols: Sequence[Symbol]) -> list[Symbol]:
     return [symbol for symbol in symbols if symbol.kind in ("function", "method", "property")]
 
 
-def around(line: int, text: str, symbols: Sequence[Symbol]) -> Region:
-    """The function that holds a line, which counts from 0. Without one, a short file or the lines nearby."""
-    lines = lines_of(text)
-    holders = [s for s in functions(symbols) if s.start - 1 <= line < s.end and s.end - s.start < _LONGEST_SYMBOL_LINES]
-    if holders:
-        return of_symbol(min(holders, key=lambda s: s.end - s.start), lines)
-    if len(lines) <= SHORT_FILE_LINES:
+def holder_of(line: int, symbols: Sequence[Symbol]) -> Symbol | None:
+    """The innermost definition that holds a line."""
+    holders = [symbol for symbol in symbols if symbol.start - 1 <= line < symbol.end]
+    return min(holders, key=lambda symbol: symbol.end - symbol.start, default=None)
+
+
+def docstring_lines(path: str, text: str) -> set[int]:
+    tree = syntax.python_tree(text) if path.endswith((".py", ".pyi")) else None
+    found: set[int] = set()
+    for node in ast.walk(tree) if tree else ():
+        is_definition = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Module)
+        if is_definition and ast.get_docstring(node) is not None:  # type: ignore[arg-type]
+            doc = node.body[0]  # type: ignore[attr-defined]
+            found.update(range(doc.lineno - 1, doc.end_lineno))
+    return found
+
+
+def around(path: str, text: str, line: int, longest: int = _LONGEST_FUNCTION) -> Region:
+    """The function that holds a line if it is short, and else the statements or lines nearby."""
+    lines, symbols, docs = lines_of(text), syntax.symbols_of(path, text), docstring_lines(path, text)
+    holders = [s for s in functions(symbols) if s.start - 1 <= line < s.end]
+    for symbol in sorted(holders, key=lambda s: s.end - s.start)[:1]:
+        region = of_symbol(symbol, lines)
+        size = sum(bool(lines[at].strip()) and at not in docs for at in range(region.start, region.end))
+        if size <= longest and line >= region.start:
+            return region
+    if len(lines) <= _SHORT_FILE and not functions(symbols):
         return Region(0, len(lines))
-    start, end = max(0, line - _AROUND), min(len(lines), line + _AROUND + 1)
-    for symbol in symbols:
-        if symbol.parent < 0 and symbol.end <= line:
-            start = max(start, symbol.end)
-        elif symbol.parent < 0 and symbol.start - 1 > line:
-            end = min(end, symbol.lead - 1)
-    return Region(start, max(end, line + 1))
+    if root := syntax.parse(path, text):
+        return _statements_around(root, lines, line, symbols, docs)
+    start, end = max(0, line - _AROUND), min(len(lines), line + _AROUND + 2)
+    # A blank line ends a paragraph, and a section of settings.
+    start = max([start, *(at + 1 for at in range(start, line) if not lines[at].strip())])
+    end = min([end, *(at for at in range(line + 2, end) if not lines[at].strip())])
+    return Region(start, end)
 
 
-def named_in(aim: str, symbols: Sequence[Symbol]) -> list[Symbol]:
-    """The symbols that a request names, in its order. A class stands back for its own method."""
-    bare = " ".join(word for word in aim.split() if not paths_in(word))
-    plain = [
-        word
-        for part in re.split(r"[.;!?] ", masked(bare))
-        for word in re.findall(r"[\w$]+", part)[bool(verb_kind(part)) :]
-    ]
-    words = [*names_in(bare), *(word for word in plain if word not in STOP_WORDS)]
-    found = []
-    for word in sorted(dict.fromkeys(words), key=lambda word: len(re.split(rf"\b{re.escape(word)}\b", bare)[0])):
-        alike = [
-            s
-            for s in symbols
-            if f".{s.qualified}".endswith(f".{word}") or (s.parent < 0 and word.endswith(f".{s.name}"))
-        ]
-        owned = [s for s in alike if s.parent >= 0 and symbols[s.parent].name in bare]
-        found += (owned or sorted(alike, key=lambda s: s.parent >= 0))[:1]
-    unique = list({symbol.scope: symbol for symbol in found}.values())
-    return [s for s in unique if not any(other.qualified.startswith(f"{s.qualified}.") for other in unique)]
+def _statements_around(
+    root: Node, lines: Sequence[str], line: int, symbols: Sequence[Symbol], docs: set[int]
+) -> Region:
+    """Whole statements where they are short, since a model completes a bracket or block that it sees open."""
+    column = len(lines[line].encode()) - len(lines[line].lstrip().encode())
+    node = root.descendant_for_point_range((line, column), (line, column)) or root
+    while node.parent and node.parent != root and _height(node.parent) <= _LONGEST_EXCERPT:
+        node = node.parent
+    start, end = min(line, node.start_point[0]), max(line, node.end_point[0]) + 1
+    if end - start > _LONGEST_EXCERPT:
+        return Region(line, line + 1)
+    if node.parent and node.parent.start_point[0] == start and node.parent.type not in ("block", "statement_list"):
+        # It is in the head of something long, as a parameter or a condition is.
+        head = next((child for child in node.parent.children if _height(child) > _LONGEST_EXCERPT), None)
+        if node.parent != root:
+            return Region(start, min(max(end, head.start_point[0] if head else end), start + _LONGEST_EXCERPT))
+    starts = {symbol.start - 1 for symbol in symbols}
+    before, after = node.prev_named_sibling, node.next_named_sibling
+    for _ in range(2):
+        if after and after.end_point[0] - start < _LONGEST_EXCERPT and after.start_point[0] not in starts:
+            end, after = max(end, after.end_point[0] + 1), after.next_named_sibling
+        first = before.start_point[0] if before else 0
+        if before and end - first <= _LONGEST_EXCERPT and first not in starts and first not in docs:
+            start, before = min(start, first), before.prev_named_sibling
+    return Region(start, min(end, len(lines)))
 
 
-def to_change(aim: str, text: str, symbols: Sequence[Symbol], *, also_named: Sequence[Symbol] = ()) -> list[Region]:
-    """None if the file is long, and nothing in it has a word of the request."""
-    lines = lines_of(text)
-    if cue("every_function", aim) and not named_in(aim, functions(symbols)):
-        return [
-            of_symbol(s, lines) for s in functions(symbols) if s.parent < 0 or symbols[s.parent].kind in CONTAINER_KINDS
-        ]
-    if not named_in(aim, functions(symbols)) and (listing := _listing_named(aim, text)):
-        return [listing]
-    named = named_in(aim, symbols) or list(also_named)
-    if len(named) > 1 and not re.search(
-        rf"{re.escape(named[0].name)}\W{{0,3}}(?:,| and) (?:the )?\W?(?:\w+\.)?{re.escape(named[1].name)}", aim
-    ):
-        named = [s for s in named if re.search(rf"(?i)\b(?:in|inside) (?:the )?\W?{re.escape(s.name)}\b", aim)][
-            :1
-        ] or named[:1]
-    regions = []
-    for symbol in named:
-        most = SHORT_FILE_LINES if symbol.kind in CONTAINER_KINDS else _LONGEST_SYMBOL_LINES
-        whole = of_symbol(symbol, lines)
-        if symbol.end - symbol.start >= most:
-            whole = around(whole.end - 1 if (best := best_line(aim, lines, whole)) is None else best, text, symbols)
-        regions.append(whole)
-    if regions:
-        return regions
-    if len(lines) <= SHORT_FILE_LINES:
-        return [Region(0, len(lines))]
-    best = best_line(aim, lines, Region(0, len(lines)))
-    if best is None and not cue("extends_a_file", aim):
-        return []
-    return [around(len(lines) - 1 if best is None else best, text, symbols)]
+def _height(node: Node) -> int:
+    return int(node.end_point[0] - node.start_point[0] + 1)
 
 
-def _listing_named(aim: str, text: str) -> Region | None:
-    """The top-level list that a request takes something from or adds something to, as in "drop Cart from __all__"."""
-    for name in re.findall(r"\b(?:in|from|to) (?:the )?`?(\w+)", aim):
-        if found := re.search(rf"(?m)^{name}\b[^=\n]*= [(\[{{](?:.*[)\]}}]$|.*\n(?:[ \t].*\n){{1,60}}[)\]}}])", text):
-            return Region(text.count("\n", 0, found.start()), text.count("\n", 0, found.end()) + 1)
-    return None
+def literals_in(request: str) -> list[str]:
+    """What the request spells as the code would: quotes, names and numbers."""
+    numbers = re.findall(r"(?<![\w.-])\d+(?:\.\d+)*(?![\w])", request)
+    return [*quotes_in(request), *code_names(request), *re.findall(r"(?<!\S)--[a-z][\w-]+", request), *numbers]
 
 
-def best_line(aim: str, lines: Sequence[str], within: Region) -> int | None:
-    """The line with most of the request's rarer words, helped by its neighbours."""
-    wanted = topic(" ".join(word for word in aim.split() if not paths_in(word))) - _FILLER
-    exact = [*quotes_in(aim), *names_in(aim)]
-    held = [stems(line[:400]) & wanted for line in lines[within.start : within.end]]
-    worth = {word: 1 / count for word in wanted if (count := sum(word in words for words in held))}
+def holds(text: str, literal: str) -> bool:
+    start = r"(?<![\w])" if literal[0].isalnum() else ""
+    end = r"(?![\w])" if literal[-1].isalnum() else ""
+    return bool(re.search(start + re.escape(literal) + end, text))
+
+
+def best_line(request: str, lines: Sequence[str], within: range, skipped: set[int]) -> int | None:
+    """The line with most of the request's rarer words, helped by those above it. None if no line has any."""
+    wanted, literals = topic(request), literals_in(request)
+    held = {at: stems(lines[at][:400]) & wanted for at in within if at not in skipped and at < len(lines)}
+    counts = {word: sum(word in words for words in held.values()) for word in wanted}
+    counts |= {one: sum(holds(lines[at], one) for at in held) for one in literals}
+    worth = {word: 1 / math.sqrt(count) for word, count in counts.items() if count}
 
     def score(at: int) -> float:
-        near = set().union(*held[max(0, at - _AROUND) : at + 1]) - held[at]
-        quoted = sum(bool(one) and one in lines[within.start + at] for one in exact)
-        return (
-            sum(worth[word] for word in held[at])
-            + 0.5 * sum(worth[word] for word in near) * bool(held[at])
-            + 2 * quoted
-        )
+        own = sum(worth[word] for word in held[at])
+        own += sum(1.5 * worth.get(one, 0) for one in literals if holds(lines[at], one))
+        near = set().union(*(held.get(other, set()) for other in range(at - _AROUND - 1, at + 2))) - held[at]
+        is_comment = lines[at].lstrip().startswith(("# ", "//", "/*", "* ", ";"))
+        return (own + 0.5 * sum(worth[word] for word in near)) * (0.6 if is_comment else 1) if own else 0.0
 
-    best = max(range(len(held)), key=score, default=0)
-    return within.start + best if held and score(best) else None
+    best = max(held, key=score, default=None)
+    return best if best is not None and score(best) else None

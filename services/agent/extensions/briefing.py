@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 from hearth.bus.messages.inference import CountTokens, ModelInfo
 from hearth.configs.errors import nearest
 from hearth.services.agent.context.plugin import Briefing, PluginContext
+from hearth.services.agent.context.selection import policy_of
 from hearth.services.agent.extensions import documents
-from hearth.services.agent.extensions.documents import Document
 from hearth.services.agent.extensions.discovery import BrokenError, Discovery
-from hearth.services.agent.context.selection import has_native_loop
-from hearth.services.agent.work.task import read_task
+from hearth.services.agent.extensions.documents import Document
 from hearth.services.lib.redact import redact
 
 if TYPE_CHECKING:
@@ -27,13 +26,17 @@ _COUNTS: dict[tuple[str, str], int] = {}
 
 
 class Briefer:
-    def __init__(self, plugin_context: PluginContext, discovery: Discovery, model: ModelInfo, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, plugin_context: PluginContext, discovery: Discovery, model: ModelInfo, warn: Callable[[str], None]
+    ) -> None:
         self._plugin_context, self._discovery, self._model, self._warn = plugin_context, discovery, model, warn
         self.spent = 0
         self.instructions = ""
         # A local model would pay for the list, and for all the tools that come with load_skill, in every turn.
         settings = discovery.context.settings
-        self._loads_skills = settings.agent.tools and model.provider != "local" and has_native_loop(model, settings)
+        self._loads_skills = (
+            settings.agent.tools and model.provider != "local" and policy_of(model, settings) == "native"
+        )
 
     async def standing(self, skills: Mapping[str, Document]) -> str:
         """For the cached prefix, so its size goes by the model alone, and never by the room that a turn has left."""
@@ -93,8 +96,8 @@ class Briefer:
         fitting = await match(call.bus, call.context.settings.embedding.model, question, candidates)
         chosen = [tool for tool in tools if tool.server and tool.name in question]
         chosen = chosen or [tools[n - len(listed)] for _, n in fitting if n >= len(listed)][:_MOST_TOOLS]
-        names = [*[SKILL_TOOL] * bool(skills and self._loads_skills), *(tool.name for tool in chosen)]
-        briefing = Briefing(tools=names)
+        names = [tool.name for tool in chosen]
+        briefing = Briefing(tools=[SKILL_TOOL, *names] if skills and self._loads_skills else names, offers=names)
         # A capable model has the list, and is the better judge of a mere likeness.
         wanted = (
             listed[n] for score, n in fitting if n < len(listed) and (score == math.inf or not self._loads_skills)
@@ -103,9 +106,6 @@ class Briefer:
             self._plugin_context.notice(f"Using the skill {skill.name}.")
             body = await self._fitted(skill.body, room, f"The skill {skill.name}")
             text = f"Follow these instructions:\n{body}" if body else ""
-            # The steps of a plan share only the system message, where it is then read once for them all.
-            if read_task(question).changes and not has_native_loop(self._model, call.context.settings):
-                return briefing._replace(system=text)
             return briefing._replace(notes=text, answers=bool(body))
         return briefing
 

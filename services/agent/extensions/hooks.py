@@ -12,7 +12,7 @@ import msgspec
 
 from hearth.configs import posix
 from hearth.configs.errors import Code, HearthError, nearest
-from hearth.services.agent.extensions.discovery import BrokenError, Item, Discovery
+from hearth.services.agent.extensions.discovery import BrokenError, Discovery, Item
 from hearth.services.agent.safety.sandbox.process import run_process
 from hearth.services.lib.redact import redact
 
@@ -78,7 +78,9 @@ class Hooks:
     def __init__(self, discovery: Discovery, session: str, warn: Callable[[str], None]) -> None:
         self._discovery, self._session, self._warn = discovery, session, warn
         every = [hook for item in discovery.usable("hook") for hook in read_hooks(discovery, item)]
-        every += [hook for item in discovery.lapsed("hook") for hook in read_hooks(discovery, item) if hook.event == GUARD]
+        every += [
+            hook for item in discovery.lapsed("hook") for hook in read_hooks(discovery, item) if hook.event == GUARD
+        ]
         self._hooks = [hook for hook in every if not discovery.is_off("hook", hook.event)]
         for hook in self._hooks:
             if hook.problem:

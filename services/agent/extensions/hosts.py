@@ -16,8 +16,8 @@ from hearth.configs import posix
 from hearth.configs.errors import Code, UsageError
 from hearth.configs.paths import private_folder
 from hearth.configs.textfile import write_atomically
+from hearth.services.agent.extensions.discovery import BrokenError, Discovery, Item
 from hearth.services.agent.extensions.host.protocol import MAX_LINE_BYTES, Offers, Order, PythonFile, Reply, Server
-from hearth.services.agent.extensions.discovery import BrokenError, Item, Discovery
 from hearth.services.lib.redact import redact
 
 T = TypeVar("T")
@@ -221,7 +221,9 @@ _HOSTS: dict[str, Host] = {}
 
 
 def host_for(discovery: Discovery, charge: Charge) -> Host:
-    key = _digest((discovery.workspace, charge.item.path, charge.title, charge.what, sorted(charge.environment.items())))
+    key = _digest(
+        (discovery.workspace, charge.item.path, charge.title, charge.what, sorted(charge.environment.items()))
+    )
     if (host := _HOSTS.pop(key, None)) is None:
         for other in list(_HOSTS.values()):  # its earlier self, which may hold a port or a lock
             if (other.discovery.workspace, other.charge[:2]) == (discovery.workspace, charge[:2]):

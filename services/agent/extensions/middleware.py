@@ -13,9 +13,9 @@ from hearth import extending
 from hearth.bus.messages.inference import Generate, Message, ModelEvent, Text, Thinking, ToolCall, ToolSpec, Usage
 from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.context.plugin import Model, PluginContext
+from hearth.services.agent.extensions.discovery import BrokenError, Discovery, Item
 from hearth.services.agent.extensions.host.protocol import LayerOffer, Order
 from hearth.services.agent.extensions.hosts import Host, host_for, python_charge
-from hearth.services.agent.extensions.discovery import BrokenError, Item, Discovery
 
 T = TypeVar("T")
 NO_LAYERS = "{} has no middleware. Define a subclass of hearth.Middleware, or start the file's name with _."
@@ -23,7 +23,9 @@ _SAYS_IT_GUARDS = re.compile(r"\bguard\b[^\n=]*=\s*True")
 
 
 class Layer:
-    def __init__(self, plugin_context: PluginContext, host: Host, offer: LayerOffer, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, plugin_context: PluginContext, host: Host, offer: LayerOffer, warn: Callable[[str], None]
+    ) -> None:
         self.offer = offer
         self._plugin_context, self._host, self._warn = plugin_context, host, warn
         self._skipped = False

@@ -1,4 +1,4 @@
-"""Extensions, as a plugin of the turn. The code for a kind is imported only when there is one of that kind."""
+"""Extensions, as a plug-in of the turn. The code for a kind is imported only when there is one of that kind."""
 
 import asyncio
 import contextlib
@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 from hearth.bus.messages.agent import StateChanged, TurnEvent
 from hearth.bus.messages.inference import Generate, ModelEvent, ModelInfo
 from hearth.bus.messages.tools import Receipt
-from hearth.services.agent.context.plugin import Briefing, TurnPlugin, Model, Outcome, PluginContext
+from hearth.services.agent.context.plugin import Briefing, Model, Outcome, PluginContext, TurnPlugin
 from hearth.services.agent.extensions import documents, redaction
 from hearth.services.agent.extensions.briefing import Briefer
 from hearth.services.agent.extensions.discovery import Discovery
 
 if TYPE_CHECKING:
+    from hearth.services.agent.context.tool import Tool
     from hearth.services.agent.extensions.hooks import Hooks
     from hearth.services.agent.extensions.middleware import Layer
     from hearth.services.agent.extensions.offers import Offered
-    from hearth.services.agent.context.tool import Tool
 
 # A worker that takes long over a cancelled call is killed.
 _SECONDS_WHEN_CANCELLED = 2.0

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from hearth.bus.contract import Context
 from hearth.configs.paths import Home
 from hearth.configs.trust import listed_in
+from hearth.services.agent.context.tool import DELEGATE_TOOL
 from hearth.services.agent.extensions.briefing import SKILL_TOOL
 from hearth.services.agent.extensions.discovery import BrokenError, Discovery
-from hearth.services.agent.task.roles.table import DELEGATE_TOOL
 
 _FUNCTION = re.compile(r"^(?:async )?def (\w+)", re.MULTILINE)
 _MCP_RULE = re.compile(r"\s*(mcp_[\w*]*)")

@@ -5,8 +5,8 @@ from hearth.bus.messages.inference import LoadModel
 from hearth.configs.paths import Home
 from hearth.services.agent.context import selection
 from hearth.services.agent.context.plugin import PluginContext
-from hearth.services.agent.extensions.plugin import Extensions
 from hearth.services.agent.context.turn_context import system_message
+from hearth.services.agent.extensions.plugin import Extensions
 from hearth.services.lib.models.catalog import AUTO, is_remote
 
 

@@ -12,19 +12,20 @@ from hearth.bus.messages.watch import ApplyRepair, NotRepaired, Retest, RetestEv
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import Home
 from hearth.services.agent.context.relay import relayed
+from hearth.services.agent.context.turn_context import StepFailed
+from hearth.services.agent.repair.tests import drop_compiled
 from hearth.services.agent.safety.audit import digest
-from hearth.services.agent.safety.undo.journal import printable
 from hearth.services.agent.safety.sandbox.backends import unconfined
 from hearth.services.agent.safety.sandbox.process import Ran, run_process
+from hearth.services.agent.safety.undo.journal import printable
+from hearth.services.agent.task import report
+from hearth.services.agent.task.executor import Stopped
 from hearth.services.agent.tools.document import load
-from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.saving import Edit, save
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.toolbox import Toolbox
 from hearth.services.agent.watch.narrowing import narrowed, whole
 from hearth.services.agent.watch.repair import Repair
-from hearth.services.agent.task import report
-from hearth.services.agent.task.checks import drop_compiled
-from hearth.services.agent.task.executor import Stopped
 from hearth.services.lib.redact import redact
 
 _SHOWN_LINES = 200
@@ -58,7 +59,7 @@ async def _retest(request: Retest, call: Call, home: Home, tell: Callable[[Retes
     elif ran.status and request.repair:
         try:
             tell(await Repair(request, call, home, tell).run(chosen, seconds))
-        except (Stopped, HearthError) as error:
+        except (Stopped, StepFailed, HearthError) as error:
             if isinstance(error, HearthError) and error.code == Code.CANCELLED:
                 raise
             tell(NotRepaired(str(error)))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from hearth.services.agent.history.conversations import Exchange
+from hearth.services.agent.context.exchange import Exchange
 from hearth.services.agent.context.shipped import PROMPTS
 
 # Characters of each question and answer. What the user said matters most, so answers shrink first.
@@ -19,7 +19,7 @@ def summary_of(exchanges: Sequence[Exchange], characters: int) -> str:
     lines: list[str] = []
     for asked, answered in _ALLOWANCES:
         lines = [
-            f"- User: {_clipped(e.question, asked)}" + f" You: {_clipped(e.answer, answered)}" * bool(answered)
+            f"- User: {_clipped(e.question, asked)}" + (f" You: {_clipped(e.answer, answered)}" if answered else "")
             for e in exchanges
         ]
         if sum(map(len, lines)) <= characters:

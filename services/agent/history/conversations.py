@@ -3,10 +3,9 @@
 import contextlib
 import datetime
 import json
-import secrets
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import apsw
 import msgspec
@@ -14,6 +13,7 @@ import msgspec
 from hearth.bus.messages.agent import SessionInfo
 from hearth.bus.messages.inference import Image
 from hearth.configs.errors import Code, HearthError, UsageError
+from hearth.services.agent.context.exchange import Conversation, Exchange, WorkRecord, new_conversation
 from hearth.services.lib.salvage import Format, damage_in
 from hearth.services.lib.storage import Database, damaged
 
@@ -48,29 +48,8 @@ MIGRATIONS = (
         alter table exchanges add column complete integer not null default 1;
         """,
     ),
+    ("work of exchanges", "alter table exchanges add column work text not null default '{}';"),
 )
-
-
-class Exchange(NamedTuple):
-    question: str  # as the user wrote it
-    prompt: str  # as the model read it, with its excerpts
-    reply: str  # as the model wrote it
-    answer: str  # as the user saw it, with its citations
-    focus: list[str]  # the symbols that it was about, for follow-ups
-    images: tuple[Image, ...] = ()
-    private: bool = False  # made offline or in a local-only workspace, so never shown to a cloud model
-    steps: tuple[str, ...] = ()  # the tool calls, a line each
-    complete: bool = True  # false while the turn runs, and so also if it was cut short
-
-
-class Conversation(NamedTuple):
-    id: str
-    exchanges: list[Exchange]
-    first_kept: int  # exchanges before this one no longer fit in the model's context
-
-
-def new_conversation() -> Conversation:
-    return Conversation(secrets.token_hex(4), [], 0)
 
 
 def _now() -> str:
@@ -78,9 +57,12 @@ def _now() -> str:
 
 
 def _exchange(row: Sequence[Any]) -> Exchange:
-    question, prompt, reply, answer, focus, images, private, steps, complete = row
+    question, prompt, reply, answer, focus, images, private, steps, complete, work = row
     pictures, lines = msgspec.msgpack.decode(images, type=tuple[Image, ...]), tuple(json.loads(steps))
-    return Exchange(question, prompt, reply, answer, json.loads(focus), pictures, bool(private), lines, bool(complete))
+    record = msgspec.json.decode(work, type=WorkRecord)
+    return Exchange(
+        question, prompt, reply, answer, json.loads(focus), pictures, bool(private), lines, bool(complete), record
+    )
 
 
 FORMAT = Format(
@@ -138,7 +120,7 @@ class Conversations:
             if first_kept is None:
                 raise UsageError(f"There is no conversation '{session}'. See `hearth sessions`.")
             rows = database.rows(
-                """select question, prompt, reply, answer, focus, images, private, steps, complete
+                """select question, prompt, reply, answer, focus, images, private, steps, complete, work
                    from exchanges where session = ? order by id""",
                 session,
             )
@@ -153,10 +135,11 @@ class Conversations:
                 *(session, workspace, _now(), first_kept),
             )
             saved: int = database.value(
-                "insert or replace into exchanges values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) returning id",
+                "insert or replace into exchanges values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) returning id",
                 *(row, session, _now(), *exchange[:4], json.dumps(exchange.focus)),
                 *(msgspec.msgpack.encode(exchange.images), exchange.private),
                 *(json.dumps(exchange.steps, ensure_ascii=False), exchange.complete),
+                msgspec.json.encode(exchange.work).decode(),
             )
         return saved
 

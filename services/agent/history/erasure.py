@@ -99,7 +99,8 @@ def _from_conversations(database: Database, tombstone: Tombstone) -> None:
                 database.rows(blank, FORGOTTEN, number)
                 touched = True
         if touched:  # a prompt may hold any part of it, in its notes or in its summary of older turns
-            database.rows("update exchanges set prompt = question where session = ?", session)
+            # And a later "yes" must not take up another request than the one that has gone.
+            database.rows("update exchanges set prompt = question, work = '{}' where session = ?", session)
 
 
 def _from_history(path: Path, tombstone: Tombstone) -> None:

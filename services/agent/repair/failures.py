@@ -4,18 +4,18 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from hearth.services.agent.edit import regions, splice
+from hearth.services.agent.edit.regions import Region
+from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
-from hearth.services.agent.edit import regions
-from hearth.services.agent.edit import splice
-from hearth.services.agent.edit.generate import Files
-from hearth.services.agent.edit.regions import Region
 from hearth.services.lib.codeindex.words import stems
 from hearth.services.lib.syntax.languages import is_test
 from hearth.services.lib.syntax.outline import Symbol
 
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d+)|([\w./@+-]+\.\w{1,4})(?::|: line )(\d+)')
 _CALL = re.compile(r"(?<![\w$])([A-Za-z_$][\w$]*)\(")
+LONGEST_FUNCTION = 70  # lines: a fault may be anywhere in a function, so it is shown whole
 _MOST_SUSPECTS = 3
 _MOST_LOOKED_UP = 8
 _LONGEST_TEST_LINES = 14
@@ -80,7 +80,7 @@ def is_a_test(path: str, symbol: Symbol | None) -> bool:
 
 
 async def blame(
-    files: Files,
+    workspace: Workspace,
     failure: Failure,
     named: Sequence[Suspect],
     edited: Sequence[Suspect],
@@ -89,11 +89,11 @@ async def blame(
     """`edited` is the code changed since the last commit. `may_change` limits the suspects, and admits tests."""
     suspects, tests, test, broke = list[Suspect](), list[Suspect](), ("", ""), ""
     for path, line in failure.frames:
-        text = await files.executor.peek(path) or ""
+        text = await workspace.text(path)
         lines = lines_of(text)
         if not 0 <= line < len(lines):
             continue
-        region = regions.around(line, text, syntax.symbols_of(path, text))
+        region = regions.around(path, text, line, LONGEST_FUNCTION)
         if not is_a_test(path, region.symbol):
             suspects.append(Suspect(path, region))
             broke = broke or lines[line].strip()
@@ -104,12 +104,12 @@ async def blame(
                 splice.shown(text, Region(max(start, line - _LONGEST_TEST_LINES), line + 1, region.symbol))
             )
             test = (path, "".join(one for one in shown if not re.search(r"require\(|^import |^from ", one)).strip("\n"))
-    called = await _called(files, "\n".join(reversed(test[1].split("\n"))), [test[0]])
+    called = await _called(workspace, "\n".join(reversed(test[1].split("\n"))), [test[0]])
     suspects = suspects[:1] + list(named) + called + suspects[1:]
     for suspect in suspects[:2]:
-        code = splice.shown(await files.executor.peek(suspect.path) or "", suspect.region)
+        code = splice.shown(await workspace.text(suspect.path), suspect.region)
         at = suspects.index(suspect) + 1
-        suspects[at:at] = [] if broke else await _called(files, code.partition("\n")[2], [suspect.path])
+        suspects[at:at] = [] if broke else await _called(workspace, code.partition("\n")[2], [suspect.path])
     if not broke:  # a test is often named for the helper at fault, though it calls that only through another
         said = stems(test[1].partition("\n")[0])
         suspects.sort(key=lambda one: -len(stems(one.region.symbol.name if one.region.symbol else "") & said))
@@ -119,11 +119,11 @@ async def blame(
     if may_change is not None:
         # A test that was just written is likelier to be wrong than the code that was there.
         suspects = [one for one in [*suspects, *tests] if one.path in may_change]
-    unique = {(one.path, one.region.start): one for one in reversed(suspects) if not files.scope.is_protected(one.path)}
+    unique = {(one.path, one.region.start): one for one in reversed(suspects)}
     return Blame(sorted(unique.values(), key=suspects.index)[:_MOST_SUSPECTS], test, broke)
 
 
-async def _called(files: Files, code: str, near: Sequence[str]) -> list[Suspect]:
+async def _called(workspace: Workspace, code: str, near: Sequence[str]) -> list[Suspect]:
     found = []
     names = [
         name
@@ -131,8 +131,8 @@ async def _called(files: Files, code: str, near: Sequence[str]) -> list[Suspect]
         if not re.match(r"assert|expect|test|print|require|len$|range$|sum$", name)
     ]
     for name in names[:_MOST_LOOKED_UP]:
-        for path in (await files.scope.definers(name, filter(None, near)))[:1]:
-            text = await files.executor.peek(path) or ""
+        for path in (await workspace.definers(name, filter(None, near)))[:1]:
+            text = await workspace.text(path)
             symbols = syntax.symbols_of(path, text)
             for symbol in regions.functions(symbols):
                 is_maker = symbol.qualified in (f"{name}.__init__", f"{name}.constructor")

@@ -4,9 +4,9 @@ import os
 import re
 from collections import Counter
 
+from hearth.services.agent.repair.failures import is_a_test
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
-from hearth.services.agent.repair.failures import is_a_test
 from hearth.services.lib.syntax.languages import language_of
 
 _RUNNER_SETTINGS = re.compile(r"(?:site|user)customize\.py|(?:pytest|unittest|noxfile|setup)\.py|.*\.config\.\w+")

@@ -2,26 +2,24 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 
 from hearth.bus.messages.inference import Message
 from hearth.bus.messages.tools import Receipt
 from hearth.services.agent.context.fences import fenced
-from hearth.services.agent.context.shipped import WORK
+from hearth.services.agent.context.turn_context import StepFailed
+from hearth.services.agent.context.words import code_names
+from hearth.services.agent.edit import flaws, imports, regions, splice
+from hearth.services.agent.edit.generate import PROMPTS, WARM, ask_for_code, briefed, head_of, sentence_on
+from hearth.services.agent.edit.trim import Latitude
+from hearth.services.agent.edit.workspace import Workspace
+from hearth.services.agent.repair.failures import LONGEST_FUNCTION, Blame, Failure, Suspect, blame, read_failure
+from hearth.services.agent.repair.uncommitted import RecentEdit
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
-from hearth.services.agent.task.checks import Checks
-from hearth.services.agent.edit import imports
-from hearth.services.agent.edit import regions
-from hearth.services.agent.edit import splice
-from hearth.services.agent.edit.generate import WARM, Files, ask_for_code, head_of, thought_on
-from hearth.services.agent.edit.definitions import without
-from hearth.services.agent.repair.failures import Blame, Failure, Suspect, blame, read_failure
-from hearth.services.agent.repair.uncommitted import RecentEdit
-from hearth.services.agent.task.executor import Stopped
 from hearth.services.lib.syntax.languages import is_test
 
-_WORDS = WORK["mend"]
+_WORDS = PROMPTS["repair"]
 _LONGEST_REDONE_LINES = 12
 _MISNAMED = re.compile(
     r"NameError|ReferenceError|SyntaxError|IndentationError|ImportError|ModuleNotFound|error\[E|: error:"
@@ -31,40 +29,46 @@ _MISNAMED = re.compile(
 class Repairer:
     def __init__(
         self,
-        files: Files,
-        checks: Checks,
+        workspace: Workspace,
+        run: Callable[[str], Awaitable[Receipt]],
         aim: str,
         may_change: Collection[str] | None = None,
         recent: Sequence[RecentEdit] = (),
     ) -> None:
-        self._files, self._executor, self._checks = files, files.executor, checks
+        """`run` runs a check. `aim` is what the user said of the fault."""
+        self._workspace, self._run = workspace, run
         self._aim, self._may_change, self._recent = aim, may_change, recent
-        self._left = files.executor.settings.repairs
-        self.avoided: set[tuple[str, str]] = set()  # files as they have been, and so need not be again
+        self._left = self._most = workspace.turn.call.context.settings.agent.repairs
+        self._avoided: set[tuple[str, str]] = set()  # files as they have been, and so need not be again
 
-    async def mend(self, command: str, receipt: Receipt) -> None:
-        """Returns once the command succeeds. With no command, the first sound change must do."""
+    async def repair(self, command: str, receipt: Receipt) -> None:
+        """Returns once the command succeeds."""
         while not receipt.ok:
             if receipt.refused:
-                raise Stopped(receipt.error)
-            failure = read_failure(receipt.output, self._files.scope.files)
-            blamed = await blame(self._files, failure, await self._named(), await self._edited(), self._may_change)
+                raise StepFailed(receipt.error, refused=True)
+            failure = read_failure(receipt.output, self._workspace.files)
+            blamed = await blame(self._workspace, failure, await self._named(), await self._edited(), self._may_change)
             if not blamed.suspects:
-                raise Stopped(f"`{command}` fails, and its output points at no code that Hearth may change.")
+                raise StepFailed(
+                    f"`{command}` fails, and its output points at no code that Hearth may change.",
+                    output=receipt.output,
+                )
             better = await self._improve(command, failure, blamed)
             if better is None:
-                self._checks.last = receipt
-                tries = self._executor.settings.repairs - self._left
-                raise Stopped(f"`{command}` still fails after {tries} tries at a repair, which were taken back.")
+                tries = self._most - self._left
+                raise StepFailed(
+                    f"`{command}` still fails after {tries} tries at a repair, which were taken back.",
+                    output=receipt.output,
+                )
             receipt = better
 
     async def _named(self) -> list[Suspect]:
         """The functions that the request names, or that were just written."""
-        files, found = self._files, list[Suspect]()
-        wanted = [(path, name) for path, names in files.touched.items() for name in names]
-        wanted += [(places[0], name) for name, places in files.scope.defined.items()]
+        workspace, found = self._workspace, list[Suspect]()
+        wanted = [(path, name) for path, names in workspace.written.items() for name in names]
+        wanted += [(path, name) for name in code_names(self._aim)[:4] for path in (await workspace.definers(name))[:1]]
         for path, name in wanted if len(wanted) <= 2 else ():
-            text = await self._executor.peek(path) or ""
+            text = await workspace.text(path)
             symbols = regions.functions(syntax.symbols_of(path, text))
             found += [
                 Suspect(path, regions.of_symbol(s, lines_of(text)))
@@ -76,9 +80,9 @@ class Repairer:
     async def _edited(self) -> list[Suspect]:
         found = []
         for change in self._recent:
-            if text := await self._executor.peek(change.path):
+            if text := await self._workspace.text(change.path):
                 line = min(change.line, len(lines_of(text)) - 1)
-                found.append(Suspect(change.path, regions.around(line, text, syntax.symbols_of(change.path, text))))
+                found.append(Suspect(change.path, regions.around(change.path, text, line, LONGEST_FUNCTION)))
         return found
 
     def _undone(self, suspect: Suspect, text: str) -> str:
@@ -88,7 +92,7 @@ class Repairer:
         return text
 
     async def _improve(self, command: str, failure: Failure, blamed: Blame) -> Receipt | None:
-        texts = {path: await self._files.read(path) for path in dict.fromkeys(one.path for one in blamed.suspects)}
+        texts = {path: await self._workspace.read(path) for path in dict.fromkeys(one.path for one in blamed.suspects)}
         for way, suspect in _ways(blamed):
             path, text = suspect.path, texts[suspect.path]
             if way == "import":
@@ -100,35 +104,35 @@ class Repairer:
             else:
                 self._left -= 1
                 new = await self._candidate(way, suspect, texts, failure, blamed)
-            if new == text or (path, new) in self.avoided:
+            if new == text or (path, new) in self._avoided:
                 continue
-            self.avoided |= {(path, new), (path, text)}
-            self._executor.next_step()
-            await self._files.change(path, text, new)
-            receipt = await self._checks.run(command)
+            self._avoided |= {(path, new), (path, text)}
+            self._workspace.executor.next_step()
+            await self._workspace.change(path, text, new)
+            receipt = await self._run(command)
             if receipt.ok and way == "undo":
-                self._files.turn.notice(f"The repair puts a line of {path} back as it was at the last commit.")
+                self._workspace.turn.notice(f"The repair puts a line of {path} back as it was at the last commit.")
             if receipt.ok or receipt.refused:
                 return receipt
             if way != "undo" and _is_further(
-                failure, read_failure(receipt.output, self._files.scope.files), suspect, by_rule=way == "import"
+                failure, read_failure(receipt.output, self._workspace.files), suspect, by_rule=way == "import"
             ):
                 return receipt
-            await self._files.change(path, new, text)
+            await self._workspace.change(path, new, text)
         return None
 
     async def _with_import(self, path: str, text: str, failure: Failure) -> str:
-        files = self._files
+        workspace = self._workspace
         if not (name := re.search(r"name '(\w+)' is not defined|(\w+) is not defined", failure.message)):
             return text
-        for home in (await files.scope.definers(name[1] or name[2]))[:1]:
-            files.known[name[1] or name[2]] = home
-        return imports.with_missing_imports(path, text, files.known, files.scope.files)
+        for home in (await workspace.definers(name[1] or name[2]))[:1]:
+            workspace.known[name[1] or name[2]] = home
+        return imports.with_missing_imports(path, text, workspace.known, workspace.files)
 
     async def _candidate(
         self, way: str, suspect: Suspect, texts: dict[str, str], failure: Failure, blamed: Blame
     ) -> str:
-        (path, region), turn = suspect, self._files.turn
+        (path, region), turn = suspect, self._workspace.turn
         text, symbol = texts[path], suspect.region.symbol
         code = splice.shown(text, region)
         others = [
@@ -148,37 +152,21 @@ class Repairer:
         }
         start, before = head_of(code, symbol.name) if symbol else "", list[Message]()
         prompt = _WORDS["fix"].format(**parts)
-        temperature = WARM * way.startswith("warm")
+        temperature = WARM if way.startswith("warm") else 0.0
         if way.endswith("anew"):  # a model that is shown a bug tends to copy it
             start = _opening(code)
             prompt = _WORDS["anew"].format(**parts | {"code": fenced(path, start)})
         elif way.endswith("think"):
-            before = await thought_on(turn, _WORDS["think"].format(**parts), temperature)
+            question = _WORDS["think"].format(**parts)
+            said = await sentence_on(turn, question, temperature)
+            before = [Message("user", await briefed(turn, question)), Message("assistant", said)]
             prompt = _WORDS["then"].format(**parts)
         tokens = len(code) // 2 + 150
-        reply = await ask_for_code(turn, path, prompt, tokens, start, before, temperature, like=code, one=bool(start))
-        new, flaw = self._files.with_rewrite(path, text, region, reply.text, may_delete=False, may_comment=False)
+        reply = await ask_for_code(
+            turn, path, prompt, tokens, start=start, before=before, temperature=temperature, like=code, one=bool(start)
+        )
+        new, flaw = flaws.with_rewrite(self._workspace, path, text, region, reply.text, Latitude())
         return text if flaw or reply.cut or special_cases(text, new, blamed.test[1]) else new
-
-
-async def without_wrong_tests(files: Files, checks: Checks, failed: Receipt) -> Receipt | None:
-    """Where the model wrote only tests, those that fail beside others that pass are its own guesses, and go.
-
-    Returns how the check then went.
-    """
-    wrong = re.findall(r"(?m)^FAILED (\S+?)::(\w+)(?= |$)", failed.output)
-    own = all(map(is_test, files.touched)) and all(name in files.touched.get(path, ()) for path, name in wrong)
-    if not wrong or not own or len(wrong) >= len(files.touched_names):
-        return None
-    for path in dict(wrong):
-        files.executor.next_step()
-        old = new = await files.read(path)
-        for symbol in reversed(syntax.symbols_of(path, old)):
-            new = without(new, symbol) if (path, symbol.qualified) in wrong else new
-        await files.change(path, old, new)
-    names, why = ", ".join(name for _, name in wrong), read_failure(failed.output, ()).message.partition("\n")[0]
-    files.turn.say_apart(f"Left out {names}, which the model wrote and the code does not pass ({why}).")
-    return await checks.run(checks.command)
 
 
 def _ways(blamed: Blame) -> Iterator[tuple[str, Suspect]]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from hearth.configs.errors import HearthError
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.tools.git import changes_of
-from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.summaries import files_of
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.toolbox import Toolbox
 from hearth.services.lib.redact import MARK
 from hearth.services.lib.syntax.languages import is_test, language_of

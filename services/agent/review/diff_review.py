@@ -12,11 +12,11 @@ from hearth.bus.messages.review import MAX_DIFF_CHARACTERS, Remark, Review, Revi
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.paths import Home
 from hearth.services.agent.context import selection
-from hearth.services.agent.safety.sandbox.process import GAP
 from hearth.services.agent.context.shipped import PROMPTS
+from hearth.services.agent.safety.sandbox.process import GAP
 from hearth.services.agent.tools.git import changes_of
-from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.summaries import FileDiff, files_of
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.toolbox import Toolbox
 from hearth.services.lib.redact import redact
 

@@ -1,24 +1,23 @@
 """Every tool call of a turn passes here: budgets, repeats, vetoes, events and receipts."""
 
-import contextlib
 import json
 from collections import Counter
 from collections.abc import Mapping
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from hearth.bus.messages.agent import ToolFinished, ToolStarted
-from hearth.bus.messages.tools import Change, Receipt
+from hearth.bus.messages.tools import Receipt
 from hearth.configs.errors import HearthError, UsageError
-from hearth.services.agent.safety.undo.journal import State
-from hearth.services.agent.safety.paths import blocked
 from hearth.services.agent.context.turn_context import TurnContext
+from hearth.services.agent.safety.paths import blocked
+from hearth.services.agent.safety.undo.journal import State
+from hearth.services.agent.task import report
+from hearth.services.agent.task.report import Entry
 from hearth.services.agent.tools import catalog
 from hearth.services.agent.tools.document import Document
-from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.reading import open_document
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.toolbox import Toolbox
-from hearth.services.agent.task import report
 from hearth.services.lib.redact import redact
 
 _MOST_REPEATS = 3
@@ -46,12 +45,6 @@ class Stopped(Exception):
     """The work cannot go on, for the reason that the user is told."""
 
 
-class Entry(NamedTuple):
-    arguments: Mapping[str, Any]
-    summary: str
-    receipt: Receipt
-
-
 class ToolExecutor:
     """A role's executor has a `parent`, whose budgets it spends and whose entries it adds to."""
 
@@ -63,7 +56,7 @@ class ToolExecutor:
         self.trunks = {name: tool.trunk for name, tool in self.tools.items()}
         self._above: list[ToolExecutor] = [parent, *parent._above] if parent else []
         self._top = self._above[-1] if parent else self
-        self._steps = self._calls = self._repeats = self._failures = 0
+        self._steps = self._repeats = self._failures = 0
         self._made: Counter[str] = Counter()  # the calls since anything last changed
         self._contents: Counter[tuple[str, str | None]] = Counter()
 
@@ -87,11 +80,17 @@ class ToolExecutor:
         if self.steps_left <= 0:
             raise Stopped(f"The limit of {self.settings.steps} steps was reached. Raise agent.steps, or ask for less.")
         self._top._steps += 1
-        self._calls = 0
 
     async def run(self, name: str, /, **arguments: Any) -> Receipt:
         """A call that Hearth's own code makes, within bounds of its own."""
         return await self._call(name, arguments, "", None)
+
+    async def run_command(self, command: str, *, read_only: bool) -> Receipt:
+        self.toolbox.session.read_only = read_only
+        try:
+            return await self.run("shell", command=command)
+        finally:
+            self.toolbox.session.read_only = False
 
     async def run_for_model(
         self, name: str, arguments: Mapping[str, Any], error: str = "", characters: int | None = None
@@ -104,7 +103,7 @@ class ToolExecutor:
             error = "This very call was made already, and nothing has changed since. Use its result, or stop."
         receipt = await self._call(name, arguments, error, characters)
         if receipt.changes or (receipt.ok and receipt.trunk == "DO"):
-            self._made = Counter([key] * (not receipt.changes or receipt.exit_status is not None))
+            self._made = Counter([key] if not receipt.changes or receipt.exit_status is not None else [])
         self._contents.update((change.path, change.after) for change in receipt.changes if change.after)
         self._failures = 0 if receipt.ok else self._failures + 1
         if self._repeats >= _MOST_REPEATS:
@@ -120,9 +119,6 @@ class ToolExecutor:
         left = self.settings.tool_seconds - top.turn.meter.tool_s
         if left <= 0:
             raise Stopped(f"Tools have used the turn's {self.settings.tool_seconds:g} s. Raise agent.tool_seconds.")
-        self._calls += 1
-        if self._calls > self.settings.calls_per_step:
-            raise Stopped(f"A step needed over {self.settings.calls_per_step} calls. Raise agent.calls_per_step.")
         summary = summary_of(arguments)
         turn.emit(ToolStarted(name, self.trunks.get(name), summary))
         veto = "" if error else await turn.plugins.before_tool(name, arguments)
@@ -147,27 +143,25 @@ class ToolExecutor:
         except (HearthError, OSError):
             return None
 
+    async def saved_text(self, path: str, digest: str | None) -> str | None:
+        """A version of a file that undo has kept, by its hash. None if there is none, or it is not text."""
+
+        def saved(ctx: ToolContext) -> str:
+            return Document(path, ctx.journal.content(State("file", digest or ""))).text
+
+        try:
+            return await self.toolbox.within("read_file", saved) if digest else None
+        except (HearthError, TypeError):
+            return None
+
     async def rewrites(self) -> Rewrites:
         """Each text file that an edit has made or changed."""
-
-        def saved(ctx: ToolContext, change: Change) -> str:
-            data = ctx.journal.content(State("file", change.before)) if change.before else b""
-            return Document(change.path, data).text
-
         found = {}
         for change in report.net_changes([entry for entry in self.entries if entry.receipt.exit_status is None]):
-            if change.after and (new := await self.peek(change.path)) is not None:
-                with contextlib.suppress(HearthError):
-                    found[change.path] = await self.toolbox.within("read_file", partial(saved, change=change)), new
+            old = await self.saved_text(change.path, change.before) if change.before else ""
+            if change.after and old is not None and (new := await self.peek(change.path)) is not None:
+                found[change.path] = old, new
         return found
-
-
-def done(receipt: Receipt) -> Receipt:
-    """For a call without which the work cannot go on."""
-    if not receipt.ok:
-        hint = receipt.hint if "identity" in receipt.hint else ""
-        raise Stopped(" ".join(filter(None, [receipt.error, report.tail(receipt.output, 3), hint])))
-    return receipt
 
 
 def summary_of(arguments: Mapping[str, Any]) -> str:

@@ -1,30 +1,28 @@
 """What a turn did, told from its receipts alone."""
 
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from hearth.bus.messages.tools import Change
-from hearth.services.agent.wording import paths_in
+from hearth.bus.messages.agent import Part
+from hearth.bus.messages.tools import Change, Receipt
+from hearth.services.agent.context.fences import fenced
 
-if TYPE_CHECKING:
-    from hearth.services.agent.task.executor import Entry
-
+NOT_DONE = "Not done: "
+_OUTCOMES = {"checked": "Done and checked", "unchecked": "Done, but unchecked", "not done": "Not done"}
 _MOST_NAMED = 12
 _SHOWN_LINES = 20
-_DONE = (
-    r"created|wrote|written|added|updated|changed|edited|modified|fixed|deleted|removed|renamed|moved|saved|committed"
-    r"|replaced|implemented|applied|made|installed|initiali[sz]ed|pushed|refactored"
-)
-_CLAIM = re.compile(
-    rf"(?i)(?:\b(?:i|we)(?:'ve| have)?|\b(?:has|have) (?:now )?been|\b(?:was|were|is now|are now)|^\W*|\bsuccessfully)"
-    rf"(?: ?(?:successfully|also|now|just))* ?\b(?:{_DONE})\b|^\W*(?:all )?done\b"
-)
-_NEEDS_NO_FILE = re.compile(r"(?i)\b(?:install|push|initiali|turn|branch|tag\b|row|database|memory)")
-_PASSING = re.compile(r"(?i)\btests? (?:\w+ )?(?:pass|passed|passes|passing)\b")
 
 
-def net_changes(entries: "Sequence[Entry]") -> list[Change]:
+class Entry(NamedTuple):
+    """One call of a turn."""
+
+    arguments: Mapping[str, Any]
+    summary: str
+    receipt: Receipt
+
+
+def net_changes(entries: Sequence[Entry]) -> list[Change]:
     """Each path once, from before its first change to after its last."""
     net: dict[str, Change] = {}
     for change in (change for entry in entries for change in entry.receipt.changes):
@@ -39,23 +37,25 @@ def net_changes(entries: "Sequence[Entry]") -> list[Change]:
     return [change for change in net.values() if ".git" not in change.path.split("/")]
 
 
-def written_paths(entries: "Sequence[Entry]") -> list[str]:
+def written_paths(entries: Sequence[Entry]) -> list[str]:
     return [change.path for change in net_changes(entries) if change.after]
 
 
-def step_line(entry: "Entry") -> str:
+def step_line(entry: Entry) -> str:
     return f"{entry.receipt.tool} {entry.summary}: {'ok' if entry.receipt.ok else entry.receipt.error[:200]}"
 
 
 def tail(output: str, lines: int = _SHOWN_LINES) -> str:
     every = output.strip("\n").split("\n")
-    return "\n".join(
-        [f"[{len(every) - lines} earlier lines left out]"] * (len(every) > lines)
-        + [line[:300] for line in every[-lines:]]
-    )
+    left_out = [f"[{len(every) - lines} earlier lines left out]"] if len(every) > lines else []
+    return "\n".join(left_out + [line[:300] for line in every[-lines:]])
 
 
-def of_receipts(entries: "Sequence[Entry]") -> str:
+def excerpt(output: str, lines: int = _SHOWN_LINES) -> str:
+    return fenced("", tail(output, lines)) if output.strip() else ""
+
+
+def of_receipts(entries: Sequence[Entry]) -> str:
     lines, changes = [], net_changes(entries)
     for kind in ("created", "changed", "deleted"):
         paths = [change.path for change in changes if change.kind == kind]
@@ -64,8 +64,9 @@ def of_receipts(entries: "Sequence[Entry]") -> str:
             for path in paths
             if not any(other.startswith(f"{path.rstrip('/')}/") and other != path for other in paths[:500])
         ]
-        more = f" and {len(paths) - _MOST_NAMED} more" * (len(paths) > _MOST_NAMED)
-        lines += [f"{kind.capitalize()} {', '.join(paths[:_MOST_NAMED])}{more}."] * bool(paths)
+        more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
+        if paths:
+            lines.append(f"{kind.capitalize()} {', '.join(paths[:_MOST_NAMED])}{more}.")
     acts: dict[tuple[str, str], str] = {}
     for entry in entries:
         if line := _act(entry):
@@ -74,7 +75,7 @@ def of_receipts(entries: "Sequence[Entry]") -> str:
     return "\n".join([*lines, *acts.values()])
 
 
-def _act(entry: "Entry") -> str:
+def _act(entry: Entry) -> str:
     receipt, arguments = entry.receipt, entry.arguments
     if receipt.tool in ("shell", "python") and receipt.exit_status is not None:
         what = f"`{entry.summary}`" if receipt.tool == "shell" else "Python code"
@@ -96,31 +97,11 @@ def _act(entry: "Entry") -> str:
     return "" if is_builtin_edit else f"Ran {receipt.tool} {entry.summary}".rstrip() + "."
 
 
-def without_false_claims(text: str, entries: "Sequence[Entry]") -> str:
-    """A model's words, less each sentence that claims what no receipt shows."""
-    changed = [f"/{change.path}" for change in net_changes(entries)]
-    acted = [entry for entry in entries if entry.receipt.ok and entry.receipt.trunk == "DO"]
-    commands = [entry for entry in entries if entry.receipt.exit_status is not None and entry.receipt.trunk == "DO"]
-    committed = any(
-        entry.receipt.tool == "git_commit" or "commit" in str(entry.arguments.get("command")) for entry in acted
-    )
-
-    def is_false(sentence: str) -> bool:
-        if re.search(r"(?i)\b(?:not|never|no|nothing|unable)\b|n't\b", sentence):
-            return False
-        if _PASSING.search(sentence) and not (commands and commands[-1].receipt.ok):
-            return True
-        if not _CLAIM.search(sentence):
-            return False
-        if re.search(r"(?i)\bcommitted\b", sentence):
-            return not committed
-        if not changed and not _NEEDS_NO_FILE.search(sentence):
-            return True
-        named = paths_in(sentence)
-        shown = [path for path in named if any(other.endswith(f"/{path}") for other in changed)]
-        touched = " ".join(entry.summary for entry in entries if entry.receipt.ok)
-        return not acted or (bool(named) and (not shown or any(p not in shown and p not in touched for p in named)))
-
-    parts = re.split(r"(?s)(```.*?```|(?<=[.!])\s+|\n+)", text)
-    kept = [part + gap for part, gap in zip(parts[::2], [*parts[1::2], ""], strict=True) if not is_false(part)]
-    return "".join(kept).strip()
+def of_parts(parts: Sequence[Part]) -> str:
+    if len(parts) == 1:
+        return (
+            f"{_OUTCOMES[parts[0].outcome]}: {parts[0].reason}"
+            if parts[0].reason
+            else f"{_OUTCOMES[parts[0].outcome]}."
+        )
+    return "\n".join(f"{_OUTCOMES[part.outcome]}: {part.text.rstrip('.')}. {part.reason}".rstrip() for part in parts)

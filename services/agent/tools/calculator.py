@@ -9,8 +9,8 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from hearth.configs.errors import HearthError, UsageError
-from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.context.tool import tool
+from hearth.services.agent.tools.tool_context import ToolContext
 
 _MOST_BITS = 10_000
 _SIGNS = str.maketrans({"^": "**", "×": "*", "÷": "/", "−": "-", "π": "pi"})

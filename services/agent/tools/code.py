@@ -6,8 +6,8 @@ from msgspec import Meta
 
 from hearth.bus.messages.indexer import Index, IndexSummary
 from hearth.bus.messages.retriever import MAX_DEPTH, Direction, DrawMap, MeasureEntropy, QueryGraph, Search, Verb
-from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.context.tool import Count, Positive, Text, tool
+from hearth.services.agent.tools.tool_context import ToolContext
 
 _LINES_PER_HIT = 12
 

@@ -6,15 +6,15 @@ from typing import TypeVar
 
 from hearth.bus.contract import Context
 from hearth.configs.errors import Code, HearthError
+from hearth.services.agent.context.tool import Positive, Text, tool
+from hearth.services.agent.safety.audit import digest
+from hearth.services.agent.safety.paths import blocked, real
+from hearth.services.agent.safety.permissions.approvals import Wish
+from hearth.services.agent.safety.rules import Subject
 from hearth.services.agent.tools.db import statements
 from hearth.services.agent.tools.db.link import Link, Rows, table_meant, using
 from hearth.services.agent.tools.db.showing import as_lines
-from hearth.services.agent.safety.permissions.approvals import Wish
-from hearth.services.agent.safety.audit import digest
-from hearth.services.agent.safety.paths import blocked, real
-from hearth.services.agent.safety.rules import Subject
 from hearth.services.agent.tools.tool_context import ToolContext
-from hearth.services.agent.context.tool import Positive, Text, tool
 from hearth.services.lib import network
 from hearth.services.lib.database_profiles import is_file_name, profile_named
 from hearth.services.lib.redact import redact

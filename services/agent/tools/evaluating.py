@@ -1,10 +1,10 @@
 """The evaluators, as a tool."""
 
 from hearth.configs.errors import UsageError
-from hearth.services.agent.tools import evaluators
-from hearth.services.agent.tools.tool_context import ToolContext
-from hearth.services.agent.tools.reading import open_document
 from hearth.services.agent.context.tool import tool
+from hearth.services.agent.tools import evaluators
+from hearth.services.agent.tools.reading import open_document
+from hearth.services.agent.tools.tool_context import ToolContext
 
 
 @tool("LOOK")

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from hearth.bus.messages.agent import Evaluation
 from hearth.services.agent.context.fences import blocks_of, file_for
 from hearth.services.agent.tools import syntax
-from hearth.services.agent.edit.imports import undefined_names
 from hearth.services.lib.redact import MARK, redact
 
 WEIGHTS = {"code": 0.25, "security": 0.25, "task": 0.30, "style": 0.20}
@@ -89,7 +88,7 @@ def _of_files(request: str, whole: str, files: Sequence[tuple[str, str]]) -> Ite
         if problem := syntax.added_problem(path, "", text):
             yield Flaw("code", 1, f"The code has a syntax error: {problem}.")
         earlier = "\n".join(code for _, code in files[:number])
-        if names := [name for name in undefined_names(path, text) if name not in earlier]:
+        if names := [name for name in syntax.undefined_names(path, text) if name not in earlier]:
             yield Flaw("code", 0.6, f"{', '.join(names[:5])} is used and never defined or imported.")
         if re.search(r"(?m)^\s*except\s*:", text):
             yield Flaw("code", 0.2, "A bare except hides every error. Name the exception.")

@@ -12,12 +12,12 @@ import regex
 
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.textfile import decode_text
-from hearth.services.agent.safety.rules import path_matches
+from hearth.services.agent.context.tool import Count, Text, tool
 from hearth.services.agent.safety.permissions.shell_words import expand_braces
+from hearth.services.agent.safety.rules import path_matches
 from hearth.services.agent.safety.survey import CACHES, Entry, entry_at
 from hearth.services.agent.tools.document import MAX_FILE_BYTES
 from hearth.services.agent.tools.tool_context import ToolContext
-from hearth.services.agent.context.tool import Count, Text, tool
 from hearth.services.lib.redact import redact
 
 MAX_RESULTS = 500
@@ -119,7 +119,9 @@ def _fits(ctx: ToolContext, entry: Entry, top: Path, pattern: str) -> bool:
     return any(path_matches(one, name) for one in expand_braces(pattern.removeprefix("./")))
 
 
-def matching_lines(ctx: ToolContext, top: Path, pattern: str, files: str = "", most: int = MAX_RESULTS + 1) -> Iterator[str]:
+def matching_lines(
+    ctx: ToolContext, top: Path, pattern: str, files: str = "", most: int = MAX_RESULTS + 1
+) -> Iterator[str]:
     try:
         # The library writes out counted repeats, so nested ones could fill the memory.
         repeats = 1

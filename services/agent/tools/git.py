@@ -4,17 +4,23 @@ import shlex
 from collections.abc import Sequence
 
 from hearth.configs.errors import UsageError
+from hearth.services.agent.context.tool import Count, Text, tool
 from hearth.services.agent.safety.rules import Subject
 from hearth.services.agent.safety.sandbox.runner import Command
-from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.running import execute, folder_in_workspace, runner_for
-from hearth.services.agent.context.tool import Count, Text, tool
+from hearth.services.agent.tools.tool_context import ToolContext
 
 _OPTIONS = ("--no-optional-locks", "-c", "core.quotepath=off", "-c", "color.ui=never", "-c", "core.fsmonitor=false")
 
 
 def _git(
-    ctx: ToolContext, folder: str, words: Sequence[str], *, changes: bool = False, message: str = "", no_secrets: bool = False
+    ctx: ToolContext,
+    folder: str,
+    words: Sequence[str],
+    *,
+    changes: bool = False,
+    message: str = "",
+    no_secrets: bool = False,
 ) -> str:
     if any("\0" in word or len(word) > 4096 for word in words):
         raise UsageError("A name or path is too long, or holds a NUL. Check it.")
@@ -31,6 +37,17 @@ def _name(word: str) -> list[str]:
     if word.startswith("-"):
         raise UsageError(f"'{word}' would be taken as an option. Name a branch, a tag or a commit.")
     return [word] if word else []
+
+
+def _literal(path: str) -> str:
+    """Git would read the brackets of app/[id]/page.tsx as a pattern."""
+    return f":(literal){path}" if "[" in path else path
+
+
+def changed_files(ctx: ToolContext, folder: str) -> list[tuple[str, str]]:
+    """The two letters of `git status --short`, and the path, for each file."""
+    rows = _git(ctx, folder, ["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"]).split("\0")
+    return [(row[:2], row[3:]) for row in rows if row]
 
 
 def changes_of(ctx: ToolContext, ref: str, staged: bool, path: str, folder: str, *options: str) -> str:
@@ -68,13 +85,19 @@ def git_init(ctx: ToolContext, folder: Text = ".") -> str:
 @tool("DO", if_empty="There was nothing new to turn.")
 def git_add(ctx: ToolContext, paths: tuple[Text, ...] = (".",), folder: Text = ".") -> str:
     """TurnContext files for a commit."""
-    return _git(ctx, folder, ["add", "--verbose", "--", *paths], changes=True)
+    return _git(ctx, folder, ["add", "--verbose", "--", *map(_literal, paths)], changes=True)
 
 
 @tool("DO")
-def git_commit(ctx: ToolContext, message: Text, all: bool = False, folder: Text = ".") -> str:
-    """Commit what is staged, or with `all` every change to a tracked file."""
-    return _git(ctx, folder, ["commit", *["--all"] * all, "--file=-"], changes=True, message=message)
+def git_commit(
+    ctx: ToolContext, message: Text, all: bool = False, paths: tuple[Text, ...] = (), folder: Text = "."
+) -> str:
+    """Commit what is staged, or with `all` every change to a tracked file, or with `paths` those files alone."""
+    if all and paths:
+        raise UsageError("Give `all` or `paths`, not both.")
+    which = ["--all"] if all else []
+    only = ["--only", "--", *map(_literal, paths)] if paths else []
+    return _git(ctx, folder, ["commit", *which, "--file=-", *only], changes=True, message=message)
 
 
 @tool("DO", if_empty="There is no branch before the first commit.")

@@ -13,11 +13,11 @@ import msgspec
 
 from hearth.configs import accelerators, hardware, keys, posix
 from hearth.configs.errors import HearthError, UsageError
+from hearth.services.agent.context.tool import tool
 from hearth.services.agent.safety.audit import digest
 from hearth.services.agent.tools.document import lines_of, load
 from hearth.services.agent.tools.finding import walk
 from hearth.services.agent.tools.tool_context import ToolContext
-from hearth.services.agent.context.tool import tool
 from hearth.services.lib.models.catalog import installed_chat_models, size_text
 from hearth.services.lib.syntax.languages import language_of
 

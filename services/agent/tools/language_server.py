@@ -11,14 +11,14 @@ from msgspec import Meta
 
 from hearth.bus.contract import Context
 from hearth.configs.errors import Code, HearthError, UsageError
+from hearth.services.agent.context.tool import Text, tool
+from hearth.services.agent.safety.paths import real
+from hearth.services.agent.tools.document import load
 from hearth.services.agent.tools.lsp.choice import commands_for, language_id
 from hearth.services.agent.tools.lsp.pool import borrowed
 from hearth.services.agent.tools.lsp.server import characters_in, path_of, units_in
-from hearth.services.agent.safety.paths import real
-from hearth.services.agent.tools.document import load
-from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.syntax import parse
-from hearth.services.agent.context.tool import Text, tool
+from hearth.services.agent.tools.tool_context import ToolContext
 
 Place = Annotated[int, Meta(ge=0, le=10_000_000)]  # from 1; 0 leaves it open
 _MOST_TRIES = 8

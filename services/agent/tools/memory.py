@@ -2,9 +2,9 @@
 
 from hearth.bus.contract import Context
 from hearth.bus.messages.memory import Add, Recall
+from hearth.services.agent.context.tool import Count, Text, tool
 from hearth.services.agent.safety.permissions.approvals import Wish
 from hearth.services.agent.tools.tool_context import ToolContext
-from hearth.services.agent.context.tool import Count, Text, tool
 
 _LONGEST_HIT = 400
 _SEARCHED = 20  # beyond those asked for, since questions and receipts are passed over

@@ -1,8 +1,8 @@
 """Tools about the conversation itself: finding more tools, and speaking to the user."""
 
+from hearth.services.agent.context.tool import Text, tool
 from hearth.services.agent.tools.catalog import available
 from hearth.services.agent.tools.tool_context import ToolContext
-from hearth.services.agent.context.tool import Text, tool
 from hearth.services.lib.codeindex.words import stems
 
 _MOST_LOADED = 3

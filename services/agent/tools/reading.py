@@ -3,10 +3,10 @@
 from hearth.bus.messages.inference import ChooseModel, Generate, Message, Needs
 from hearth.bus.messages.inference import Text as Said
 from hearth.configs.errors import HearthError, UsageError
+from hearth.services.agent.context.tool import Count, Positive, Text, tool
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import Document, lines_of, load
 from hearth.services.agent.tools.tool_context import ToolContext
-from hearth.services.agent.context.tool import Count, Positive, Text, tool
 from hearth.services.lib.images import load_images
 from hearth.services.lib.redact import redact
 

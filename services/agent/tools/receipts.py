@@ -4,9 +4,9 @@ import re
 
 from hearth.bus.messages.tools import Receipt, ResultClass
 from hearth.configs.errors import Code, HearthError
+from hearth.services.agent.context.tool import Tool
 from hearth.services.agent.safety.undo.journal import printable
 from hearth.services.agent.tools.tool_context import ToolContext
-from hearth.services.agent.context.tool import Tool
 from hearth.services.lib.redact import redact
 
 _BY_CODE: dict[str, str] = {

@@ -8,14 +8,14 @@ from tree_sitter import Node as Token
 
 from hearth.bus.messages.retriever import Node, QueryGraph
 from hearth.configs.errors import HearthError, UsageError
+from hearth.services.agent.context.tool import Text, tool
 from hearth.services.agent.safety.undo.journal import printable
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.code import refresh_index
 from hearth.services.agent.tools.document import lines_of, load
 from hearth.services.agent.tools.finding import matching_lines
-from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.saving import Edit, open_for_edit, save
-from hearth.services.agent.context.tool import Text, tool
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.lib.syntax.grammar import text as text_of
 from hearth.services.lib.syntax.outline import TYPE_KINDS
 

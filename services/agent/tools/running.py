@@ -9,15 +9,15 @@ from typing import Annotated
 from msgspec import Meta
 
 from hearth.configs.errors import Code, HearthError
-from hearth.services.agent.safety.permissions.approvals import Wish
+from hearth.services.agent.context.tool import Text, tool
 from hearth.services.agent.safety.audit import digest
-from hearth.services.agent.safety.permissions.commands import examine
 from hearth.services.agent.safety.paths import blocked, real
+from hearth.services.agent.safety.permissions.approvals import Wish
+from hearth.services.agent.safety.permissions.commands import examine
 from hearth.services.agent.safety.rules import Subject
 from hearth.services.agent.safety.sandbox.denials import Denial
 from hearth.services.agent.safety.sandbox.runner import Command, Result, Runner
 from hearth.services.agent.tools.tool_context import ToolContext
-from hearth.services.agent.context.tool import Text, tool
 from hearth.services.lib.redact import redact
 
 Timeout = Annotated[float, Meta(ge=0)]
@@ -45,7 +45,9 @@ def folder_in_workspace(ctx: ToolContext, written: str) -> Path:
     return folder
 
 
-def execute(ctx: ToolContext, runner: Runner, command: Command, shown: str, subjects: Sequence[Subject], logged: str) -> str:
+def execute(
+    ctx: ToolContext, runner: Runner, command: Command, shown: str, subjects: Sequence[Subject], logged: str
+) -> str:
     """Ask, run and record. `logged` is the command as the audit log may hold it."""
     if command.network and ctx.settings.offline:
         raise HearthError("Hearth is offline, so a command gets no network. Do without it.", Code.OFFLINE)
@@ -56,7 +58,14 @@ def execute(ctx: ToolContext, runner: Runner, command: Command, shown: str, subj
     first_line = shown.strip().partition("\n")[0]
     brief = first_line[:80] + "…" * (first_line[:80] != shown.strip())
     scope = f"{ctx.tool}{where}: {brief}"
-    wish = Wish(f"Run this{where}?", shown, subjects, scope, f"{where}\0{shown}", free=command.read_only)
+    wish = Wish(
+        f"Run this{where}?",
+        shown,
+        subjects,
+        scope,
+        f"{where}\0{shown}",
+        free=command.read_only and not ctx.session.read_only,
+    )
     ctx.notices += [runner.weakness] * bool(runner.weakness)
     about = {"command": redact(logged), "folder": place, "network": command.network}
     ctx.permit(wish._replace(warning=runner.weakness), **about)
@@ -111,7 +120,12 @@ def shell(ctx: ToolContext, command: Text, folder: Text = ".", timeout: Timeout 
     program = "bash" if shutil.which("bash", path=runner.environment["PATH"]) else "/bin/sh"
     seconds = _seconds(ctx, timeout)
     return execute(
-        ctx, runner, Command([program, "-c", command], place, seconds, network=network), command, subjects, command
+        ctx,
+        runner,
+        Command([program, "-c", command], place, seconds, network=network, read_only=ctx.session.read_only),
+        command,
+        subjects,
+        command,
     )
 
 

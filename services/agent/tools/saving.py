@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from hearth.configs.errors import HearthError
 from hearth.configs.textfile import write_atomically
-from hearth.services.agent.safety.permissions.approvals import Wish
 from hearth.services.agent.safety.audit import digest
-from hearth.services.agent.safety.undo.journal import printable
 from hearth.services.agent.safety.paths import real
+from hearth.services.agent.safety.permissions.approvals import Wish
 from hearth.services.agent.safety.rules import Subject
+from hearth.services.agent.safety.undo.journal import printable
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import Document, lines_of, load, shared_ends
 from hearth.services.agent.tools.tool_context import ToolContext

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hearth.configs.errors import HearthError
+from hearth.services.agent.context.tool import Text, tool
 from hearth.services.agent.safety.undo.journal import printable
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of, load
 from hearth.services.agent.tools.git import changes_of
-from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.reading import open_document
-from hearth.services.agent.context.tool import Text, tool
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.lib.redact import redact
 from hearth.services.lib.syntax.languages import language_of, outline_of
 from hearth.services.lib.syntax.outline import Symbol

@@ -1,12 +1,14 @@
 """What the tools need to know of a file's syntax: its symbols, and whether an edit broke it."""
 
 import ast
+import functools
 import json
 import re
 import tomllib
 import warnings
 from collections.abc import Iterator
 
+from pyflakes import checker, messages
 from tree_sitter import Language, Node, Parser
 
 from hearth.configs.errors import HearthError, nearest
@@ -18,6 +20,7 @@ from hearth.services.lib.syntax.outline import Symbol
 _NEWER_PYTHON = re.compile(r"""^\s*(?:type \w+|(?:async )?(?:def|class) \w+\[|except [\w.]+,)|\br?[ft]r?["']""")
 
 
+@functools.lru_cache(maxsize=16)
 def symbols_of(name: str, text: str) -> list[Symbol]:
     return outline_of(name, language_of(name, text), printable(text)).symbols
 
@@ -81,7 +84,7 @@ def added_problem(name: str, old: str, new: str) -> str:
         problem = ""  # it was broken before, or is a kind of JSON that may have comments
     if not problem and (after := parse(name, new)) and after.has_error:
         flaws, before = list(_flaws(after)), parse(name, old)
-        is_sound_python = language_of(name, new).name == "python" and _parses(new)
+        is_sound_python = language_of(name, new).name == "python" and python_tree(new) is not None
         if len(flaws) > (len(list(_flaws(before))) if before else 0) and not is_sound_python:
             flaw = flaws[0]
             problem = f"line {flaw.start_point[0] + 1}: " + (
@@ -90,10 +93,17 @@ def added_problem(name: str, old: str, new: str) -> str:
     return problem
 
 
-def _parses(python: str) -> bool:
+@functools.lru_cache(maxsize=4)
+def python_tree(text: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            ast.parse(printable(python))
+            return ast.parse(printable(text))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    return True
+        return None
+
+
+def undefined_names(name: str, text: str) -> list[str]:
+    if not name.endswith(".py") or not (tree := python_tree(text)):
+        return []
+    found = (m for m in checker.Checker(tree, name).messages if isinstance(m, messages.UndefinedName))
+    return list(dict.fromkeys(str(message.message_args[0]) for message in found))

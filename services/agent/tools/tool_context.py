@@ -18,14 +18,14 @@ from hearth.bus.messages.inference import Generate, ModelEvent
 from hearth.bus.messages.tools import Approve, Change, Verdict
 from hearth.configs.errors import Code, HearthError, UsageError, nearest
 from hearth.configs.paths import Home
-from hearth.services.agent.safety.permissions.approvals import Approvals, Wish
+from hearth.services.agent.context.tool import Tool
 from hearth.services.agent.safety.audit import Audit
+from hearth.services.agent.safety.paths import Paths, blocked
+from hearth.services.agent.safety.permissions.approvals import Approvals, Wish
+from hearth.services.agent.safety.rules import Rules, Subject
 from hearth.services.agent.safety.undo.journal import Journal, printable
 from hearth.services.agent.safety.undo.store import WorkspaceStore, store_file
-from hearth.services.agent.safety.paths import Paths, blocked
-from hearth.services.agent.safety.rules import Rules, Subject
 from hearth.services.agent.tools.catalog import all_tools
-from hearth.services.agent.context.tool import Tool
 
 T = TypeVar("T")
 MOST_SECONDS = 3600.0
@@ -59,6 +59,7 @@ class ToolSession:
         self.store = WorkspaceStore(store_file(records, self.paths.workspace))
         self.variables = stand_in.variables if stand_in else {}
         self.withheld = frozenset[str]()  # tools that exist, and are not for this work
+        self.read_only = False  # whether the shell may write nothing
         self.edit_rules: list[EditRule] = []
         self.audit = Audit(home, call.context.workspace, turn)
         self.loaded: list[str] = []  # the tools that are offered besides the core, in the order asked for

@@ -17,15 +17,15 @@ from hearth.bus.messages.inference import ToolSpec
 from hearth.bus.messages.tools import MAX_ARGUMENT_BYTES, Receipt, Undone
 from hearth.configs.errors import Code, HearthError, UsageError, explain
 from hearth.configs.paths import Home
-from hearth.services.agent.safety.permissions.approvals import Wish
+from hearth.services.agent.context.tool import Tool
 from hearth.services.agent.safety.audit import digest
 from hearth.services.agent.safety.paths import blocked
+from hearth.services.agent.safety.permissions.approvals import Wish
 from hearth.services.agent.safety.undo.cleanup import tidy
 from hearth.services.agent.safety.undo.restore import undo_last_turn
 from hearth.services.agent.tools import catalog
-from hearth.services.agent.tools.tool_context import MOST_SECONDS, ToolSession, EditRule, ToolContext, StandIn
 from hearth.services.agent.tools.receipts import receipt_of
-from hearth.services.agent.context.tool import Tool
+from hearth.services.agent.tools.tool_context import MOST_SECONDS, EditRule, StandIn, ToolContext, ToolSession
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)

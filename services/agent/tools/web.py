@@ -12,12 +12,12 @@ from msgspec import Meta, Struct
 from hearth.bus.contract import Context
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.textfile import decode_text
-from hearth.services.agent.safety.permissions.approvals import Wish
-from hearth.services.agent.safety.paths import blocked
-from hearth.services.agent.safety.rules import Subject
-from hearth.services.agent.tools.tool_context import ToolContext
-from hearth.services.agent.tools.page_text import page_text
 from hearth.services.agent.context.tool import Text, tool
+from hearth.services.agent.safety.paths import blocked
+from hearth.services.agent.safety.permissions.approvals import Wish
+from hearth.services.agent.safety.rules import Subject
+from hearth.services.agent.tools.page_text import page_text
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.web_client import MAX_BODY_BYTES, Reply, exchange, host_in
 from hearth.services.lib.redact import redact
 

@@ -9,12 +9,22 @@ from typing import Any, TypeVar
 from hearth.bus.contract import Request
 from hearth.bus.messages.agent import ToolStarted, TurnEvent
 from hearth.bus.messages.inference import ModelInfo
-from hearth.bus.messages.memory import MAX_TEXT_CHARACTERS, Brief, Detail, Entry, InferenceTombstones, Keep, Kind
+from hearth.bus.messages.memory import (
+    MAX_TEXT_CHARACTERS,
+    Brief,
+    Detail,
+    Entry,
+    InferenceTombstones,
+    Keep,
+    Kind,
+    Rules,
+    StandingRules,
+)
 from hearth.bus.messages.tools import Receipt
 from hearth.configs.errors import Code, HearthError
+from hearth.services.agent.context.plugin import Briefing, Example, Outcome, PluginContext, TurnPlugin
+from hearth.services.agent.context.words import topic
 from hearth.services.agent.history import erasure
-from hearth.services.agent.context.plugin import Briefing, TurnPlugin, Example, Outcome, PluginContext
-from hearth.services.agent.intent import topic
 
 T = TypeVar("T")
 _PATIENCE_SECONDS = 20.0
@@ -75,12 +85,18 @@ class MemoryPlugin(TurnPlugin):
         return Briefing(
             notes=found.notes,
             answers=found.answers,
-            suffices=found.suffices,
             noted=found.noted,
             private=found.private,
             tools=found.tools,
             example=Example(found.skill.request, found.skill.steps) if found.skill else None,
         )
+
+    async def rules(self, model: ModelInfo) -> Rules:
+        await self._begun()
+        rules = await self._ask(StandingRules(model.cloud)) or Rules()
+        self._sources += rules.sources
+        self._private = self._private or rules.private
+        return rules
 
     def observe(self, event: TurnEvent) -> None:
         if isinstance(event, ToolStarted):
@@ -95,7 +111,9 @@ class MemoryPlugin(TurnPlugin):
     def _is_the_users(self, text: str) -> bool:
         """Or a file, a web page or an old memory could have a model plant a fact."""
         words = topic(text) - {"user"}
-        return bool(_ASKS_TO_REMEMBER.search(self.plugin_context.question)) or words <= topic(self.plugin_context.question)
+        return bool(_ASKS_TO_REMEMBER.search(self.plugin_context.question)) or words <= topic(
+            self.plugin_context.question
+        )
 
     async def after_tool(self, arguments: Mapping[str, Any], receipt: Receipt) -> None:
         if receipt.tool == "recall":

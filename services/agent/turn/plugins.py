@@ -1,17 +1,16 @@
-"""A turn's companions, acting as one."""
+"""A turn's plug-ins, acting as one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hearth.bus.messages.agent import TurnEvent
 from hearth.bus.messages.inference import ModelInfo
+from hearth.bus.messages.memory import Rules
 from hearth.bus.messages.tools import Receipt
-from hearth.services.agent.context.plugin import Briefing, TurnPlugin, Model, Outcome, PluginContext
+from hearth.services.agent.context.plugin import Briefing, Model, Outcome, PluginContext, TurnPlugin
+from hearth.services.agent.context.tool import Tool
 from hearth.services.agent.extensions.plugin import Extensions
 from hearth.services.agent.turn.memory_plugin import MemoryPlugin
-
-if TYPE_CHECKING:
-    from hearth.services.agent.context.tool import Tool
 
 # The first is the outermost around the model.
 PLUGINS: tuple[Callable[[PluginContext], TurnPlugin], ...] = (Extensions, MemoryPlugin)
@@ -32,14 +31,18 @@ class PluginChain(TurnPlugin):
             system="\n\n".join(one.system for one in each if one.system),
             notes="\n\n".join(one.notes for one in each if one.notes),
             answers=any(one.answers for one in each),
-            suffices=any(one.suffices for one in each),
             noted=any(one.noted for one in each),
             private=any(one.private for one in each),
             tools=[name for one in each for name in one.tools],
+            offers=[name for one in each for name in one.offers],
             example=next((one.example for one in each if one.example), None),
         )
 
-    async def tools(self) -> "Sequence[Tool]":
+    async def rules(self, model: ModelInfo) -> Rules:
+        each = [await plugin.rules(model) for plugin in self._all]
+        return Rules([text for one in each for text in one.texts], private=any(one.private for one in each))
+
+    async def tools(self) -> Sequence[Tool]:
         return [tool for plugin in self._all for tool in await plugin.tools()]
 
     def around(self, model: Model) -> Model:

@@ -4,21 +4,22 @@ import asyncio
 from collections.abc import AsyncGenerator
 
 from hearth.bus.call import Call
-from hearth.bus.messages.agent import MAX_INPUT_CHARACTERS, Finished, ToolCall, Turn, TurnEvent
+from hearth.bus.messages.agent import MAX_INPUT_CHARACTERS, Finished, Part, ToolCall, Turn, TurnEvent
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.paths import Home
-from hearth.services.agent.context import identity
-from hearth.services.agent.context import selection
 from hearth.services.agent.answer.answering import Answering
+from hearth.services.agent.context import identity, selection
+from hearth.services.agent.context.exchange import WorkRecord
 from hearth.services.agent.context.plugin import Outcome
-from hearth.services.agent.history.conversations import Conversations
 from hearth.services.agent.context.relay import relayed
-from hearth.services.agent.answer.retrieval import defines_any
-from hearth.services.agent.task.roles.table import Handover, handovers_in, role_named
 from hearth.services.agent.context.shipped import REPLIES
 from hearth.services.agent.context.turn_context import TurnContext
-from hearth.services.agent.work.task import Task, Work, may_be_an_order, read_task
-from hearth.services.agent.wording import bare_words
+from hearth.services.agent.history.conversations import Conversations
+from hearth.services.agent.task.order import Order, Step, Work
+from hearth.services.agent.task.roles.table import role_named
+from hearth.services.agent.turn import exact
+from hearth.services.agent.turn.plugins import PluginChain
+from hearth.services.agent.turn.understanding import understand
 
 
 class TurnRun:
@@ -28,11 +29,12 @@ class TurnRun:
         if len(request.text) + len(request.attachment) + len(request.mentioned) > MAX_INPUT_CHARACTERS:
             limit = f"{MAX_INPUT_CHARACTERS:,} characters"
             raise HearthError(f"The question is too long for any context: over {limit}. Shorten it.", Code.CONTEXT_FULL)
-        self._has_roles = call.context.settings.agent.tools and call.context.settings.roles.depth
+        self._has_tools = call.context.settings.agent.tools
+        self._has_roles = self._has_tools and call.context.settings.roles.depth
         if request.role and not self._has_roles:
             raise UsageError("Roles are turned off. Turn agent.tools on, and set roles.depth to 1 or more.")
-        self._role = role_named(request.role) if request.role else None
-        self._turn = TurnContext(request, call, home, conversations)
+        self._role = role_named(request.role).name if request.role else ""
+        self._turn = TurnContext(request, call, home, conversations, PluginChain)
 
     def events(self) -> AsyncGenerator[TurnEvent]:
         return relayed(self._turn.events, self._run())
@@ -43,6 +45,12 @@ class TurnRun:
         try:
             await turn.plugins.begin()
             work = await self._respond()
+        except HearthError as error:
+            if error.code != Code.DECLINED:
+                await turn.plugins.end(None)
+                raise
+            turn.say_apart(str(error))  # a middleware has answered in the model's place
+            work = Work()
         except BaseException:
             await turn.plugins.end(None)
             raise
@@ -57,31 +65,26 @@ class TurnRun:
             turn.meter.stats(),
             turn.conversation.id if turn.saved else None,
             turn.thinking,
-            work.ok,
+            all(part.outcome != "not done" for part in work.parts),
             turn.states.dwell,
             turn.roles,
+            list(work.parts),
         )
         await turn.plugins.end(Outcome(finished, work.plan, work.receipts, work.verified))
         turn.emit(finished)
 
     async def _respond(self) -> Work:
         turn = self._turn
-        handovers: list[Handover] = []
-        if self._role:
-            turn.question, handovers = "", [Handover(self._role, turn.question)]
-        elif self._has_roles:
-            turn.question, handovers = handovers_in(turn.question)
-        task = read_task(turn.question, turn.pasted, has_past=bool(turn.conversation.exchanges))
+        is_plain = not (self._role or turn.attachment or turn.request.images)
+        steps = exact.steps_in(turn.question) if is_plain and self._has_tools else []
+        if steps and (work := await self._guided(Order(turn.question, steps=steps), by_model=False)):
+            return work
         answering = Answering(turn)
-        about_itself = identity.is_asked_for(turn.question) and not turn.attachment
         # The model's service starts while the index is searched.
-        choosing = asyncio.create_task(
-            selection.choose(turn.call, answering.message, turn.request.images, tools=task.is_work or bool(handovers))
-        )
+        choosing = asyncio.create_task(selection.choose(turn.call, answering.message, turn.request.images))
         try:
-            if task.is_order and not task.is_work and await defines_any(turn.call, bare_words(task.asked)):
-                task = task._replace(is_work=True, changes=True)
-            if not (task.is_work or about_itself or handovers) and await answering.from_the_index():
+            query = exact.index_query_in(turn.question, turn.exchange.focus) if is_plain else ""
+            if query and await answering.from_the_index(query):
                 return Work()
             choice = await choosing
         finally:
@@ -89,30 +92,59 @@ class TurnRun:
         for news in selection.adopt(turn.call, choice):
             turn.emit(news)
         await turn.use_model(choice.model)
-        if about_itself and not handovers:
+        if is_plain and exact.is_about_itself(turn.question):
             turn.say_apart(identity.answer(turn.call.context, choice.model))
             return Work()
-        if turn.briefing.suffices and not (task.is_work or task.services or turn.attachment or handovers):
-            if turn.briefing.noted and not turn.request.images:  # a small model would say that it cannot
-                turn.say_apart(REPLIES["noted"])
-                return Work()
-            answering.leave_out_code()
-        elif work := await self._with_tools(task, answering, handovers):
-            return work
-        await answering.by_the_model()
-        if self._has_roles and may_be_an_order(task) and not turn.briefing.suffices:
-            turn.notice('No file was changed. To have that done, start with a verb such as "change" or "add".')
+        return await self._by_the_model(answering)
+
+    async def _by_the_model(self, answering: Answering) -> Work:
+        turn = self._turn
+        addressed = (self._role, turn.question) if self._role else exact.role_in(turn.question)
+        if addressed and self._has_roles:
+            step = Step("ask", addressed[:1], addressed[1])
+            return await self._guided(Order(turn.question, steps=[step])) or Work()
+        policy = selection.policy_of(turn.model, turn.call.context.settings)
+        if policy == "native" and self._has_tools:
+            from hearth.services.agent.task.run_task import run_native
+
+            return await run_native(turn, answering)
+        if policy == "guided":
+            return await self._understood(answering)
+        if policy == "none" and self._has_tools and not turn.conversation.exchanges:
+            turn.notice(f"{turn.model.name} is too small to act on a request, so it only answers.")
+        await self._answer(answering)
         return Work()
 
-    async def _with_tools(self, task: Task, answering: Answering, handovers: list[Handover]) -> Work | None:
-        """None if no tool has a part in this turn."""
+    async def _understood(self, answering: Answering) -> Work:
         turn = self._turn
-        settings = turn.call.context.settings
-        native = selection.has_native_loop(turn.model, settings)
-        if not settings.agent.tools or not (
-            task.is_work or native or task.services or turn.briefing.tools or handovers
-        ):
-            return None
-        from hearth.services.agent.task.run_task import work_on  # an agent that only answers needs no tools or parsers
+        kind, answering.intent, order, close = await understand(turn)
+        if order and turn.request.images:
+            turn.notice("The steps of a plan do not see images. Ask about the image first, then for the change.")
+        if order and (work := await self._guided(order)):
+            return work
+        await self._answer(answering)
+        # An order in which the model then found no step is a close call too.
+        offers = (close or (kind == "change" and self._has_tools)) and not turn.briefing.noted
+        turn.record(work=WorkRecord(offered=offers, proposes=kind != "remark"))
+        if kind == "unread" and self._has_tools:
+            return self._unmet(f"{turn.model.name} did not say what kind of message this is. No file was changed.")
+        if kind == "change" and not self._has_tools:
+            turn.notice("No file was changed, because agent.tools is off.")
+        if offers:
+            turn.say_apart(REPLIES["offer"])
+        return Work()
 
-        return await work_on(turn, task, answering, handovers, native=native)
+    def _unmet(self, reason: str) -> Work:
+        self._turn.say_apart(reason)
+        return Work([Part(self._turn.question[:160], "not done", reason)])
+
+    async def _answer(self, answering: Answering) -> None:
+        if self._turn.briefing.noted and not self._turn.request.images:  # a small model would say that it cannot
+            self._turn.say_apart(REPLIES["noted"])
+        else:
+            await answering.by_the_model()
+
+    async def _guided(self, order: Order, *, by_model: bool = True) -> Work | None:
+        from hearth.services.agent.task.run_task import run_guided  # an answer needs no tools or parsers
+
+        return await run_guided(self._turn, order, by_model=by_model)

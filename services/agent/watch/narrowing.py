@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hearth.bus.call import Call
-from hearth.services.agent.task.checks import is_test_module, reaching_tests
+from hearth.services.agent.repair.tests import is_test_module, reaching_tests
 from hearth.services.lib.syntax.languages import is_test, language_of
 
 PLACEHOLDER = "{tests}"

@@ -11,29 +11,27 @@ from hearth.bus.call import Call
 from hearth.bus.messages.agent import Notice, Turn, TurnEvent
 from hearth.bus.messages.watch import NewText, Repaired, Repairing, Retest, RetestEvent, Warned
 from hearth.configs.paths import Home
-from hearth.services.agent.context import selection
 from hearth.services.agent.answer.answering import Answering
-from hearth.services.agent.turn.plugins import PluginChain
+from hearth.services.agent.context import selection
 from hearth.services.agent.context.fences import fenced
-from hearth.services.agent.task.roles.table import ROLES, WORDS, tools_named
-from hearth.services.agent.task.roles.team import model_for
-from hearth.services.agent.safety.paths import real
 from hearth.services.agent.context.turn_context import TurnContext
-from hearth.services.agent.work.task import read_task
-from hearth.services.agent.tools.tool_context import StandIn
-from hearth.services.agent.tools.saving import diff_of
-from hearth.services.agent.tools.toolbox import Toolbox
-from hearth.services.agent.repair import honesty
-from hearth.services.agent.repair import scratch
-from hearth.services.agent.watch.narrowing import Narrowed, narrowed
-from hearth.services.agent.task import report
-from hearth.services.agent.task.checks import Checks
-from hearth.services.agent.edit.generate import Files
+from hearth.services.agent.edit.workspace import Workspace
+from hearth.services.agent.extensions.plugin import Extensions
+from hearth.services.agent.repair import honesty, scratch
 from hearth.services.agent.repair.repairer import Repairer, special_cases
 from hearth.services.agent.repair.uncommitted import uncommitted
-from hearth.services.agent.task.executor import ToolExecutor, Rewrites, Stopped
-from hearth.services.agent.task.policies.native import NativeLoop
-from hearth.services.agent.work.planning.scope import Scope
+from hearth.services.agent.safety.paths import real
+from hearth.services.agent.task import report
+from hearth.services.agent.task.executor import Rewrites, Stopped, ToolExecutor
+from hearth.services.agent.task.loop import run_loop
+from hearth.services.agent.task.policies.native import Native
+from hearth.services.agent.task.roles.table import ROLES, WORDS, tools_named
+from hearth.services.agent.task.roles.team import model_for
+from hearth.services.agent.task.verifier import Verifier
+from hearth.services.agent.tools.saving import diff_of
+from hearth.services.agent.tools.tool_context import StandIn
+from hearth.services.agent.tools.toolbox import Toolbox
+from hearth.services.agent.watch.narrowing import Narrowed, narrowed
 from hearth.services.lib.redact import redact
 
 _EDITING = tools_named("editing")
@@ -44,19 +42,19 @@ _SLOWER = 5  # a try may take this many times as long as the run that failed, si
 _SHOWN_LINES = 60
 
 
-class _Onlookers(PluginChain):
+class _WithoutAfterHooks(Extensions):
     """Middleware and vetoes hold. Hooks that follow a call do not run, since they would work on the original."""
 
     async def after_tool(self, *_: object) -> None:
         pass
 
 
-class _Backstage(TurnContext):
+class _RepairContext(TurnContext):
     """It is no turn: nothing is said, saved or remembered."""
 
     def __init__(self, call: Call, home: Home, tell: Callable[[RetestEvent], None]) -> None:
-        super().__init__(Turn(WORDS["repair"]), call, home, None)
-        self.plugins, self.tell = _Onlookers(self.plugins.plugin_context), tell
+        super().__init__(Turn(WORDS["repair"]), call, home, None, _WithoutAfterHooks)
+        self.tell = tell
 
     def emit(self, event: TurnEvent) -> None:
         if isinstance(event, Notice):
@@ -70,7 +68,7 @@ class Repair:
         self._change_settings(
             memory=replace(settings.memory, enabled=False), agent=replace(settings.agent, approve_plans=False)
         )
-        self._turn = _Backstage(call, home, tell)
+        self._turn = _RepairContext(call, home, tell)
         self._original = real(call.context.workspace)
 
     async def run(self, failed: Narrowed, seconds: float) -> Repaired:
@@ -114,44 +112,38 @@ class Repair:
         )
 
     async def _within(self, executor: ToolExecutor, failed: Narrowed) -> Repaired:
-        task = read_task(self._turn.question)._replace(is_work=True, changes=True)
-        checks, scope = Checks(executor, task), Scope(executor, task)
-        checks.named = self._for_the_copy(failed.command, executor)
-        receipt = await checks.run(checks.named)
+        command = self._for_the_copy(failed.command, executor)
+        verifier, workspace = Verifier(executor, command), Workspace(executor)
+        receipt = await verifier.run(command)
         if receipt.ok:
             raise Stopped(
                 "The tests pass in a copy, so the failure comes and goes, or needs something that is not copied."
             )
         if receipt.refused or receipt.exit_status in (None, 126, 127):
             raise Stopped(f"The tests cannot run in a copy. {receipt.error} {report.tail(receipt.output, 1)}".strip())
-        await scope.list_files()
-        if selection.has_native_loop(self._turn.model, self._call.context.settings):
+        await workspace.list_files()
+        if selection.policy_of(self._turn.model, self._call.context.settings) == "native":
             self._turn.attachment = fenced("", report.tail(receipt.output, _SHOWN_LINES))
             models = ToolExecutor(self._turn, executor.toolbox.narrowed(_MODELS_TOOLS), executor)
-            try:
-                await NativeLoop(models, task, checks, Answering(self._turn)).run()
-            except Stopped:
-                if not checks.passed:  # a call that was refused on the way does not spoil a repair
-                    raise
+            # A call that was refused on the way does not spoil a repair, so only the check counts.
+            await run_loop(Native(models, verifier, Answering(self._turn)), executor, verifier)
         else:
-            may_change = [path for path in scope.files if not honesty.off_limits(path, self._request.command)]
+            may_change = [path for path in workspace.files if not honesty.off_limits(path, self._request.command)]
             with Toolbox(self._call, self._home) as original:
                 recent = await uncommitted(original)
-            await Repairer(Files(executor, scope), checks, "", may_change, recent).mend(checks.command, receipt)
+            await Repairer(workspace, verifier.run, "", may_change, recent).repair(command, receipt)
         rewrites = await executor.rewrites()
-        await self._judge(executor, rewrites, failed.tests or [p for p in scope.files if p in receipt.output])
+        await self._judge(executor, rewrites, failed.tests or [p for p in workspace.files if p in receipt.output])
         # The repair may be in a file that further tests reach.
         proof = await narrowed(
             self._call,
             self._request.command,
             self._request.folder,
-            [*self._request.saved, *rewrites] * bool(failed.tests),
+            [*self._request.saved, *rewrites] if failed.tests else [],
         )
-        command = self._for_the_copy(proof.command, executor)
-        if command != checks.named or not checks.passed:
-            executor.next_step()
-            if not (await checks.run(command)).ok:
-                raise Stopped(f"The best change that the model found does not pass `{proof.command}`.")
+        verifier.command = self._for_the_copy(proof.command, executor)
+        if (await verifier.after_changes()).state != "passed":
+            raise Stopped(f"The best change that the model found does not pass `{proof.command}`.")
         hashes = {change.path: change.before for change in report.net_changes(executor.entries)}
         diff = "".join(diff_of(path, redact(old), redact(new)) for path, (old, new) in rewrites.items())
         files = [NewText(path, hashes[path], new) for path, (_, new) in rewrites.items()]
@@ -165,9 +157,10 @@ class Repair:
             [await executor.peek(path) or "" for path in tests if honesty.off_limits(path, self._request.command)]
         )
         for path, (old, new) in rewrites.items():
-            if flaw := honesty.weakening(path, old, new) or "it looks for a test's own value" * special_cases(
-                old, new, code
-            ):
+            flaw = honesty.weakening(path, old, new)
+            if not flaw and special_cases(old, new, code):
+                flaw = "it looks for a test's own value"
+            if flaw:
                 raise Stopped(f"The model's change only gets around the tests: {flaw}.")
 
     def _for_the_copy(self, command: str, executor: ToolExecutor) -> str:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hearth.services.retriever import keyword
-from hearth.services.retriever.routing import route
+from hearth.services.lib.codeindex.routing import route
 from tests.support.hearth_home import write_files
 from tests.support.indexes import build
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from hearth.bus.messages.tools import Approve, Verdict
 from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.safety.audit import digest
-from hearth.services.agent.safety.undo.store import WorkspaceStore
 from hearth.services.agent.safety.paths import blocked
 from hearth.services.agent.safety.rules import Rules, Subject
+from hearth.services.agent.safety.undo.store import WorkspaceStore
 from hearth.services.lib.redact import redact
 
 

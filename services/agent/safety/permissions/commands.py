@@ -6,8 +6,8 @@ from pathlib import Path
 
 from hearth.configs.errors import UsageError
 from hearth.services.agent.safety.paths import SYSTEM_FOLDERS, Paths, blocked, real
-from hearth.services.agent.safety.rules import Subject
 from hearth.services.agent.safety.permissions.shell_words import UNKNOWN, Budget, Line, Simple
+from hearth.services.agent.safety.rules import Subject
 
 MAX_COMMAND_CHARACTERS = 30_000
 _MOST_NESTING = 8

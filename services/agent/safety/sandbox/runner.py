@@ -13,15 +13,15 @@ from hearth.bus.contract import Context
 from hearth.configs.errors import HearthError
 from hearth.configs.paths import Home, private_folder
 from hearth.configs.textfile import decode_text
-from hearth.services.agent.safety.undo.store import workspace_key
 from hearth.services.agent.safety.paths import Paths, real
-from hearth.services.agent.safety.survey import survey
 from hearth.services.agent.safety.sandbox import backends
 from hearth.services.agent.safety.sandbox.denials import Denial, diagnose
 from hearth.services.agent.safety.sandbox.environment import command_environment, is_secret, write_git_settings
 from hearth.services.agent.safety.sandbox.guard import guarding
 from hearth.services.agent.safety.sandbox.layout import Access, git_folders, layout_of
 from hearth.services.agent.safety.sandbox.process import Ran, run_process
+from hearth.services.agent.safety.survey import survey
+from hearth.services.agent.safety.undo.store import workspace_key
 from hearth.services.lib.disk import temporary_prefix
 from hearth.services.lib.redact import MARK
 

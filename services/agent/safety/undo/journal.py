@@ -15,9 +15,9 @@ from hearth.bus.messages.tools import Change
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.settings import Tools
 from hearth.services.agent.safety.audit import digest
-from hearth.services.agent.safety.undo.store import WorkspaceStore
 from hearth.services.agent.safety.paths import Paths
 from hearth.services.agent.safety.survey import Entry, entry_at, survey
+from hearth.services.agent.safety.undo.store import WorkspaceStore
 from hearth.services.lib.storage import Database
 
 # A file this new could change again without its times showing it.

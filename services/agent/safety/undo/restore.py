@@ -8,10 +8,10 @@ import msgspec
 
 from hearth.bus.messages.tools import Undone
 from hearth.configs.textfile import write_atomically
-from hearth.services.agent.safety.undo.journal import Journal, State, printable
-from hearth.services.agent.safety.undo.store import WorkspaceStore
 from hearth.services.agent.safety.paths import Paths, real
 from hearth.services.agent.safety.survey import CACHES
+from hearth.services.agent.safety.undo.journal import Journal, State, printable
+from hearth.services.agent.safety.undo.store import WorkspaceStore
 
 Step = dict[str, tuple[State | None, State | None]]
 

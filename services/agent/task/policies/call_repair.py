@@ -12,13 +12,12 @@ from msgspec.structs import replace
 from hearth.bus.messages.inference import ToolCall
 from hearth.configs.errors import nearest
 from hearth.services.agent.context.fences import blocks_of
-from hearth.services.agent.wording import paths_in
+from hearth.services.agent.context.words import is_file_name
 from hearth.services.lib.loose_json import loosely, sendable
 
 _LONGEST = 200_000
 _MOST_CALLS = 20
 _MOST_BLOCKS = 200
-_LONGEST_PATH = 300
 _TAGS = re.compile(r"</?(?:tool_call|function_call|tool|\|python_tag\|)>|\[TOOL_CALLS\]|```(?:json|tool\w*|python)?")
 _OBJECT = re.compile(r"""\{\s*["']?(?:name|tool|tool_name|function|action|type)["']?\s*:""")
 _TOKEN = re.compile(r"""(?s)"(?:[^"\\]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|\\["'\\]|[{}]|</tool_call>|\n```""")
@@ -76,11 +75,11 @@ def mended(call: ToolCall, schemas: Mapping[str, dict[str, Any]]) -> ToolCall:
     return replace(call, name=name, arguments=arguments, error=error)
 
 
-def calls_in_text(text: str, names: Collection[str], *, files: bool = False) -> tuple[str, list[ToolCall]]:
-    """The words of a reply, and its calls. With `files`, a code block under a line that is a path writes that file."""
+def calls_in_text(text: str, names: Collection[str]) -> tuple[str, list[ToolCall]]:
+    """The words of a reply, and its calls."""
     if len(text) > _LONGEST:
         return text, []
-    found = list(_objects(text, names)) or list(_python_calls(text, names)) or list(_files(text) if files else ())
+    found = list(_objects(text, names)) or list(_python_calls(text, names))
     for start, end, _ in reversed(found):
         text = text[:start] + text[end:]
     return (_TAGS.sub("", text).strip(" \n[],") if found else text), [call for _, _, call in found[:_MOST_CALLS]]
@@ -138,13 +137,12 @@ def _python_calls(text: str, names: Collection[str]) -> Iterator[tuple[int, int,
         yield from ((0, len(text), call) for call in made)
 
 
-def _files(text: str) -> Iterator[tuple[int, int, ToolCall]]:
-    for block in blocks_of(text)[:_MOST_BLOCKS]:
+def files_in_text(text: str) -> list[ToolCall]:
+    """A call to write each whole code block that stands under a line which is a path."""
+    calls = []
+    for block in blocks_of(text[:_LONGEST])[:_MOST_BLOCKS]:
         above = text[: block.start].rstrip().rpartition("\n")[2]
         label = re.sub(r"(?i)^file:\s*", "", above.strip(" #*`:"))
-        if len(label) <= _LONGEST_PATH and paths_in(label) == [label] and text[: block.end].rstrip().endswith("```"):
-            yield (
-                text.rfind(above, 0, block.start),
-                block.end,
-                _call("write_file", {"path": label, "content": block.code}),
-            )
+        if " " not in label and is_file_name(label) and text[: block.end].rstrip().endswith("```"):
+            calls.append(_call("write_file", {"path": label, "content": block.code}))
+    return calls[:_MOST_CALLS]

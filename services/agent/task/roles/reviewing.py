@@ -2,17 +2,16 @@
 
 import re
 
+from hearth.services.agent.context.turn_context import StepFailed
+from hearth.services.agent.context.words import code_names
+from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.review import diff_review
 from hearth.services.agent.review.diff_review import Finding
-from hearth.services.agent.work.task import Task
+from hearth.services.agent.task.executor import Rewrites, ToolExecutor
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.tools.saving import diff_of
 from hearth.services.agent.tools.summaries import FileDiff, files_of
-from hearth.services.agent.edit import regions
-from hearth.services.agent.work.cues import cue
-from hearth.services.agent.task.executor import ToolExecutor, Rewrites, Stopped
-from hearth.services.agent.work.planning.scope import Scope
 
 _PLACED = re.compile(r"(?m)^[\s*`\d.)-]*?([^\s:*`]+):(\d{1,9})(?:-\d+)?[*`]*:?[ -]*(\S.*)")
 _APPROVES = re.compile(r"(?im)\A\W*(?:ok|lgtm)\b|^\W*(?:ok|lgtm)\W*\Z|\bno (?:faults?|bugs?|issues?|problems?)\b")
@@ -21,42 +20,42 @@ _LONGEST_REQUEST = 400
 
 def findings_in(reply: str) -> list[Finding]:
     placed = [Finding(path, int(line), text.strip()) for path, line, text in _PLACED.findall(reply)]
-    return placed or [Finding("", 0, reply.strip())] * bool(reply.strip() and not _APPROVES.search(reply))
+    if placed or not reply.strip() or _APPROVES.search(reply):
+        return placed
+    return [Finding("", 0, reply.strip())]
 
 
-async def read_through(executor: ToolExecutor, task: Task, rewrites: Rewrites, request: str) -> list[Finding]:
+async def read_through(executor: ToolExecutor, rewrites: Rewrites, request: str) -> list[Finding]:
     """`rewrites` are what the turn has made of `request` so far. Without any, the task says what to read."""
     turn, found = executor.turn, list[Finding]()
-    files = [_as_diff(path, *texts) for path, texts in rewrites.items()] or await _subject(executor, task)
+    files = [_as_diff(path, *texts) for path, texts in rewrites.items()] or await _subject(executor)
     pieces = diff_review.pieces_for(turn.call, turn.model, files)
     if not pieces:
-        raise Stopped("The reviewer found no change to read. Name a file or a function.")
+        raise StepFailed("The reviewer found no change to read. Name a file or a function.")
     for piece in pieces:
         executor.next_step()
         found += await diff_review.findings_of(
-            turn.generate, turn.model, piece, {}, request[:_LONGEST_REQUEST] * bool(rewrites)
+            turn.generate, turn.model, piece, {}, request[:_LONGEST_REQUEST] if rewrites else ""
         )
     return found
 
 
-async def _subject(executor: ToolExecutor, task: Task) -> list[FileDiff]:
-    if pasted := list(files_of(executor.turn.pasted)):
+async def _subject(executor: ToolExecutor) -> list[FileDiff]:
+    """A pasted diff; else the uncommitted changes to what the task names, if it has any; else that code itself."""
+    turn, workspace = executor.turn, Workspace(executor)
+    if pasted := list(files_of(turn.pasted)):
         return pasted
-    scope = Scope(executor, task)
-    await scope.look()
-    paths = scope.paths(task.asked)
-    if missing := [path for path in paths if not scope.exists(path)]:
-        raise Stopped(scope.missing(missing[0]))
-    if cue("about_a_change", task.asked) or not (paths or scope.defined):
-        diff = (await executor.run("git_diff", ref="HEAD")).output
-        if changed := [file for file in files_of(diff) if not paths or file.path in paths]:
-            return changed
-    recent = [path for path in executor.turn.exchange.focus if path in scope.files]
+    await workspace.list_files()
+    names = [name.rpartition(".")[2] for name in code_names(turn.question) if not workspace.resolve(name)]
+    paths = workspace.files_named(turn.question) or [p for name in names for p in (await workspace.definers(name))[:1]]
+    diff = (await executor.run("git_diff", ref="HEAD")).output if workspace.exists(".git") else ""
+    if changed := [file for file in files_of(diff) if not paths or file.path in paths]:
+        return changed
     found = []
-    for path in dict.fromkeys(paths or [places[0] for places in scope.defined.values()] or recent):
-        text = await executor.peek(path) or ""
+    for path in dict.fromkeys(paths or [path for path in turn.exchange.focus if path in workspace.files]):
+        text = await workspace.text(path)
         lines = lines_of(text)
-        spans = [(s.start, s.end) for s in regions.named_in(task.asked, syntax.symbols_of(path, text))]
+        spans = [(s.start, s.end) for s in syntax.symbols_of(path, text) if s.name in names]
         for start, end in spans or [(1, len(lines))]:
             found.append(
                 FileDiff(path, "added", f"@@ -0 +{start} @@\n" + "".join(f"+{one}" for one in lines[start - 1 : end]))

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from hearth.bus.messages.inference import ModelInfo
 from hearth.services.agent.context.meter import Meter
-from hearth.services.agent.task.roles.table import Role
 from hearth.services.agent.context.turn_context import TurnContext, system_message
+from hearth.services.agent.task.roles.table import Role
 
 
 class RoleContext(TurnContext):
@@ -16,15 +16,15 @@ class RoleContext(TurnContext):
             mentioned = f"{parent.request.mentioned}\n\n{shown}"
             request = replace(parent.request, text=task, mentioned=mentioned)
         asking = parent.call.asking
-        super().__init__(request, parent.call, parent.home, None)
+        super().__init__(request, parent.call, parent.home, None, lambda _: parent.plugins)
         parent.call.asking = asking
-        self.events, self.states, self.plugins, self.roles = parent.events, parent.states, parent.plugins, parent.roles
+        self.events, self.states, self.roles = parent.events, parent.states, parent.roles
         self.meter = Meter(parent.meter)
         self.record(focus=parent.exchange.focus, private=parent.is_private)
         self._parent, self._for_user = parent, for_user
 
     def take_role(self, role: Role, model: ModelInfo) -> None:
-        """It keeps the project's standing instructions, and gets nothing from memory."""
+        """It keeps the project's standing instructions and the user's rules, and gets nothing else from memory."""
         self.model, self.model_name = model, model.name
         self.briefing = self.briefing._replace(system=self._parent.briefing.system)
         self.system = system_message(self.call.context, model, self.briefing.system, role.prompt)

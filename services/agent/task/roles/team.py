@@ -1,7 +1,5 @@
 """Hands a task to a role, under the permissions, the undo and the budgets of the executor that it comes from."""
 
-import re
-from collections.abc import Sequence
 from typing import Literal
 
 from msgspec.structs import replace
@@ -9,29 +7,28 @@ from msgspec.structs import replace
 from hearth.bus.messages.agent import RoleFinished, RoleStarted
 from hearth.bus.messages.inference import ModelInfo
 from hearth.configs.errors import Code, HearthError
-from hearth.services.agent.context import selection
 from hearth.services.agent.answer.answering import Answering
+from hearth.services.agent.context import selection
 from hearth.services.agent.context.fences import fenced
+from hearth.services.agent.context.tool import DELEGATE_TOOL, Text, tool
+from hearth.services.agent.context.turn_context import StepFailed, TurnContext
 from hearth.services.agent.review.diff_review import Finding
+from hearth.services.agent.task import report
+from hearth.services.agent.task.executor import Rewrites, Stopped, ToolExecutor, summary_of
+from hearth.services.agent.task.loop import Policy, run_loop
+from hearth.services.agent.task.order import Order
+from hearth.services.agent.task.policies.guided.policy import Guided
+from hearth.services.agent.task.policies.native import Native
+from hearth.services.agent.task.report import NOT_DONE
 from hearth.services.agent.task.roles import reviewing
 from hearth.services.agent.task.roles.role_context import RoleContext
-from hearth.services.agent.task.roles.table import DELEGATE_TOOL, ROLES, WORDS, Handover, Role, tools_named
-from hearth.services.agent.context.turn_context import TurnContext
-from hearth.services.agent.work.task import Task, read_task
-from hearth.services.agent.tools.tool_context import ToolContext
+from hearth.services.agent.task.roles.table import ROLES, WORDS, Role, tools_named
+from hearth.services.agent.task.verifier import Verifier
 from hearth.services.agent.tools.saving import diff_of
-from hearth.services.agent.context.tool import Text, tool
-from hearth.services.agent.wording import commands_in, names_in, paths_in, unled
-from hearth.services.agent.task import report
-from hearth.services.agent.task.checks import Checks
-from hearth.services.agent.work.cues import cue
-from hearth.services.agent.task.executor import ToolExecutor, Rewrites, Stopped, summary_of
-from hearth.services.agent.task.policies.native import NativeLoop
-from hearth.services.agent.work.planned import PlannedWork
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.lib.redact import redact
 from hearth.services.lib.syntax.languages import is_test
 
-_FAILED = "Not done: "
 _RoleName = Literal[*ROLES]  # type: ignore[valid-type]
 
 
@@ -42,28 +39,13 @@ def delegate(_ctx: ToolContext, role: _RoleName, task: Text) -> str:
 
 
 class Team:
-    def __init__(self, executor: ToolExecutor, handovers: Sequence[Handover] = ()) -> None:
-        self._executor, self._turn, self._handovers = executor, executor.turn, handovers
+    def __init__(self, executor: ToolExecutor) -> None:
+        self._executor, self._turn = executor, executor.turn
         self._settings = executor.turn.call.context.settings.roles
-        # Where the user has said when the reviewer is to look, that is when it does.
-        unasked = self._settings.review and self._settings.depth and not executor.depth
-        unasked = unasked and not any(role.manner == "reviews" for role, _ in handovers)
-        self._reviews_left = max(self._settings.fix_rounds, 1) if unasked else 0
-        self._findings: list[Finding] = []  # of the latest review, unless work has been done on them since
-
-    async def hand_over(self) -> None:
-        """What the user asked of roles. Each is shown the reports of those before it."""
-        earlier = list[str]()
-        for before, (role, task) in zip([None, *self._handovers], self._handovers, strict=False):
-            planned = before and before.role.manner == "advises" and cue("plans_for", before.task)
-            if planned and role.tools == "all" and cue("carries_it_out", unled(task)):
-                task = planned[1]
-            done = await self.delegate(role, task, "\n\n".join(earlier), for_user=True)
-            if not done.ok:
-                raise Stopped(done.report.rpartition(_FAILED)[2])
-            earlier.append(WORDS["earlier"].format(role=role.name, task=task, report=done.report))
-            self._turn.record(focus=report.written_paths(self._executor.entries) or self._turn.exchange.focus)
-        await self.review()
+        reviews = self._settings.review and self._settings.depth and not executor.depth
+        self._reviews_left = max(self._settings.fix_rounds, 1) if reviews else 0
+        self._earlier: list[str] = []  # the reports of the roles that the user asked, for the next one
+        self.findings: list[Finding] = []
 
     async def review(self) -> list[Finding]:
         """With roles.review, have the turn's change read. Returns what there is a round left to work on."""
@@ -71,19 +53,29 @@ class Team:
             return []
         self._reviews_left -= 1
         with self._turn.states.during("verifying"):
-            done = await self.delegate(ROLES["reviewer"], WORDS["review"].format(request=self._turn.exchange.question))
+            done = await self.delegate("reviewer", WORDS["review"].format(request=self._turn.exchange.question))
         if not done.ok:
-            self._turn.notice(f"The change is not reviewed. {done.report.rpartition(_FAILED)[2]}")
-        elif self._findings:
-            self._turn.say_apart("\n".join(["The reviewer found:", *(f"- {found}" for found in self._findings)]))
-        return self._findings if done.ok and self._settings.fix_rounds else []
+            self._turn.notice(f"The change is not reviewed. {done.report.rpartition(NOT_DONE)[2]}")
+        elif self.findings:
+            self._turn.say_apart("\n".join(["The reviewer found:", *(f"- {found}" for found in self.findings)]))
+        return self.findings if done.ok and self._settings.fix_rounds else []
 
-    async def delegate(self, role: Role, task: str, shown: str = "", *, for_user: bool = False) -> RoleFinished:
+    async def delegate(self, role: str, task: str, *, for_user: bool = False) -> RoleFinished:
+        """With `for_user`, the role's words reach the user, and it is shown the reports of those asked before it."""
+        done = await self._delegate(ROLES[role], task, "\n\n".join(self._earlier) if for_user else "", for_user)
+        if for_user:
+            self._earlier.append(WORDS["earlier"].format(role=role, task=task, report=done.report))
+            if ROLES[role].manner == "reviews":  # where the user has said when the reviewer looks, that is when
+                self._reviews_left = 0
+        return done
+
+    async def _delegate(self, role: Role, task: str, shown: str, for_user: bool) -> RoleFinished:
         parent, call, depth = self._turn, self._turn.call, self._executor.depth + 1
         context, failure = call.context, ""
         rewrites = await self._executor.rewrites() if role.manner == "reviews" else {}
         diff = "".join(diff_of(path, redact(old), redact(new)) for path, (old, new) in rewrites.items())
-        shown += f"\n\n{fenced('change.diff', diff)}" * bool(diff)
+        if diff:
+            shown += f"\n\n{fenced('change.diff', diff)}"
         turn = RoleContext(parent, task, shown, for_user=for_user)
         toolbox = self._executor.toolbox.narrowed(self._tools_of(role), _only_tests if role.edits == "tests" else None)
         executor = ToolExecutor(turn, toolbox, self._executor)
@@ -97,13 +89,14 @@ class Team:
         except HearthError as error:
             if error.code == Code.CANCELLED or (for_user and not self._executor.entries):
                 raise
-            failure = f"{_FAILED}{error}"
+            failure = f"{NOT_DONE}{error}"
         finally:
             call.use_context(context)
         told = "\n".join(filter(None, [turn.answer, report.of_receipts(executor.entries), failure]))
         parent.roles.append(done := RoleFinished(role.name, not failure, told, depth))
         parent.emit(done)
-        parent.sources = parent.sources or turn.sources * for_user
+        if for_user and not parent.sources:
+            parent.sources = turn.sources
         return done
 
     def _tools_of(self, role: Role) -> set[str]:
@@ -112,34 +105,37 @@ class Team:
 
     async def _play(self, role: Role, executor: ToolExecutor, rewrites: Rewrites) -> str:
         """Returns why the role could not finish, if it could not."""
-        turn = executor.turn
-        native = selection.has_native_loop(turn.model, turn.call.context.settings)
-        task = _task_of(role, turn, native=native)
-        checks = Checks(executor, task)
+        turn, answering = executor.turn, Answering(executor.turn)
+        native = selection.policy_of(turn.model, turn.call.context.settings) == "native"
         try:
-            await self._work(role, executor, task, checks, rewrites, native=native)
-        except Stopped as stop:
-            return f"{_FAILED}{stop}\n{checks.evidence}".strip()
+            if native or role.manner == "works":
+                failure = await self._work(role, executor, answering, native=native)
+                if role.manner == "reviews":
+                    self.findings = reviewing.findings_in(turn.answer)
+                return failure
+            if role.manner == "reviews":
+                self.findings = await reviewing.read_through(executor, rewrites, self._turn.question)
+                turn.say_apart("\n".join(map(str, self.findings)) or "The reviewer found no fault.")
+            else:
+                executor.next_step()
+                await answering.freely(role.ask)
+        except (Stopped, StepFailed) as stop:
+            return f"{NOT_DONE}{stop}"
         return ""
 
-    async def _work(
-        self, role: Role, executor: ToolExecutor, task: Task, checks: Checks, rewrites: Rewrites, *, native: bool
-    ) -> None:
-        turn, answering = executor.turn, Answering(executor.turn)
-        findings, self._findings = self._findings, []
+    async def _work(self, role: Role, executor: ToolExecutor, answering: Answering, *, native: bool) -> str:
+        turn, verifier, team = executor.turn, Verifier(executor), Team(executor)
+        team.findings, self.findings = self.findings, []
+        policy: Policy
         if native:
-            await NativeLoop(executor, task, checks, answering, Team(executor)).run()
-            self._findings = reviewing.findings_in(turn.answer) if role.manner == "reviews" else []
-        elif role.manner == "reviews":
-            self._findings = await reviewing.read_through(executor, task, rewrites, self._turn.question)
-            turn.say_apart("\n".join(map(str, self._findings)) or "The reviewer found no fault.")
-        elif role.manner == "advises":
-            executor.next_step()
-            await answering.freely(role.ask)
-        elif cue("about_findings", task.text) and any(one.role == "reviewer" for one in turn.roles):
-            await PlannedWork(executor, task, checks, ()).work_on(findings)
-        elif not await PlannedWork(executor, task, checks, ()).run():
-            raise Stopped(f"The {role.name} found no step to take. Name the file to change, or the command to run.")
+            policy = Native(executor, verifier, answering, team)
+        else:
+            recent = [(path, "") for path in report.written_paths(self._executor.entries)]
+            text = role.ask.format(task=turn.question)
+            policy = Guided(executor, verifier, Order(text, turn.pasted, recent=recent), team, ())
+            await policy.prepare()
+        parts, _ = await run_loop(policy, executor, verifier)
+        return next((NOT_DONE + part.reason for part in parts if part.outcome == "not done"), "")
 
 
 async def model_for(role: Role, turn: TurnContext, usual: ModelInfo) -> ModelInfo:
@@ -159,19 +155,6 @@ async def model_for(role: Role, turn: TurnContext, usual: ModelInfo) -> ModelInf
     for news in selection.adopt(call, choice):
         turn.emit(news)
     return choice.model
-
-
-def _task_of(role: Role, turn: TurnContext, *, native: bool) -> Task:
-    text = turn.question
-    if role.edits == "tests" and not native and not (cue("asks_for_tests", text) or commands_in(text)):
-        subject = re.fullmatch(r"(?is)(?:test|cover) (.+)", unled(text))
-        is_named = subject and (paths_in(subject[1]) or names_in(subject[1]))
-        if not any(map(is_test, paths_in(text))):
-            text = WORDS["write_tests"].format(subject=subject[1]) if subject and is_named else WORDS["run_tests"]
-    task = read_task(text, turn.pasted, has_past=True)
-    # A capable model that runs the tests and reports a failure has done its work.
-    only_reports = native and (cue("runs", unled(text)) or (role.edits == "tests" and not task.changes))
-    return task._replace(is_work=True, changes=role.manner == "works" and not only_reports)
 
 
 def _only_tests(name: str) -> str:

@@ -7,8 +7,8 @@ something through, and this can only refuse too much.
 import re
 
 from hearth.configs.errors import UsageError
-from hearth.services.agent.tools.db.link import read_only_refusal
 from hearth.services.agent.safety.paths import blocked
+from hearth.services.agent.tools.db.link import read_only_refusal
 from hearth.services.lib.database_profiles import Kind
 
 MAX_CHARACTERS = 200_000

@@ -13,14 +13,14 @@ from pathlib import Path
 
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import private_folder
-from hearth.services.agent.tools.lsp.channel import Patience
-from hearth.services.agent.tools.lsp.server import Server
-from hearth.services.agent.safety.permissions.approvals import Wish
-from hearth.services.agent.safety.undo.store import workspace_key
 from hearth.services.agent.safety.paths import real
-from hearth.services.agent.safety.survey import survey
+from hearth.services.agent.safety.permissions.approvals import Wish
 from hearth.services.agent.safety.sandbox.layout import Access, git_folders, layout_of
 from hearth.services.agent.safety.sandbox.runner import Runner
+from hearth.services.agent.safety.survey import survey
+from hearth.services.agent.safety.undo.store import workspace_key
+from hearth.services.agent.tools.lsp.channel import Patience
+from hearth.services.agent.tools.lsp.server import Server
 from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.lib.disk import temporary_prefix
 

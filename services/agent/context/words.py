@@ -1,0 +1,99 @@
+"""The parts of a message that their shape gives away in any language: quotes, names, paths and commands."""
+
+import re
+
+from hearth.services.lib.codeindex.words import STOP_WORDS, index_words, stem, stems
+
+LONGEST_READ = 4000  # characters of a message in which these are looked for
+_QUOTE = re.compile(
+    r"""(?<!\w)'((?:[^'\n]|(?<=\w)'(?=\w))*)'(?!\w)|"([^"\n]*)"|[“„]([^“”\n]*)[”“]|«\s*([^»\n]*?)\s*»|「([^」\n]*)」"""
+    r"|`([^`\n]+)`"
+)
+_IDENTIFIER = re.compile(r"[A-Za-z_$][\w$]*(?:(?:\.|::)[A-Za-z_$][\w$]*)*", re.ASCII)
+_WRITTEN_AS_CODE = re.compile(r"[_$]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|\w\w(?:\.|::)\w\w")
+_PATH_WORD = re.compile(r"[\w./~@+*\[\]()$-]+", re.ASCII)
+_FILE_NAME = re.compile(r"(?:.*/)?(?:[^/]*\w\.[A-Za-z]\w{0,9}|\.[a-z][\w.-]+|Makefile|Dockerfile|LICENSE)")
+_COMMAND = re.compile(
+    r"""(?<![\w./-])
+    (?: python3?\ -m\ [\w.]+ | (?:python3?|node|ruby|bash|sh|perl|php)\ [\w./-]+\.\w+ | \./[\w./-]+\.(?:sh|py)
+      | pytest | (?:npm|yarn|pnpm)\ (?:test|run\ [\w:-]+) | node\ --test | cargo\ (?:test|build|check|run)
+      | go\ (?:test|build|vet|run) | mvn\ test )
+    (?:\ (?: -[\w-]+(?:=\S+)? | [\w./:-]*[./:][\w./:-]*\w | \./\.\.\. | \w+/ ))*""",
+    re.VERBOSE,
+)
+_PROGRAM = re.compile(r"(?:\./\S+|python3?|pytest|node|npm|npx|yarn|cargo|go|make|ruby|bash|sh|ruff|mypy|tox)(?: |$)")
+_FRAME = re.compile(r'File "[^"\n]+", line \d|\w\.[a-z]{1,4}:\d+\b')
+_PASTED = re.compile(r"(?m)^```|^Traceback \(most recent|^=+ FAIL|^ *File \"")
+# Search's stop words for code: every repository is made of these, so they single out no part of one.
+_GENERIC = stems(
+    """class function method file module code codebase repo repository project source line define definition implement
+    implementation work handle use find show explain describe happen responsible located live look get make called name
+    named kind thing place part way logic main actually exactly here inside internally given contain need want know
+    mean"""
+)
+
+
+def topic(text: str) -> set[str]:
+    """The stems that may single out a part of a repository."""
+    return {stem(word) for word in index_words(text).split() if word not in STOP_WORDS} - _GENERIC
+
+
+def quotes_in(text: str) -> list[str]:
+    found = (next(group for group in match.groups() if group is not None) for match in _QUOTE.finditer(text))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def identifiers_in(text: str) -> list[str]:
+    """Every word that could be a name in code, with `::` written as a dot."""
+    return list(dict.fromkeys(word.replace("::", ".") for word in _IDENTIFIER.findall(text[:LONGEST_READ])))
+
+
+def code_names(text: str) -> list[str]:
+    """The words that are written as only code is: in backticks, before a bracket, or with an inner capital or `_`."""
+    text, found = text[:LONGEST_READ], []
+    for match in _IDENTIFIER.finditer(text):
+        before, after = text[match.start() - 1 : match.start()], text[match.end() : match.end() + 1]
+        if before == "`" or after == "(" or _WRITTEN_AS_CODE.search(match[0]):
+            found.append(match[0].replace("::", "."))
+    return list(dict.fromkeys(found))
+
+
+def path_words(text: str) -> list[str]:
+    """Every word or quote that could be a path. Only the workspace can say which are."""
+    text, words = text[:LONGEST_READ], []
+    for word in _PATH_WORD.findall(text):
+        word = word.rstrip(".")
+        if word.endswith(")") and "/" not in word.rpartition("(")[2]:
+            word = word[:-1]
+        if word.startswith("(") and ")" not in word:
+            word = word[1:]
+        words.append(word.removeprefix("./"))
+    return list(dict.fromkeys(filter(None, [*words, *quotes_in(text)])))
+
+
+def is_file_name(word: str) -> bool:
+    return len(word) <= 300 and bool(_FILE_NAME.fullmatch(word)) and "*" not in word
+
+
+def commands_in(text: str) -> list[str]:
+    """The command lines that run a script or tests."""
+    text = text[:LONGEST_READ]
+    quoted = [one for one in re.findall(r"`([^`\n]+)`", text) if _PROGRAM.match(one)]
+    return list(dict.fromkeys([*quoted, *_COMMAND.findall(_QUOTE.sub(" ", text))]))
+
+
+def points_into_code(text: str) -> bool:
+    """As a traceback or a compiler's error does."""
+    return bool(_FRAME.search(text[-LONGEST_READ:]))
+
+
+def prose_and_pasted(message: str) -> tuple[str, str]:
+    """The user's own words, and the fenced block or traceback among them."""
+    if not (start := _PASTED.search(message)):
+        return message, ""
+    before, pasted, after = message[: start.start()], message[start.start() :], ""
+    if start[0] == "```":
+        pasted, _, after = pasted.partition("\n")[2].rpartition("```") if pasted.count("```") > 1 else (pasted, "", "")
+    elif not before.strip():
+        pasted, _, after = pasted.rstrip().rpartition("\n")
+    return f"{before.strip()}\n{after.strip()}".strip() or message, pasted.strip("\n")

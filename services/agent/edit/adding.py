@@ -1,0 +1,164 @@
+"""A new function, method, property or class in a file that exists. It never takes the place of another."""
+
+import re
+from collections.abc import Sequence
+
+from hearth.services.agent.context.fences import fenced
+from hearth.services.agent.context.turn_context import StepFailed
+from hearth.services.agent.context.words import code_names, identifiers_in, is_file_name
+from hearth.services.agent.edit import definitions, flaws, imports, regions, splice, trim
+from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, ask_for_code, briefed, opening_for
+from hearth.services.agent.edit.places import Place
+from hearth.services.agent.edit.workspace import Workspace
+from hearth.services.agent.tools import syntax
+from hearth.services.agent.tools.document import lines_of
+from hearth.services.lib.syntax.languages import language_of
+from hearth.services.lib.syntax.outline import TYPE_KINDS, Symbol
+
+_TRIES = 3
+_TOKENS = 300
+_SHORT_LINES = 12
+_CONSTRUCTORS = ("__init__", "constructor", "initialize")
+_PYTHON_STARTS = {False: ("def", "class"), True: ("def", "@property", "@classmethod", "@staticmethod")}
+
+
+def short_code(path: str, text: str, symbol: Symbol, most: int = _SHORT_LINES) -> str:
+    """A definition as a prompt shows it. Empty if it is long."""
+    code = splice.shown(text, regions.of_symbol(symbol, lines_of(text)))
+    code = trim.without_docstring(code) if path.endswith(".py") else code
+    return code if sum(bool(line.strip()) for line in lines_of(code)) <= most else ""
+
+
+class Adder:
+    def __init__(self, workspace: Workspace, request: Request) -> None:
+        self._workspace, self._request = workspace, request
+
+    async def add(self, places: Sequence[Place], *, warm: bool = False) -> Place:
+        workspace = self._workspace
+        path, owner = await self._home(places)
+        text = await workspace.read(path)
+        symbols = syntax.symbols_of(path, text)
+        name = await self._new_name(text, symbols, owner)
+        prompt = PROMPTS["define"]["write"].format(
+            context=self._context(path, text, symbols, owner, places),
+            request=self._request,
+            thing=f"method of {owner.name}" if owner else "definition",
+        )
+        decorator, start = await self._start(path, prompt, name, owner)
+        flaw = ""
+        for attempt in range(_TRIES):
+            workspace.executor.next_step()
+            reply = await ask_for_code(
+                workspace.turn,
+                path,
+                prompt,
+                _TOKENS,
+                start=decorator + start,
+                temperature=WARM if warm or attempt else 0.0,
+                one=bool(start) and not decorator,
+            )
+            preamble, code = splice.definition_in(reply.text, name)
+            new = definitions.inserted(path, text, decorator + code, symbols, owner)
+            new = flaws.with_imports(workspace, path, text, new, preamble)
+            had = [symbol.qualified for symbol in symbols]
+            now = syntax.symbols_of(path, new)
+            added = [symbol for symbol in now if symbol.qualified not in had]
+            flaw = "it is too long" if reply.cut and not code else flaws.flaw_of(path, text, new)
+            if not flaw and not added:
+                flaw = "it defines nothing new"
+            if not flaw:
+                if not owner and imports.exports_names(path, text):
+                    new = imports.with_export(path, new, added[0].name)
+                await workspace.change(path, text, new)
+                workspace.written.setdefault(path, []).append(added[0].qualified)
+                return Place(path, new, regions.of_symbol(added[0], lines_of(new)), added[0], 1)
+        raise StepFailed(f"The model could not write {name or 'the new code'} for {path}: {flaw}.")
+
+    async def _home(self, places: Sequence[Place]) -> tuple[str, Symbol | None]:
+        """The file that it goes in, and the type, if it is a member of one."""
+        workspace, request = self._workspace, self._request.subject
+        named = workspace.files_named(request) or workspace.files_named(self._request.whole)
+        paths = [place.path for place in places if language_of(place.path, place.text).grammar]
+        owners: list[tuple[str, Symbol]] = []
+        for word in (part for name in identifiers_in(request) for part in name.split(".")):
+            for path in (await workspace.definers(word, named or paths))[:1] if word[0].isupper() else ():
+                found = [s for s in syntax.symbols_of(path, await workspace.text(path)) if s.name == word]
+                owners += [(path, s) for s in found[:1] if s.kind in TYPE_KINDS and (not named or path in named)]
+        if not owners and not named and places and (near := places[0].symbol):
+            symbols = syntax.symbols_of(places[0].path, places[0].text)
+            types = [s for s in symbols if s.kind in TYPE_KINDS and s.name == near.qualified.partition(".")[0]]
+            owners = [(places[0].path, s) for s in types[:1]]
+        if owners and await self._is_a_member_of(owners[0][1].name):
+            return owners[0]
+        hinted = [path for path in workspace.files_hinted(request) if path in paths]
+        if not (homes := named or hinted or [path for path, _ in owners] or paths):
+            raise StepFailed("Nothing here matches the request. Name the file or the class that it goes in.")
+        return homes[0], None
+
+    async def _is_a_member_of(self, owner: str) -> bool:
+        words = PROMPTS["define"]
+        prompt = words["member"].format(request=self._request.subject, owner=owner)
+        odds = await self._workspace.turn.choose(prompt, words["kinds"], prefill=words["member_prefill"])
+        return sum(odds[:2]) >= sum(odds[2:])
+
+    async def _new_name(self, text: str, symbols: Sequence[Symbol], owner: Symbol | None) -> str:
+        """The name that the request gives it, if it gives one."""
+        request = self._request.subject
+        siblings = {
+            s.name for s in (definitions.members_of(owner, symbols) if owner else symbols) if owner or s.parent < 0
+        }
+        spelt = list(definitions.signatures_in(request))
+        names = [*spelt, *(name.rpartition(".")[2] for name in code_names(request) if not is_file_name(name) or owner)]
+        names = [name for name in names if not name.endswith(("Error", "Exception")) and not name.isupper()]
+        fresh = [name for name in names if name not in siblings and (name in spelt or not regions.holds(text, name))]
+        if not fresh and spelt and spelt[0] in siblings and len(names) <= 2:
+            raise StepFailed(f"{spelt[0]} exists already. Ask for a change to it, or choose another name.")
+        return fresh[0] if fresh else ""
+
+    async def _start(self, path: str, prompt: str, name: str, owner: Symbol | None) -> tuple[str, str]:
+        """Its decorator, and its first words."""
+        parameters = definitions.signatures_in(self._request.subject).get(name)
+        if not path.endswith(".py"):
+            if owner and path.endswith(".go"):
+                return "", "func ("
+            if name[:1].isupper() and not path.endswith(".go"):
+                return "", ""
+            return "", "" if owner and not path.endswith(".rs") else definitions.first_line(path, name, parameters)
+        turn, starts = self._workspace.turn, _PYTHON_STARTS[owner is not None]
+        odds = await turn.choose(await briefed(turn, prompt), starts, prefill=opening_for(path))
+        start = starts[odds.index(max(odds))]
+        if name and not owner:
+            start = "class" if name[0].isupper() else "def"
+        if start == "class":
+            return "", f"class {name}".rstrip()
+        if owner and parameters is not None and start != "@staticmethod" and not parameters.startswith(("self", "cls")):
+            parameters = f"{'cls' if start == '@classmethod' else 'self'}, {parameters}".rstrip(", ")
+        return f"{start}\n" if start != "def" else "", definitions.first_line(path, name, parameters)
+
+    def _context(
+        self, path: str, text: str, symbols: Sequence[Symbol], owner: Symbol | None, places: Sequence[Place]
+    ) -> str:
+        """What the new code builds on: its type's fields, and the definitions that are most like it."""
+        pool = (
+            definitions.members_of(owner, symbols) if owner else [s for s in regions.functions(symbols) if s.parent < 0]
+        )
+        words = {part for name in identifiers_in(self._request.subject) for part in name.split(".")}
+        likely = [place.symbol for place in places if place.symbol and place.path == path]
+        ranked = [*(s for s in pool if s.name in words), *(s for s in likely if s in pool)]
+        blocks = []
+        if owner and (path.endswith((".go", ".rs")) or not any(s.name in _CONSTRUCTORS for s in pool)):
+            blocks.append(short_code(path, text, owner) or f"{owner.signature}\n")
+        for symbol in [s for s in pool if owner and s.name in _CONSTRUCTORS][:1]:
+            fields = dict.fromkeys(
+                re.findall(
+                    r"\b(?:self|this)\.\w+(?=(?::[^=\n]+)? =[^=])",
+                    splice.shown(text, regions.of_symbol(symbol, lines_of(text))),
+                )
+            )
+            blocks.append(short_code(path, text, symbol) or f"{symbol.signature}\n    # sets {', '.join(fields)}\n")
+        if owner and not ranked:
+            ranked = [s for s in reversed(pool) if not s.name.startswith("__")]
+        alike = (short_code(path, text, symbol) for symbol in ranked if symbol.name not in _CONSTRUCTORS)
+        blocks += [code for code in dict.fromkeys(alike) if code][:1]
+        title = f"{owner.name} has:\n" if owner else "For reference:\n"
+        return f"{title}{fenced(path, chr(10).join(blocks))}\n\n" if blocks else ""

@@ -1,0 +1,175 @@
+"""The same change in many places. Code lists them; the model shows the change on one, or on each in turn."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from hearth.services.agent.context.turn_context import StepFailed
+from hearth.services.agent.context.words import code_names, quotes_in
+from hearth.services.agent.edit import flaws, regions, splice
+from hearth.services.agent.edit.generate import PROMPTS, Request
+from hearth.services.agent.edit.places import Place, is_prose
+from hearth.services.agent.edit.regions import Region
+from hearth.services.agent.edit.rewriting import Rewriter
+from hearth.services.agent.edit.trim import Latitude
+from hearth.services.agent.edit.workspace import Workspace
+from hearth.services.agent.tools import syntax
+from hearth.services.agent.tools.document import lines_of
+from hearth.services.lib.syntax.languages import is_test, language_of
+
+_MOST_PLACES = 200
+_MOST_REWRITTEN = 20
+_LONGEST_STATEMENT = 8
+
+
+def files_in_scope(workspace: Workspace, request: str) -> list[str]:
+    """Those that the request names, or that lie in the folders that it names; else all."""
+    folders = tuple(f"{folder}/" for folder in workspace.folders_named(request))
+    inside = [path for path in workspace.files if path.startswith(folders)]
+    return workspace.files_named(request) or inside or workspace.files
+
+
+def replaced_in(text: str, old: str, new: str) -> str:
+    start = r"(?<!\w)" if old[0].isalnum() or old[0] == "_" else ""
+    end = r"(?!\w)" if old[-1].isalnum() or old[-1] == "_" else ""
+    pattern = start + re.escape(old) + end
+    if old in new:  # what has the new text already must not get it twice
+        return re.sub(f"{re.escape(new)}|{pattern}", lambda _: new, text)
+    return re.sub(pattern, lambda _: new, text)
+
+
+async def replace(workspace: Workspace, old: str, new: str, paths: Sequence[str]) -> None:
+    """All the files or none."""
+    allowed = set(paths)
+    holding = dict.fromkeys(path for path, _ in await workspace.grep(re.escape(old)) if path in allowed)
+    changes = [(path, text, replaced_in(text, old, new)) for path in holding for text in [await workspace.read(path)]]
+    changes = [(path, text, changed) for path, text, changed in changes if changed != text]
+    if not changes:
+        raise StepFailed(f"{old} does not occur {'in ' + paths[0] if len(paths) == 1 else 'here'}.")
+    for index, (path, text, changed) in enumerate(changes):
+        changes[index] = path, text, flaws.with_imports(workspace, path, text, changed)
+        if flaw := flaws.flaw_of(path, text, changes[index][2]):
+            raise StepFailed(f"With {new} for {old}, {path} would be broken: {flaw}.")
+    for path, text, changed in changes:
+        await workspace.change(path, text, changed)
+
+
+async def prepend(workspace: Workspace, line: str, paths: Sequence[str]) -> None:
+    for path in paths:
+        lines = lines_of(text := await workspace.read(path))
+        if line not in map(str.strip, lines[:3]):
+            at = 1 if text.startswith("#!") else 0
+            await workspace.change(path, text, "".join([*lines[:at], f"{line}\n", *lines[at:]]))
+
+
+class BulkEdit:
+    def __init__(self, workspace: Workspace, request: Request, latitude: Latitude) -> None:
+        self._workspace, self._request, self._latitude = workspace, request, latitude
+
+    async def places(self) -> tuple[str, dict[str, list[int]]]:
+        """The text that marks the places, and the lines that have it, by file."""
+        request, words = self._request.subject, PROMPTS["bulk"]
+        said = await self._workspace.turn.complete(
+            words["search"].format(request=request), 16, prefill=words["search_prefill"], stop=("`", "\n")
+        )
+        guess = said.text.removeprefix(words["search_prefill"]).strip()
+        scope = set(files_in_scope(self._workspace, self._request.whole))
+        spelt = [one for one in [*quotes_in(request), *code_names(request)] if not self._workspace.resolve(one)]
+        for text in filter(
+            None, [*spelt[:1], guess, guess.partition("(")[0] + "(" if "(" in guess else "", *spelt[1:]]
+        ):
+            found: defaultdict[str, list[int]] = defaultdict(list)
+            start = r"(?<!\w)" if text[0].isalnum() else ""
+            for path, line in await self._workspace.grep(start + re.escape(text)):
+                if path in scope:
+                    found[path].append(line)
+            # Unless the request says where, documents and tests that only speak of it are left alone.
+            source = {
+                p: lines
+                for p, lines in found.items()
+                if not is_prose(p) and (not is_test(p) or not self._latitude.may_delete)
+            }
+            if found:
+                return text, source or dict(found)
+        return guess, {}
+
+    async def apply(self, marker: str, places: dict[str, list[int]]) -> None:
+        if (count := sum(map(len, places.values()))) > _MOST_PLACES:
+            raise StepFailed(f"{count} lines have {marker}, and Hearth changes {_MOST_PLACES} at most. Name a folder.")
+        rewriter = Rewriter(self._workspace, self._request, self._latitude)
+        changed: dict[str, tuple[str, str]] = {}
+        rule: tuple[str, str] | None = None
+        asked, failed = 0, list[str]()
+        for path, numbers in places.items():
+            old = text = await self._workspace.read(path)
+            done_from = len(lines_of(text))
+            for line in sorted(set(numbers) - self._only_mentions(path, text, marker), reverse=True):
+                region = _statement_at(path, text, line)
+                if region.end > done_from:
+                    continue
+                done_from = region.start
+                if rule and rule[0] in (code := "".join(lines_of(text)[region.start : region.end])):
+                    text = splice.replaced(text, region, [replaced_in(code, *rule)])
+                elif self._latitude.may_delete and splice.shown(text, region).lstrip("#/ ").startswith(marker):
+                    text = _without(path, text, region)
+                elif (asked := asked + 1) > _MOST_REWRITTEN:
+                    raise StepFailed(f"Over {_MOST_REWRITTEN} places each need the model. Name a file or a folder.")
+                elif not self._latitude.may_delete:
+                    candidate = await rewriter.candidate(Place(path, text, region, None, 1))
+                    if candidate.flaw:
+                        failed.append(f"{path}:{line + 1}")
+                    else:
+                        rule = rule or self._rule_from(text, candidate.text, marker)
+                        text = candidate.text
+            if text != old:
+                changed[path] = old, flaws.with_imports(self._workspace, path, old, text)
+        if failed or not changed:
+            where = ", ".join(failed[:5]) or f"the lines with {marker}"
+            raise StepFailed(f"The model wrote no sound change for {where}, so no place was changed.")
+        for path, (old, new) in changed.items():
+            if flaw := flaws.flaw_of(path, old, new):
+                raise StepFailed(f"The change would break {path}: {flaw}.")
+        for path, (old, new) in changed.items():
+            await self._workspace.change(path, old, new)
+
+    def _only_mentions(self, path: str, text: str, marker: str) -> set[int]:
+        """The lines of docstrings, where code is only an example."""
+        is_code = bool(re.search(r"[(.]", marker)) or self._latitude.may_delete
+        return regions.docstring_lines(path, text) if is_code and not self._latitude.may_comment else set()
+
+    def _rule_from(self, old: str, new: str, marker: str) -> tuple[str, str] | None:
+        """One text for another, if that is all that the model did and the request has both."""
+        before, after = (re.findall(r"[\w.]+|\W", text) for text in splice.smallest_edit(old, new))
+        edits = [
+            op for op in difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes() if op[0] != "equal"
+        ]
+        pairs = {("".join(before[a:a_end]), "".join(after[b:b_end])) for _, a, a_end, b, b_end in edits}
+        if len(pairs) != 1:
+            return None
+        ((gone, put),) = pairs
+        is_asked = gone and put and (gone in marker or marker in gone) and put in self._request.whole
+        return (gone, put) if is_asked else None
+
+
+def _statement_at(path: str, text: str, line: int) -> Region:
+    root, row = syntax.parse(path, text), lines_of(text)[line]
+    column = len(splice.indent_of(row))
+    node = root.descendant_for_point_range((line, column), (line, column)) if root else None
+    while node and not re.search("statement$|declaration$|comment", node.type):
+        node = node.parent
+    if (
+        not node
+        or node.end_point[0] - node.start_point[0] >= _LONGEST_STATEMENT
+        or node.child_by_field_name("body")
+        or node.child_by_field_name("consequence")
+    ):
+        return Region(line, line + 1)
+    return Region(min(line, node.start_point[0]), max(line, node.end_point[0] - (node.end_point[1] == 0)) + 1)
+
+
+def _without(path: str, text: str, region: Region) -> str:
+    new = splice.replaced(text, region, [])
+    if language_of(path, text).name == "python" and syntax.added_problem(path, text, new):  # it was all of its block
+        return splice.replaced(text, region, [f"{splice.indent_of(lines_of(text)[region.start])}pass\n"])
+    return new

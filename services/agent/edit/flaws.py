@@ -1,0 +1,103 @@
+"""What code can tell is wrong with a model's edit, before it is saved."""
+
+import configparser
+import re
+from typing import NamedTuple
+
+import yaml
+
+from hearth.services.agent.context.words import code_names, is_file_name, quotes_in
+from hearth.services.agent.edit import imports, regions, splice, trim
+from hearth.services.agent.edit.attributes import unknown_attributes
+from hearth.services.agent.edit.regions import Region
+from hearth.services.agent.edit.workspace import Workspace
+from hearth.services.agent.tools import syntax
+from hearth.services.lib.syntax.languages import suffix_of
+
+UNCHANGED = "nothing in it is changed"
+
+
+class Candidate(NamedTuple):
+    text: str  # the whole file
+    flaw: str = ""  # why it must not be saved
+
+
+def flaw_of(path: str, old: str, new: str) -> str:
+    if problem := syntax.added_problem(path, old, new) or (not _unreadable(path, old) and _unreadable(path, new)):
+        return f"it has a syntax error ({problem})"
+    had = syntax.undefined_names(path, old)
+    if names := [name for name in syntax.undefined_names(path, new) if name not in had]:
+        return f"it uses {names[0]}, which is not defined"
+    if made_up := unknown_attributes(path, new) - unknown_attributes(path, old):
+        return f"it uses self.{min(made_up)}, which is not defined"
+    return ""
+
+
+def _unreadable(path: str, text: str) -> str:
+    try:
+        if suffix_of(path) in (".yaml", ".yml"):
+            list(yaml.compose_all(text, yaml.SafeLoader))
+        elif suffix_of(path) in (".ini", ".cfg"):
+            configparser.RawConfigParser().read_string(text)
+    except (yaml.YAMLError, configparser.Error, RecursionError) as error:
+        return " ".join(str(error).split())[:120] or "it is nested too deeply"
+    return ""
+
+
+def missing_literal(request: str, old: str, new: str) -> str:
+    """A quote, number, flag or new name of the request that the code has neither before nor after the change."""
+    seen = f"{old}\n{new}".lower()
+    quotes = [quote for quote in quotes_in(request) if len(quote) > 1 and not re.search(r"[(\[{<]", quote)]
+    bare = re.sub(r"\S*\([^()]*\)", " ", request)  # a call is an example, whose values need not be in the code
+    for quote in quotes_in(bare):
+        bare = bare.replace(quote, " ")
+    numbers = [one for one in regions.literals_in(bare) if one[0].isdigit() and len(one) > 1]
+    names = [name for name in code_names(bare) if "." not in name and ("_" in name or name.endswith("Error"))]
+    for literal in [
+        *(quote for quote in quotes if f"({quote}" not in request.replace('"', "").replace("'", "")),
+        *numbers,
+        *names,
+        *re.findall(r"(?<!\S)--[a-z][\w-]+", bare),
+    ]:
+        if literal.lower().strip(" .") not in seen and not is_file_name(literal):
+            return literal
+    return ""
+
+
+def with_imports(workspace: Workspace, path: str, old: str, new: str, preamble: str = "") -> str:
+    """With the imports that the new code needs: those that the model wrote above it, and those that it forgot."""
+    had = syntax.undefined_names(path, old)
+    new = imports.with_missing_imports(path, new, workspace.known, workspace.files, had)
+    for name in syntax.undefined_names(path, new):
+        if line := re.search(rf"(?m)^(?:from [\w.]+ )?import .*\b{re.escape(name)}\b.*$", preamble):
+            new = imports.with_import(path, new, line[0])
+    return new
+
+
+def with_rewrite(
+    workspace: Workspace, path: str, text: str, region: Region, code: str, latitude: trim.Latitude
+) -> Candidate:
+    """The file with the model's code in place of the region."""
+    preamble = ""
+    if region.symbol:
+        preamble, code = splice.definition_in(code, region.symbol.name)
+    new = trim.trimmed(path, text, region, code, latitude) if code.strip() else None
+    if new is None:
+        return Candidate(text, "it leaves parts of the code out")
+    if new == text:
+        return Candidate(text, UNCHANGED)
+    if suffix_of(path) == ".json" and flaw_of(path, text, new):
+        new = _with_right_commas(new)
+    new = with_imports(workspace, path, text, new, preamble)
+    before, after = ([s.qualified for s in syntax.symbols_of(path, one) if s.kind != "variable"] for one in (text, new))
+    if (lost := set(before) - set(after)) and not latitude.may_delete:
+        return Candidate(new, flaw_of(path, text, new) or f"{min(lost)} is missing from it")
+    if twice := [name for name in set(before) if after.count(name) > before.count(name)]:
+        return Candidate(new, f"it defines {min(twice)} a second time")
+    return Candidate(new, flaw_of(path, text, new))
+
+
+def _with_right_commas(text: str) -> str:
+    """Whether a line of JSON needs a comma depends on the next, which the model may not have seen."""
+    text = re.sub(r",(?=[ \t]*\n\s*[\]}])", "", text)
+    return re.sub(r"""(?<=["\]}\w])(?=[ \t]*\n\s*["{\w])""", ",", text)

@@ -1,0 +1,198 @@
+"""A new test, written beside the tests that are most like it."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hearth.services.agent.context.fences import fenced
+from hearth.services.agent.context.turn_context import StepFailed
+from hearth.services.agent.context.words import is_file_name, path_words
+from hearth.services.agent.edit import definitions, flaws, imports, regions, splice
+from hearth.services.agent.edit.adding import short_code
+from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, ask_for_code
+from hearth.services.agent.edit.places import Place
+from hearth.services.agent.edit.regions import Region
+from hearth.services.agent.edit.workspace import Workspace
+from hearth.services.agent.tools import syntax
+from hearth.services.agent.tools.document import lines_of
+from hearth.services.lib.codeindex.words import stems
+from hearth.services.lib.syntax.languages import is_test, language_of, suffix_of
+from hearth.services.lib.syntax.outline import Symbol
+
+_TRIES = 3
+_TOKENS = 220
+_LONGEST_SUBJECT = 24
+_LONGEST_SIBLING = 14
+_MOST_TEST_FILES = 300
+# How a test starts, by family of languages. The model goes on from what this matches.
+_STARTS = {
+    "python": re.compile(r"\s*((?:async )?def test_?)"),
+    "javascript": re.compile(r"""\s*((?:test|it)\(["'`])"""),
+    "go": re.compile(r"(func Test)(?!Main)"),
+    "rust": re.compile(r"\s*(#\[test\])"),
+}
+_FIRST_TEST = {"python": "def test_", "javascript": "test('", "go": "func Test", "rust": "#[test]"}
+
+
+class _Test(NamedTuple):
+    region: Region
+    start: str
+
+
+def _tests_in(path: str, text: str) -> list[_Test]:
+    family, lines, root = language_of(path, text).family, lines_of(text), syntax.parse(path, text)
+    found = []
+    for at, line in enumerate(lines) if root and family in _STARTS else ():
+        if root and (start := _STARTS[family].match(line)):
+            node = root.descendant_for_point_range((at, start.start(1)), (at, start.start(1)))
+            while node and not re.search(
+                "function_(definition|declaration)|expression_statement|attribute_item", node.type
+            ):
+                node = node.parent
+            while node and node.type == "attribute_item":
+                node = node.next_named_sibling
+            if node:
+                found.append(_Test(Region(at, node.end_point[0] + 1), start[1]))
+    return found
+
+
+async def add_test(workspace: Workspace, request: Request, places: Sequence[Place], *, warm: bool = False) -> Place:
+    """`places` are the likeliest subjects of the test."""
+    subject = next((place for place in places if place.symbol and not is_test(place.path)), None)
+    path = await _test_file(workspace, request, subject)
+    text = old = await workspace.read(path) if workspace.exists(path) else ""
+    family = language_of(path, text).family
+    if family not in _STARTS:
+        raise StepFailed(f"Hearth adds tests in Python, JavaScript, TypeScript, Go and Rust, and {path} is none.")
+    top = subject.symbol.qualified.partition(".")[0] if subject and subject.symbol else ""
+    if subject and not text:
+        text = _empty_test_file(workspace, path, subject, top)
+    if subject and subject.path != path:
+        names = [s.name for s in syntax.symbols_of(subject.path, subject.text) if s.parent < 0]
+        workspace.known |= dict.fromkeys(names if family == "python" else [top], subject.path)
+    sibling = _most_alike(path, text, request.subject, subject.symbol if subject else None)
+    prompt = PROMPTS["test"]["write"].format(
+        context=_context(path, text, subject, sibling),
+        request=request,
+        subject=subject.symbol.qualified if subject and subject.symbol else "that",
+    )
+    start, flaw = sibling.start if sibling else _FIRST_TEST[family], ""
+    start = f"{start}\nfn" if family == "rust" else start
+    for attempt in range(_TRIES):
+        workspace.executor.next_step()
+        temperature = WARM if warm or attempt else 0.0
+        stop = ["\ntest(", "\nit(", "\ndescribe("]
+        reply = await ask_for_code(
+            workspace.turn, path, prompt, _TOKENS, start=start, temperature=temperature, one=family != "rust", stop=stop
+        )
+        _, code = splice.definition_in(reply.text.removeprefix("#[test]\n"), "")
+        code = _with_unused_name(_whole_lines(path, code) if reply.cut else code, text)
+        code = f"#[test]\n{code}" if family == "rust" else code
+        new = flaws.with_imports(workspace, path, text, _placed(path, text, code, sibling))
+        flaw = flaws.flaw_of(path, text, new)
+        if not flaw and not re.search(r"assert|expect|raises|should|\bt\.\w+\(", code):
+            flaw = "it checks nothing"
+        if not flaw:
+            await workspace.change(path, old, new)
+            workspace.written.setdefault(path, [])
+            return subject or Place(path, new, Region(0, 0), None, 1)
+    raise StepFailed(f"The model could not write a test for {path}: {flaw}.")
+
+
+async def _test_file(workspace: Workspace, request: Request, subject: Place | None) -> str:
+    for word in path_words(f"{request.subject} {request.whole}"):
+        if is_file_name(word) and (
+            found := [p for p in workspace.resolve(word) or [os.path.join(workspace.here, word)] if is_test(p)]
+        ):
+            return found[0]
+    if not subject or not subject.symbol:
+        raise StepFailed("Hearth cannot tell what to test. Name a function, or the file for the test.")
+    family, module = language_of(subject.path, subject.text).family, os.path.splitext(subject.path)[0]
+    if family == "rust" and "#[test]" in subject.text:
+        return subject.path
+    names, uses = subject.symbol.qualified.split("."), {}
+    candidates = [
+        p
+        for p in workspace.files
+        if (is_test(p) or re.search(r"(?:^|/)tests?[./]", p)) and language_of(p, "").family == family
+    ]
+    for path in candidates[:_MOST_TEST_FILES]:
+        text = await workspace.text(path)
+        if _tests_in(path, text) and (family != "go" or os.path.dirname(path) == os.path.dirname(module)):
+            own, owner = (len(re.findall(rf"\b{re.escape(name)}\b", text)) for name in (names[-1], names[0]))
+            is_namesake = bool(stems(os.path.basename(module)) & stems(os.path.basename(path).partition(".")[0]))
+            uses[path] = (own > 0, is_namesake, own, owner)
+    if uses:
+        return max(uses, key=uses.__getitem__)
+    folder, name = os.path.split(module)
+    if family == "python":
+        return os.path.join("tests" if "tests" in workspace.folders else folder, f"test_{name}.py")
+    return {"go": f"{module}_test.go", "rust": subject.path}.get(family, f"{module}.test{suffix_of(subject.path)}")
+
+
+def _empty_test_file(workspace: Workspace, path: str, subject: Place, name: str) -> str:
+    if path.endswith(".go"):
+        package = re.search(r"(?m)^package \w+", subject.text)
+        return f'{package[0] if package else "package main"}\n\nimport "testing"\n'
+    line = imports.import_line(path, subject.text, name, subject.path, workspace.files)
+    if not path.endswith(imports.SCRIPTS):
+        return f"{line}\n" if line else ""
+    if imports.is_es_module(path, subject.text):
+        return f"import assert from 'node:assert';\nimport test from 'node:test';\n{line}\n"
+    return f"const assert = require('node:assert');\nconst test = require('node:test');\n{line}\n"
+
+
+def _most_alike(path: str, text: str, request: str, subject: Symbol | None) -> _Test | None:
+    """A short test, without fixtures or parameters if there is one, that uses the subject or the request's words."""
+    wanted, lines = stems(request), lines_of(text)
+
+    def likeness(test: _Test) -> tuple[bool, bool, bool, int, int]:
+        code = "".join(lines[test.region.start : test.region.end])
+        is_short = test.region.end - test.region.start <= _LONGEST_SIBLING
+        is_plain = not path.endswith(".py") or bool(re.search(r"\((?:self)?\)", lines[test.region.start]))
+        uses = sum(regions.holds(code, name) for name in subject.qualified.split(".")) if subject else 0
+        return is_short, is_plain, uses > 0, len(stems(code) & wanted), test.region.start
+
+    return max(_tests_in(path, text), key=likeness, default=None)
+
+
+def _context(path: str, text: str, subject: Place | None, sibling: _Test | None) -> str:
+    blocks = []
+    if subject and subject.symbol:
+        code = short_code(subject.path, subject.text, subject.symbol, _LONGEST_SUBJECT) or subject.symbol.signature
+        blocks.append(f"The code of {subject.symbol.qualified}:\n{fenced(subject.path, code)}")
+    if sibling:
+        end = min(sibling.region.end, sibling.region.start + _LONGEST_SIBLING)
+        blocks.append(f"Another test:\n{fenced(path, splice.shown(text, Region(sibling.region.start, end)))}")
+    elif path.endswith(imports.SCRIPTS):
+        blocks.append(f"The test's file starts:\n{fenced(path, text[:300])}")
+    return "".join(f"{block}\n\n" for block in blocks)
+
+
+def _whole_lines(path: str, code: str) -> str:
+    """A Python test that goes on listing cases is good as far as it got."""
+    return "".join(lines_of(code)[:-1]) if path.endswith(".py") else code
+
+
+def _with_unused_name(code: str, text: str) -> str:
+    """A second test of one name would silently replace the first."""
+    found = re.match(r"((?:async )?def|func|fn) (\w+)", code)
+    if not found:
+        return code
+    names = (found[2] if number == 1 else f"{found[2]}_{number}" for number in range(1, 1000))
+    name = next(name for name in names if not re.search(rf"{found[1]} {name}\b", text))
+    return f"{found[1]} {name}{code[found.end() :]}"
+
+
+def _placed(path: str, text: str, code: str, sibling: _Test | None) -> str:
+    if sibling:
+        indent = splice.indent_of(lines_of(text)[sibling.region.start])
+        return definitions.after(
+            text, sibling.region.end, indent, code, 2 if path.endswith(".py") and not indent else 1
+        )
+    if path.endswith(".rs") and not is_test(path):
+        body = "".join(f"    {line}" for line in lines_of(code))
+        code = f"#[cfg(test)]\nmod tests {{\n    use super::*;\n\n{body}}}\n"
+    gap = 2 if path.endswith(".py") else 1
+    return definitions.after(text, len(lines_of(text)), "", code, gap if text else 0)

@@ -1,0 +1,161 @@
+"""Look and run: the model writes one command, code may refuse it, and the model sees how it went."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from hearth.bus.messages.tools import Receipt
+from hearth.services.agent.context.fences import blocks_of
+from hearth.services.agent.context.questions import reply_to
+from hearth.services.agent.context.turn_context import StepFailed
+from hearth.services.agent.context.words import code_names, path_words
+from hearth.services.agent.edit import imports
+from hearth.services.agent.edit.workspace import Workspace
+from hearth.services.agent.safety.permissions.shell_words import Budget, Line
+from hearth.services.agent.task import report
+from hearth.services.agent.task.executor import ToolExecutor
+from hearth.services.agent.task.order import Offer, Order
+from hearth.services.agent.task.policies.guided.files import listed, restore
+from hearth.services.agent.task.verifier import Verifier
+
+_RUN_TESTS = "run-tests"  # what the model is taught to write for the project's own test command
+_TOKENS = 100
+_SHOWN_LINES = 60
+_MOST_LISTED = 6
+_REMOVERS = frozenset("rm rmdir shred unlink truncate".split())
+# By git's command, the options with which it loses work. An empty one stands for any use.
+_GIT_LOSES = {
+    "reset": "--hard --merge",
+    "checkout": "-- . -f --force",
+    "switch": "-f --force --discard-changes -C",
+    "stash": "drop clear",
+    "branch": "-D -f -M",
+    "tag": "-d -f",
+    **dict.fromkeys(("clean", "restore", "rm", "push", "rebase", "filter-branch", "gc", "reflog", "update-ref"), ""),
+}
+
+
+def simple_commands(command: str) -> list[list[str]]:
+    try:
+        return [simple.words for simple in Line(command, {}, Budget(1.0)).commands if simple.words]
+    except (TimeoutError, RecursionError):
+        return [["rm"]]  # what cannot be read is taken for the worst
+
+
+def git_words(words: Sequence[str]) -> list[str]:
+    """Git's own command and what follows it."""
+    if os.path.basename(words[0]) != "git":
+        return []
+    at = next((at for at, word in enumerate(words) if at and word[:1] != "-" and words[at - 1] not in ("-C", "-c")), 0)
+    return list(words[at:]) if at else []
+
+
+def loses_work(words: Sequence[str], files: Sequence[str]) -> bool:
+    if git := git_words(words):
+        name, options = git[0], git[1:]
+        if (name == "restore" and "--staged" in options and "--worktree" not in options) or (
+            name == "rm" and "--cached" in options
+        ):
+            return False
+        if name == "checkout" and any(word in files for word in options):
+            return True
+        return name in _GIT_LOSES and (not _GIT_LOSES[name] or not set(_GIT_LOSES[name].split()).isdisjoint(options))
+    names = {os.path.basename(word) for word in (words if words[0] in ("find", "xargs", "sudo", "env") else words[:1])}
+    return bool(names & _REMOVERS) or "-delete" in names
+
+
+class Commands:
+    def __init__(self, executor: ToolExecutor, workspace: Workspace, verifier: Verifier, order: Order) -> None:
+        self._executor, self._workspace, self._verifier = executor, workspace, verifier
+        self._order = order
+
+    async def write(self, part: str, failed: str = "") -> str:
+        message = await self._state(part) + failed + " ".join(part.split())
+        reply = await reply_to(self._workspace.turn, "command", message, _TOKENS)
+        blocks = blocks_of(reply.text)
+        command = (blocks[0].code if blocks else reply.text).strip().partition("\n")[0].strip("`")
+        if reply.cut or not command:
+            raise StepFailed("The model wrote no whole command. Give the command to run.")
+        return command
+
+    async def _state(self, part: str) -> str:
+        """What the words of the request stand for here, since a model makes paths and modules up."""
+        workspace, lines = self._workspace, []
+        known = [path for path in workspace.files_named(part) if path not in path_words(part)]
+        if paths := [*known, *(path for path, _, _ in workspace.history if path not in part)][:_MOST_LISTED]:
+            lines.append(f"Files: {', '.join(dict.fromkeys(paths))}")
+        for name in code_names(part)[:3]:
+            for path in (await workspace.definers(name))[:1]:
+                if line := imports.import_line(
+                    "x" + os.path.splitext(path)[1], "", name.partition(".")[0], path, workspace.files
+                ):
+                    lines.append(f"{name} comes from: {line}" if "." not in name else "")
+        return "".join(f"{line}\n" for line in lines if line)
+
+    async def run(self, part: str, command: str = "") -> Receipt:
+        """Returns how it ended, unless it was not allowed or failed every time."""
+        failed, tried = "", list[str]()
+        for _ in range(self._executor.settings.replans + 1):
+            self._executor.next_step()
+            command = command or await self.write(part, failed)
+            if command in tried:
+                break
+            tried.append(command)
+            if command.split()[0] == _RUN_TESTS:
+                return await self._run_tests(part)
+            await self._veto(command)
+            receipt = await self._executor.run_command(command, read_only=self._order.looks)
+            if receipt.ok:
+                self._show(receipt)
+                await self._keep_what_was_not_named(receipt)
+                return receipt
+            if receipt.refused or receipt.changes or command in self._order.text:
+                break
+            failed = f"`{command}` failed: {report.tail(receipt.output, 2) or receipt.error}\n"
+            command = ""
+        raise StepFailed(f"`{tried[-1]}` failed. {receipt.error}", output=receipt.output, refused=receipt.refused)
+
+    async def _run_tests(self, part: str) -> Receipt:
+        named = self._workspace.files_named(part)
+        if not (command := await self._verifier.whole_suite(named or self._workspace.files, only=bool(named))):
+            raise StepFailed("Hearth found no tests here. Name the command that runs them, or set agent.check.")
+        receipt = await self._verifier.run(command)
+        if not receipt.ok:
+            raise StepFailed(f"`{command}` fails.", output=receipt.output, refused=receipt.refused)
+        self._show(receipt)
+        return receipt
+
+    def _show(self, receipt: Receipt) -> None:
+        if receipt.output.strip():
+            self._workspace.turn.say_apart(report.excerpt(receipt.output, _SHOWN_LINES))
+
+    async def _veto(self, command: str) -> None:
+        order = self._order
+        if order.agreed and command in order.shown:
+            return
+        named = {word.rstrip("/") for word in path_words(order.text)}
+        for words in simple_commands(command):
+            git, operands = git_words(words), [word for word in words[1:] if not word.startswith("-")]
+            if loses_work(words, self._workspace.files):
+                is_named_ref = git[:1] in (["branch"], ["tag"]) and named.issuperset(operands[1:])
+                is_spelt = " ".join(words) in order.text
+                if order.looks or not (is_named_ref or is_spelt):
+                    raise Offer(f"The model would run `{command}`, which can lose work that you did not name.")
+            elif git[:1] in (["commit"], ["revert"]) and not re.search(r"(?i)commit|amend|revert", order.text):
+                raise Offer(f"The model would run `{command}`, which makes a commit.")
+
+    async def _keep_what_was_not_named(self, receipt: Receipt) -> None:
+        """A command can delete in more ways than can be read from it, so what it did is checked too."""
+        gone = [change for change in receipt.changes if change.kind == "deleted" and change.before]
+        moved = {change.after for change in receipt.changes}
+        named = self._workspace.files_named(self._order.text)
+        lost = [change for change in gone if change.before not in moved and change.path not in named]
+        entry = self._executor.entries[-1]
+        is_git = all(git_words(words) for words in simple_commands(str(entry.arguments["command"])))
+        if lost and not is_git and not self._order.agreed:
+            await restore(self._executor, self._workspace, lost)
+            raise Offer(
+                f"`{entry.summary}` deleted {listed([one.path for one in lost])}, which you did not name, "
+                "so that was put back."
+            )
+        await self._workspace.list_files()

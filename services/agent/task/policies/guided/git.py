@@ -1,0 +1,163 @@
+"""Commits that hold only what was meant, and discarding only what was named."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+from hearth.services.agent.context.questions import odds_of, reply_to
+from hearth.services.agent.context.turn_context import StepFailed
+from hearth.services.agent.edit.workspace import Workspace, done
+from hearth.services.agent.task import report
+from hearth.services.agent.task.executor import ToolExecutor
+from hearth.services.agent.task.order import Offer, Order
+from hearth.services.agent.task.policies.guided.files import listed, was_seen
+from hearth.services.agent.tools.git import changed_files
+
+_MOST_IN_A_MESSAGE = 3
+_MOST_LISTED = 12
+
+
+class Status(NamedTuple):
+    staged: list[str]
+    unstaged: list[str]
+    untracked: list[str]
+
+    @property
+    def tracked(self) -> list[str]:
+        return list(dict.fromkeys([*self.staged, *self.unstaged]))
+
+
+class Git:
+    def __init__(self, executor: ToolExecutor, workspace: Workspace, order: Order) -> None:
+        self._executor, self._workspace, self._order = executor, workspace, order
+        self._before = Status([], [], [])
+
+    async def note_the_start(self) -> None:
+        """What the user had changed before the turn is theirs, and goes into no commit of the turn's own."""
+        if self._workspace.exists(".git"):
+            self._before = await self.status()
+
+    async def status(self, folder: str = ".") -> Status:
+        """By path from the workspace's top, without credentials."""
+        rows = await self._executor.toolbox.within("git_status", lambda ctx: changed_files(ctx, folder))
+        is_secret = self._executor.toolbox.session.paths.is_secret
+        rows = [(code, os.path.normpath(os.path.join(folder, name))) for code, name in rows]
+        rows = [(code, path) for code, path in rows if not is_secret(path)]
+        return Status(
+            [path for code, path in rows if code[0] not in " ?"],
+            [path for code, path in rows if code[1] not in " ?"],
+            [path for code, path in rows if code == "??" and not re.search(r"__pycache__/|\.pytest_cache/", path)],
+        )
+
+    async def init(self, folder: str) -> None:
+        if not self._workspace.exists(folder):
+            done(await self._executor.run("make_folder", path=folder))
+        done(await self._executor.run("git_init", folder=folder))
+
+    async def commit(self, message: str, own: list[str], *, amend: bool = False) -> None:
+        """`own` are the files that the turn's steps changed."""
+        folder = await self._repository_of(own)
+        status = await self.status(folder)
+        changed = [*status.tracked, *status.untracked]
+        if mixed := [path for path in own if path in (*self._before.tracked, *self._before.untracked)]:
+            raise Offer(f"Nothing was committed, because {listed(mixed)} also has earlier changes, which would go in.")
+        paths: list[str] | None = [path for path in own if path in changed]
+        if not own and not (amend and message):  # a new message alone takes no change along
+            paths = await self._meant(status)
+        if paths == [] and not (amend and message):
+            raise StepFailed("There is nothing to commit.")
+        relative = [os.path.relpath(path, folder) for path in paths or ()]
+        if new := [os.path.relpath(path, folder) for path in paths or () if path in status.untracked]:
+            done(await self._executor.run("git_add", paths=new, folder=folder))
+        if amend:
+            wording = ["-m", message] if message else ["--no-edit"]
+            await self._run("commit", "--amend", *wording, *([] if paths is None else ["--only", "--", *paths]))
+        else:
+            message = message or self._message(paths or status.staged, status)
+            done(await self._executor.run("git_commit", message=message, paths=relative, folder=folder))
+
+    async def _repository_of(self, own: list[str]) -> str:
+        """Where there is none, a commit of a folder that this turn made needs one there, as a file needs its folder."""
+        above = [str(one) for one in Path(own[0]).parents] if own else ["."]
+        if found := next((one for one in above if self._workspace.exists(f"{one}/.git")), None):
+            return found
+        made = [c.path.rstrip("/") for c in report.net_changes(self._executor.entries) if c.kind == "created"]
+        if not (new := [one for one in above if one in made and all(path.startswith(f"{one}/") for path in own)]):
+            raise StepFailed("This folder is not a git repository. Ask for one to be made first.")
+        await self.init(new[-1])
+        return new[-1]
+
+    async def _meant(self, status: Status) -> list[str] | None:
+        """Which of the user's own changes a step is about. None stands for what is staged, as it is staged."""
+        changed = [*status.tracked, *status.untracked]
+        if named := self._named(changed):
+            picked = await self._picked(changed)
+            # A file may be named in order to be left out.
+            return (
+                [path for path in named if path in picked]
+                or [path for path in picked if path in status.tracked]
+                or named
+            )
+        if status.staged:
+            return None
+        recent = [path for path, _ in self._order.recent if path in changed]
+        return list(dict.fromkeys(recent)) or status.tracked or changed
+
+    async def _picked(self, changed: list[str]) -> list[str]:
+        if not 1 < len(changed) <= _MOST_LISTED:
+            return changed
+        message = f"Changed: {listed(changed)}\n{' '.join(self._order.text.split())}"
+        reply = await reply_to(self._workspace.turn, "files", message, 20 * len(changed))
+        return [path for path in changed if path in map(str.strip, reply.text.split(","))]
+
+    async def _run(self, *words: str) -> None:
+        literal = ["--literal-pathspecs"] if any(re.search(r"[\[*?]", word) for word in words) else []
+        done(await self._executor.run("shell", command=shlex.join(["git", *literal, *words])))
+
+    async def stash(self) -> None:
+        status = await self.status()
+        if not (changed := [*status.tracked, *status.untracked]):
+            raise StepFailed("There is no change to stash.")
+        paths = await self._meant(status) if self._named(changed) else None
+        new = ["--include-untracked"] if set(paths or changed) & set(status.untracked) else []
+        await self._run("stash", "push", *new, *(["--", *paths] if paths else []))
+
+    async def unstage(self) -> None:
+        if not (staged := (await self.status()).staged):
+            raise StepFailed("Nothing is staged.")
+        named = self._named(staged)
+        picked = await self._picked(staged) if len(named) > 1 else named
+        await self._run("reset", "--quiet", "--", *([path for path in named if path in picked] or named or staged))
+
+    def _named(self, changed: list[str]) -> list[str]:
+        """Of these, those that the request names by path, folder or bare name, in its order."""
+        workspace, request = self._workspace, re.sub(r"""(["']).*\s.*\1""", " ", self._order.text)
+        named = [path for path in workspace.files_named(request) if path in changed]
+        named += [path for path in changed if path in request.split() and not workspace.exists(path)]
+        folders = tuple(f"{folder}/" for folder in workspace.folders_named(request))
+        hinted = [path for path in workspace.files_hinted(request) if path in changed]
+        return named or hinted or [path for path in changed if path.startswith(folders)]
+
+    def _message(self, paths: list[str], status: Status) -> str:
+        names = list(dict.fromkeys(map(os.path.basename, paths)))
+        what = ", ".join(names) if len(names) <= _MOST_IN_A_MESSAGE else f"{len(names)} files"
+        return f"{'Add' if set(paths) <= set(status.untracked) else 'Update'} {what}"
+
+    async def discard(self) -> None:
+        order, status = self._order, await self.status()
+        paths = self._named(status.tracked)
+        if not paths and (others := self._workspace.files_named(order.text)):
+            raise StepFailed(f"{listed(others)} has no uncommitted change.")
+        if not status.tracked:
+            raise StepFailed("No tracked file has an uncommitted change.")
+        # One of several files may be named to be kept, and of a staged file only the staging may be meant.
+        is_plain = len(paths) == 1 and paths[0] not in status.staged
+        if is_plain:
+            odds = await odds_of(self._workspace.turn, "discard", order.text)
+            is_plain = odds["all"] >= 0.5 and paths[0] in await self._picked(status.tracked)
+        paths = paths or [path for path, _ in order.recent if path in status.tracked] or status.tracked
+        if not (is_plain or was_seen(order, paths)):
+            raise Offer(f"That would throw away all uncommitted changes to {listed(paths)}.")
+        await self._run("restore", "--staged", "--worktree", "--", *paths)

@@ -1,0 +1,201 @@
+"""Code's veto on a plan. It drops or weakens a step that the request does not bear out, and never adds one."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from hearth.services.agent.context.questions import odds_of
+from hearth.services.agent.context.words import code_names, identifiers_in, is_file_name, path_words, quotes_in, topic
+from hearth.services.agent.edit.regions import literals_in
+from hearth.services.agent.edit.settings_edits import with_value_set
+from hearth.services.agent.edit.workspace import Workspace
+from hearth.services.agent.task.order import Order, Step
+from hearth.services.agent.task.policies.guided.files import doomed_by, removal_in
+from hearth.services.lib.syntax.languages import is_test
+
+EDITS = ("edit", "define", "remove", "document", "everywhere", "test")
+_NAME = re.compile(r"[A-Za-z_$][\w$.]*")
+_FEW_FILES = 5
+
+
+class Vetting:
+    def __init__(self, workspace: Workspace, order: Order) -> None:
+        self._workspace, self._order, self._request = workspace, order, order.text
+        self._words = {word.strip("./") for word in [*path_words(order.text), *identifiers_in(order.text)]}
+        self._folder = ""  # one that the plan makes
+        self._creates = False
+
+    async def vetted(self, steps: Sequence[Step]) -> list[Step]:
+        kept: list[Step] = []
+        for step in steps:
+            sound = await self._sound(step)
+            if sound is None or sound in kept or (kept and self._is_made_up(sound)):
+                continue
+            if kept and sound.verb == "edit" and kept[-1].verb in EDITS and not self._stands_alone(sound, kept[-1]):
+                kept[-1] = kept[-1]._replace(text=f"{kept[-1].text}; {sound.text}")
+            else:
+                kept.append(sound)
+        if self._creates:  # a commit that came before the new files would hold none of them
+            kept = [step for step in kept if step.verb != "commit"] + [s for s in kept if s.verb == "commit"][-1:]
+        return kept or [Step("edit", (), self._request)]
+
+    def _is_made_up(self, step: Step) -> bool:
+        """A further step must have something of the request. In another language, only its names can show that."""
+        own = topic(step.text)
+        is_translated = not self._request.isascii()
+        if step.verb == "test" and not is_translated:
+            return not re.search(r"(?i)test|spec|cover", self._request)
+        return bool(own) and not is_translated and 2 * len(own & topic(self._request)) < len(own)
+
+    def _stands_alone(self, step: Step, before: Step) -> bool:
+        """A small model also lists a request's reason, or its constraint, as a step."""
+        own = {*literals_in(step.text), *self._workspace.files_named(step.text)}
+        return (
+            bool(own - {*literals_in(before.text), *self._workspace.files_named(before.text)})
+            and step.text != self._request
+        )
+
+    async def _sound(self, step: Step) -> Step | None:
+        workspace, request = self._workspace, self._request
+        first = step.arguments[0] if step.arguments else ""
+        match step.verb:
+            case "create":
+                return self._creation(step)
+            case "define" | "edit" | "document":
+                new = [word for word in path_words(step.text) if self._is_a_new_file(word)]
+                return (
+                    self._creation(Step("create", (new[0],), step.text))
+                    if new and not workspace.files_named(step.text)
+                    else step
+                )
+            case "rename" | "move":
+                return await self._move(step) or Step("edit", (), request)
+            case "merge":
+                return step if len(await workspace.definers(first)) > 1 else Step("edit", (), request)
+            case "delete":
+                return await self._deletion(first)
+            case "discard":
+                odds = await odds_of(workspace.turn, "discard", request)
+                return Step("remove", (), request) if odds["code"] > odds["all"] else step
+            case "init":
+                folder = (
+                    self._in_here(first) if first.strip("./") in self._words else self._folder or workspace.here or "."
+                )
+                is_asked = re.search(r"(?i)\bgit\b|\brepo", request) or (
+                    "commit" in request.lower() and not workspace.exists(".git")
+                )
+                return Step("init", (folder,)) if is_asked and not workspace.exists(f"{folder}/.git") else None
+            case "commit" | "amend":
+                return await self._commit(step)
+            case "run" if (
+                self._creates and "commit" in request.lower() and re.search(r"(?i)\b(?:git|stag|commit)", step.text)
+            ):
+                return None  # the commit stages its own files
+        return step
+
+    async def _commit(self, step: Step) -> Step | None:
+        request = self._request
+        odds = await odds_of(self._workspace.turn, "commit", request) if step.verb == "commit" else {"no": 0.0}
+        if odds["no"] >= (0.75 if re.search(r"(?i)commit|amend", request) else 0.3):
+            return None
+        given = [message for message in step.arguments if message.lower() in request.lower()]
+        if not given and (step.arguments or step.verb == "amend"):
+            given = [quote for quote in quotes_in(request) if " " in quote][-1:]
+        return Step(step.verb, tuple(given))
+
+    async def _deletion(self, written: str) -> Step:
+        """The model must say a second time that it is the file that goes, and not something in it."""
+        removed = (await removal_in(self._workspace.turn, self._request)).what
+        patterns = [f"*{word.lstrip('*')}" for word in path_words(removed) if re.fullmatch(r"\*?\.\w+", word)]
+        for word in (written, *patterns):
+            is_the_object = word.lstrip("*/.").rpartition("/")[2].partition(".")[0] in removed or (
+                self._order.recent and not topic(removed)
+            )
+            if is_the_object and await doomed_by(self._workspace, word, self._order):
+                return Step("delete", (word,))
+        if is_file_name(written) and written in removed and not self._workspace.resolve(written):
+            return Step("delete", (written,))  # which then says that there is no such file
+        return Step("remove", (), self._request)
+
+    def _is_a_new_file(self, word: str) -> bool:
+        has_suffix = re.search(
+            r"\.(?:py|[cm]?js|tsx?|jsx|go|rs|c|h|cpp|java|rb|sh|md|txt|toml|ya?ml|json|ini|html|css)$", word
+        )
+        is_library = word[0].isupper() and word.endswith(".js")
+        return bool(has_suffix) and word in self._words and not is_library and not self._workspace.resolve(word)
+
+    def _in_here(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self._workspace.here, path))
+
+    def _creation(self, step: Step) -> Step | None:
+        """A new file has a name that the user gave, or lies in a project that has nothing for the code to join."""
+        workspace, path, text = self._workspace, step.arguments[0].removeprefix("./"), step.text or self._request
+        if not is_file_name(path):
+            if path.strip("/") not in self._words or workspace.exists(self._in_here(path)):
+                return None
+            self._folder = self._in_here(path)
+            return Step("mkdir", (self._folder,))
+        given = [
+            w for w in path_words(self._request) if is_file_name(w) and os.path.basename(w) == os.path.basename(path)
+        ]
+        if given and ("/" in given[0] or os.path.dirname(path) not in self._words):
+            path = given[0]
+        place = os.path.join(self._folder, path) if self._folder and "/" not in path else self._in_here(path)
+        if place in workspace.files or (is_test(place) and workspace.files):
+            return Step("test" if is_test(place) else "edit", (), f"{text} in {place}" if given else text)
+        if (
+            not given
+            and len(workspace.files) > _FEW_FILES
+            and os.path.basename(path).partition(".")[0].lower() not in self._request.lower()
+        ):
+            return Step("define", (), text)
+        self._creates = True
+        if (top := os.path.dirname(place)) and not workspace.exists(top):
+            self._folder = self._folder or top
+        return Step("create", (place,), text)
+
+    async def _move(self, step: Step) -> Step | None:
+        workspace, (old, new) = self._workspace, step.arguments
+        if old == new or not {old.strip("./"), new.strip("./")} <= self._words:
+            return None
+        if (found := workspace.resolve(old)) and (step.verb == "move" or is_file_name(new)):
+            beside = os.path.join(os.path.dirname(found[0]), new)
+            return Step("move", (found[0], beside if step.verb == "rename" and "/" not in new else new))
+        if step.verb == "move":
+            return (
+                Step("merge", (old, (workspace.resolve(new) or [new])[0]))
+                if is_file_name(new) and await workspace.definers(old)
+                else None
+            )
+        if not (_NAME.fullmatch(old) and _NAME.fullmatch(new)):
+            return None
+        if not await workspace.mentioning(old.rpartition(".")[2]):  # the model may have them the wrong way round
+            old, new = new, old
+        # A plain word that nothing defines is as likely to be in a sentence as to be a name.
+        if await workspace.definers(old) or (old in code_names(self._request) and await workspace.mentioning(old)):
+            return Step("rename", (old, new.rpartition(".")[2]))
+        return None
+
+
+async def resolves(workspace: Workspace, step: Step) -> Step | None:
+    """An exact command's step, if each of its slots is one real thing."""
+    if step.verb in ("commit", "ask"):
+        return step
+    *slots, place = step.arguments
+    paths = workspace.resolve(place) if place else []
+    if place and len(paths) != 1:
+        return None
+    if step.verb == "set":
+        fits = with_value_set(paths[0], await workspace.text(paths[0]), *slots) is not None
+        return Step("set", (*slots, paths[0])) if fits else None
+    old, new = slots
+    if step.verb == "replace":
+        holding = [
+            path
+            for path, _ in await workspace.grep(re.escape(old))
+            if not paths or f"{path}/".startswith(f"{paths[0]}/")
+        ]
+        return Step("replace", (old, new, *paths)) if holding else None
+    if not place and is_file_name(new) and len(found := workspace.resolve(old)) == 1:
+        return Step("move", (found[0], new if "/" in new else os.path.join(os.path.dirname(found[0]), new)))
+    return Step("rename", (old, new, *paths)) if new.isidentifier() and await workspace.definers(old, paths) else None

@@ -1,0 +1,125 @@
+"""What a message is, and how it goes on from the turn before, by the model's scored choices with no code in view."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from hearth.services.agent.answer.evidence import Intent
+from hearth.services.agent.context.exchange import Exchange
+from hearth.services.agent.context.index import definitions_of
+from hearth.services.agent.context.questions import QUESTIONS, odds_of
+from hearth.services.agent.context.turn_context import TurnContext
+from hearth.services.agent.context.words import code_names, commands_in, prose_and_pasted, quotes_in, topic
+from hearth.services.agent.extensions.matching import Candidate, match
+from hearth.services.agent.task.order import Order
+from hearth.services.agent.task.roles.table import ROLES
+
+Kind = Literal["change", "question", "remark", "unread"]
+
+# Of "change": from the first, a message is acted on. From the second, it is answered, and acting on it is offered.
+SURE, CLOSE = 0.6, 0.45
+_AGREES = 0.5
+_AGREES_TO_AN_OFFER = 0.7  # which may lose work
+_FEW_WORDS = 4
+
+
+class Understood(NamedTuple):
+    kind: Kind
+    intent: Intent  # for the answer, if there is no order or it has no step
+    order: Order | None = None
+    close: bool = False  # it may be an order after all
+
+
+def kind_from(odds: Mapping[str, float]) -> Kind:
+    """Where it is close, the harmless reading is taken."""
+    if not any(odds.values()):
+        return "unread"
+    if odds["change"] >= SURE:
+        return "change"
+    return "remark" if odds["remark"] > odds["question"] else "question"
+
+
+async def understand(turn: TurnContext) -> Understood:
+    text, pasted = prose_and_pasted(turn.question)
+    order = Order(text, "\n".join(filter(None, [pasted, turn.pasted])))
+    has_tools = turn.call.context.settings.agent.tools
+    # Turns made offline or local-only are not for a cloud model, so it cannot go on from one.
+    if (past := turn.conversation.exchanges) and not (turn.model.cloud and turn.is_private):
+        last, sequel = past[-1], await odds_of(turn, "sequel", text)
+        first = past[-1 - last.work.origin] if last.work.origin < len(past) else last
+        if has_tools and (again := await _earlier_request(turn, sequel, first, last, text)):
+            return Understood("change", Intent.FOLLOW_UP, again)
+        if sequel["thanks"] + sequel["no"] + sequel["yes"] >= _AGREES_TO_AN_OFFER and _has_no_subject(text):
+            return Understood("remark", Intent.CHAT)
+        order = order._replace(shown=last.answer, recent=await _places_of(turn, last))
+    odds = await odds_of(turn, "kind", text)
+    kind, close = kind_from(odds), has_tools and CLOSE <= odds["change"] < SURE
+    if kind == "change" or (has_tools and await _hands_over(turn, text)):
+        order = order._replace(tools=await _likely_tools(turn, text))
+        return Understood(kind, Intent.UNCLEAR, order if has_tools else None)
+    if kind != "question":
+        return Understood(kind, Intent.CHAT if kind == "remark" else Intent.UNCLEAR, close=close)
+    source = await odds_of(turn, "source", text)
+    intent = _intent(source, is_follow_up=bool(turn.exchange.focus) and _has_no_subject(text, most_words=2))
+    if not has_tools or order.pasted or turn.request.images:
+        return Understood(kind, intent, close=close)
+    runs = source["command"] >= (0.35 if commands_in(text) else 0.5)
+    order = order._replace(tools=await _likely_tools(turn, text), looks=True, only_tools=not runs)
+    return Understood(kind, intent, order if runs or order.tools else None, close)
+
+
+def _intent(source: Mapping[str, float], *, is_follow_up: bool) -> Intent:
+    if source["summary"] >= 0.25:
+        return Intent.OVERVIEW
+    if is_follow_up:
+        return Intent.FOLLOW_UP
+    if source["knowledge"] >= 0.8:
+        return Intent.GENERAL
+    return Intent.UNCLEAR if source["knowledge"] >= 0.25 else Intent.REPOSITORY
+
+
+def _has_no_subject(text: str, most_words: int = _FEW_WORDS) -> bool:
+    return not (code_names(text) or quotes_in(text) or re.search(r"\d", text)) and len(topic(text)) <= most_words
+
+
+async def _earlier_request(
+    turn: TurnContext, sequel: Mapping[str, float], first: Exchange, last: Exchange, text: str
+) -> Order | None:
+    """That request again, where the message only agrees to it or says that its place was wrong."""
+    work, (request, pasted) = last.work, prose_and_pasted(first.question)
+    order = Order(request, pasted, origin=work.origin + 1, shown=last.answer)
+    if _has_no_subject(text) and work.offered and sequel["yes"] >= _AGREES_TO_AN_OFFER:
+        return order._replace(agreed=True, offered=True, done=work.done, recent=work.places)
+    if _has_no_subject(text) and work.proposes and sequel["yes"] >= _AGREES:
+        return order._replace(agreed=True, recent=await _places_of(turn, last))
+    if sequel["wrong"] >= _AGREES and work.places and not any(step.startswith("git_commit") for step in last.steps):
+        return order._replace(correction=text, refused=work.places, take_back=work.changes)
+    return None
+
+
+async def _places_of(turn: TurnContext, last: Exchange) -> list[tuple[str, str]]:
+    if last.work.changes:
+        changed = {change.path for change in last.work.changes}
+        return [place for place in last.work.places if place[0] in changed] or list(last.work.places)
+    found = []
+    for name in last.focus:
+        nodes = await definitions_of(turn.call, name)
+        shown = [node for node in nodes if node.path in last.answer] or nodes
+        found.append((shown[0].path, name) if shown else (name, ""))
+    return found
+
+
+async def _hands_over(turn: TurnContext, text: str) -> bool:
+    """Asking a role for a review or a plan changes nothing, so it reads as a question."""
+    if not turn.call.context.settings.roles.depth or not any(re.search(rf"(?i)\b{role}\b", text) for role in ROLES):
+        return False
+    odds = await odds_of(turn, "role", text)
+    return odds["yes"] > odds["no"]
+
+
+async def _likely_tools(turn: TurnContext, text: str) -> list[str]:
+    """Extensions' tools, and those for the web and databases, whose description is near the message in meaning."""
+    candidates = [Candidate(name, description) for name, description in QUESTIONS["tools"].items()]
+    fitting = await match(turn.call.bus, turn.call.context.settings.embedding.model, text, candidates)
+    names = [*turn.briefing.offers, *(candidates[number].name for _, number in fitting)]
+    return ["fetch_page", *names] if re.search(r"https?://", text) else names

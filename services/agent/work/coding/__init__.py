@@ -1,1 +1,0 @@
-"""The steps that write and change code, a small piece at a time."""
