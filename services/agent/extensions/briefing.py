@@ -10,15 +10,15 @@ from hearth.configs.errors import nearest
 from hearth.services.agent.context.plugin import Briefing, PluginContext
 from hearth.services.agent.context.selection import policy_of
 from hearth.services.agent.extensions import documents
-from hearth.services.agent.extensions.discovery import BrokenError, Discovery
 from hearth.services.agent.extensions.documents import Document
+from hearth.services.agent.safety.discovery import BrokenError, Discovery
+from hearth.services.agent.tools.tool_names import SKILL_TOOL
 from hearth.services.lib.redact import redact
 
 if TYPE_CHECKING:
     from hearth.services.agent.extensions.offers import Offered
 
 PLAIN_PERSONA = "default"
-SKILL_TOOL = "load_skill"
 _MOST_TOOLS = 3
 _COMMENT = re.compile(r"<!--(?:(?!<!--).){0,4000}?-->", re.DOTALL)
 _ASKS_WHAT_SKILLS = re.compile(r"(?i)\b(?:what|which|list)\b.{0,30}\bskills\b")

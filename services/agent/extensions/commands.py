@@ -5,7 +5,7 @@ import re
 from hearth.bus.messages.agent import MAX_INPUT_CHARACTERS
 from hearth.configs.errors import UsageError, nearest
 from hearth.services.agent.extensions import documents
-from hearth.services.agent.extensions.discovery import Discovery
+from hearth.services.agent.safety.discovery import Discovery
 
 _PLACEHOLDER = re.compile(r"\\?\$(ARGUMENTS\b|[1-9](?!\d|[.,]\d))")
 # Not a shell's rules, under which "don't" and a Windows path would go wrong.

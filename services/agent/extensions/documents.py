@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from hearth.bus.messages.extensions import Kind
-from hearth.services.agent.extensions.discovery import MAX_OF_A_KIND, BrokenError, Discovery, Item
+from hearth.services.agent.safety.discovery import MAX_OF_A_KIND, BrokenError, Discovery, Item
 
 MAX_DESCRIPTION = 1024
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.{0,16000}?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)

@@ -12,7 +12,7 @@ import msgspec
 
 from hearth.configs import posix
 from hearth.configs.errors import Code, HearthError, nearest
-from hearth.services.agent.extensions.discovery import BrokenError, Discovery, Item
+from hearth.services.agent.safety.discovery import BrokenError, Discovery, Item
 from hearth.services.agent.safety.sandbox.process import run_process
 from hearth.services.lib.redact import redact
 

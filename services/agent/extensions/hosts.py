@@ -16,8 +16,8 @@ from hearth.configs import posix
 from hearth.configs.errors import Code, UsageError
 from hearth.configs.paths import private_folder
 from hearth.configs.textfile import write_atomically
-from hearth.services.agent.extensions.discovery import BrokenError, Discovery, Item
 from hearth.services.agent.extensions.host.protocol import MAX_LINE_BYTES, Offers, Order, PythonFile, Reply, Server
+from hearth.services.agent.safety.discovery import BrokenError, Discovery, Item
 from hearth.services.lib.redact import redact
 
 T = TypeVar("T")

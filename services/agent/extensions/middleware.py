@@ -13,9 +13,9 @@ from hearth import extending
 from hearth.bus.messages.inference import Generate, Message, ModelEvent, Text, Thinking, ToolCall, ToolSpec, Usage
 from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.context.plugin import Model, PluginContext
-from hearth.services.agent.extensions.discovery import BrokenError, Discovery, Item
 from hearth.services.agent.extensions.host.protocol import LayerOffer, Order
 from hearth.services.agent.extensions.hosts import Host, host_for, python_charge
+from hearth.services.agent.safety.discovery import BrokenError, Discovery, Item
 
 T = TypeVar("T")
 NO_LAYERS = "{} has no middleware. Define a subclass of hearth.Middleware, or start the file's name with _."

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from hearth.services.agent.extensions.discovery import BrokenError, Discovery, Item
 from hearth.services.agent.extensions.host.protocol import ToolOffer
 from hearth.services.agent.extensions.hosts import Host, host_for, python_charge
 from hearth.services.agent.extensions.servers import Entry, read_servers
+from hearth.services.agent.safety.discovery import BrokenError, Discovery, Item
 
 MCP_PREFIX = "mcp__"
 _LONGEST_NAME = 64  # what providers accept

@@ -13,7 +13,7 @@ from hearth.bus.messages.tools import Receipt
 from hearth.services.agent.context.plugin import Briefing, Model, Outcome, PluginContext, TurnPlugin
 from hearth.services.agent.extensions import documents, redaction
 from hearth.services.agent.extensions.briefing import Briefer
-from hearth.services.agent.extensions.discovery import Discovery
+from hearth.services.agent.safety.discovery import Discovery
 
 if TYPE_CHECKING:
     from hearth.services.agent.context.tool import Tool

@@ -11,9 +11,9 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from hearth.configs.exposure import scripts_of
-from hearth.services.agent.extensions.discovery import BrokenError, Discovery, Item
 from hearth.services.agent.extensions.host.protocol import Server
 from hearth.services.agent.extensions.hosts import Charge, stamp
+from hearth.services.agent.safety.discovery import BrokenError, Discovery, Item
 from hearth.services.lib import network
 from hearth.services.lib.redact import redact
 

@@ -11,10 +11,10 @@ from typing import Any
 from hearth.bus.messages.inference import ToolSpec
 from hearth.configs.errors import HearthError, UsageError, nearest
 from hearth.services.agent.context.tool import Text, Tool, foreign_tool, tool
-from hearth.services.agent.extensions.discovery import read_text
 from hearth.services.agent.extensions.documents import Document
 from hearth.services.agent.extensions.host.protocol import Order
 from hearth.services.agent.extensions.offers import Offered
+from hearth.services.agent.safety.discovery import read_text
 from hearth.services.agent.safety.paths import blocked, real
 from hearth.services.agent.safety.permissions.approvals import Wish
 from hearth.services.agent.safety.rules import Subject

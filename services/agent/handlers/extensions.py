@@ -10,12 +10,12 @@ from hearth.bus.messages.extensions import ExpandCommand, Extension, Kind, ListE
 from hearth.configs.paths import Home
 from hearth.services.agent.extensions import commands, documents, redaction
 from hearth.services.agent.extensions.briefing import PLAIN_PERSONA
-from hearth.services.agent.extensions.discovery import MAX_OF_A_KIND, BrokenError, Discovery, Item
 from hearth.services.agent.extensions.hooks import read_hooks
 from hearth.services.agent.extensions.hosts import host_for, python_charge
 from hearth.services.agent.extensions.middleware import NO_LAYERS
 from hearth.services.agent.extensions.offers import suppliers
 from hearth.services.agent.extensions.servers import read_servers
+from hearth.services.agent.safety.discovery import MAX_OF_A_KIND, BrokenError, Discovery, Item
 from hearth.services.lib.redact import redact
 
 

@@ -8,12 +8,12 @@ from hearth.bus.messages.agent import Notice, TurnEvent
 from hearth.bus.messages.tools import PermissionReport, Receipt, RunTool, ShowPermissions, ToolInfo, Undone
 from hearth.configs.paths import Home
 from hearth.services.agent.context.plugin import PluginContext
-from hearth.services.agent.extensions.briefing import SKILL_TOOL
 from hearth.services.agent.extensions.plugin import Extensions
 from hearth.services.agent.safety.audit import audit_file
 from hearth.services.agent.safety.paths import blocked
 from hearth.services.agent.safety.sandbox.backends import choose_backend
 from hearth.services.agent.tools import catalog
+from hearth.services.agent.tools.tool_names import SKILL_TOOL
 from hearth.services.agent.tools.toolbox import Toolbox
 
 

@@ -26,6 +26,7 @@ from hearth.services.agent.safety.rules import Rules, Subject
 from hearth.services.agent.safety.undo.journal import Journal, printable
 from hearth.services.agent.safety.undo.store import WorkspaceStore, store_file
 from hearth.services.agent.tools.catalog import all_tools
+from hearth.services.agent.tools.tool_names import known_elsewhere
 
 T = TypeVar("T")
 MOST_SECONDS = 3600.0
@@ -50,8 +51,6 @@ class ToolSession:
         try:
             self.rules = Rules(call.context.settings.permissions, self.tools)
         except UsageError:
-            from hearth.services.agent.extensions.tool_names import known_elsewhere
-
             self.rules = Rules(call.context.settings.permissions, {*self.tools, *known_elsewhere(call.context, home)})
         place = replace(call.context, workspace=str(stand_in.root)) if stand_in else call.context
         self.paths = Paths(place, home, self.rules)

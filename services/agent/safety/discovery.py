@@ -79,7 +79,7 @@ class Discovery:
         if at_root and os.path.isfile(at_root) and self.workspace != Path(self.home.config):
             yield Item(kind, at_root.name, at_root, "workspace", at_root.name)
         if kind == "persona":
-            yield from self._in(Path(__file__).parent, kind, "shipped")
+            yield from self._in(Path(__file__).parents[1] / "extensions", kind, "shipped")
 
     def _in(self, folder: Path, kind: Kind, origin: Origin) -> Iterator[Item]:
         if not os.path.exists(folder / _PATTERNS[kind][0].partition("/")[0]):

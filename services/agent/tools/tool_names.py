@@ -8,17 +8,18 @@ from msgspec.structs import replace
 
 from hearth.bus.contract import Context
 from hearth.configs.paths import Home
-from hearth.configs.trust import listed_in
 from hearth.services.agent.context.tool import DELEGATE_TOOL
-from hearth.services.agent.extensions.briefing import SKILL_TOOL
-from hearth.services.agent.extensions.discovery import BrokenError, Discovery
+from hearth.services.agent.safety.discovery import BrokenError, Discovery
 
+SKILL_TOOL = "load_skill"
 _FUNCTION = re.compile(r"^(?:async )?def (\w+)", re.MULTILINE)
 _MCP_RULE = re.compile(r"\s*(mcp_[\w*]*)")
 
 
 def known_elsewhere(context: Context, home: Home) -> Collection[str]:
     """A rule about a tool that is broken, offline or another workspace's is no mistake, and must not stop the rest."""
+    from hearth.configs.trust import listed_in  # a turn with no extensions does not load it
+
     rules = context.settings.permissions
     names = {SKILL_TOOL, DELEGATE_TOOL}
     names |= {found[1] for rule in (*rules.allow, *rules.ask, *rules.deny) if (found := _MCP_RULE.match(rule))}
