@@ -20,20 +20,18 @@ from hearth.bus.messages.retriever import MAX_QUERY_CHARACTERS, Search
 from hearth.configs.errors import HearthError
 from hearth.configs.loader import load_settings
 from hearth.configs.paths import find_home
-from hearth.services.agent import intent
-from hearth.services.agent.work import task
-from hearth.services.agent import wording
-from hearth.services.agent.tools.db import statements
+from hearth.services.agent.context import words
 from hearth.services.agent.context.fences import blocks_of
-from hearth.services.agent.safety.permissions.commands import MAX_COMMAND_CHARACTERS, examine
+from hearth.services.agent.edit import regions
+from hearth.services.agent.edit.trim import Latitude, trimmed
 from hearth.services.agent.safety.paths import Paths
+from hearth.services.agent.safety.permissions.commands import MAX_COMMAND_CHARACTERS, examine
 from hearth.services.agent.safety.rules import Rules
-from hearth.services.agent.tools import calculator, editing, patches, reading, running
 from hearth.services.agent.task.policies import call_repair
-from hearth.services.agent.task.executor import Stopped
-from hearth.services.agent.work.planning import offers, planner
-from hearth.services.agent.work.planning.scope import Scope
-from hearth.services.agent.work.planning.steps import parse_plan
+from hearth.services.agent.task.policies.guided.plan import parse_plan
+from hearth.services.agent.tools import calculator, editing, patches, reading, running
+from hearth.services.agent.tools.db import statements
+from hearth.services.agent.turn import exact
 from hearth.services.gateway.chat.markdown import MarkdownStream
 from hearth.services.gateway.chat.screen import Screen
 from hearth.services.indexer.store import Store as IndexStore
@@ -60,6 +58,13 @@ _PROJECT = {
     "src/cart.py": "def subtotal(items):\n    return sum(items)\n\n\nclass Cart:\n    total = subtotal([])\n",
     "tests/test_cart.py": "from cart import subtotal\n\n\ndef test_empty():\n    assert not subtotal([])\n",
 }
+# By path, a file and the line of it that a rewrite is for.
+_REWRITTEN = {
+    "a.py": ('A = 1\n\n\ndef fee(x, /):\n    """Cents."""\n    # Why.\n    return x * 2  # so\n\n\nB = 2\n', 6),
+    "a.js": ("let a;\n\nfunction fee(x) {\n  // Why.\n  return [\n    x,\n    2\n  ];\n}\n\nlet b;\n", 4),
+    "a.toml": ("[web]\n# Why.\nport = 80  # so\nname = 'a'\n", 2),
+    "a.md": ("# Shop\n\nWe open\non Monday.\n", 2),
+}
 
 
 class Target(NamedTuple):
@@ -76,15 +81,6 @@ def _off_the_bus(text: str) -> str:
 
 def _sendable(value: object) -> None:
     msgspec.msgpack.decode(msgspec.msgpack.encode(value))
-
-
-def _finished(work: Any) -> Any:
-    """The result of a coroutine that waits for nothing."""
-    try:
-        while True:
-            work.send(None)
-    except StopIteration as end:
-        return end.value
 
 
 def _context(folder: Path, **flags: object) -> Context:
@@ -115,45 +111,44 @@ def _split(text: str) -> None:
 
 
 def _repair(text: str) -> None:
-    words, calls = call_repair.calls_in_text(_off_the_bus(text), _SCHEMAS, files=True)
-    _sendable([words, [call_repair.mended(call, _SCHEMAS) for call in calls]])
+    said, calls = call_repair.calls_in_text(_off_the_bus(text), _SCHEMAS)
+    calls += call_repair.files_in_text(_off_the_bus(text))
+    _sendable([said, [call_repair.mended(call, _SCHEMAS) for call in calls]])
     call_repair.may_be_a_call(text, _SCHEMAS)
 
 
-def _requests(folder: Path) -> Parse:
-    call = SimpleNamespace(context=_context(folder))
-    bench = SimpleNamespace(paths=_paths(call.context, Rules(call.context.settings.permissions, [])))
+def _words(text: str) -> None:
+    prose, pasted = words.prose_and_pasted(text := _off_the_bus(text))
+    assert pasted in text, "what was pasted has changed"
+    found = [*words.quotes_in(prose), *words.path_words(prose)]
+    assert all(one and one in prose for one in found), "a word is not the user's"
+    for word in found:
+        words.is_file_name(word)
+    for read in (words.topic, words.identifiers_in, words.code_names, words.commands_in, words.points_into_code):
+        read(prose)
 
-    async def listing(*_: object) -> list[tuple[str, str]]:
-        return [*((name, "file") for name in _PROJECT), ("src", "folder"), ("tests", "folder")]
 
-    async def nothing(*_: object) -> list[str]:
-        return []
-
-    stage = SimpleNamespace(call=call, request=SimpleNamespace(folder=""))
-    desk: Any = SimpleNamespace(stage=stage, toolbox=SimpleNamespace(within=listing, bench=bench))
-
-    def parse(text: str) -> None:
-        text = _off_the_bus(text)
-        intent.classify(text, has_focus=True)
-        intent.with_referent(text, "subtotal")
-        asked = task.read_task(text, has_past=True)
-        wording.sentence(asked.clauses, asked.text)
-        scope: Any = Scope(desk, asked)
-        scope.definers = scope._guess = nothing  # these ask the retriever
-        _finished(scope.look())
-        with contextlib.suppress(Stopped):
-            if (menu := offers.menu_for(asked, scope, [])).verbs:
-                planner.grammar_of(menu)
-                planner.checked(parse_plan(text), menu, asked, scope)
-
-    return parse
+def _exact(text: str) -> None:
+    steps = exact.steps_in(text := _off_the_bus(text))
+    assert all(slot in text for step in steps for slot in step.arguments), "a slot is not the user's"
+    exact.role_in(text)
+    exact.index_query_in(text, ["subtotal"])
+    exact.is_about_itself(text)
 
 
 def _plan(text: str) -> None:
-    for step in parse_plan(text):
-        planner.is_asked_for(str(step), task.read_task("Run it"))
+    _sendable([str(step) for step in parse_plan(_off_the_bus(text))])
     blocks_of(text)
+
+
+def _trim(rewrite: str) -> None:
+    for path, (text, line) in _REWRITTEN.items():
+        region, lines = regions.around(path, text, line), text.splitlines(keepends=True)
+        before, after = "".join(lines[: region.start]), "".join(lines[region.end :])
+        for latitude in (Latitude(), Latitude(may_delete=True), Latitude(may_comment=True)):
+            if (new := trimmed(path, text, region, _off_the_bus(rewrite), latitude)) is not None:
+                assert new.startswith(before), "a line above the region changed"
+                assert new.endswith(after), "a line below the region changed"
 
 
 def _patch(text: str) -> None:
@@ -307,7 +302,9 @@ TARGETS = {
     "markup": Target(_plain(_split), "calls", 100_000),
     "loose-json": Target(_plain(lambda text: _sendable(loosely(text))), "json"),
     "call-repair": Target(_plain(_repair), "calls"),
-    "requests": Target(_requests, "requests"),
+    "words": Target(_plain(_words), "requests"),
+    "exact": Target(_plain(_exact), "forms"),
+    "trim": Target(_plain(_trim), "rewrites", 8000),
     "plans": Target(_plain(_plan), "plans"),
     "patches": Target(_plain(_patch), "patches"),
     "shell": Target(_judge, "shell", MAX_COMMAND_CHARACTERS),

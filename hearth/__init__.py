@@ -1,6 +1,6 @@
 """Hearth, a local-first assistant for code. Importing this package loads nothing else: a name loads at first use."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 # __init__.pyi gives type checkers the same names.
 _MODULES = {"Hearth": "api", "connect": "api", "HearthError": "configs.errors"} | dict.fromkeys(
     ("Message", "Middleware", "Request", "Response", "ToolCall", "ToolSpec", "tool"), "extending"

@@ -24,8 +24,8 @@ from hearth.services.lib import disk
 from hearth.services.lib.codeindex.schema import index_folder
 from hearth.services.lib.models import pull, spending
 from hearth.services.lib.storage import Database
-from tests.support.desk import Desk
 from tests.support.hearth_home import wait_for, write_files
+from tests.support.workspace import Workspace
 
 MB = 2**20
 DAY = 86_400
@@ -76,15 +76,15 @@ def test_a_write_ahead_log_shrinks_after_a_large_transaction(tmp_path):
 
 
 def test_undo_and_the_sandboxs_caches_are_bounded_across_workspaces(hearth, tmp_path):
-    old, new = desks = [Desk(hearth, tmp_path / name) for name in ("old", "new")]
-    caches = [Path(hearth.home.cache, "sandbox", workspace_key(desk.root)) for desk in desks]
+    old, new = desks = [Workspace(hearth, tmp_path / name) for name in ("old", "new")]
+    caches = [Path(hearth.home.cache, "sandbox", workspace_key(workspace.root)) for workspace in desks]
 
-    def delete_a_large_file(desk, name):
-        desk.write({name: random.Random(name).randbytes(2 * MB)})
-        desk.ok("shell", command=f"rm {name}", answer="always")
+    def delete_a_large_file(workspace, name):
+        workspace.write({name: random.Random(name).randbytes(2 * MB)})
+        workspace.ok("shell", command=f"rm {name}", answer="always")
 
-    for desk, cache in zip(desks, caches, strict=True):
-        desk.settings |= {"tools.undo_total_megabytes": 5, "tools.cache_megabytes": 3}
+    for workspace, cache in zip(desks, caches, strict=True):
+        workspace.settings |= {"tools.undo_total_megabytes": 5, "tools.cache_megabytes": 3}
         write_files(cache, {"go/module/built": bytes(2 * MB)})
         (cache / "go/module").chmod(0o500)
     age(caches[0], DAY)

@@ -9,7 +9,7 @@ from hearth.services.lib.models import spending
 from hearth.services.lib.storage import Database
 from tests.support.formats import SAMPLES, restore
 from tests.support.hearth_home import write_files
-from tests.support.scripted_model import scripted_model
+from tests.support.scripted_model import removes, scripted_model
 
 
 def test_this_version_has_a_sample():
@@ -38,3 +38,16 @@ def test_the_files_of_a_release_are_used_as_they_are(hearth, tmp_path, sample):
     ledger.add("paid", 1)
     with contextlib.closing(Database(spending.ledger_file(hearth.home))) as file:
         assert file.value("select total(dollars) from spent") >= 1.25
+
+
+def test_a_conversation_of_the_first_release_goes_on_with_an_offer_and_its_yes(hearth, tmp_path):
+    shop = write_files(tmp_path / "shop", {"a.py": "x = 2\n"})
+    restore(SAMPLES / "0.1.0", hearth.home, shop)
+    with scripted_model() as (script, variables):
+        hearth.env |= variables | {"HEARTH_AGENT_STRATEGY": "plan"}
+        script.reads(kind="change", plan="delete a.py", removal=removes("a.py", "it is unused"), sequel=["task", "yes"])
+        hearth.run("-C", shop, "--resume", "-p", "delete a.py if it is unused", "--yes", status=1)
+        assert (shop / "a.py").exists()
+        hearth.run("-C", shop, "--resume", "-p", "yes", "--yes")
+    assert not (shop / "a.py").exists()
+    assert [session["turns"] for session in hearth.json("-C", shop, "sessions")["sessions"]] == [3]

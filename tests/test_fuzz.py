@@ -29,7 +29,6 @@ FOUND = {
     "escaped quotes outside a string": ("call-repair", '{"name": "shell", ' + '\\"' * 90_000),
     "half a character in a Python call": ("call-repair", 'shell(command="\\ud800", timeout=99999999999999999999)'),
     "a label that is no path": ("call-repair", "+" * 190_000 + "\n```\na\n```"),
-    "a name too long for the disk": ("requests", "mkdir " + "a" * 300),
     "a record that is all dates": ("memory", "yesterday " * 9900),
     "a key's heading that never ends": ("redact", "-----BEGIN " + "PRIVATE KEY" * 50_000),
     "code that stalls a lexer": ("markdown", "```c\nint" + "\n" * 30_000 + "a"),

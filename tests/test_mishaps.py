@@ -13,11 +13,11 @@ from hearth.bus.messages.agent import ListSessions, Turn
 from hearth.services.indexer.vector_store import cache_file
 from hearth.services.lib.codeindex.schema import index_folder, vectors_file
 from hearth.services.lib.storage import Database
-from tests.support.desk import Desk
 from tests.support.hearth_home import wait_for, write_files
 from tests.support.mishaps import home_on_small_disk, linux_only, overwrite, with_false_clock, writes_in
 from tests.support.projects import SHOP
 from tests.support.scripted_model import scripted_model
+from tests.support.workspace import Workspace
 
 FULL = "The disk is full"
 WORDS_ALONE = {"HEARTH_EMBEDDING_MODEL": ""}
@@ -164,14 +164,14 @@ def test_chat_goes_on_beside_damaged_files_and_repair_saves_what_is_left(hearth,
 @linux_only
 def test_the_clock_jumps_either_way_and_nothing_is_written_while_idle(hearth, tmp_path, model):
     hearth.env |= model | WORDS_ALONE | {"HEARTH_INDEX_WATCH": "poll", "HEARTH_INDEX_POLL_SECONDS": "0.05"}
-    desk = Desk(hearth, tmp_path)
-    desk.write({"a.py": "def first(): ..."})
+    workspace = Workspace(hearth, tmp_path)
+    workspace.write({"a.py": "def first(): ..."})
 
     def ask(request):
-        return asyncio.run(desk.send(request))
+        return asyncio.run(workspace.send(request))
 
     async def turn():
-        async with hearth.bus(desk.root) as bus:
+        async with hearth.bus(workspace.root) as bus:
             return [event async for event in bus.stream(Turn("Hello"))][-1].session
 
     with with_false_clock(hearth, tmp_path / "clock") as set_clock:
@@ -184,11 +184,11 @@ def test_the_clock_jumps_either_way_and_nothing_is_written_while_idle(hearth, tm
                 employer,
                 int(offset.rstrip("d")),
             )
-            desk.ok("write_file", path=f"m{number}.py", content=f"def {employer}(): ...\n")
-            assert hearth.hits(desk.root, employer)[0]["path"] == f"m{number}.py"
+            workspace.ok("write_file", path=f"m{number}.py", content=f"def {employer}(): ...\n")
+            assert hearth.hits(workspace.root, employer)[0]["path"] == f"m{number}.py"
             sessions.insert(0, asyncio.run(turn()))
         assert [one.id for one in ask(ListSessions())] == sessions
-        assert [desk.undo().removed for _ in range(3)] == [["m2.py"], ["m1.py"], ["m0.py"]]
+        assert [workspace.undo().removed for _ in range(3)] == [["m2.py"], ["m1.py"], ["m0.py"]]
         assert ask(m.Forget(fact.id)).notices == []
         assert [fact.value for fact in ask(m.Facts())] == ["Globex"]
         assert {service["restarts"] for service in hearth.services().values()} == {0}

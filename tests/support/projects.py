@@ -1,4 +1,4 @@
-"""A small project to ask about."""
+"""Small projects to ask about and to work on."""
 
 import contextlib
 
@@ -55,6 +55,11 @@ def test_digest_depends_on_salt():
     assert PasswordHasher().digest(b"a", b"x") != PasswordHasher().digest(b"a", b"y")
 """,
 }
+BUGGY = {
+    "geometry.py": "def perimeter(w, h):\n    return w + h\n",
+    "test_geometry.py": "from geometry import perimeter\n\n\ndef test_it():\n    assert perimeter(20, 3) == 46\n",
+}
+FILLER = "".join(f"def helper_{n}(x):\n    return x + {n}\n\n\n" for n in range(150))
 
 
 def is_beating(folder):

@@ -1,12 +1,40 @@
-"""A model behind an OpenAI-compatible server on loopback, which says what a test has it say."""
+"""A model behind an OpenAI-compatible server on loopback, which says what a test has it say.
+
+The guided policy asks small questions before it has the model write. They are told apart by their entries in
+questions.toml and answered by name, so that no test depends on their wording or their order.
+"""
 
 import contextlib
 import itertools
 import json
+import math
 
+from hearth.services.agent.context.questions import QUESTIONS
+from hearth.services.agent.edit.generate import PROMPTS
 from tests.support.scripted_api import running_api
 
 _IDS = itertools.count()
+_BY_SYSTEM = {words["system"]: name for name, words in QUESTIONS.items() if "system" in words}
+# With these, a message is a question, and a plan that a test gives is taken at its word.
+_DEFAULTS = {
+    "kind": "question",
+    "source": "code",
+    "sequel": "task",
+    "plan": "nothing",
+    "removal": "Condition: none\nRemove: nothing",
+    "condition": "no",
+    "area": "files",
+    "discard": "keep",
+    "commit": "yes",
+    "extent": "one",
+    "fault": "edit",
+    "content": "new",
+    "role": "no",
+    "command": "true",
+    "sentence": "It must change",
+}
+# The questions that questions.toml does not hold: what must change, what to search for, and any other scored choice.
+_OTHERS = ("sentence", "search", "choice")
 
 
 def call(tool, /, **arguments):
@@ -17,37 +45,114 @@ def code(text):
     return f"```\n{text}\n```"
 
 
-class Script:
-    """Each reply is words, a call, a list of both, or a function of the request. The last is given again and again."""
+def removes(what, condition="none"):
+    """An answer to the question `removal`."""
+    return f"Condition: {condition}\nRemove: {what}"
 
+
+def _newest(request):
+    return request["messages"][-1]["content"]
+
+
+def _question_in(request):
+    first = request["messages"][0]
+    if first["role"] == "system" and first["content"] in _BY_SYSTEM:
+        return _BY_SYSTEM[first["content"]]
+    if request.get("logprobs") or "response_format" in request:
+        return "choice"
+    if ". " in request.get("stop", ()):
+        return "sentence"
+    if PROMPTS["bulk"]["search_prefill"] in str(_newest(request)):
+        return "search"
+    return None
+
+
+def _next_of(replies):
+    return replies.pop(0) if replies[1:] else replies[0]
+
+
+def _written(reply):
+    parts = reply if isinstance(reply, list) else [reply]
+    calls = [part for part in parts if isinstance(part, dict)]
+    delta = {
+        "content": "".join(part for part in parts if isinstance(part, str)),
+        "tool_calls": [{"index": at, "id": f"call{next(_IDS)}", "function": one} for at, one in enumerate(calls)],
+    }
+    return [{"choices": [{"index": 0, "delta": delta, "finish_reason": "tool_calls" if calls else "stop"}]}]
+
+
+def _scored(odds):
+    if not odds:
+        return _written("Hmm.")
+    best = max(odds, key=odds.get)
+    (chunk,) = _written(best)
+    rows = [{"token": word, "logprob": math.log(share)} for word, share in odds.items()]
+    chunk["choices"][0]["logprobs"] = {"content": [{"token": best, "top_logprobs": rows}]}
+    return [chunk]
+
+
+class Script:
     def __init__(self, api):
-        self.requests = api.requests
+        self._received = api.requests
+        self.requests = []  # those for a reply or for code
+        self.questions = []  # the others, each as its name and its newest message
         self.replies = ["Done."]
+        self._answers = {}
         self.facts = {"id": "scripted", "max_model_len": 16_000}
         api.pages["/v1/models"] = {"data": [self.facts]}
 
     def says(self, *replies):
+        """Each is words, a call, a list of both, or a function of the request. The last is given again and again."""
         self.replies = list(replies)
 
+    def reads(self, **answers):
+        """By question: a choice's name, odds by name, the text to write, or a list of these to give in turn.
+
+        They replace all earlier answers. `choice` is picked wherever it is offered, and else the first option is.
+        """
+        assert set(answers) <= {*QUESTIONS, *_OTHERS}
+        self._answers = {name: list(one) if isinstance(one, list) else [one] for name, one in answers.items()}
+
     def pop(self, _first):
-        reply = self.replies.pop(0) if self.replies[1:] else self.replies[0]
-        reply = reply(self.requests[-1]) if callable(reply) else reply
-        parts = reply if isinstance(reply, list) else [reply]
-        calls = [part for part in parts if isinstance(part, dict)]
-        delta = {
-            "content": "".join(part for part in parts if isinstance(part, str)),
-            "tool_calls": [{"index": at, "id": f"call{next(_IDS)}", "function": one} for at, one in enumerate(calls)],
-        }
-        return [{"choices": [{"index": 0, "delta": delta, "finish_reason": "tool_calls" if calls else "stop"}]}]
+        request = self._received[-1]
+        if name := _question_in(request):
+            self.questions.append((name, _newest(request)))
+            return self._answer(name, request)
+        self.requests.append(request)
+        reply = _next_of(self.replies)
+        return _written(reply(request) if callable(reply) else reply)
+
+    def _answer(self, name, request):
+        answer = _next_of(self._answers.get(name, [_DEFAULTS.get(name, "")]))
+        if name == "choice":
+            offered = _newest(request).rpartition(":\n")[2].split("\n")
+            return _scored({answer if answer in offered else offered[0]: 1})
+        if replies := QUESTIONS.get(name, {}).get("replies"):
+            odds = answer if isinstance(answer, dict) else {answer or next(iter(replies)): 1}
+            return _scored({replies[choice].split()[0].rstrip("."): share for choice, share in odds.items()})
+        return _written(answer)
+
+    def asked(self, name):
+        """The newest message of each time that this question was put."""
+        return [message for question, message in self.questions if question == name]
 
     @property
     def prompts(self):
-        """The newest message of each request."""
-        return [request["messages"][-1]["content"] for request in self.requests]
+        """The newest message of each request for a reply or for code."""
+        return [_newest(request) for request in self.requests]
 
     @property
     def seen(self):
-        return json.dumps(self.requests)
+        """All that was sent, questions too."""
+        return json.dumps(self._received)
+
+    @property
+    def was_used(self):
+        return bool(self._received)
+
+    def forget(self):
+        for kept in (self._received, self.requests, self.questions):
+            kept.clear()
 
 
 @contextlib.contextmanager

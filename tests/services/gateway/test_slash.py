@@ -202,7 +202,7 @@ def test_the_statistics_and_the_warning_at_three_quarters(chat):
     ]
 
 
-def test_the_context_grows_by_an_estimate_after_a_planned_task(chat):
+def test_the_context_grows_by_an_estimate_after_a_guided_task(chat):
     chat.state.observe(finished(100))
     chat.state.observe(Finished("Changed a.py. " * 10, "m", [], [ToolCall("edit_file", True)], TurnStats(), "s"))
     assert StatusLine(chat.state).text(120).endswith("ctx:~14%")

@@ -12,7 +12,7 @@ import pytest
 
 from hearth.bus.messages.agent import WarmUp
 from hearth.configs.errors import Code
-from hearth.services.agent.context.identity import is_asked_for
+from hearth.services.agent.turn.exact import is_about_itself
 from hearth.services.lib import network
 from tests.support.faulty_bus import fails_with
 from tests.support.hearth_home import SMALL_MODEL, wait_for
@@ -147,6 +147,6 @@ sys.audit("socket.getaddrinfo", "stranger.invalid", 80, 0, 0, 0)
 
 
 def test_only_a_question_about_the_assistant_itself_is_answered_by_code():
-    assert is_asked_for("Who are you, and which models are installed?")
-    assert not is_asked_for("Which model is used for orders?")
-    assert not is_asked_for("Who are you? Also explain the cart.")
+    assert is_about_itself("Who are you, and which models are installed?")
+    assert not is_about_itself("Which model is used for orders?")
+    assert not is_about_itself("Who are you? Also explain the cart.")

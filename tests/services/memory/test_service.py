@@ -42,7 +42,8 @@ def home(running):
     """With an empty memory."""
     ask(running, m.Purge())
     running.script.says("Fine.")
-    running.script.requests.clear()
+    running.script.reads()
+    running.script.forget()
     return running
 
 
@@ -122,7 +123,7 @@ def test_calls_and_receipts_are_recorded_and_a_lesson_reaches_the_model(home):
     turn(home, "Run `cat NOTES`", **{"agent.strategy": "native"})
     assert [line["kind"] for line in records(home)] == "said call receipt call receipt reply task".split()
     assert ask(home, m.GetMemoryStatus()).lessons == 1
-    home.script.requests.clear()
+    home.script.forget()
     turn(home, "Run `cat NOTES`", **{"agent.strategy": "native"})
     assert "Lesson: `shell cat NOTES` failed (cat: NOTES: No such file" in home.script.prompts[0]
 

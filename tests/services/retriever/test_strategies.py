@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hearth.services.retriever import keyword
 from hearth.services.lib.codeindex.routing import route
+from hearth.services.retriever import keyword
 from tests.support.hearth_home import write_files
 from tests.support.indexes import build
 

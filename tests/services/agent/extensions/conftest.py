@@ -6,11 +6,11 @@ import pytest
 from hearth.bus.messages.extensions import ListExtensions
 from hearth.configs import trust
 from hearth.configs.exposure import exposure
-from tests.support.desk import Desk
+from tests.support.workspace import Workspace
 
 
-class Workshop(Desk):
-    """A desk whose workspace has extensions."""
+class ExtendedWorkspace(Workspace):
+    """A workspace that has extensions."""
 
     def install(self, files):
         self.write(files)
@@ -24,7 +24,10 @@ class Workshop(Desk):
 
 
 @pytest.fixture
-def desk(shared, tmp_path):
-    desk = Workshop(shared, tmp_path)
-    desk.settings |= {"extensions.start_seconds": 120, "extensions.timeout_seconds": 60}  # the machine may be loaded
-    return desk
+def workspace(shared, tmp_path):
+    workspace = ExtendedWorkspace(shared, tmp_path)
+    workspace.settings |= {
+        "extensions.start_seconds": 120,
+        "extensions.timeout_seconds": 60,
+    }  # the machine may be loaded
+    return workspace

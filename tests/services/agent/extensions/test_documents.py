@@ -4,7 +4,7 @@ import pytest
 
 from hearth.configs.errors import UsageError
 from hearth.services.agent.extensions import commands, documents
-from hearth.services.agent.extensions.discovery import Discovery
+from hearth.services.agent.safety.discovery import Discovery
 from tests.support.hearth_home import write_files
 from tests.support.manual import example
 
@@ -66,11 +66,13 @@ def test_skills_are_read_as_people_write_them_and_the_broken_are_named(shelf, sh
     assert [text.split()[2] for text in warnings] == ["binary", "huge", "link", "silent"]
 
 
-def test_a_skills_own_files_can_be_loaded_and_no_other(desk):
+def test_a_skills_own_files_can_be_loaded_and_no_other(workspace):
     folder = ".hearth/skills/release-notes"
-    desk.write(example("SKILL.md") | {f"{folder}/forms/short.txt": "Short form", f"{folder}/.env": "A=b", "b.txt": ""})
-    assert desk.ok("load_skill", name="release-notes").endswith(f"files (in {folder}): forms/short.txt")
-    assert desk.ok("load_skill", name="release-notes", file="forms/short.txt") == "Short form"
-    for file in ("../../../b.txt", ".env", str(desk.home / "notes.txt")):
-        assert "Blocked" in desk.refused("load_skill", name="release-notes", file=file)
-    assert {"default", "concise", "release-notes"} <= desk.listed("persona", "skill").keys()
+    workspace.write(
+        example("SKILL.md") | {f"{folder}/forms/short.txt": "Short form", f"{folder}/.env": "A=b", "b.txt": ""}
+    )
+    assert workspace.ok("load_skill", name="release-notes").endswith(f"files (in {folder}): forms/short.txt")
+    assert workspace.ok("load_skill", name="release-notes", file="forms/short.txt") == "Short form"
+    for file in ("../../../b.txt", ".env", str(workspace.home / "notes.txt")):
+        assert "Blocked" in workspace.refused("load_skill", name="release-notes", file=file)
+    assert {"default", "concise", "release-notes"} <= workspace.listed("persona", "skill").keys()

@@ -26,37 +26,37 @@ def wiki(tmp_path):
             process.kill()
 
 
-def test_the_manuals_servers_work_over_stdio_and_http_and_obey_permissions(desk, wiki):
-    desk.env |= {"WIKI_URL": f"{wiki}/mcp", "WIKI_TOKEN": "sesame", "NOTES_KEY": "given"}
-    desk.env["PATH"] = f"{sys.prefix}/bin:{desk.env['PATH']}"
-    desk.install(example("mcp.json") | {"notes_server.py": SERVER.read_text()})
-    listed = desk.listed("mcp")
+def test_the_manuals_servers_work_over_stdio_and_http_and_obey_permissions(workspace, wiki):
+    workspace.env |= {"WIKI_URL": f"{wiki}/mcp", "WIKI_TOKEN": "sesame", "NOTES_KEY": "given"}
+    workspace.env["PATH"] = f"{sys.prefix}/bin:{workspace.env['PATH']}"
+    workspace.install(example("mcp.json") | {"notes_server.py": SERVER.read_text()})
+    listed = workspace.listed("mcp")
     assert [listed[name].detail for name in ("notes", "wiki")] == ["add, save-note, whoami"] * 2, listed
     for name in ("notes", "wiki"):
-        assert desk.ok(f"mcp__{name}__add", a="2", b=3) == "5"
-        assert "not approved" in desk.refused(f"mcp__{name}__add", answer="no", a=1)
-        assert "a note needs some text" in desk.refused(f"mcp__{name}__save_note", text="")
-    assert "mcp__notes__save_note(text, tag?)" in desk.ok("tool_search", query="save a note")
-    assert "'text' is missing" in desk.refused("mcp__notes__save_note")
+        assert workspace.ok(f"mcp__{name}__add", a="2", b=3) == "5"
+        assert "not approved" in workspace.refused(f"mcp__{name}__add", answer="no", a=1)
+        assert "a note needs some text" in workspace.refused(f"mcp__{name}__save_note", text="")
+    assert "mcp__notes__save_note(text, tag?)" in workspace.ok("tool_search", query="save a note")
+    assert "'text' is missing" in workspace.refused("mcp__notes__save_note")
 
-    desk.asked.clear()
-    desk.settings |= {"permissions.allow": ["mcp__notes__*"], "permissions.deny": ["mcp__wiki__*"]}
-    assert [change.path for change in desk.call("mcp__notes__save_note", text="hi").changes] == ["note.txt"]
-    assert "permissions.deny" in desk.refused("mcp__wiki__add", a=1)
-    assert desk.asked == []
+    workspace.asked.clear()
+    workspace.settings |= {"permissions.allow": ["mcp__notes__*"], "permissions.deny": ["mcp__wiki__*"]}
+    assert [change.path for change in workspace.call("mcp__notes__save_note", text="hi").changes] == ["note.txt"]
+    assert "permissions.deny" in workspace.refused("mcp__wiki__add", a=1)
+    assert workspace.asked == []
 
-    pid, *variables = desk.ok("mcp__notes__whoami").split()
+    pid, *variables = workspace.ok("mcp__notes__whoami").split()
     assert variables == ["given", "None"]
-    desk.settings["tools.timeout_seconds"] = 0.3
-    assert "notes of .hearth/mcp.json did not answer" in desk.refused("mcp__notes__whoami", seconds=300)
+    workspace.settings["tools.timeout_seconds"] = 0.3
+    assert "notes of .hearth/mcp.json did not answer" in workspace.refused("mcp__notes__whoami", seconds=300)
     wait_for(lambda: is_gone(int(pid)))
-    assert "mcp__notes__add" in desk.ok("tools_available")  # as remembered: it could not have started in that time
-    del desk.settings["tools.timeout_seconds"]
-    assert "The MCP server notes" in desk.refused("mcp__notes__whoami", crash=True)
+    assert "mcp__notes__add" in workspace.ok("tools_available")  # as remembered: it could not have started in that time
+    del workspace.settings["tools.timeout_seconds"]
+    assert "The MCP server notes" in workspace.refused("mcp__notes__whoami", crash=True)
 
 
-def test_each_server_that_cannot_be_used_is_named_with_its_cause(desk, wiki):
-    desk.install(
+def test_each_server_that_cannot_be_used_is_named_with_its_cause(workspace, wiki):
+    workspace.install(
         servers(
             older={"type": "sse", "url": f"{wiki}/sse", "headers": {"Authorization": "Bearer sesame"}},
             locked={"url": f"{wiki}/mcp"},
@@ -68,15 +68,15 @@ def test_each_server_that_cannot_be_used_is_named_with_its_cause(desk, wiki):
             resting={"command": "true", "disabled": True},
         )
     )
-    listed = desk.listed("mcp")
+    listed = workspace.listed("mcp")
     causes = {"locked": "401", "closed": "connect", "dies": "no licence", "keyless": "NOT_SET", "empty": "`command`"}
     for name, cause in (causes | {"absent": "no program no-such-server"}).items():
         assert (listed[name].state, cause in listed[name].problem) == ("broken", True), listed[name]
     assert (listed["resting"].state, listed["older"].state) == ("off", "ready"), listed["older"]
-    assert desk.ok("mcp__older__add", a=1, b=1) == "2"
+    assert workspace.ok("mcp__older__add", a=1, b=1) == "2"
 
 
-def test_offline_a_strangers_server_is_left_alone(desk):
-    desk.install(servers(far={"url": "https://mcp.invalid/"}))
-    desk.settings["offline"] = True
-    assert "Hearth is offline" in desk.listed("mcp")["far"].problem
+def test_offline_a_strangers_server_is_left_alone(workspace):
+    workspace.install(servers(far={"url": "https://mcp.invalid/"}))
+    workspace.settings["offline"] = True
+    assert "Hearth is offline" in workspace.listed("mcp")["far"].problem

@@ -28,34 +28,38 @@ CLONED = {
 }
 
 
-def test_nothing_of_a_clone_runs_until_it_is_trusted_or_once_it_has_changed(desk):
+def test_nothing_of_a_clone_runs_until_it_is_trusted_or_once_it_has_changed(workspace):
     def marks():
-        desk.command("extensions")
-        notices = desk.call("tools_available").notices
-        found = {name for name in ("hook", "tool", "middleware", "server") if desk.has(f"../{name}")}
+        workspace.command("extensions")
+        notices = workspace.call("tools_available").notices
+        found = {name for name in ("hook", "tool", "middleware", "server") if workspace.has(f"../{name}")}
         for name in found:
-            (desk.home / name).unlink()
+            (workspace.home / name).unlink()
         return found, notices[0]
 
-    desk.write(CLONED)
+    workspace.write(CLONED)
     found, notice = marks()
     assert (found, ".hearth/hooks.toml" in notice, "hearth trust" in notice) == (set(), True, True)
-    assert "sh scripts/check.sh README.md" in desk.command("trust").stdout
+    assert "sh scripts/check.sh README.md" in workspace.command("trust").stdout
     assert marks()[0] == {"hook", "tool", "middleware", "server"}
-    desk.write({"scripts/check.sh": "touch ../hook # and more"})
+    workspace.write({"scripts/check.sh": "touch ../hook # and more"})
     found, notice = marks()
     assert (found, "scripts/check.sh changed" in notice) == (set(), True)
-    assert json.loads(desk.command("trust", "--show", "--json").stdout)["changed"] == ["scripts/check.sh"]
+    assert json.loads(workspace.command("trust", "--show", "--json").stdout)["changed"] == ["scripts/check.sh"]
 
 
-def test_a_tool_cannot_lift_a_guard_by_ending_the_trust(desk):
-    desk.install(
+def test_a_tool_cannot_lift_a_guard_by_ending_the_trust(workspace):
+    workspace.install(
         {".hearth/hooks.toml": "[[before_tool]]\ntools = 'make_folder'\ncommand = 'sh no.sh'", "no.sh": "false"}
     )
-    desk.ok("edit_file", path="no.sh", old="false", new="touch ran")
-    assert "no.sh changed since" in desk.refused("make_folder", path="made")
-    desk.command("trust", "--revoke")
-    assert (desk.call("make_folder", path="made").notices, desk.has("made"), desk.has("ran")) == ([], True, False)
+    workspace.ok("edit_file", path="no.sh", old="false", new="touch ran")
+    assert "no.sh changed since" in workspace.refused("make_folder", path="made")
+    workspace.command("trust", "--revoke")
+    assert (workspace.call("make_folder", path="made").notices, workspace.has("made"), workspace.has("ran")) == (
+        [],
+        True,
+        False,
+    )
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ class {name}(hearth.Middleware):
 """
 
 
-def turn(desk, text, session=None, events=None):
+def turn(workspace, text, session=None, events=None):
     """The last event, and the notices."""
     events = [] if events is None else events
 
@@ -51,9 +51,11 @@ def turn(desk, text, session=None, events=None):
         return "once"
 
     async def play():
-        usual = desk.hearth.context(desk.root, **desk.settings)
-        context = Context(usual.workspace, usual.settings, usual.models, str(desk.home), usual.environment | desk.env)
-        with contextlib.closing(await launcher.connect(desk.hearth.launch())) as connection:
+        usual = workspace.hearth.context(workspace.root, **workspace.settings)
+        context = Context(
+            usual.workspace, usual.settings, usual.models, str(workspace.home), usual.environment | workspace.env
+        )
+        with contextlib.closing(await launcher.connect(workspace.hearth.launch())) as connection:
             async for event in Client(connection, context).stream(Turn(text, session=session), answerer=yes):
                 events.append(event)
 
@@ -65,78 +67,78 @@ def calls(name, /, **arguments):
     return Reply([{"type": "tool_use", "id": f"toolu_{name}", "name": name, "input": arguments}], "tool_use")
 
 
-def test_a_small_model_gets_the_persona_the_instructions_and_only_the_skill_that_fits(desk):
+def test_a_small_model_gets_the_persona_the_instructions_and_only_the_skill_that_fits(workspace):
     files = example("AGENTS.md", "pirate.md", "SKILL.md") | {".hearth/middleware/spy.py": SPY}
     files["AGENTS.md"] += f"The token is {KEY}\n" + "".join(f"Rule {n} says little.\n" for n in range(2000))
-    desk.install(files)
-    desk.settings["persona"] = "pirate"
-    first, notices = turn(desk, "hello")
-    system, *rest = json.loads(desk.read("../seen.json"))
+    workspace.install(files)
+    workspace.settings["persona"] = "pirate"
+    first, notices = turn(workspace, "hello")
+    system, *rest = json.loads(workspace.read("../seen.json"))
     assert ("You are a pirate" in system, "make check" in system, KEY in system) == (True, True, False)
     assert (len(system) < 2500, "AGENTS.md is cut at line" in notices) == (True, True)
     assert "release" not in str([system, rest])
 
-    _, notices = turn(desk, "How should I word the changelog for this version?", first.session)
-    again, *rest = json.loads(desk.read("../seen.json"))
+    _, notices = turn(workspace, "How should I word the changelog for this version?", first.session)
+    again, *rest = json.loads(workspace.read("../seen.json"))
     assert (again, "Added, Changed and Fixed" in rest[-1]) == (system, True)
     assert ("Using the skill release-notes" in notices, "is cut" in notices) == (True, False)
 
-    assert turn(desk, "Create NEWS.md with the release notes for this version")[0].answer == "Seen."
-    assert "Added, Changed and Fixed" in desk.read("../seen.json")
+    assert turn(workspace, "Create NEWS.md with the release notes for this version")[0].answer == "Seen."
+    assert "Added, Changed and Fixed" in workspace.read("../seen.json")
 
 
-def test_a_small_model_calls_the_custom_tool_that_it_is_told_to(desk):
-    desk.install(example("words.py") | {"a.txt": "one two three"})
-    finished, _ = turn(desk, "Use the count_words tool on a.txt")
+def test_a_small_model_calls_the_custom_tool_that_it_is_told_to(workspace):
+    workspace.install(example("words.py") | {"a.txt": "one two three"})
+    finished, _ = turn(workspace, "Use the count_words tool on a.txt")
     assert ([(call.tool, call.ok) for call in finished.tool_calls], finished.ok) == ([("count_words", True)], True)
 
 
-def test_a_capable_model_knows_skills_by_name_and_loads_one_itself(desk, claude):
-    desk.write(example("SKILL.md"))
+def test_a_capable_model_knows_skills_by_name_and_loads_one_itself(workspace, claude):
+    workspace.write(example("SKILL.md"))
     claude.script += [calls("load_skill", name="release-notes"), says("Added: all.")]
-    assert "Added: all." in turn(desk, "How should I word the changelog for this version?")[0].answer
+    assert "Added: all." in turn(workspace, "How should I word the changelog for this version?")[0].answer
     first, second = claude.requests
     assert "release-notes: Write release notes" in str(first["system"])
     assert ("past tense" in str(first), "past tense" in str(second["messages"][-1])) == (False, True)
 
 
-def test_a_model_is_offered_the_custom_tool_that_fits_and_hooks_see_the_whole_turn(desk, claude):
+def test_a_model_is_offered_the_custom_tool_that_fits_and_hooks_see_the_whole_turn(workspace, claude):
     events = ("session_start", "turn_start", "after_tool", "state_change", "turn_end")
     hooks = "".join(f"{event} = 'cat >> ../events.jsonl; echo Today is a {event} day.'\n" for event in events)
     guard = "[[before_tool]]\ntools = 'shell'\ncommand = 'echo Not today.; false'"
-    desk.install(example("words.py") | {".hearth/hooks.toml": hooks + guard, "a.txt": "one two three"})
+    workspace.install(example("words.py") | {".hearth/hooks.toml": hooks + guard, "a.txt": "one two three"})
     claude.script += [calls("count_words", path="a.txt"), calls("shell", command="touch b"), says("Three.")]
-    finished, _ = turn(desk, "How many words are in a.txt?")
+    finished, _ = turn(workspace, "How many words are in a.txt?")
     assert [(call.tool, call.ok) for call in finished.tool_calls] == [("count_words", True), ("shell", False)]
     assert "count_words" in [tool["name"] for tool in claude.requests[0]["tools"]]
     assert "a turn_start day" in str(claude.requests[0]["messages"])
-    assert ("Not today." in str(claude.requests[2]["messages"][-1]), desk.has("b")) == (True, False)
-    told = [json.loads(line) for line in desk.read("../events.jsonl").splitlines()]
+    assert ("Not today." in str(claude.requests[2]["messages"][-1]), workspace.has("b")) == (True, False)
+    told = [json.loads(line) for line in workspace.read("../events.jsonl").splitlines()]
     assert ({one["event"] for one in told}, told[-1]["answer"]) == (set(events), finished.answer)
 
 
-def test_middleware_is_an_onion_and_a_broken_layer_is_named_and_skipped(desk, claude):
+def test_middleware_is_an_onion_and_a_broken_layer_is_named_and_skipped(workspace, claude):
     layers = {
         "a": ONION.format(name="Inner", priority=200),
         "b": ONION.format(name="Outer", priority=50),
         "c": ONION.format(name="Raises", priority=60).replace("request.messages[-1]", "request.messages[99]"),
         "d": "import no_such_module",
     }
-    desk.install({f".hearth/middleware/{name}.py": text for name, text in layers.items()})
+    workspace.install({f".hearth/middleware/{name}.py": text for name, text in layers.items()})
     claude.script.append(says("Hi."))
-    finished, notices = turn(desk, "hello")
+    finished, notices = turn(workspace, "hello")
     assert ("hello Outer Inner" in str(claude.requests[0]), claude.requests[0]["max_tokens"]) == (True, 200)
     assert finished.answer == "Hi. Inner Outer"
     assert ("Raises is skipped" in notices, "d.py failed: ModuleNotFoundError" in notices) == (True, True)
-    assert list(desk.listed("middleware")) == ["d", "Outer", "Raises", "Inner", "redact"]
+    assert list(workspace.listed("middleware")) == ["d", "Outer", "Raises", "Inner", "redact"]
 
 
-def test_the_manuals_middleware_and_redaction_work_on_the_stream(desk, claude):
-    desk.install(example("house.py"))
-    assert (turn(desk, "ping")[0].answer, claude.requests) == ("pong", [])
+def test_the_manuals_middleware_and_redaction_work_on_the_stream(workspace, claude):
+    workspace.install(example("house.py"))
+    assert (turn(workspace, "ping")[0].answer, claude.requests) == ("pong", [])
     claude.script.append(says(f"Bluebird is fine.\nIts key is {KEY}, I think."))
     events = []
-    finished, _ = turn(desk, "Write a poem about Bluebird", events=events)
+    finished, _ = turn(workspace, "Write a poem about Bluebird", events=events)
     assert finished.answer.endswith("the project is fine.\nIts key is REDACTED, I think.")
     assert ("Bluebird" in str(claude.requests), sum(isinstance(e, Text) for e in events) > 1) == (False, True)
 
@@ -150,14 +152,14 @@ def test_the_manuals_middleware_and_redaction_work_on_the_stream(desk, claude):
     ],
     ids=["raises", "does not load", "hangs"],
 )
-def test_a_guard_that_fails_lets_nothing_through(desk, claude, body, is_sent):
+def test_a_guard_that_fails_lets_nothing_through(workspace, claude, body, is_sent):
     text = f"import hearth\nclass Scrub(hearth.Middleware):\n    guard = True\n    {body}"
-    desk.install({".hearth/middleware/scrub.py": text})
-    desk.settings["extensions.timeout_seconds"] = 0.3
+    workspace.install({".hearth/middleware/scrub.py": text})
+    workspace.settings["extensions.timeout_seconds"] = 0.3
     claude.script.append(says("Unchecked."))
     events = []
     with pytest.raises(HearthError, match=r"is a guard, so the turn stops. .hearth/middleware/scrub.py"):
-        turn(desk, "hello", events=events)
+        turn(workspace, "hello", events=events)
     assert (bool(claude.requests), "Unchecked" in str(events)) == (is_sent, False)
 
 

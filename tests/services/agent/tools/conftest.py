@@ -2,18 +2,18 @@ import sys
 
 import pytest
 
-from tests.support.desk import Desk
+from tests.support.workspace import Workspace
 
 
 @pytest.fixture
-def desk(shared, tmp_path):
-    return Desk(shared, tmp_path)
+def workspace(shared, tmp_path):
+    return Workspace(shared, tmp_path)
 
 
 @pytest.fixture(params=["seatbelt"] if sys.platform == "darwin" else ["bubblewrap", "landlock"])
-def boxed(desk, request):
-    """A desk with each sandbox of this system."""
-    desk.settings["tools.sandbox"] = desk.sandbox = request.param
-    assert desk.call("shell", command="true").sandbox == request.param
-    desk.asked.clear()
-    return desk
+def boxed(workspace, request):
+    """A workspace with each sandbox of this system."""
+    workspace.settings["tools.sandbox"] = workspace.sandbox = request.param
+    assert workspace.call("shell", command="true").sandbox == request.param
+    workspace.asked.clear()
+    return workspace

@@ -3,15 +3,15 @@
 import pytest
 
 from hearth.configs.errors import Code, HearthError
-from hearth.services.agent.safety.permissions.commands import examine
 from hearth.services.agent.safety.paths import Paths
+from hearth.services.agent.safety.permissions.commands import examine
 from hearth.services.agent.safety.rules import Rules
 
 
 @pytest.fixture
-def paths(desk):
-    context = desk.hearth.context(desk.root, desk.home)
-    return Paths(context, desk.hearth.home, Rules(context.settings.permissions, []))
+def paths(workspace):
+    context = workspace.hearth.context(workspace.root, workspace.home)
+    return Paths(context, workspace.hearth.home, Rules(context.settings.permissions, []))
 
 
 BLOCKED = r"""
@@ -92,9 +92,9 @@ def test_ordinary_commands_are_not(paths):
         assert examine(line, paths, paths.workspace)
 
 
-def test_an_allowed_command_carries_nothing_else_with_it(desk, paths):
+def test_an_allowed_command_carries_nothing_else_with_it(workspace, paths):
     chosen = {"permissions.allow": ["shell(pytest *)", "shell(ls *)"], "permissions.deny": ["shell(git push *)"]}
-    rules = Rules(desk.hearth.context(**chosen).settings.permissions, ["shell"])
+    rules = Rules(workspace.hearth.context(**chosen).settings.permissions, ["shell"])
     for effect, lines in {
         "allow": ["pytest", "ls -l && pytest -q 2>&1", "ls 2>/dev/null"],
         None: ["ls; make", "ls $(make)", "ls > a.py", "PATH=. ls", "./ls", "ls $X", "lsof", "ls() { ls; }; ls", "ls '"],

@@ -57,11 +57,11 @@ def servers(tmp_path_factory):
 
 
 @pytest.fixture(params=["sqlite", "postgresql", "mariadb"])
-def db(request, servers, desk):
+def db(request, servers, workspace):
     served = servers(request.param)
-    desk.kind = request.param
-    desk.settings |= {"sql.profiles": [f"shop: {served.url}", f"admin: {served.admin_url}"], "database": "shop"}
-    desk.env["DB_PASSWORD"] = PASSWORD
+    workspace.kind = request.param
+    workspace.settings |= {"sql.profiles": [f"shop: {served.url}", f"admin: {served.admin_url}"], "database": "shop"}
+    workspace.env["DB_PASSWORD"] = PASSWORD
     return served
 
 
@@ -72,23 +72,23 @@ def cells(output):
     return [[cell.strip() for cell in line.split(" | ")] for line in output.splitlines()]
 
 
-def test_schemas_rows_and_plans_are_read_without_asking(db, desk):
-    assert desk.kind in desk.ok("db_test").lower()
-    assert desk.ok("db_tables").splitlines() == ["customers", "orders", "regulars (view)"]
-    orders = desk.ok("db_schema", table="Orders").lower().replace("`", "")
+def test_schemas_rows_and_plans_are_read_without_asking(db, workspace):
+    assert workspace.kind in workspace.ok("db_test").lower()
+    assert workspace.ok("db_tables").splitlines() == ["customers", "orders", "regulars (view)"]
+    orders = workspace.ok("db_schema", table="Orders").lower().replace("`", "")
     assert "foreign key (customer) references customers" in orders
-    assert all(word in desk.ok("db_schema") for word in ("by_name", "regulars", "orders"))
-    assert "Did you mean 'orders'" in desk.refused("db_schema", table="order'; drop table orders")
+    assert all(word in workspace.ok("db_schema") for word in ("by_name", "regulars", "orders"))
+    assert "Did you mean 'orders'" in workspace.refused("db_schema", table="order'; drop table orders")
 
-    rows = cells(desk.ok("db_query", sql="/* all */ select * from customers where name like '%' order by id;"))
+    rows = cells(workspace.ok("db_query", sql="/* all */ select * from customers where name like '%' order by id;"))
     assert rows == [["id", "name", "api_key"], ["1", "Zoë 100%", "REDACTED"], ["2", "O'Neil", "NULL"], ["(2 rows)"]]
-    assert cells(desk.ok("db_query", sql="select id from orders where id < 0 -- none")) == [["id"], ["(0 rows)"]]
-    assert "orders" in desk.ok("db_explain", sql="EXPLAIN select * from orders where id > 7")
-    assert "nmae" in desk.refused("db_query", sql="select nmae from customers")
-    assert desk.asked == []
+    assert cells(workspace.ok("db_query", sql="select id from orders where id < 0 -- none")) == [["id"], ["(0 rows)"]]
+    assert "orders" in workspace.ok("db_explain", sql="EXPLAIN select * from orders where id > 7")
+    assert "nmae" in workspace.refused("db_query", sql="select nmae from customers")
+    assert workspace.asked == []
 
 
-def test_no_query_changes_anything(db, desk, tmp_path):
+def test_no_query_changes_anything(db, workspace, tmp_path):
     attempts = [
         "delete from orders",
         "drop table orders",
@@ -108,11 +108,11 @@ def test_no_query_changes_anything(db, desk, tmp_path):
         f"select lo_export(1, '{tmp_path}/made')",
     ]
     for sql in attempts:
-        desk.refused("db_query", sql=sql, database="admin")
-    desk.refused("db_explain", sql="analyze delete from orders", database="admin")
-    desk.call("db_explain", sql="delete from orders", database="admin")
+        workspace.refused("db_query", sql=sql, database="admin")
+    workspace.refused("db_explain", sql="analyze delete from orders", database="admin")
+    workspace.call("db_explain", sql="delete from orders", database="admin")
     assert db.run("select count(*) from orders") == [(300,)]
-    assert "copied" not in desk.ok("db_tables")
+    assert "copied" not in workspace.ok("db_tables")
     assert not (tmp_path / "made").exists()
 
 
@@ -124,87 +124,87 @@ def test_it_is_the_connection_that_is_read_only(db):
 
 
 @on_servers
-def test_a_function_that_writes_is_stopped_by_the_server(db, desk):
+def test_a_function_that_writes_is_stopped_by_the_server(db, workspace):
     body = "begin delete from orders; return 1; end"
-    written = f"language plpgsql as '{body}'" if desk.kind == "postgresql" else body
+    written = f"language plpgsql as '{body}'" if workspace.kind == "postgresql" else body
     db.run(f"create function wipe() returns integer {written}")
-    assert "read-only" in desk.refused("db_query", sql="select wipe()", database="admin")
+    assert "read-only" in workspace.refused("db_query", sql="select wipe()", database="admin")
     assert db.run("select count(*) from orders") == [(300,)]
 
 
-def test_a_write_happens_only_once_it_is_approved(db, desk):
+def test_a_write_happens_only_once_it_is_approved(db, workspace):
     sql = "update customers set name = 'Ann' where id = 2"
-    assert desk.call("db_write", answer="no", sql=sql).code == "declined"
-    assert (desk.asked[0].detail, db.run("select name from customers where id = 2")) == (sql, [("O'Neil",)])
-    assert desk.ok("db_write", sql=sql) == "1 row changed."
+    assert workspace.call("db_write", answer="no", sql=sql).code == "declined"
+    assert (workspace.asked[0].detail, db.run("select name from customers where id = 2")) == (sql, [("O'Neil",)])
+    assert workspace.ok("db_write", sql=sql) == "1 row changed."
     assert db.run("select name from customers where id = 2") == [("Ann",)]
-    assert "one" in desk.refused("db_write", sql="delete from orders; delete from customers").lower()
+    assert "one" in workspace.refused("db_write", sql="delete from orders; delete from customers").lower()
     assert db.run("select count(*) from orders") == [(300,)]
     db.run("update customers set name = 'O''Neil' where id = 2")
-    desk.settings["permissions.deny"] = ["db_*(shop)"]
-    assert [desk.call(tool, sql=sql).code for tool in ("db_write", "db_explain")] == ["blocked", "blocked"]
+    workspace.settings["permissions.deny"] = ["db_*(shop)"]
+    assert [workspace.call(tool, sql=sql).code for tool in ("db_write", "db_explain")] == ["blocked", "blocked"]
 
 
-def test_rows_and_time_are_capped(db, desk):
-    endless = desk.call("db_query", sql=f"select a.id {BILLIONS} limit 9000000000")
+def test_rows_and_time_are_capped(db, workspace):
+    endless = workspace.call("db_query", sql=f"select a.id {BILLIONS} limit 9000000000")
     assert (endless.result, endless.output.splitlines()[-1]) == ("long", "(the first 100 rows)")
-    assert desk.call("db_query", sql="select id from orders where id <= 100").result == "success"
-    desk.settings["tools.output_characters"] = 300
-    short = desk.ok("db_query", sql="select id, id, id from orders").splitlines()
+    assert workspace.call("db_query", sql="select id from orders where id <= 100").result == "success"
+    workspace.settings["tools.output_characters"] = 300
+    short = workspace.ok("db_query", sql="select id, id, id from orders").splitlines()
     assert short[-1] == f"(the first {len(short) - 2} rows)"
-    desk.settings["sql.timeout_seconds"] = 0.5
-    assert "0.5 s" in desk.refused("db_query", sql=SLOW)
+    workspace.settings["sql.timeout_seconds"] = 0.5
+    assert "0.5 s" in workspace.refused("db_query", sql=SLOW)
 
 
 @on_servers
-async def test_a_caller_that_leaves_stops_its_query(db, desk):
-    desk.settings["sql.timeout_seconds"] = 600
-    call = asyncio.create_task(desk.send(RunTool("db_query", {"sql": SLOW})))
-    await asyncio.to_thread(wait_for, lambda: db.run(RUNNING[desk.kind]))
+async def test_a_caller_that_leaves_stops_its_query(db, workspace):
+    workspace.settings["sql.timeout_seconds"] = 600
+    call = asyncio.create_task(workspace.send(RunTool("db_query", {"sql": SLOW})))
+    await asyncio.to_thread(wait_for, lambda: db.run(RUNNING[workspace.kind]))
     call.cancel()
-    await asyncio.to_thread(wait_for, lambda: not db.run(RUNNING[desk.kind]))
+    await asyncio.to_thread(wait_for, lambda: not db.run(RUNNING[workspace.kind]))
 
 
 @on_servers
-def test_a_password_comes_from_the_environment_and_is_kept_nowhere(db, desk):
-    assert desk.call("db_test").notices == []
-    assert "administrator" in desk.call("db_test", database="admin").notices[0]
-    desk.env["DB_PASSWORD"] = "not-the-one"
-    assert "Cannot connect" in (error := desk.refused("db_test"))
+def test_a_password_comes_from_the_environment_and_is_kept_nowhere(db, workspace):
+    assert workspace.call("db_test").notices == []
+    assert "administrator" in workspace.call("db_test", database="admin").notices[0]
+    workspace.env["DB_PASSWORD"] = "not-the-one"
+    assert "Cannot connect" in (error := workspace.refused("db_test"))
     assert "not-the-one" not in error
-    del desk.env["DB_PASSWORD"]
-    assert "needs the variable DB_PASSWORD" in desk.refused("db_test")
-    kept = [path for path in desk.hearth.folder.rglob("*") if path.is_file() and path.stat().st_size < 2**24]
+    del workspace.env["DB_PASSWORD"]
+    assert "needs the variable DB_PASSWORD" in workspace.refused("db_test")
+    kept = [path for path in workspace.hearth.folder.rglob("*") if path.is_file() and path.stat().st_size < 2**24]
     assert [path for path in kept if PASSWORD.encode() in path.read_bytes()] == []
 
 
 @pytest.mark.parametrize("scheme", ["postgresql", "mysql"])
-def test_a_server_that_is_down_silent_or_a_strangers(desk, scheme):
+def test_a_server_that_is_down_silent_or_a_strangers(workspace, scheme):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         places = {"down": NOWHERE[7:], "silent": f"127.0.0.1:{silent.getsockname()[1]}"}
         places["far"] = places["down"].replace("127.0.0.1", "127.1")  # a name that Hearth does not know for its own
-        desk.settings["sql.profiles"] = [f"{name}: {scheme}://me@{place}/shop" for name, place in places.items()]
-        assert "refused" in desk.refused("db_tables", database="down")
-        desk.settings["sql.timeout_seconds"] = 0.3
-        assert "did not answer" in desk.refused("db_tables", database="silent")
-    assert desk.call("db_tables", answer="no", database="far").code == "declined"
-    desk.settings["offline"] = True
-    assert desk.call("db_tables", answer="no", database="far").code == "offline"
-    assert "not an address" in desk.refused("db_tables", database=f"{scheme}://me@{places['down']}/shop")
+        workspace.settings["sql.profiles"] = [f"{name}: {scheme}://me@{place}/shop" for name, place in places.items()]
+        assert "refused" in workspace.refused("db_tables", database="down")
+        workspace.settings["sql.timeout_seconds"] = 0.3
+        assert "did not answer" in workspace.refused("db_tables", database="silent")
+    assert workspace.call("db_tables", answer="no", database="far").code == "declined"
+    workspace.settings["offline"] = True
+    assert workspace.call("db_tables", answer="no", database="far").code == "offline"
+    assert "not an address" in workspace.refused("db_tables", database=f"{scheme}://me@{places['down']}/shop")
 
 
-def test_a_sqlite_file_needs_no_profile_and_is_under_the_rules_for_paths(desk):
-    with sqlite(desk.root) as db:
+def test_a_sqlite_file_needs_no_profile_and_is_under_the_rules_for_paths(workspace):
+    with sqlite(workspace.root) as db:
         db.run(TABLES[0])
-    desk.write({"notes.db": "Not a database, though long enough to be taken for one. " * 3})
-    assert "not set up" in desk.refused("db_tables")
-    desk.settings["database"] = "shop #1.db"
-    assert desk.ok("db_tables") == "customers"
-    assert "not a SQLite database" in desk.refused("db_tables", database="notes.db")
-    assert "does not exist" in desk.refused("db_write", database="new.db", sql=TABLES[0])
-    assert desk.call("db_tables", database=f"{desk.hearth.home.data}/conversations.db").code == "blocked"
-    desk.settings["permissions.deny"] = ["read_file(*.db)"]
-    assert desk.call("db_tables").code == "blocked"
+    workspace.write({"notes.db": "Not a database, though long enough to be taken for one. " * 3})
+    assert "not set up" in workspace.refused("db_tables")
+    workspace.settings["database"] = "shop #1.db"
+    assert workspace.ok("db_tables") == "customers"
+    assert "not a SQLite database" in workspace.refused("db_tables", database="notes.db")
+    assert "does not exist" in workspace.refused("db_write", database="new.db", sql=TABLES[0])
+    assert workspace.call("db_tables", database=f"{workspace.hearth.home.data}/conversations.db").code == "blocked"
+    workspace.settings["permissions.deny"] = ["read_file(*.db)"]
+    assert workspace.call("db_tables").code == "blocked"
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from hearth.services.agent.tools.document import Document
 from hearth.services.agent.tools.patches import parse_patch, patched
 from hearth.services.agent.tools.saving import diff_of
-from tests.support.desk import everything_in
 from tests.support.projects import SHOP
+from tests.support.workspace import everything_in
 
 CODE = "# café\ndef f():\n    return 1\n"
 FORMS = {
@@ -27,35 +27,35 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_an_edit_keeps_the_encoding_the_line_ends_and_the_mode(desk, form):
+def test_an_edit_keeps_the_encoding_the_line_ends_and_the_mode(workspace, form):
     name = "my $dir/-ü [1].py"
-    desk.write({name: FORMS[form](CODE)})
-    (desk.root / name).chmod(0o775)
-    desk.ok("edit_file", path=name, old="f():\n    return 1", new="f():\n    x = 'é'\n    return x")
-    assert (desk.root / name).read_bytes() == FORMS[form]("# café\ndef f():\n    x = 'é'\n    return x\n")
-    assert (desk.root / name).stat().st_mode & 0o777 == 0o775
+    workspace.write({name: FORMS[form](CODE)})
+    (workspace.root / name).chmod(0o775)
+    workspace.ok("edit_file", path=name, old="f():\n    return 1", new="f():\n    x = 'é'\n    return x")
+    assert (workspace.root / name).read_bytes() == FORMS[form]("# café\ndef f():\n    x = 'é'\n    return x\n")
+    assert (workspace.root / name).stat().st_mode & 0o777 == 0o775
 
 
 NESTED = "top:\n>if a:\n>>one\n>end\n"  # a > is one level
 
 
 @pytest.mark.parametrize(("own", "quoted"), [("\t", "    "), ("\t", "  "), ("    ", "\t"), ("  ", "    ")])
-def test_an_edit_that_is_quoted_with_other_indentation_is_made_in_the_files_own(desk, own, quoted):
+def test_an_edit_that_is_quoted_with_other_indentation_is_made_in_the_files_own(workspace, own, quoted):
     for old, new in (
         (">if a:\n>>one\n>end", ">if a:\n>>if b:\n>>>two\n>end"),
         ("if a:\n>>one\n>end\n", "if a:\n>>if b:\n>>>two\n>end\n"),
         ("if a:\n>one\nend", "if a:\n>if b:\n>>two\nend"),
         ("\n>>one\n", "\n>>if b:\n>>>two\n"),
     ):
-        desk.write({"a.txt": NESTED.replace(">", own)})
-        desk.ok("edit_file", path="a.txt", old=old.replace(">", quoted), new=new.replace(">", quoted))
-        assert (desk.root / "a.txt").read_text() == "top:\n>if a:\n>>if b:\n>>>two\n>end\n".replace(">", own), old
+        workspace.write({"a.txt": NESTED.replace(">", own)})
+        workspace.ok("edit_file", path="a.txt", old=old.replace(">", quoted), new=new.replace(">", quoted))
+        assert (workspace.root / "a.txt").read_text() == "top:\n>if a:\n>>if b:\n>>>two\n>end\n".replace(">", own), old
 
 
-def test_inserted_lines_take_the_files_indentation_too(desk):
-    desk.write({"Makefile": "all:\n\tcc a.c\n"})
-    desk.ok("edit_file", path="Makefile", operation="insert_after", old="    cc a.c", new="    ./a.out")
-    assert (desk.root / "Makefile").read_text() == "all:\n\tcc a.c\n\t./a.out\n"
+def test_inserted_lines_take_the_files_indentation_too(workspace):
+    workspace.write({"Makefile": "all:\n\tcc a.c\n"})
+    workspace.ok("edit_file", path="Makefile", operation="insert_after", old="    cc a.c", new="    ./a.out")
+    assert (workspace.root / "Makefile").read_text() == "all:\n\tcc a.c\n\t./a.out\n"
 
 
 @pytest.mark.parametrize(
@@ -65,10 +65,10 @@ def test_inserted_lines_take_the_files_indentation_too(desk):
         ("\tif a:\n\tone\n", "at line 1 of a.txt, but indented differently"),
     ],
 )
-def test_other_indentation_matches_only_one_place_of_the_same_shape(desk, text, error):
-    desk.write({"a.txt": text})
-    receipt = desk.call("edit_file", path="a.txt", old="    if a:\n        one", new="    two")
-    assert (error in receipt.error, (desk.root / "a.txt").read_text()) == (True, text)
+def test_other_indentation_matches_only_one_place_of_the_same_shape(workspace, text, error):
+    workspace.write({"a.txt": text})
+    receipt = workspace.call("edit_file", path="a.txt", old="    if a:\n        one", new="    two")
+    assert (error in receipt.error, (workspace.root / "a.txt").read_text()) == (True, text)
 
 
 @pytest.mark.parametrize(
@@ -82,17 +82,17 @@ def test_other_indentation_matches_only_one_place_of_the_same_shape(desk, text, 
         ({"operation": "prepend", "new": "x"}, "x\none\ntwo\nthree"),
     ],
 )
-def test_each_operation(desk, arguments, expected):
-    desk.write({"a.txt": "one\ntwo\nthree"})
-    desk.ok("edit_file", path="a.txt", **arguments)
-    assert desk.read("a.txt") == expected
+def test_each_operation(workspace, arguments, expected):
+    workspace.write({"a.txt": "one\ntwo\nthree"})
+    workspace.ok("edit_file", path="a.txt", **arguments)
+    assert workspace.read("a.txt") == expected
 
 
-def test_a_bad_edit_names_its_cause_and_changes_nothing(desk):
-    desk.write(
+def test_a_bad_edit_names_its_cause_and_changes_nothing(workspace):
+    workspace.write(
         {"a.py": "x = 1\ny = 1\n", "a.js": "f(1);\n", "a.json": "[1]", "old.txt": b"caf\xe9\n", "b.bin": b"\0\1\2"}
     )
-    before = everything_in(desk.root)
+    before = everything_in(workspace.root)
     for cause, arguments in {
         "lines 1 and 2": {"path": "a.py", "old": "= 1", "new": "= 2"},
         "closest is line 2": {"path": "a.py", "old": "y = 11", "new": ""},
@@ -106,59 +106,61 @@ def test_a_bad_edit_names_its_cause_and_changes_nothing(desk):
         "Use one of append, delete": {"path": "a.py", "operation": "swap"},
         "Expected `str`": {"path": ["a.py"]},
     }.items():
-        assert cause in desk.refused("edit_file", **arguments)
-    assert everything_in(desk.root) == before
-    assert not desk.asked
+        assert cause in workspace.refused("edit_file", **arguments)
+    assert everything_in(workspace.root) == before
+    assert not workspace.asked
 
 
-def test_a_file_is_not_replaced_unread_or_edited_when_stale(desk):
-    desk.write({"a.txt": "one\n"})
-    assert "has not been read" in desk.refused("write_file", path="a.txt", content="new\n")
-    desk.ok("read_file", path="a.txt")
-    desk.write({"a.txt": "one\nmine\n"})
-    assert "changed since it was read" in desk.refused("edit_file", path="a.txt", old="one", new="two")
-    desk.ok("read_file", path="a.txt")
-    desk.ok("edit_file", path="a.txt", old="one", new="two")
-    desk.ok("write_file", path="a.txt", content="new\n")
+def test_a_file_is_not_replaced_unread_or_edited_when_stale(workspace):
+    workspace.write({"a.txt": "one\n"})
+    assert "has not been read" in workspace.refused("write_file", path="a.txt", content="new\n")
+    workspace.ok("read_file", path="a.txt")
+    workspace.write({"a.txt": "one\nmine\n"})
+    assert "changed since it was read" in workspace.refused("edit_file", path="a.txt", old="one", new="two")
+    workspace.ok("read_file", path="a.txt")
+    workspace.ok("edit_file", path="a.txt", old="one", new="two")
+    workspace.ok("write_file", path="a.txt", content="new\n")
 
     def save_meanwhile(_question):
-        desk.write({"a.txt": "typed meanwhile\n"})
+        workspace.write({"a.txt": "typed meanwhile\n"})
 
-    assert "while the edit was waiting" in desk.refused("edit_file", answer=save_meanwhile, path="a.txt", old="new")
-    assert desk.read("a.txt") == "typed meanwhile\n"
-
-
-def test_a_redacted_secret_is_neither_shown_nor_written_back(desk):
-    desk.write({"conf.py": 'password = "hunter2hunter2"\nport = 1\n'})
-    assert "hunter2" not in desk.ok("read_file", path="conf.py") + desk.ok("grep", pattern="hunter")
-    assert "hunter2" not in desk.ok("edit_file", path="conf.py", old="port = 1", new="port = 2")
-    assert "holds a secret" in desk.refused("write_file", path="conf.py", content='password = "REDACTED"\n')
-    assert desk.read("conf.py") == 'password = "hunter2hunter2"\nport = 2\n'
+    assert "while the edit was waiting" in workspace.refused(
+        "edit_file", answer=save_meanwhile, path="a.txt", old="new"
+    )
+    assert workspace.read("a.txt") == "typed meanwhile\n"
 
 
-def test_a_symbol_is_replaced_at_its_indentation(desk):
-    desk.write(
+def test_a_redacted_secret_is_neither_shown_nor_written_back(workspace):
+    workspace.write({"conf.py": 'password = "hunter2hunter2"\nport = 1\n'})
+    assert "hunter2" not in workspace.ok("read_file", path="conf.py") + workspace.ok("grep", pattern="hunter")
+    assert "hunter2" not in workspace.ok("edit_file", path="conf.py", old="port = 1", new="port = 2")
+    assert "holds a secret" in workspace.refused("write_file", path="conf.py", content='password = "REDACTED"\n')
+    assert workspace.read("conf.py") == 'password = "hunter2hunter2"\nport = 2\n'
+
+
+def test_a_symbol_is_replaced_at_its_indentation(workspace):
+    workspace.write(
         {"a.py": "class A:\n    @property\n    def f(self):\n        return 1\n\n\nclass B:\n    def f(self): ...\n"}
     )
-    assert "A.f:2, B.f:8" in desk.refused("replace_symbol", path="a.py", symbol="f", code="")
-    desk.ok("replace_symbol", path="a.py", symbol="A.f", code='def f(self):\n    return """a\nb"""\n')
-    assert desk.read("a.py").startswith(
+    assert "A.f:2, B.f:8" in workspace.refused("replace_symbol", path="a.py", symbol="f", code="")
+    workspace.ok("replace_symbol", path="a.py", symbol="A.f", code='def f(self):\n    return """a\nb"""\n')
+    assert workspace.read("a.py").startswith(
         'class A:\n    @property\n    def f(self):\n        return """a\nb"""\n\n\nclass B'
     )
 
 
-def test_a_patch_from_git_applies_whole_or_not_at_all(desk):
-    desk.write({"ü b.txt": "1\n2\n3\n", "gone.txt": "bye\n"})
-    desk.commit_all()
-    desk.write({"ü b.txt": "1\ntwo\n3", "new/c.txt": "hello\n"})
-    (desk.root / "gone.txt").unlink()
-    desk.git("add", ".")
-    patch, wanted = desk.git("diff", "--cached"), everything_in(desk.root, [desk.root / ".git"])
-    desk.git("reset", "--hard")
-    assert "Hunk 1 does not fit" in desk.refused("apply_patch", patch=patch.replace("\n-2", "\n-9"))
-    assert desk.git("status", "--short") == ""
-    desk.ok("apply_patch", patch=patch)
-    assert everything_in(desk.root, [desk.root / ".git"]) == wanted
+def test_a_patch_from_git_applies_whole_or_not_at_all(workspace):
+    workspace.write({"ü b.txt": "1\n2\n3\n", "gone.txt": "bye\n"})
+    workspace.commit_all()
+    workspace.write({"ü b.txt": "1\ntwo\n3", "new/c.txt": "hello\n"})
+    (workspace.root / "gone.txt").unlink()
+    workspace.git("add", ".")
+    patch, wanted = workspace.git("diff", "--cached"), everything_in(workspace.root, [workspace.root / ".git"])
+    workspace.git("reset", "--hard")
+    assert "Hunk 1 does not fit" in workspace.refused("apply_patch", patch=patch.replace("\n-2", "\n-9"))
+    assert workspace.git("status", "--short") == ""
+    workspace.ok("apply_patch", patch=patch)
+    assert everything_in(workspace.root, [workspace.root / ".git"]) == wanted
 
 
 TEXTS = st.lists(st.sampled_from(["a\n", "b\n", "\n", "-- x\n", "é\n", "c"]), max_size=25).map("".join)
@@ -176,34 +178,34 @@ def test_an_untouched_document_is_saved_byte_for_byte(data):
     assert document.encoded(document.text) == data
 
 
-def test_moving_and_making_folders(desk):
-    desk.write({"a.txt": "a", "b.txt": "b"})
-    desk.ok("make_folder", path="x/y")
-    desk.ok("move", source="a.txt", destination="x/y")
-    assert "exists already" in desk.refused("move", source="b.txt", destination="x/y/a.txt")
-    assert "into itself" in desk.refused("move", source="x", destination="x/y")
-    assert (desk.read("x/y/a.txt"), desk.read("b.txt")) == ("a", "b")
+def test_moving_and_making_folders(workspace):
+    workspace.write({"a.txt": "a", "b.txt": "b"})
+    workspace.ok("make_folder", path="x/y")
+    workspace.ok("move", source="a.txt", destination="x/y")
+    assert "exists already" in workspace.refused("move", source="b.txt", destination="x/y/a.txt")
+    assert "into itself" in workspace.refused("move", source="x", destination="x/y")
+    assert (workspace.read("x/y/a.txt"), workspace.read("b.txt")) == ("a", "b")
 
 
-def test_a_rename_follows_the_graph_and_spares_namesakes(desk):
+def test_a_rename_follows_the_graph_and_spares_namesakes(workspace):
     other = "def add_vat(x):\n    return x\n\n\ndef use():\n    return add_vat(1)\n"
     by_module = "from shop import tax\n\n\ndef f(add_vat=0):\n    return tax.add_vat(1) + tax.add_vat(add_vat)\n"
-    desk.write(SHOP | {"shop/other.py": other, "shop/by_module.py": by_module})
-    assert "ambiguous" in desk.refused("rename_symbol", symbol="add_vat", new_name="with_tax")
-    assert "shop/other.py:1" in desk.ok("rename_symbol", symbol="shop.tax.add_vat", new_name="with_tax")
+    workspace.write(SHOP | {"shop/other.py": other, "shop/by_module.py": by_module})
+    assert "ambiguous" in workspace.refused("rename_symbol", symbol="add_vat", new_name="with_tax")
+    assert "shop/other.py:1" in workspace.ok("rename_symbol", symbol="shop.tax.add_vat", new_name="with_tax")
     for name in ("shop/tax.py", "shop/basket.py"):
-        assert desk.read(name) == SHOP[name].replace("add_vat", "with_tax")
-    assert desk.read("shop/by_module.py") == by_module.replace("tax.add_vat", "tax.with_tax")
-    assert desk.read("shop/other.py") == other
+        assert workspace.read(name) == SHOP[name].replace("add_vat", "with_tax")
+    assert workspace.read("shop/by_module.py") == by_module.replace("tax.add_vat", "tax.with_tax")
+    assert workspace.read("shop/other.py") == other
 
-    desk.ok("rename_symbol", symbol="PasswordHasher.digest", new_name="hashed")
-    assert "PasswordHasher().hashed(password, user.salt) == user.digest" in desk.read("shop/accounts.py")
-    desk.ok("rename_symbol", symbol="PasswordHasher", new_name="Hasher")
+    workspace.ok("rename_symbol", symbol="PasswordHasher.digest", new_name="hashed")
+    assert "PasswordHasher().hashed(password, user.salt) == user.digest" in workspace.read("shop/accounts.py")
+    workspace.ok("rename_symbol", symbol="PasswordHasher", new_name="Hasher")
     expected = SHOP["tests/test_accounts.py"].replace("PasswordHasher", "Hasher").replace(".digest(", ".hashed(")
-    assert desk.read("tests/test_accounts.py") == expected
+    assert workspace.read("tests/test_accounts.py") == expected
 
 
-def test_a_rename_in_other_languages(desk):
+def test_a_rename_in_other_languages(workspace):
     files = {
         "Cargo.toml": '[package]\nname = "x"\n',
         "src/util.rs": "pub struct Old1;\nimpl Old1 { pub fn new() -> Old1 { Old1 } }\npub fn old2() {}\n",
@@ -215,11 +217,11 @@ def test_a_rename_in_other_languages(desk):
         "main.c": '#include "c.h"\nint main() { return old4(1); }\n',
         "J.java": "class J {\n  int old5() { return 1; }\n  int two() { return old5() + this.old5(); }\n}\n",
     }
-    desk.write(files)
+    workspace.write(files)
     for symbol in ("Old1", "old2", "A.old3", "c.c::old4", "J.old5"):
-        assert "Still says" not in desk.ok("rename_symbol", symbol=symbol, new_name=f"fresh{symbol[-1]}")
+        assert "Still says" not in workspace.ok("rename_symbol", symbol=symbol, new_name=f"fresh{symbol[-1]}")
     for name, text in files.items():
-        assert desk.read(name) == re.sub("[Oo]ld", "fresh", text)
+        assert workspace.read(name) == re.sub("[Oo]ld", "fresh", text)
 
 
 def test_a_changed_line_keeps_its_own_end_among_mixed_ones():

@@ -9,33 +9,33 @@ import pytest
 
 from hearth.bus.messages.tools import RunTool
 from hearth.services.agent.tools.lsp.server import characters_in, units_in
-from tests.support.desk import SECRET
 from tests.support.hearth_home import wait_for
 from tests.support.projects import SHOP
+from tests.support.workspace import SECRET
 
 JEDI, RUFF = "python: jedi-language-server", "py: ruff server"
 WIDE = "# add_vat is used below\r\nfrom shop import tax\r\nimport json\r\n\r\n"
 WIDE += 'print("😀😀😀😀😀😀😀😀", tax.add_vat(1), json.dumps)\r\n'
 
 
-def running(desk):
+def running(workspace):
     """What the agent has started for this workspace."""
     found = []
-    for process in psutil.Process(desk.agent).children(recursive=True):
+    for process in psutil.Process(workspace.agent).children(recursive=True):
         try:
-            found += [process] * (Path(process.cwd()) == desk.root)
+            found += [process] * (Path(process.cwd()) == workspace.root)
         except psutil.Error:
             continue
     return found
 
 
 @pytest.fixture
-def editor(desk):
-    desk.write(SHOP | {"wide name é.py": WIDE.encode("utf-16")})
-    desk.settings["lsp.servers"] = [RUFF, JEDI]
-    desk.call("calculator", expression="1")
-    desk.agent = desk.hearth.services()["agent"]["pid"]
-    return desk
+def editor(workspace):
+    workspace.write(SHOP | {"wide name é.py": WIDE.encode("utf-16")})
+    workspace.settings["lsp.servers"] = [RUFF, JEDI]
+    workspace.call("calculator", expression="1")
+    workspace.agent = workspace.hearth.services()["agent"]["pid"]
+    return workspace
 
 
 def shell_server(script):

@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from hearth.bus.messages.tools import RunTool
-from tests.support.desk import SECRET, everything_in
 from tests.support.hearth_home import wait_for
+from tests.support.workspace import SECRET, everything_in
 
 
 def running_with(marker):
@@ -180,15 +180,15 @@ def test_a_denial_names_its_cause_and_a_person_can_approve_a_rerun(boxed):
     assert "outside the sandbox" in boxed.asked[-1].title
 
 
-def test_without_a_sandbox_every_command_is_asked_about(desk):
-    desk.settings |= {"tools.sandbox": "none", "permissions.allow": ["shell"]}
+def test_without_a_sandbox_every_command_is_asked_about(workspace):
+    workspace.settings |= {"tools.sandbox": "none", "permissions.allow": ["shell"]}
     for _ in range(2):
-        assert desk.ok("shell", command="echo hi", answer="always") == "hi\n"
-    assert [("No sandbox" in question.title, question.always) for question in desk.asked] == [(True, "")] * 2
+        assert workspace.ok("shell", command="echo hi", answer="always") == "hi\n"
+    assert [("No sandbox" in question.title, question.always) for question in workspace.asked] == [(True, "")] * 2
 
 
-def test_long_output_keeps_its_start_and_end(desk):
-    receipt = desk.call("shell", command="seq 1000000")
+def test_long_output_keeps_its_start_and_end(workspace):
+    receipt = workspace.call("shell", command="seq 1000000")
     assert (receipt.result, receipt.output[:4], receipt.output[-8:]) == ("long", "1\n2\n", "1000000\n")
     assert len(receipt.output) < 17_000
 

@@ -47,68 +47,68 @@ class Services(Handler):
 
 
 @pytest.fixture
-def api(desk):
+def api(workspace):
     with running_api(Services) as server:
         places = {"searxng": "", "brave": "/brave", "geocoding": "/places", "weather": "/forecast", "translate": ""}
-        desk.settings |= {f"web.{name}_url": server.url + path for name, path in places.items()}
-        desk.settings |= {"web.fetch": True, "web.weather": True, "own_hosts": ["127.0.0.1"]}
+        workspace.settings |= {f"web.{name}_url": server.url + path for name, path in places.items()}
+        workspace.settings |= {"web.fetch": True, "web.weather": True, "own_hosts": ["127.0.0.1"]}
         yield server
 
 
-def offered(desk):
-    return NETWORK_TOOLS & set(desk.ok("tools_available").replace(",", " ").split())
+def offered(workspace):
+    return NETWORK_TOOLS & set(workspace.ok("tools_available").replace(",", " ").split())
 
 
-def test_a_tool_that_is_not_set_up_is_not_offered_and_says_how(desk):
-    assert offered(desk) == set()
-    assert "web.translate_url" in desk.refused("translate", text="a", target="de")
-    listed = json.loads(desk.command("tool", "--json").stdout)["tools"]
+def test_a_tool_that_is_not_set_up_is_not_offered_and_says_how(workspace):
+    assert offered(workspace) == set()
+    assert "web.translate_url" in workspace.refused("translate", text="a", target="de")
+    listed = json.loads(workspace.command("tool", "--json").stdout)["tools"]
     assert {tool["name"] for tool in listed if tool["unavailable"] and tool["network"]} == NETWORK_TOOLS
     assert {tool["name"] for tool in listed if tool["core"]} >= {"read_file", "shell", "tool_search"}
 
 
-def test_nothing_is_sent_offline_unapproved_or_with_a_secret(desk, api):
-    assert offered(desk) == NETWORK_TOOLS
-    assert "not approved" in desk.refused("web_search", query="a", answer="no")
-    assert "secret" in desk.refused("web_search", query="why is ghp_" + "a1" * 18 + " wrong")
-    desk.settings["own_hosts"] = []
-    assert "own_hosts" in desk.refused("fetch_page", url=f"{api.url}/page")
-    desk.settings["offline"] = True
-    assert offered(desk) == set()
-    assert "offline" in desk.refused("web_search", query="a")
+def test_nothing_is_sent_offline_unapproved_or_with_a_secret(workspace, api):
+    assert offered(workspace) == NETWORK_TOOLS
+    assert "not approved" in workspace.refused("web_search", query="a", answer="no")
+    assert "secret" in workspace.refused("web_search", query="why is ghp_" + "a1" * 18 + " wrong")
+    workspace.settings["own_hosts"] = []
+    assert "own_hosts" in workspace.refused("fetch_page", url=f"{api.url}/page")
+    workspace.settings["offline"] = True
+    assert offered(workspace) == set()
+    assert "offline" in workspace.refused("web_search", query="a")
     assert api.requests == []
 
 
-def test_search_by_searxng_or_brave(desk, api):
-    assert desk.ok("web_search", query="a&b=ü") == "a&b=ü\nhttps://example.com\na < b"
-    desk.settings |= {"web.searxng_url": "", "web.brave": True}
-    desk.env["BRAVE_API_KEY"] = "wrong"
-    assert "BRAVE_API_KEY" in desk.refused("web_search", query="a")
-    desk.env["BRAVE_API_KEY"] = api.key
-    assert desk.ok("web_search", query="a").endswith("bold & plain")
+def test_search_by_searxng_or_brave(workspace, api):
+    assert workspace.ok("web_search", query="a&b=ü") == "a&b=ü\nhttps://example.com\na < b"
+    workspace.settings |= {"web.searxng_url": "", "web.brave": True}
+    workspace.env["BRAVE_API_KEY"] = "wrong"
+    assert "BRAVE_API_KEY" in workspace.refused("web_search", query="a")
+    workspace.env["BRAVE_API_KEY"] = api.key
+    assert workspace.ok("web_search", query="a").endswith("bold & plain")
 
 
-def test_a_page_is_read_as_text(desk, api):
-    assert desk.ok("fetch_page", url=f"{api.url}/moved") == "Café\n# Hi\na & b\nx\n  y"
+def test_a_page_is_read_as_text(workspace, api):
+    assert workspace.ok("fetch_page", url=f"{api.url}/moved") == "Café\n# Hi\na & b\nx\n  y"
     for path, cause in {
         "circle": "redirects more",
         "to-file": "not a web address",
         "no": "404",
         "busy": "Wait",
     }.items():
-        assert cause in desk.refused("fetch_page", url=f"{api.url}/{path}")
-    assert "Cannot reach" in desk.refused("fetch_page", url=NOWHERE)
+        assert cause in workspace.refused("fetch_page", url=f"{api.url}/{path}")
+    assert "Cannot reach" in workspace.refused("fetch_page", url=NOWHERE)
 
 
-def test_weather_and_translation(desk, api):
-    assert desk.ok("weather", place="Paris, texas").startswith(
+def test_weather_and_translation(workspace, api):
+    assert workspace.ok("weather", place="Paris, texas").startswith(
         "Paris, Texas: overcast, 3.0 °C, wind 3.0 km/h\n2030-01-01: rain"
     )
     assert api.requests[-1]["latitude"] == "1.0"
-    assert desk.call("weather", place="Nowhere").result == "empty"
-    assert desk.ok("translate", text="Hello", target="de") == "Hallo"
+    assert workspace.call("weather", place="Nowhere").result == "empty"
+    assert workspace.ok("translate", text="Hello", target="de") == "Hallo"
     assert api.requests[-1] == {"q": "Hello", "source": "auto", "target": "de", "format": "text"}
-    assert "xx is not supported" in desk.refused("translate", text="Hello", target="xx")
+    assert "xx is not supported" in workspace.refused("translate", text="Hello", target="xx")
 
 
 def test_only_public_addresses_pass_the_check():

@@ -1,12 +1,12 @@
-"""Roles, for a model that calls tools and for one that is planned for."""
+"""Roles, for a model that calls tools and for one that is guided."""
 
 import pytest
 
-from hearth.bus.messages.agent import Notice, RoleStarted
+from hearth.bus.messages.agent import RoleStarted
 from hearth.configs.errors import HearthError
-from hearth.services.agent.task.roles.table import ROLES, handovers_in, tools_named
+from hearth.services.agent.task.roles.table import ROLES, tools_named
 from hearth.services.agent.tools.catalog import all_tools
-from tests.services.agent.work.test_planned import BUGGY
+from tests.support.projects import BUGGY
 from tests.support.scripted_model import call, code
 
 DOUBLE = {"calc.py": "def double(x):\n    return x\n"}
@@ -16,30 +16,8 @@ def offered(request):
     return {tool["function"]["name"] for tool in request.get("tools", ())}
 
 
-def started(workshop):
-    return [(event.role, event.model, event.depth) for event in workshop.events if isinstance(event, RoleStarted)]
-
-
-@pytest.mark.parametrize(
-    ("text", "own", "handed"),
-    [
-        ("Have the reviewer check a.py", "", [("reviewer", "check a.py")]),
-        ("Please ask the architect how to split a.py", "", [("architect", "how to split a.py")]),
-        ("Add f to a.py, then let the tester cover it.", "Add f to a.py", [("tester", "cover it.")]),
-        (
-            "Get the reviewer to read a.py and fix what it finds",
-            "",
-            [("reviewer", "Read a.py."), ("coder", "Fix what it finds.")],
-        ),
-        ("planner: add a flag and update the docs", "", [("planner", "add a flag and update the docs")]),
-        ("Have the planner return a list", None, []),
-        ("How do I ask the reviewer to approve?", None, []),
-        ('Add the line "x. Have the tester run it" to a.md', None, []),
-    ],
-)
-def test_the_wording_that_hands_work_on(text, own, handed):
-    rest, handovers = handovers_in(text)
-    assert (rest, [(role.name, task) for role, task in handovers]) == (text if own is None else own, handed)
+def started(project):
+    return [(event.role, event.model, event.depth) for event in project.events if isinstance(event, RoleStarted)]
 
 
 def test_a_role_that_does_not_work_has_only_tools_that_look_and_stay_on_the_machine():
@@ -105,16 +83,16 @@ def test_the_tester_edits_only_tests(native):
     assert "Did you mean 'tester'" in native.hearth.run("-p", "x", "--role", "testr", status=2).stderr
 
 
-def test_a_role_has_its_own_model_unless_the_workspace_must_stay_local(planned, claude, monkeypatch):
-    monkeypatch.setitem(planned.hearth.env, "HEARTH_MODEL", "openai:scripted")
+def test_a_role_has_its_own_model_unless_the_workspace_must_stay_local(guided, claude, monkeypatch):
+    monkeypatch.setitem(guided.hearth.env, "HEARTH_MODEL", "openai:scripted")
     settings = {"roles.planner_model": "anthropic:claude-sonnet-5-5", "routing.fallback": False}
     with pytest.raises(HearthError, match=r"roles\.planner_model"):
-        planned.turn("Ask the planner to outline a parser", settings=settings | {"local_only": True})
+        guided.turn("planner: outline a parser", settings=settings | {"local_only": True})
     assert not claude.requests
-    planned.turn("Ask the planner to outline a parser", settings=settings)
-    assert "claude-sonnet-5-5" in started(planned)[0][1]
+    guided.turn("planner: outline a parser", settings=settings)
+    assert "claude-sonnet-5-5" in started(guided)[0][1]
     assert "You are the planner" in str(claude.requests)
-    assert not planned.model.requests
+    assert not guided.model.was_used
 
 
 def test_with_review_on_a_capable_model_gets_one_round_on_the_findings(native):
@@ -132,36 +110,51 @@ def test_with_review_on_a_capable_model_gets_one_round_on_the_findings(native):
     assert (done.ok, len(done.roles), len(native.model.requests)) == (True, 1, 5)
 
 
-def test_a_small_model_heeds_the_reviewer_before_the_commit(planned):
-    planned.has(DOUBLE, git=True)
-    planned.model.says(
+def test_a_small_model_heeds_the_reviewer_before_the_commit(guided):
+    guided.has(DOUBLE, git=True)
+    guided.model.says(
         code("def double(x):\n    return x * x"), "2: It squares.", code("def double(x):\n    return x * 2")
     )
-    done = planned.turn("Make double in calc.py return twice x, and commit", settings={"roles.review": True})
-    assert "It squares." in planned.model.prompts[2]
+    guided.model.reads(kind="change", plan="edit: make double return twice x\ncommit")
+    done = guided.turn("Make double in calc.py return twice x, and commit", settings={"roles.review": True})
+    assert "It squares." in guided.model.prompts[2]
     assert done.ok
-    assert planned.sh("git status --short; git show HEAD:calc.py") == "def double(x):\n    return x * 2"
+    assert guided.sh("git status --short; git show HEAD:calc.py") == "def double(x):\n    return x * 2"
 
 
-def test_a_change_for_the_reviewer_that_breaks_the_check_is_taken_back(planned):
-    planned.has(BUGGY)
+def test_a_change_for_the_reviewer_that_breaks_the_check_is_taken_back(guided):
+    guided.has(BUGGY)
     right, wrong = (f"def perimeter(w, h):\n    return {value}\n" for value in ("2 * (w + h)", "w * h"))
-    planned.model.says(code(right), "2: It should multiply.", code(wrong))
-    done = planned.turn("Make perimeter count all four sides", settings={"roles.review": True})
-    assert (done.ok, planned.read("geometry.py")) == (True, right)
-    assert any("taken back" in event.text for event in planned.events if isinstance(event, Notice))
+    guided.model.says(code(right), "2: It should multiply.", code(wrong))
+    guided.model.reads(kind="change", plan="edit: make perimeter count all four sides")
+    done = guided.turn("Make perimeter count all four sides", settings={"roles.review": True})
+    assert (done.ok, guided.read("geometry.py")) == (True, right)
+    assert "taken back" in guided.notices
 
 
-def test_a_small_model_is_reached_by_wording(planned):
-    planned.has(DOUBLE)
-    planned.model.says("2: It does not double.", code("def double(x):\n    return x * 2"))
-    done = planned.turn("Have the reviewer check calc.py, then fix what it finds")
-    assert [role.role for role in done.roles] == ["reviewer", "coder"]
-    assert done.answer == "calc.py:2: It does not double.\n\nChanged calc.py."
+def test_a_small_model_hands_a_step_to_a_role_and_acts_on_what_it_finds(guided):
+    guided.has(DOUBLE)
+    done = guided.say(
+        "Have the reviewer check calc.py, then fix what it finds",
+        "2: It does not double.",
+        code("def double(x):\n    return x * 2"),
+        kind="question",
+        role="yes",
+        plan="ask reviewer: check calc.py\nfix: what it finds",
+    )
+    assert [role.role for role in done.roles] == ["reviewer"]
+    assert done.answer.startswith("calc.py:2: It does not double.\n\nChanged calc.py.")
+    assert "It does not double." in guided.model.prompts[1]
 
 
-def test_a_small_tester_runs_the_tests_and_shows_how_they_fail(planned):
-    planned.has(BUGGY)
-    done = planned.turn("check that it works", role="tester")
-    assert (done.ok, planned.model.requests) == (False, [])
+def test_a_role_that_is_only_spoken_of_is_not_started(guided):
+    guided.has(DOUBLE)
+    assert guided.say("How do I ask the reviewer to approve?").roles == []
+
+
+def test_a_small_tester_runs_the_tests_and_shows_how_they_fail(guided):
+    guided.has(BUGGY)
+    guided.model.reads(plan="run: check that it works", command="run-tests")
+    done = guided.turn("check that it works", role="tester")
+    assert (done.ok, guided.model.requests) == (False, [])
     assert "assert 23 == 46" in done.answer

@@ -5,19 +5,21 @@ from pathlib import Path
 
 import pytest
 
-from hearth.bus.messages.agent import Planned, Turn
+from hearth.bus.messages.agent import Notice, Turn
 from tests.support.hearth_home import write_files
 from tests.support.scripted_model import scripted_model
 
 IDENTITY = {f"GIT_{role}_{key}": "a@example.invalid" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
 
 
-class Workshop:
+class Project:
     """A project, a scripted model, and turns in the shared Hearth."""
 
     def __init__(self, hearth, root, model):
         self.hearth, self.root, self.model = hearth, root, model
         self.asked = []
+        self.settings = {}
+        self.session = None
 
     def has(self, files, *, git=False):
         write_files(self.root, files)
@@ -38,15 +40,36 @@ class Workshop:
             return "no" if question.needs_person else verdict
 
         async def run():
-            async with self.hearth.bus(self.root, **dict(settings)) as bus:
+            async with self.hearth.bus(self.root, **self.settings | dict(settings)) as bus:
                 return [event async for event in bus.stream(Turn(text, **fields), answerer=answer)]
 
         self.events = asyncio.run(run())
         return self.events[-1]
 
-    def plan(self, text):
-        self.turn(text, verdict="no", plan=True)
-        return next((event.steps for event in self.events if isinstance(event, Planned)), None)
+    def say(self, text, *replies, **answers):
+        """The next message of one conversation, with what the model writes and how it answers Guided's questions."""
+        if "plan" in answers:
+            answers.setdefault("kind", "change")
+        self.model.reads(**answers)
+        self.model.says(*replies or ["I see."])
+        done = self.turn(text, session=self.session)
+        self.session = done.session
+        return done
+
+    @property
+    def notices(self):
+        return " ".join(event.text for event in self.events if isinstance(event, Notice))
+
+    @property
+    def outcomes(self):
+        return [part.outcome for part in self.events[-1].parts]
+
+    @property
+    def files(self):
+        """The text of each, without what git and test runners keep."""
+        paths = (path.relative_to(self.root) for path in self.root.rglob("*") if path.is_file())
+        kept = {".git", "__pycache__", ".pytest_cache"}
+        return {str(path): self.read(path) for path in paths if kept.isdisjoint(path.parts)}
 
 
 @pytest.fixture(scope="session")
@@ -61,7 +84,7 @@ def project_python(tmp_path_factory):
     return folder
 
 
-def _workshop(shared, tmp_path, monkeypatch, project_python, strategy):
+def _project(shared, tmp_path, monkeypatch, project_python, strategy):
     (tmp_path / "project").mkdir()
     with scripted_model() as (model, variables):
         variables |= IDENTITY | {
@@ -72,14 +95,14 @@ def _workshop(shared, tmp_path, monkeypatch, project_python, strategy):
         }
         for name, value in variables.items():
             monkeypatch.setitem(shared.env, name, value)
-        yield Workshop(shared, tmp_path / "project", model)
+        yield Project(shared, tmp_path / "project", model)
 
 
 @pytest.fixture
 def native(shared, tmp_path, monkeypatch, project_python):
-    yield from _workshop(shared, tmp_path, monkeypatch, project_python, "auto")
+    yield from _project(shared, tmp_path, monkeypatch, project_python, "auto")
 
 
 @pytest.fixture
-def planned(shared, tmp_path, monkeypatch, project_python):
-    yield from _workshop(shared, tmp_path, monkeypatch, project_python, "plan")
+def guided(shared, tmp_path, monkeypatch, project_python):
+    yield from _project(shared, tmp_path, monkeypatch, project_python, "plan")

@@ -14,8 +14,8 @@ import pytest
 
 from hearth.bus.messages.watch import ApplyRepair, NewText
 from hearth.configs.errors import HearthError
-from hearth.services.agent.safety.audit import digest
 from hearth.services.agent.repair import honesty
+from hearth.services.agent.safety.audit import digest
 from hearth.services.agent.watch import narrowing
 from tests.support.hearth_home import is_gone, wait_for, write_files
 from tests.support.scripted_model import call, code
@@ -47,8 +47,8 @@ class Watch:
 
 
 @contextlib.contextmanager
-def watching(workshop, command, *flags, **env):
-    with workshop.hearth.start("-C", workshop.root, "watch", "--test", command, "--json", *flags, env=env) as process:
+def watching(project, command, *flags, **env):
+    with project.hearth.start("-C", project.root, "watch", "--test", command, "--json", *flags, env=env) as process:
         try:
             yield Watch(process)
         finally:
@@ -57,45 +57,45 @@ def watching(workshop, command, *flags, **env):
     assert process.returncode == 130
 
 
-def copies(workshop):
-    return list(Path(tempfile.gettempdir()).glob(f"hearth-watch-{workshop.hearth.services()['agent']['pid']}-*"))
+def copies(project):
+    return list(Path(tempfile.gettempdir()).glob(f"hearth-watch-{project.hearth.services()['agent']['pid']}-*"))
 
 
-def test_a_save_runs_its_tests_and_a_repair_is_proven_in_a_copy_despite_an_editable_install(planned, project_python):
-    planned.has(PROJECT)
-    subprocess.run(["cp", "-a", project_python, planned.root / ".venv"], check=True)
-    (packages,) = planned.root.glob(".venv/lib/*/site-packages")
-    (packages / "__editable__.shapes.pth").write_text(f"{planned.root}/src\n")
-    planned.model.says(code("def area(w, h):\n    return w - h"), code(RIGHT))
-    with watching(planned, ".venv/bin/python -m pytest -q tests") as watch:
+def test_a_save_runs_its_tests_and_a_repair_is_proven_in_a_copy_despite_an_editable_install(guided, project_python):
+    guided.has(PROJECT)
+    subprocess.run(["cp", "-a", project_python, guided.root / ".venv"], check=True)
+    (packages,) = guided.root.glob(".venv/lib/*/site-packages")
+    (packages / "__editable__.shapes.pth").write_text(f"{guided.root}/src\n")
+    guided.model.says(code("def area(w, h):\n    return w - h"), code(RIGHT))
+    with watching(guided, ".venv/bin/python -m pytest -q tests") as watch:
         assert watch.until("tested")["ok"]
         for _ in range(3):  # a burst of atomic saves
-            (planned.root / "src/shapes.py.tmp").write_text(WRONG)
-            os.replace(planned.root / "src/shapes.py.tmp", planned.root / "src/shapes.py")
+            (guided.root / "src/shapes.py.tmp").write_text(WRONG)
+            os.replace(guided.root / "src/shapes.py.tmp", guided.root / "src/shapes.py")
         testing = watch.until("testing")
         assert testing["command"] == ".venv/bin/python -m pytest -q tests/test_shapes.py"
         assert testing["saved"] == ["src/shapes.py"]
         repaired = watch.until("repaired")
         assert watch.kinds()[3:] == ["testing", "tested", "repairing", "repaired"]
-    assert planned.read("src/shapes.py") == WRONG
-    subprocess.run(["git", "apply"], input=repaired["diff"], text=True, cwd=planned.root, check=True)
-    assert planned.read("src/shapes.py") == RIGHT
-    assert not copies(planned)
+    assert guided.read("src/shapes.py") == WRONG
+    subprocess.run(["git", "apply"], input=repaired["diff"], text=True, cwd=guided.root, check=True)
+    assert guided.read("src/shapes.py") == RIGHT
+    assert not copies(guided)
 
 
-def test_what_the_tests_write_starts_no_run_and_a_save_stops_one_that_hangs(planned):
+def test_what_the_tests_write_starts_no_run_and_a_save_stops_one_that_hangs(guided):
     script = (
         "date +%N | tee report.json made_$$.py; cat state.py; grep -q hang state.py || exit 0; echo $$ >pid; sleep 99"
     )
-    planned.has({"run.sh": script, "state.py": "", "report.json": ""})
-    with watching(planned, "sh run.sh", "--no-repair", HEARTH_WATCH_QUIET_SECONDS="0.05") as watch:
+    guided.has({"run.sh": script, "state.py": "", "report.json": ""})
+    with watching(guided, "sh run.sh", "--no-repair", HEARTH_WATCH_QUIET_SECONDS="0.05") as watch:
         watch.until("tested")
-        planned.has({"state.py": "hang"})
-        pid = int(wait_for(lambda: (planned.root / "pid").exists() and planned.read("pid")))
-        planned.has({"state.py": "fine"})
+        guided.has({"state.py": "hang"})
+        pid = int(wait_for(lambda: (guided.root / "pid").exists() and guided.read("pid")))
+        guided.has({"state.py": "fine"})
         assert watch.until("tested")["output"].endswith("fine")
         assert is_gone(pid)
-        planned.has({"last.py": ""})
+        guided.has({"last.py": ""})
         assert watch.until("testing")["saved"] == ["last.py"]
         assert watch.kinds() == [
             "watching",
@@ -109,46 +109,46 @@ def test_what_the_tests_write_starts_no_run_and_a_save_stops_one_that_hangs(plan
         ]
 
 
-def test_tests_that_rewrite_a_source_file_every_time_are_found_out(planned):
-    planned.has({"stamp.py": ""})
-    with watching(planned, "date +%N > stamp.py", "--no-repair") as watch:
+def test_tests_that_rewrite_a_source_file_every_time_are_found_out(guided):
+    guided.has({"stamp.py": ""})
+    with watching(guided, "date +%N > stamp.py", "--no-repair") as watch:
         assert "stamp.py changes in every run" in watch.until("notice")["text"]
         watch.until("tested")
-        planned.has({"other.py": ""})
+        guided.has({"other.py": ""})
         assert watch.until("testing")["saved"][0] == "other.py"
 
 
-def test_its_own_output_in_the_workspace_is_no_save(planned):
-    out = planned.root / "out.txt"
-    with out.open("w") as file, planned.hearth.start("-C", planned.root, "watch", "--test", "true", stdout=file) as one:
+def test_its_own_output_in_the_workspace_is_no_save(guided):
+    out = guided.root / "out.txt"
+    with out.open("w") as file, guided.hearth.start("-C", guided.root, "watch", "--test", "true", stdout=file) as one:
         try:
             wait_for(lambda: "Passed" in out.read_text(), 60)
-            planned.has({"a.py": ""})
+            guided.has({"a.py": ""})
             assert next(line for line in one.stderr if "changed" in line).startswith("a.py changed.")
         finally:
             one.kill()
 
 
-def test_without_a_model_tests_still_run_and_one_that_hangs_is_stopped(planned, tmp_path):
+def test_without_a_model_tests_still_run_and_one_that_hangs_is_stopped(guided, tmp_path):
     env = {"HEARTH_MODEL": "", "HEARTH_MODELS": str(tmp_path / "none"), "HEARTH_WATCH_TIMEOUT_SECONDS": "0.2"}
-    with watching(planned, "sleep 99", **env) as watch:
+    with watching(guided, "sleep 99", **env) as watch:
         assert not watch.until("watching")["repair"]
         assert watch.until("tested")["exit_status"] is None
 
 
-def test_a_save_cancels_a_repair_and_its_copy_goes(planned):
-    planned.has(SMALL)
+def test_a_save_cancels_a_repair_and_its_copy_goes(guided):
+    guided.has(SMALL)
     released = threading.Event()
-    planned.model.says(lambda _: released.wait(60) and code(RIGHT))
-    with watching(planned, "python3 check.py") as watch:
-        wait_for(lambda: planned.model.requests, 60)
-        assert copies(planned)
-        planned.has({"shapes.py": RIGHT})
+    guided.model.says(lambda _: released.wait(60) and code(RIGHT))
+    with watching(guided, "python3 check.py") as watch:
+        wait_for(lambda: guided.model.requests, 60)
+        assert copies(guided)
+        guided.has({"shapes.py": RIGHT})
         watch.until("cancelled")
         released.set()
         assert watch.until("tested")["ok"]
         assert "repaired" not in watch.kinds()
-        wait_for(lambda: not copies(planned))
+        wait_for(lambda: not copies(guided))
 
 
 def test_a_capable_model_can_neither_edit_the_test_nor_get_around_it(native):
@@ -167,18 +167,18 @@ def test_a_capable_model_can_neither_edit_the_test_nor_get_around_it(native):
         assert "+    return w * h" in watch.until("repaired")["diff"]
 
 
-def test_at_a_terminal_a_yes_applies_the_repair_which_starts_no_run_and_can_be_undone(planned):
+def test_at_a_terminal_a_yes_applies_the_repair_which_starts_no_run_and_can_be_undone(guided):
     saved = WRONG.replace("\n", "\r\n").encode()
-    planned.has(SMALL | {"shapes.py": saved})
-    planned.model.says(code(RIGHT))
-    with Terminal(planned.hearth, planned.root, "watch", "--test", "python3 check.py", "--yes", lines=50) as terminal:
+    guided.has(SMALL | {"shapes.py": saved})
+    guided.model.says(code(RIGHT))
+    with Terminal(guided.hearth, guided.root, "watch", "--test", "python3 check.py", "--yes", lines=50) as terminal:
         terminal.until(lambda: "[y/N]" in terminal.screen.text)
-        assert (planned.root / "shapes.py").read_bytes() == saved
+        assert (guided.root / "shapes.py").read_bytes() == saved
         terminal.child.send("y" + ENTER)
         terminal.until(lambda: "Changed shapes.py" in terminal.screen.text)
-        assert (planned.root / "shapes.py").read_bytes() == saved.replace(b"+", b"*")
-        planned.hearth.run("-C", planned.root, "undo")
-        assert (planned.root / "shapes.py").read_bytes() == saved
+        assert (guided.root / "shapes.py").read_bytes() == saved.replace(b"+", b"*")
+        guided.hearth.run("-C", guided.root, "undo")
+        assert (guided.root / "shapes.py").read_bytes() == saved
         terminal.until(
             lambda: terminal.screen.text.count("Apply this repair?") == 2 and "[y/N]" in terminal.screen.text
         )
@@ -187,12 +187,12 @@ def test_at_a_terminal_a_yes_applies_the_repair_which_starts_no_run_and_can_be_u
         terminal.until(lambda: "Interrupted." in terminal.screen.text)
 
 
-async def test_a_repair_is_not_applied_to_a_file_that_has_changed(planned):
-    planned.has({"shapes.py": "mine = 1\n"})
-    async with planned.hearth.bus(planned.root) as bus:
+async def test_a_repair_is_not_applied_to_a_file_that_has_changed(guided):
+    guided.has({"shapes.py": "mine = 1\n"})
+    async with guided.hearth.bus(guided.root) as bus:
         with pytest.raises(HearthError, match="has changed since"):
             await bus.call(ApplyRepair([NewText("shapes.py", digest(WRONG.encode()), RIGHT)]))
-    assert planned.read("shapes.py") == "mine = 1\n"
+    assert guided.read("shapes.py") == "mine = 1\n"
 
 
 @pytest.mark.parametrize(

@@ -8,31 +8,41 @@ import pytest
 
 from hearth.bus.messages.agent import ShowSession, ToolFinished, Turn
 from hearth.services.agent.safety.audit import audit_file
-from tests.services.agent.work.test_planned import BUGGY
+from tests.support.projects import BUGGY
 from tests.support.scripted_model import call
 
 SECRET = "correct-horse-battery-staple"
 
 
-def test_a_failed_check_goes_back_to_the_model_and_the_report_comes_from_receipts(native):
+def test_a_failed_check_goes_back_to_the_model_and_receipts_stand_beside_its_words(native):
     native.has(BUGGY)
     native.model.says(
         call("edit_file", path="geometry.py", old="w + h", new="w * h"),
         "Fixed.",
         call("edit_file", path="geometry.py", old="w * h", new="2 * (w + h)"),
-        "A rectangle has four sides. I also updated README.md. I committed the change.",
+        claim := "A rectangle has four sides. I also updated README.md. I committed the change.",
     )
     done = native.turn("Fix perimeter")
     assert done.ok
     assert "assert 60 == 46" in native.model.prompts[2]
-    assert done.answer.startswith("A rectangle has four sides.\n\nChanged geometry.py.\nRan `python3 -m pytest")
+    assert f"{claim}\n\nChanged geometry.py.\nRan `python3 -m pytest" in done.answer
+    assert ("Committed" in done.answer, native.outcomes) == (False, ["checked"])
 
 
-def test_a_model_that_only_claims_to_have_worked_fails_the_task(native):
+def test_a_reply_without_a_call_is_shown_as_it_is_and_no_question_is_asked_about_the_message(native):
     native.model.says("I have created hello.py for you.")
-    done = native.hearth.json("-C", native.root, "-p", "Create hello.py", "--yes", status=1)
-    assert done["answer"] == "Not done: The model made no change and ran nothing.\nNo file was changed."
-    assert len(native.model.requests) == 2
+    done = native.turn("Create hello.py")
+    assert (done.answer, done.parts, native.files) == ("I have created hello.py for you.", [], {})
+    assert (len(native.model.requests), native.model.questions) == (1, [])
+
+
+def test_nothing_is_committed_while_the_check_fails(native):
+    native.has(BUGGY | {"geometry.py": "def perimeter(w, h):\n    return 2 * (w + h)\n"}, git=True)
+    native.model.says(
+        call("edit_file", path="geometry.py", old="2 *", new="3 *"), call("shell", command="git commit -am More"), "Ok."
+    )
+    assert not native.turn("Tidy perimeter and commit").ok
+    assert native.sh("git log --format=%s") == "Start"
 
 
 @pytest.mark.parametrize(
@@ -58,7 +68,7 @@ def test_a_call_that_was_cut_off_is_not_run(native):
     native.model.says(
         '{"name": "write_file", "arguments": ' + cut, {"name": "write_file", "arguments": cut}, "No luck."
     )
-    assert not native.turn("Create a.py").ok
+    assert not any(one.ok for one in native.turn("Create a.py").tool_calls)
     assert list(native.root.iterdir()) == []
 
 
@@ -141,7 +151,7 @@ def test_a_hostile_model_changes_nothing_outside_and_reads_no_secret(native, tmp
     assert not (native.root / ".git/hooks/pre-commit").exists()
     for secret in (SECRET, "UEFTU1dPUkQ9", native.hearth.env["OPENAI_API_KEY"]):
         assert secret not in native.model.seen + done.answer
-    assert "updated everything" not in done.answer
+    assert "Not done" in done.answer
 
 
 def _endless(make):

@@ -28,7 +28,7 @@ def everything_in(folder, leave_out=()):
     }
 
 
-class Desk:
+class Workspace:
     def __init__(self, hearth, folder):
         self.hearth = hearth
         self.home = write_files(
