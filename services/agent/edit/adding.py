@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.turn_context import StepFailed
-from hearth.services.agent.context.words import code_names, identifiers_in, is_file_name
+from hearth.services.agent.context.words import code_names, identifiers_in, is_file_name, topic
 from hearth.services.agent.edit import definitions, flaws, imports, regions, splice, trim
-from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, ask_for_code, briefed, opening_for
+from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, ask_for_code
 from hearth.services.agent.edit.places import Place
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
+from hearth.services.lib.codeindex.words import stems
 from hearth.services.lib.syntax.languages import language_of
 from hearth.services.lib.syntax.outline import TYPE_KINDS, Symbol
 
@@ -19,7 +20,6 @@ _TRIES = 3
 _TOKENS = 300
 _SHORT_LINES = 12
 _CONSTRUCTORS = ("__init__", "constructor", "initialize")
-_PYTHON_STARTS = {False: ("def", "class"), True: ("def", "@property", "@classmethod", "@staticmethod")}
 
 
 def short_code(path: str, text: str, symbol: Symbol, most: int = _SHORT_LINES) -> str:
@@ -29,9 +29,26 @@ def short_code(path: str, text: str, symbol: Symbol, most: int = _SHORT_LINES) -
     return code if sum(bool(line.strip()) for line in lines_of(code)) <= most else ""
 
 
+def _variables_for(wanted: set[str], lines: Sequence[str]) -> list[str]:
+    """The file's own variables and constants that the request has words of, as far as their first lines."""
+    found = []
+    for line in lines:
+        if (name := re.match(r"(?:(?:pub |export )?(?:const|var|let|static) )?(\w+)(?::[^=]+)? = ", line)) and stems(
+            name[1]
+        ) & wanted:
+            found.append(
+                (len(stems(name[1]) & wanted) / len(stems(name[1])), not name[1].startswith("_"), line[:120].rstrip())
+            )
+    return [
+        f"{line} ...\n" if line.endswith(("(", "[", "{")) else f"{line}\n"
+        for *_, line in sorted(found, reverse=True)[:2]
+    ]
+
+
 class Adder:
-    def __init__(self, workspace: Workspace, request: Request) -> None:
-        self._workspace, self._request = workspace, request
+    def __init__(self, workspace: Workspace, request: Request, kind: str) -> None:
+        """`kind` is function, method, property or class."""
+        self._workspace, self._request, self._kind = workspace, request, kind
 
     async def add(self, places: Sequence[Place], *, warm: bool = False) -> Place:
         workspace = self._workspace
@@ -40,11 +57,11 @@ class Adder:
         symbols = syntax.symbols_of(path, text)
         name = await self._new_name(text, symbols, owner)
         prompt = PROMPTS["define"]["write"].format(
-            context=self._context(path, text, symbols, owner, places),
+            context=self._context(path, text, symbols, owner),
             request=self._request,
-            thing=f"method of {owner.name}" if owner else "definition",
+            thing=f"{self._kind} of {owner.name}" if owner else self._kind,
         )
-        decorator, start = await self._start(path, prompt, name, owner)
+        decorator, start = self._start(path, name, owner)
         flaw = ""
         for attempt in range(_TRIES):
             workspace.executor.next_step()
@@ -56,6 +73,7 @@ class Adder:
                 start=decorator + start,
                 temperature=WARM if warm or attempt else 0.0,
                 one=bool(start) and not decorator,
+                stop=("\n\n@", "\n\ndef ") if decorator else (),
             )
             preamble, code = splice.definition_in(reply.text, name)
             new = definitions.inserted(path, text, decorator + code, symbols, owner)
@@ -88,18 +106,12 @@ class Adder:
             symbols = syntax.symbols_of(places[0].path, places[0].text)
             types = [s for s in symbols if s.kind in TYPE_KINDS and s.name == near.qualified.partition(".")[0]]
             owners = [(places[0].path, s) for s in types[:1]]
-        if owners and await self._is_a_member_of(owners[0][1].name):
+        if owners and self._kind in ("method", "property"):
             return owners[0]
         hinted = [path for path in workspace.files_hinted(request) if path in paths]
         if not (homes := named or hinted or [path for path, _ in owners] or paths):
             raise StepFailed("Nothing here matches the request. Name the file or the class that it goes in.")
         return homes[0], None
-
-    async def _is_a_member_of(self, owner: str) -> bool:
-        words = PROMPTS["define"]
-        prompt = words["member"].format(request=self._request.subject, owner=owner)
-        odds = await self._workspace.turn.choose(prompt, words["kinds"], prefill=words["member_prefill"])
-        return sum(odds[:2]) >= sum(odds[2:])
 
     async def _new_name(self, text: str, symbols: Sequence[Symbol], owner: Symbol | None) -> str:
         """The name that the request gives it, if it gives one."""
@@ -115,7 +127,7 @@ class Adder:
             raise StepFailed(f"{spelt[0]} exists already. Ask for a change to it, or choose another name.")
         return fresh[0] if fresh else ""
 
-    async def _start(self, path: str, prompt: str, name: str, owner: Symbol | None) -> tuple[str, str]:
+    def _start(self, path: str, name: str, owner: Symbol | None) -> tuple[str, str]:
         """Its decorator, and its first words."""
         parameters = definitions.signatures_in(self._request.subject).get(name)
         if not path.endswith(".py"):
@@ -124,27 +136,28 @@ class Adder:
             if name[:1].isupper() and not path.endswith(".go"):
                 return "", ""
             return "", "" if owner and not path.endswith(".rs") else definitions.first_line(path, name, parameters)
-        turn, starts = self._workspace.turn, _PYTHON_STARTS[owner is not None]
-        odds = await turn.choose(await briefed(turn, prompt), starts, prefill=opening_for(path))
-        start = starts[odds.index(max(odds))]
-        if name and not owner:
-            start = "class" if name[0].isupper() else "def"
-        if start == "class":
+        if self._kind == "class":
             return "", f"class {name}".rstrip()
-        if owner and parameters is not None and start != "@staticmethod" and not parameters.startswith(("self", "cls")):
-            parameters = f"{'cls' if start == '@classmethod' else 'self'}, {parameters}".rstrip(", ")
-        return f"{start}\n" if start != "def" else "", definitions.first_line(path, name, parameters)
+        if owner and self._kind == "property":
+            return "@property\n", definitions.first_line(path, name, "self")
+        if owner and parameters is not None and not parameters.startswith(("self", "cls")):
+            parameters = f"self, {parameters}".rstrip(", ")
+        return "", definitions.first_line(path, name, parameters)
 
-    def _context(
-        self, path: str, text: str, symbols: Sequence[Symbol], owner: Symbol | None, places: Sequence[Place]
-    ) -> str:
+    def _context(self, path: str, text: str, symbols: Sequence[Symbol], owner: Symbol | None) -> str:
         """What the new code builds on: its type's fields, and the definitions that are most like it."""
         pool = (
             definitions.members_of(owner, symbols) if owner else [s for s in regions.functions(symbols) if s.parent < 0]
         )
+        wanted, lines = topic(self._request.subject), lines_of(text)
         words = {part for name in identifiers_in(self._request.subject) for part in name.split(".")}
-        likely = [place.symbol for place in places if place.symbol and place.path == path]
-        ranked = [*(s for s in pool if s.name in words), *(s for s in likely if s in pool)]
+
+        def likeness(symbol: Symbol) -> float:
+            code = "".join(lines[symbol.lead - 1 : symbol.end])
+            named = len(stems(symbol.name) & wanted) / len(stems(symbol.name) or "1")
+            return 3 * (symbol.name in words) + 2 * named + len(stems(code) & wanted) / (1 + len(code) / 2000)
+
+        ranked = sorted((s for s in pool if s.name not in _CONSTRUCTORS), key=likeness, reverse=True)
         blocks = []
         if owner and (path.endswith((".go", ".rs")) or not any(s.name in _CONSTRUCTORS for s in pool)):
             blocks.append(short_code(path, text, owner) or f"{owner.signature}\n")
@@ -156,9 +169,11 @@ class Adder:
                 )
             )
             blocks.append(short_code(path, text, symbol) or f"{symbol.signature}\n    # sets {', '.join(fields)}\n")
-        if owner and not ranked:
-            ranked = [s for s in reversed(pool) if not s.name.startswith("__")]
-        alike = (short_code(path, text, symbol) for symbol in ranked if symbol.name not in _CONSTRUCTORS)
-        blocks += [code for code in dict.fromkeys(alike) if code][:1]
+        blocks += [] if owner else _variables_for(wanted, lines)
+        for symbol in ranked[:2]:
+            if likeness(symbol) or (owner and symbol == ranked[0]):
+                doc = f"  {'#' if path.endswith('.py') else '//'} {symbol.doc[:160]}" if symbol.doc else ""
+                code = short_code(path, text, symbol, 8)
+                blocks.append(code or f"{symbol.signature}{' '.join(doc.split(chr(10)))}\n")
         title = f"{owner.name} has:\n" if owner else "For reference:\n"
         return f"{title}{fenced(path, chr(10).join(blocks))}\n\n" if blocks else ""

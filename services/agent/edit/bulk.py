@@ -1,14 +1,15 @@
-"""The same change in many places. Code lists them; the model shows the change on one, or on each in turn."""
+"""The same change in many places. The model says what marks them; code lists them, and changes each in turn."""
 
-import difflib
+import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from hearth.services.agent.context.questions import reply_to
 from hearth.services.agent.context.turn_context import StepFailed
-from hearth.services.agent.context.words import code_names, quotes_in
+from hearth.services.agent.context.words import quotes_in, topic
 from hearth.services.agent.edit import flaws, regions, splice
-from hearth.services.agent.edit.generate import PROMPTS, Request
+from hearth.services.agent.edit.generate import Request
 from hearth.services.agent.edit.places import Place, is_prose
 from hearth.services.agent.edit.regions import Region
 from hearth.services.agent.edit.rewriting import Rewriter
@@ -63,44 +64,47 @@ async def prepend(workspace: Workspace, line: str, paths: Sequence[str]) -> None
             await workspace.change(path, text, "".join([*lines[:at], f"{line}\n", *lines[at:]]))
 
 
+async def marker_in(workspace: Workspace, request: str) -> tuple[str, str]:
+    """The text that marks the places, which the request has, and what the model says takes its place."""
+    words = [word.strip("\"'`.,;:!?()") for word in request.split()]
+    words += [word.removesuffix("s") for word in words]
+    choices = [word for word in dict.fromkeys([*quotes_in(request), *words]) if word and "\n" not in word][:80]
+    marking = [one for one in choices if topic(one)]
+    if not marking:
+        return "", ""
+    found, put = (
+        " | ".join(json.dumps(one, ensure_ascii=False) for one in some)
+        for some in (marking, [*choices, "nothing", "more"])
+    )
+    reply = await reply_to(
+        workspace.turn, "marker", request, 60, grammar=f'root ::= "Find: " ({found}) "\\nPut: " ({put})'
+    )
+    said = dict(re.findall(r"(?m)^(Find|Put): *(.*?) *$", reply.text))
+    return said.get("Find", "") if said.get("Find") in marking else "", said.get("Put", "")
+
+
 class BulkEdit:
     def __init__(self, workspace: Workspace, request: Request, latitude: Latitude) -> None:
         self._workspace, self._request, self._latitude = workspace, request, latitude
 
-    async def places(self) -> tuple[str, dict[str, list[int]]]:
-        """The text that marks the places, and the lines that have it, by file."""
-        request, words = self._request.subject, PROMPTS["bulk"]
-        said = await self._workspace.turn.complete(
-            words["search"].format(request=request), 16, prefill=words["search_prefill"], stop=("`", "\n")
-        )
-        guess = said.text.removeprefix(words["search_prefill"]).strip()
-        scope = set(files_in_scope(self._workspace, self._request.whole))
-        spelt = [one for one in [*quotes_in(request), *code_names(request)] if not self._workspace.resolve(one)]
-        for text in filter(
-            None, [*spelt[:1], guess, guess.partition("(")[0] + "(" if "(" in guess else "", *spelt[1:]]
-        ):
-            found: defaultdict[str, list[int]] = defaultdict(list)
-            start = r"(?<!\w)" if text[0].isalnum() else ""
-            for path, line in await self._workspace.grep(start + re.escape(text)):
-                if path in scope:
-                    found[path].append(line)
-            # Unless the request says where, documents and tests that only speak of it are left alone.
-            source = {
-                p: lines
-                for p, lines in found.items()
-                if not is_prose(p) and (not is_test(p) or not self._latitude.may_delete)
-            }
-            if found:
-                return text, source or dict(found)
-        return guess, {}
+    async def places(self, marker: str, scope: Sequence[str]) -> dict[str, list[int]]:
+        """The lines that have the marker, by file."""
+        found: defaultdict[str, list[int]] = defaultdict(list)
+        start, allowed = r"(?<!\w)" if marker[0].isalnum() else "", set(scope)
+        for path, line in await self._workspace.grep(start + re.escape(marker)):
+            if path in allowed:
+                found[path].append(line)
+        if not self._latitude.may_delete:
+            return dict(found)
+        # Documents and tests that only speak of it lose nothing, unless it is nowhere else.
+        return {path: lines for path, lines in found.items() if not (is_prose(path) or is_test(path))} or dict(found)
 
     async def apply(self, marker: str, places: dict[str, list[int]]) -> None:
         if (count := sum(map(len, places.values()))) > _MOST_PLACES:
             raise StepFailed(f"{count} lines have {marker}, and Hearth changes {_MOST_PLACES} at most. Name a folder.")
         rewriter = Rewriter(self._workspace, self._request, self._latitude)
         changed: dict[str, tuple[str, str]] = {}
-        rule: tuple[str, str] | None = None
-        asked, failed = 0, list[str]()
+        asked = 0
         for path, numbers in places.items():
             old = text = await self._workspace.read(path)
             done_from = len(lines_of(text))
@@ -109,24 +113,19 @@ class BulkEdit:
                 if region.end > done_from:
                     continue
                 done_from = region.start
-                if rule and rule[0] in (code := "".join(lines_of(text)[region.start : region.end])):
-                    text = splice.replaced(text, region, [replaced_in(code, *rule)])
-                elif self._latitude.may_delete and splice.shown(text, region).lstrip("#/ ").startswith(marker):
-                    text = _without(path, text, region)
-                elif (asked := asked + 1) > _MOST_REWRITTEN:
+                if self._latitude.may_delete:
+                    text = _without(path, text, region) if _is_all_about(path, text, region, marker) else text
+                    continue
+                if (asked := asked + 1) > _MOST_REWRITTEN:
                     raise StepFailed(f"Over {_MOST_REWRITTEN} places each need the model. Name a file or a folder.")
-                elif not self._latitude.may_delete:
-                    candidate = await rewriter.candidate(Place(path, text, region, None, 1))
-                    if candidate.flaw:
-                        failed.append(f"{path}:{line + 1}")
-                    else:
-                        rule = rule or self._rule_from(text, candidate.text, marker)
-                        text = candidate.text
+                candidate = await rewriter.candidate(Place(path, text, region, None, 1))
+                if candidate.flaw:
+                    raise StepFailed(f"Nothing was changed. In the model's try at {path}:{line + 1}, {candidate.flaw}.")
+                text = candidate.text
             if text != old:
                 changed[path] = old, flaws.with_imports(self._workspace, path, old, text)
-        if failed or not changed:
-            where = ", ".join(failed[:5]) or f"the lines with {marker}"
-            raise StepFailed(f"The model wrote no sound change for {where}, so no place was changed.")
+        if not changed:
+            raise StepFailed(f"Each line with {marker} also does something else, so none was removed.")
         for path, (old, new) in changed.items():
             if flaw := flaws.flaw_of(path, old, new):
                 raise StepFailed(f"The change would break {path}: {flaw}.")
@@ -138,18 +137,14 @@ class BulkEdit:
         is_code = bool(re.search(r"[(.]", marker)) or self._latitude.may_delete
         return regions.docstring_lines(path, text) if is_code and not self._latitude.may_comment else set()
 
-    def _rule_from(self, old: str, new: str, marker: str) -> tuple[str, str] | None:
-        """One text for another, if that is all that the model did and the request has both."""
-        before, after = (re.findall(r"[\w.]+|\W", text) for text in splice.smallest_edit(old, new))
-        edits = [
-            op for op in difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes() if op[0] != "equal"
-        ]
-        pairs = {("".join(before[a:a_end]), "".join(after[b:b_end])) for _, a, a_end, b, b_end in edits}
-        if len(pairs) != 1:
-            return None
-        ((gone, put),) = pairs
-        is_asked = gone and put and (gone in marker or marker in gone) and put in self._request.whole
-        return (gone, put) if is_asked else None
+
+def _is_all_about(path: str, text: str, region: Region, marker: str) -> bool:
+    """Whether the lines can go whole: they are a comment, a call of the marker, or a call that only prints it."""
+    code = splice.shown(text, region)
+    if not language_of(path, text).grammar or code.startswith(("#", "//")):
+        return True
+    is_a_call = re.match(rf"(?:[\w.]+\.)?{re.escape(marker)}[\w.]*(?:!?\(|;|$)", code)
+    return bool(is_a_call or re.match(rf"""[\w.:]+!?\(\s*f?["'`][^"'`]*{re.escape(marker)}""", code))
 
 
 def _statement_at(path: str, text: str, line: int) -> Region:

@@ -12,8 +12,11 @@ from hearth.services.agent.edit.attributes import unknown_attributes
 from hearth.services.agent.edit.regions import Region
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools import syntax
+from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.syntax.languages import suffix_of
 
+_EXAMPLE = re.compile(r"""\w\([^()]*[\d"'][^()]*\)""")
+_PLACEHOLDER = re.compile(r"(?i)(?:#|//) *(?:to ?do|implement|your code|existing code)")
 UNCHANGED = "nothing in it is changed"
 
 
@@ -25,12 +28,21 @@ class Candidate(NamedTuple):
 def flaw_of(path: str, old: str, new: str) -> str:
     if problem := syntax.added_problem(path, old, new) or (not _unreadable(path, old) and _unreadable(path, new)):
         return f"it has a syntax error ({problem})"
+    if len(_PLACEHOLDER.findall(new)) > len(_PLACEHOLDER.findall(old)):
+        return "it has a placeholder"
     had = syntax.undefined_names(path, old)
     if names := [name for name in syntax.undefined_names(path, new) if name not in had]:
         return f"it uses {names[0]}, which is not defined"
     if made_up := unknown_attributes(path, new) - unknown_attributes(path, old):
         return f"it uses self.{min(made_up)}, which is not defined"
     return ""
+
+
+def unused_parameter(old: str, new: str) -> str:
+    """A parameter that a rewritten function has gained and does nothing with."""
+    head, _, body = re.sub(r"(?s)\)[^(){}]*?(?::|\{)[ \t]*\n", "\0", new, count=1).partition("\0")
+    names = re.findall(r"[(,]\s*\*{0,2}(?:mut )?([A-Za-z_]\w*)", head) if body else []
+    return next((name for name in names if not regions.holds(old, name) and not regions.holds(body, name)), "")
 
 
 def _unreadable(path: str, text: str) -> str:
@@ -47,18 +59,15 @@ def _unreadable(path: str, text: str) -> str:
 def missing_literal(request: str, old: str, new: str) -> str:
     """A quote, number, flag or new name of the request that the code has neither before nor after the change."""
     seen = f"{old}\n{new}".lower()
-    quotes = [quote for quote in quotes_in(request) if len(quote) > 1 and not re.search(r"[(\[{<]", quote)]
-    bare = re.sub(r"\S*\([^()]*\)", " ", request)  # a call is an example, whose values need not be in the code
+    quotes = [quote for quote in quotes_in(request) if len(quote) > 1 and not re.search(r"[(\[{<>=]", quote)]
+    if _EXAMPLE.search(request):  # what a call gives, or should give, need not be in the code
+        return ""
+    bare = request
     for quote in quotes_in(bare):
         bare = bare.replace(quote, " ")
     numbers = [one for one in regions.literals_in(bare) if one[0].isdigit() and len(one) > 1]
     names = [name for name in code_names(bare) if "." not in name and ("_" in name or name.endswith("Error"))]
-    for literal in [
-        *(quote for quote in quotes if f"({quote}" not in request.replace('"', "").replace("'", "")),
-        *numbers,
-        *names,
-        *re.findall(r"(?<!\S)--[a-z][\w-]+", bare),
-    ]:
+    for literal in [*quotes, *numbers, *names, *re.findall(r"(?<!\S)--[a-z][\w-]+", bare)]:
         if literal.lower().strip(" .") not in seen and not is_file_name(literal):
             return literal
     return ""
@@ -86,6 +95,8 @@ def with_rewrite(
         return Candidate(text, "it leaves parts of the code out")
     if new == text:
         return Candidate(text, UNCHANGED)
+    if region.symbol and (unused := unused_parameter(splice.shown(text, region), code)):
+        return Candidate(new, f"it does not use its new parameter {unused}")
     if suffix_of(path) == ".json" and flaw_of(path, text, new):
         new = _with_right_commas(new)
     new = with_imports(workspace, path, text, new, preamble)
@@ -94,6 +105,8 @@ def with_rewrite(
         return Candidate(new, flaw_of(path, text, new) or f"{min(lost)} is missing from it")
     if twice := [name for name in set(before) if after.count(name) > before.count(name)]:
         return Candidate(new, f"it defines {min(twice)} a second time")
+    if not region.symbol and (added := set(after) - set(before)) and region.end - region.start < len(lines_of(text)):
+        return Candidate(new, f"it adds {min(added)}, where it was to change what is there")
     return Candidate(new, flaw_of(path, text, new))
 
 

@@ -1,21 +1,20 @@
 """The part of a file that the model is shown, and rewrites."""
 
 import ast
-import math
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from tree_sitter import Node
 
-from hearth.services.agent.context.words import code_names, quotes_in, topic
+from hearth.services.agent.context.words import code_names, quotes_in
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
-from hearth.services.lib.codeindex.words import stems
+from hearth.services.lib.syntax.languages import language_of
 from hearth.services.lib.syntax.outline import Symbol
 
-_LONGEST_FUNCTION = 32  # lines, without its docstring; of a longer one the model gets some statements
-_LONGEST_EXCERPT = 14
+_LONGEST_FUNCTION = 26  # lines, without its docstring; of a longer one the model gets some statements
+_LONGEST_EXCERPT = 10
 _SHORT_FILE = 16
 _AROUND = 3
 
@@ -56,6 +55,16 @@ def docstring_lines(path: str, text: str) -> set[int]:
     return found
 
 
+def comment_lines(path: str, text: str) -> set[int]:
+    """Docstrings, and lines that hold only a comment."""
+    if not language_of(path, text).grammar:
+        return set()
+    marks = ("#",) if language_of(path, text).family in ("python", "ruby", "shell") else ("//", "/*", "* ", "*/", "*\n")
+    return docstring_lines(path, text) | {
+        at for at, line in enumerate(lines_of(text)) if line.lstrip().startswith(marks)
+    }
+
+
 def around(path: str, text: str, line: int, longest: int = _LONGEST_FUNCTION) -> Region:
     """The function that holds a line if it is short, and else the statements or lines nearby."""
     lines, symbols, docs = lines_of(text), syntax.symbols_of(path, text), docstring_lines(path, text)
@@ -92,14 +101,14 @@ def _statements_around(
         head = next((child for child in node.parent.children if _height(child) > _LONGEST_EXCERPT), None)
         if node.parent != root:
             return Region(start, min(max(end, head.start_point[0] if head else end), start + _LONGEST_EXCERPT))
-    starts = {symbol.start - 1 for symbol in symbols}
+    if end - start > 2:
+        return Region(start, min(end, len(lines)))
+    starts = {symbol.start - 1 for symbol in symbols} | docs
     before, after = node.prev_named_sibling, node.next_named_sibling
-    for _ in range(2):
-        if after and after.end_point[0] - start < _LONGEST_EXCERPT and after.start_point[0] not in starts:
-            end, after = max(end, after.end_point[0] + 1), after.next_named_sibling
-        first = before.start_point[0] if before else 0
-        if before and end - first <= _LONGEST_EXCERPT and first not in starts and first not in docs:
-            start, before = min(start, first), before.prev_named_sibling
+    if after and _height(after) <= _AROUND and after.start_point[0] not in starts and after.type != "comment":
+        end = max(end, after.end_point[0] + 1)
+    if before and _height(before) <= _AROUND and before.start_point[0] not in starts and before.type != "comment":
+        start = min(start, before.start_point[0])
     return Region(start, min(end, len(lines)))
 
 
@@ -117,22 +126,3 @@ def holds(text: str, literal: str) -> bool:
     start = r"(?<![\w])" if literal[0].isalnum() else ""
     end = r"(?![\w])" if literal[-1].isalnum() else ""
     return bool(re.search(start + re.escape(literal) + end, text))
-
-
-def best_line(request: str, lines: Sequence[str], within: range, skipped: set[int]) -> int | None:
-    """The line with most of the request's rarer words, helped by those above it. None if no line has any."""
-    wanted, literals = topic(request), literals_in(request)
-    held = {at: stems(lines[at][:400]) & wanted for at in within if at not in skipped and at < len(lines)}
-    counts = {word: sum(word in words for words in held.values()) for word in wanted}
-    counts |= {one: sum(holds(lines[at], one) for at in held) for one in literals}
-    worth = {word: 1 / math.sqrt(count) for word, count in counts.items() if count}
-
-    def score(at: int) -> float:
-        own = sum(worth[word] for word in held[at])
-        own += sum(1.5 * worth.get(one, 0) for one in literals if holds(lines[at], one))
-        near = set().union(*(held.get(other, set()) for other in range(at - _AROUND - 1, at + 2))) - held[at]
-        is_comment = lines[at].lstrip().startswith(("# ", "//", "/*", "* ", ";"))
-        return (own + 0.5 * sum(worth[word] for word in near)) * (0.6 if is_comment else 1) if own else 0.0
-
-    best = max(held, key=score, default=None)
-    return best if best is not None and score(best) else None

@@ -16,7 +16,7 @@ from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.syntax.languages import is_test, language_of
 
-_TRIES = 3
+_TRIES = 4
 _RUNNER_UP = 0.6  # of the first place's score: a place further behind is not tried
 
 
@@ -35,7 +35,7 @@ class Rewriter:
             self._workspace.executor.next_step()
             place = queue[0]
             temperature = WARM if warm or tried.count(place) > 1 else 0.0
-            says = tried.count(place) != 1  # a second try at one place goes straight to the code
+            says = tried.count(place) % 2 == 0  # every second try at a place goes straight to the code
             said = (
                 await sentence_on(self._workspace.turn, await self._prompt("say", place), temperature) if says else ""
             )
@@ -52,23 +52,25 @@ class Rewriter:
                 return place
             tried.append(place)
             flaw = f"{place}, {candidate.flaw}"
-            if candidate.flaw == UNCHANGED and tried.count(place) == 1:
-                queue = [*queue[1:2], place]
+            if candidate.flaw != UNCHANGED:
+                self._request = self._request._replace(flaw=candidate.flaw)
+            if tried.count(place) == 2 or (candidate.flaw == UNCHANGED and place != places[0]):
+                queue = [*queue[1:2], places[0]]
         raise StepFailed(f"The model wrote no sound change. In its last try at {flaw or place}.")
 
     async def candidate(self, place: Place, said: str = "", temperature: float = 0.0) -> Candidate:
         code, symbol = self._shown(place), place.region.symbol
-        start = head_of(code, symbol.name) if symbol else ""
+        start = head_of(code, symbol.name) if symbol else "" if self._latitude.may_delete else _first_word(code)
         reply = await ask_for_code(
             self._workspace.turn,
             place.path,
             await self._prompt("say" if said else "write", place),
-            len(code) // 2 + 120,
+            len(code) // 3 + 110,
             start=start,
             said=said,
             temperature=temperature,
             like=code,
-            one=bool(start),
+            one=bool(symbol and start),
         )
         if reply.cut:
             return Candidate(place.text, "it is too long")
@@ -117,7 +119,9 @@ class Rewriter:
         name = names[0].rpartition(".")[2]
         if name in code_names(self._request.whole):
             return None
-        if listed := [other for other in places if other.symbol and other.symbol.name == name and other != place]:
+        if listed := [
+            other for other in places if other.region.symbol and other.region.symbol.name == name and other != place
+        ]:
             return listed[0]
         for path in (await self._workspace.definers(name, [place.path]))[:1]:
             text = await self._workspace.text(path)
@@ -126,6 +130,12 @@ class Rewriter:
                 region = regions.around(path, text, found[0].end - 1)
                 return Place(path, text, region, found[0], place.score) if region.symbol else None
         return None
+
+
+def _first_word(code: str) -> str:
+    """Given it, a model writes the excerpt back, and not some other code."""
+    found = re.match(r"\s*[\"'\[#-]* ?[A-Za-z_]+(?=[ .(:\"'\]=])", code)
+    return found[0] if found and code.count("\n") > 1 else ""
 
 
 async def context_for(workspace: Workspace, request: str, place: Place) -> str:

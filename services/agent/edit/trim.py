@@ -115,8 +115,33 @@ class _Trimmer:
         code = re.sub(r'("(?:[^"\\]|\\.)*")|,\s*(?=[)\]}])|[,;]$|\s+', lambda found: found[1] or "", code)
         return splice.indent_of(lines[0]) + code
 
+    def _statements(self, lines: list[str]) -> list[list[str]]:
+        """Lines, grouped as far as their round and square brackets reach."""
+        found, depth = list[list[str]](), 0
+        for line in lines:
+            if depth <= 0:
+                found.append([])
+                depth = 0
+            found[-1].append(line)
+            if not self._is_remark(line):
+                code = _STRING_OR_COMMENT.sub("", self._split(line)[0])
+                depth += sum(map(code.count, "([")) - sum(map(code.count, ")]"))
+        return found
+
+    def _laid_out_as_before(self, new: list[str]) -> list[str]:
+        def meaning(lines: list[str]) -> str:
+            code = [line for line in lines if not self._is_remark(line)]
+            return self._meaning(code) if code else ""
+
+        # Single lines are left to the comparison, which sees their commas.
+        theirs = {meaning(one): one for one in self._statements(self.old) if meaning(one)}
+        pairs = ((one, theirs.get(meaning(one), one)) for one in self._statements(new))
+        return [line for ours, old in pairs for line in (old if len(old) + len(ours) > 2 else ours)]
+
     def merged(self, new: list[str]) -> list[str] | None:
         """Remarks take no part in the comparison. Each stays above the line that it was above."""
+        if self._is_code:
+            new = self._laid_out_as_before(new)
         kept = [at for at, line in enumerate(self.old) if not self._is_remark(line)]
         code = [at for at, line in enumerate(new) if not self._is_remark(line)]
         meanings = [self._meaning([self.old[at]]) for at in kept], [self._meaning([new[at]]) for at in code]

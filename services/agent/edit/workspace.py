@@ -12,7 +12,7 @@ from hearth.bus.messages.tools import Receipt
 from hearth.configs.errors import HearthError, nearest
 from hearth.services.agent.context.index import definitions_of
 from hearth.services.agent.context.turn_context import StepFailed, TurnContext
-from hearth.services.agent.context.words import path_words
+from hearth.services.agent.context.words import LONGEST_READ, is_file_name, path_words
 from hearth.services.agent.edit import splice
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of, shared_ends
@@ -20,7 +20,7 @@ from hearth.services.agent.tools.finding import matching_lines, walk
 from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.toolbox import Toolbox
 from hearth.services.lib.redact import MARK
-from hearth.services.lib.syntax.languages import language_of
+from hearth.services.lib.syntax.languages import suffix_of
 
 _MOST_FILES = 20_000
 _MOST_MATCHES = 5000
@@ -72,16 +72,17 @@ class Workspace:
         return sorted(alike, key=lambda path: (path.count("/"), path))
 
     def files_named(self, text: str) -> list[str]:
-        """A word in small letters is no file's name, though `test` or `build` may be one too."""
-        words = [word for word in path_words(text) if not (word.isalpha() and word.islower())]
+        """A plain word is no file's name, though "test" or "License" may be one too."""
+        words = [word for word in path_words(text) if not word.isalpha() or word.isupper() or is_file_name(word)]
         found = (path for word in words for path in self.resolve(word)[:1])
         return [path for path in dict.fromkeys(found) if path in self.files]
 
     def files_hinted(self, text: str) -> list[str]:
-        """The files whose name, less its ending, is a word of the text: "the readme", "in setup"."""
-        words = {word.lower() for word in path_words(text)}
+        """The files whose name, less its ending, is a word of the text: "the readme", "read the docs"."""
+        said = re.findall(r"[\w-]+", text[:LONGEST_READ].lower())
+        words = {"".join(said[at : at + size]) for at in range(len(said)) for size in (1, 2, 3)}
         found = [path for path in self.files if os.path.basename(path).lstrip(".").partition(".")[0].lower() in words]
-        return sorted(found, key=lambda path: (path.count("/"), bool(language_of(path, "").grammar)))
+        return sorted(found, key=lambda path: (path.count("/"), not suffix_of(path)))
 
     def folders_named(self, text: str) -> list[str]:
         return [path for word in path_words(text) for path in self.resolve(word) if path in self.folders]

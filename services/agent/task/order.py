@@ -29,6 +29,7 @@ class Step(NamedTuple):
 class Order(NamedTuple):
     text: str  # in the user's own words
     pasted: str = ""  # a traceback or other text that came with it
+    english: str = ""  # the model's translation, if it is in another language
     steps: Sequence[Step] = ()  # given if they are certain without a model
     looks: bool = False  # it asks what only running can tell, so nothing may change
     tools: Sequence[str] = ()  # that may serve it, beside files and the shell

@@ -123,8 +123,7 @@ class TurnRun:
         if order and (work := await self._guided(order)):
             return work
         await self._answer(answering)
-        # An order in which the model then found no step is a close call too.
-        offers = (close or (kind == "change" and self._has_tools)) and not turn.briefing.noted
+        offers = close and not turn.briefing.noted
         turn.record(work=WorkRecord(offered=offers, proposes=kind != "remark"))
         if kind == "unread" and self._has_tools:
             return self._unmet(f"{turn.model.name} did not say what kind of message this is. No file was changed.")

@@ -7,17 +7,20 @@ from typing import Literal, NamedTuple
 from hearth.services.agent.answer.evidence import Intent
 from hearth.services.agent.context.exchange import Exchange
 from hearth.services.agent.context.index import definitions_of
-from hearth.services.agent.context.questions import QUESTIONS, odds_of
+from hearth.services.agent.context.questions import LONGEST_MESSAGE, QUESTIONS, odds_of, reply_to
 from hearth.services.agent.context.turn_context import TurnContext
 from hearth.services.agent.context.words import code_names, commands_in, prose_and_pasted, quotes_in, topic
 from hearth.services.agent.extensions.matching import Candidate, match
 from hearth.services.agent.task.order import Order
 from hearth.services.agent.task.roles.table import ROLES
+from hearth.services.lib.codeindex.words import STOP_WORDS
 
 Kind = Literal["change", "question", "remark", "unread"]
 
-# Of "change": from the first, a message is acted on. From the second, it is answered, and acting on it is offered.
-SURE, CLOSE = 0.6, 0.45
+# Of "change": from _SURE a message is acted on. From _CLOSE it is answered, and acting on it is offered.
+_CLOSE, _SURE, _SURE_OF_A_QUESTION, _BEYOND_DOUBT = 0.45, 0.55, 0.72, 0.93
+_OPINION = 0.4
+_CORRECTS = 0.2  # a message that corrects nothing scores next to 0
 _AGREES = 0.5
 _AGREES_TO_AN_OFFER = 0.7  # which may lose work
 _FEW_WORDS = 4
@@ -30,13 +33,27 @@ class Understood(NamedTuple):
     close: bool = False  # it may be an order after all
 
 
-def kind_from(odds: Mapping[str, float]) -> Kind:
-    """Where it is close, the harmless reading is taken."""
+async def kind_of(turn: TurnContext, text: str) -> tuple[Kind, bool]:
+    """Where it is close, the harmless reading is taken. Also returns whether it was."""
+    odds = await odds_of(turn, "kind", text)
     if not any(odds.values()):
-        return "unread"
-    if odds["change"] >= SURE:
-        return "change"
-    return "remark" if odds["remark"] > odds["question"] else "question"
+        return "unread", False
+    harmless: Kind = "remark" if odds["remark"] > odds["question"] else "question"
+    if odds["change"] < (_SURE_OF_A_QUESTION if text.endswith(("?", "？")) else _SURE):
+        return harmless, odds["change"] >= _CLOSE
+    if odds["change"] < _BEYOND_DOUBT and (opinion := (await odds_of(turn, "act", text))["remark"]) >= _OPINION:
+        return "remark", opinion < _BEYOND_DOUBT
+    return "change", False
+
+
+def _may_not_be_english(text: str) -> bool:
+    for quote in quotes_in(text):
+        text = text.replace(quote, " ")
+    words = re.findall(r"[^\W\d_]+", text.lower())
+    has_other_letters = not all(word.isascii() for word in words)
+    return len(text) <= LONGEST_MESSAGE and (
+        has_other_letters or (len(words) > 4 and 8 * sum(word in STOP_WORDS for word in words) < len(words))
+    )
 
 
 async def understand(turn: TurnContext) -> Understood:
@@ -52,8 +69,12 @@ async def understand(turn: TurnContext) -> Understood:
         if sequel["thanks"] + sequel["no"] + sequel["yes"] >= _AGREES_TO_AN_OFFER and _has_no_subject(text):
             return Understood("remark", Intent.CHAT)
         order = order._replace(shown=last.answer, recent=await _places_of(turn, last))
-    odds = await odds_of(turn, "kind", text)
-    kind, close = kind_from(odds), has_tools and CLOSE <= odds["change"] < SURE
+    if _may_not_be_english(text):  # a small model reads English best, and the code's words are English too
+        reply = await reply_to(turn, "english", " ".join(text.split()), 40 + len(text.encode()) // 2)
+        if not reply.cut and topic(reply.text) - topic(text):
+            order, text = order._replace(english=reply.text.strip()), reply.text.strip()
+    kind, close = await kind_of(turn, text)
+    close = close and has_tools
     if kind == "change" or (has_tools and await _hands_over(turn, text)):
         order = order._replace(tools=await _likely_tools(turn, text))
         return Understood(kind, Intent.UNCLEAR, order if has_tools else None)
@@ -63,7 +84,7 @@ async def understand(turn: TurnContext) -> Understood:
     intent = _intent(source, is_follow_up=bool(turn.exchange.focus) and _has_no_subject(text, most_words=2))
     if not has_tools or order.pasted or turn.request.images:
         return Understood(kind, intent, close=close)
-    runs = source["command"] >= (0.35 if commands_in(text) else 0.5)
+    runs = source["command"] >= (0.25 if commands_in(text) else 0.5)
     order = order._replace(tools=await _likely_tools(turn, text), looks=True, only_tools=not runs)
     return Understood(kind, intent, order if runs or order.tools else None, close)
 
@@ -79,7 +100,9 @@ def _intent(source: Mapping[str, float], *, is_follow_up: bool) -> Intent:
 
 
 def _has_no_subject(text: str, most_words: int = _FEW_WORDS) -> bool:
-    return not (code_names(text) or quotes_in(text) or re.search(r"\d", text)) and len(topic(text)) <= most_words
+    """Git's commands are a subject of their own, though a small model takes "commit that" for a yes."""
+    is_specific = code_names(text) or quotes_in(text) or re.search(r"(?i)\d|\b(?:commit|push|stash|amend|revert)", text)
+    return not is_specific and len(topic(text)) <= most_words
 
 
 async def _earlier_request(
@@ -92,9 +115,24 @@ async def _earlier_request(
         return order._replace(agreed=True, offered=True, done=work.done, recent=work.places)
     if _has_no_subject(text) and work.proposes and sequel["yes"] >= _AGREES:
         return order._replace(agreed=True, recent=await _places_of(turn, last))
-    if sequel["wrong"] >= _AGREES and work.places and not any(step.startswith("git_commit") for step in last.steps):
-        return order._replace(correction=text, refused=work.places, take_back=work.changes)
+    if (
+        sequel["wrong"] >= max(_CORRECTS, sequel["no"])
+        and work.places
+        and not any(step.startswith("git_commit") for step in last.steps)
+    ):
+        return order._replace(
+            text=_corrected(request, text), correction=text, refused=work.places, take_back=work.changes
+        )
     return None
+
+
+def _corrected(request: str, correction: str) -> str:
+    """With the flag, file or name that was meant in place of the only one of its kind. Else both messages."""
+    for shape in (r"(?<!\S)--[a-z][\w-]+", r"[\w./-]+\.[a-z]{1,4}\b", r"\b[A-Za-z]\w*(?:_|[a-z][A-Z])\w+"):
+        old, new = (set(re.findall(shape, text)) for text in (request, correction))
+        if len(old) == 1 and len(new - old) == 1:
+            return request.replace(min(old), min(new - old))
+    return f"{request}\n{correction}"
 
 
 async def _places_of(turn: TurnContext, last: Exchange) -> list[tuple[str, str]]:

@@ -7,7 +7,7 @@ from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import code_names, identifiers_in, quotes_in, topic
-from hearth.services.agent.edit import bulk, definitions, flaws, regions
+from hearth.services.agent.edit import bulk, definitions, flaws, refactoring, regions
 from hearth.services.agent.edit.adding import Adder
 from hearth.services.agent.edit.generate import Request
 from hearth.services.agent.edit.places import Clues, Place, find
@@ -24,6 +24,7 @@ from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.syntax.languages import language_of
 
 _MOST_HEEDED = 3
+_DEFINITIONS = ("function", "method", "property", "class")
 
 
 class Edits:
@@ -40,10 +41,11 @@ class Edits:
         if step.verb in ("everywhere", "remove") and await self._everywhere(step, request):
             return
         places = await self._find(step, request)
+        addition = await self._addition(step, request, places)
         if step.verb == "test":
             place = await add_test(workspace, request, places, warm=warm)
-        elif step.verb == "define" and (not places or any(language_of(one.path, one.text).grammar for one in places)):
-            place = await Adder(workspace, request).add(places, warm=warm)
+        elif addition:
+            place = await Adder(workspace, request, addition).add(places, warm=warm)
         elif step.verb == "remove" and places and await self._remove_whole(places[0], request):
             place = places[0]
         else:
@@ -56,14 +58,14 @@ class Edits:
 
     async def _find(self, step: Step, request: Request) -> list[Place]:
         order = self._order
-        # The model's own words for the step are English, as the code's are, whatever the user's were.
-        is_restated = not set(identifiers_in(step.text.lower())) <= set(identifiers_in(request.subject.lower()))
-        words = f"{request.subject}\n{step.text}" if is_restated else request.subject
+        words = request.part or order.english or order.text
+        if order.english:
+            words += "".join(
+                f' "{quote}"' for quote in quotes_in(order.text) if quote not in words and not request.part
+            )
         own = self.places[:1] if step.verb in ("test", "document") else []
         # The less a message says of its own, the more it is about what the last turn was.
-        goes_on = own or order.agreed or (len(topic(step.text)) <= 3 and not code_names(order.text))
-        if order.correction and (code_names(order.correction) or self._workspace.files_named(order.correction)):
-            words = f"{order.correction}\n{words}"
+        goes_on = own or order.agreed or (len(topic(words)) <= 3 and not code_names(words))
         refused = [place for place in order.refused if not regions.literals_in(order.correction)]
         clues = Clues(
             words,
@@ -74,6 +76,26 @@ class Edits:
             step.verb == "document",
         )
         return await find(self._workspace, clues)
+
+    async def _addition(self, step: Step, request: Request, places: Sequence[Place]) -> str:
+        """The kind of definition that the step adds, if any. A plan often takes one for an edit, or the reverse."""
+        words = request.part or self._order.english or self._order.text
+        if step.verb not in ("edit", "define") or (
+            places and not language_of(places[0].path, "").grammar and step.verb == "edit"
+        ):
+            return ""
+        if places and not any(language_of(place.path, place.text).grammar for place in places):
+            return ""
+        if step.verb == "edit":
+            names = [name for name in code_names(words)[:4] if not name.endswith(("Error", "Exception"))]
+            homes = [place.path for place in places[:1]]
+            if all([await self._workspace.definers(name, homes) for name in names]):
+                return ""
+        odds = await odds_of(self._workspace.turn, "addition", words)
+        best = max(_DEFINITIONS, key=odds.__getitem__)
+        if step.verb == "edit":
+            return best if odds[best] >= 0.75 and best in words.lower() else ""
+        return best if sum(odds[kind] for kind in _DEFINITIONS) >= 0.55 or not any(odds.values()) else ""
 
     async def _create(self, path: str, request: Request, warm: bool) -> None:
         order = self._order
@@ -105,24 +127,32 @@ class Edits:
     async def _everywhere(self, step: Step, request: Request) -> bool:
         """False if it is an edit of one place after all."""
         workspace = self._workspace
-        odds = await odds_of(workspace.turn, "extent", request.whole)
-        is_placed = workspace.files_named(request.whole) or workspace.files_hinted(request.whole)
-        if step.verb != "everywhere" and (odds["one"] >= 0.45 or is_placed or code_names(request.whole)):
+        words = request.part or self._order.english or self._order.text
+        is_placed = workspace.files_named(words) or workspace.files_hinted(words) or code_names(words)
+        if step.verb == "remove" and is_placed:
             return False
+        scope = bulk.files_in_scope(workspace, request.whole)
         quotes = [quote for quote in quotes_in(request.whole) if not workspace.resolve(quote)]
-        if len(quotes) == 1 and re.match(r"#|//|/\*", quotes[0]) and odds["prepend"] > odds["remove"]:
+        is_a_header = len(quotes) == 1 and re.match(r"#|//|/\*", quotes[0]) and step.verb == "everywhere"
+        marker, put = await bulk.marker_in(workspace, words)
+        if is_a_header and (put != "nothing" or not await workspace.grep(re.escape(quotes[0]))):
             families = (
                 ("python", "ruby", "shell") if quotes[0].startswith("#") else ("javascript", "go", "rust", "c", "java")
             )
-            scope = bulk.files_in_scope(workspace, request.whole)
             await bulk.prepend(workspace, quotes[0], [p for p in scope if language_of(p, "").family in families])
             return True
-        removes = step.verb == "remove" or odds["remove"] > 0.8 * odds["replace"]
+        removes = put == "nothing" or step.verb == "remove"
         edit = bulk.BulkEdit(workspace, request, Latitude(may_delete=removes))
-        marker, places = await edit.places()
-        if places:
+        places = await edit.places(marker, scope) if marker else {}
+        if sum(map(len, places.values())) < 2:
+            return False
+        if removes or put in ("", "more") or put not in request.whole:
             await edit.apply(marker, places)
-        return bool(places)
+        elif put.isidentifier() and await workspace.definers(marker):
+            await refactoring.rename(workspace, marker, put, workspace.files_named(request.whole))
+        else:
+            await bulk.replace(workspace, marker, put, list(places))
+        return True
 
     async def apply_shown(self) -> bool:
         """Put in the definitions that the last reply showed, in place of those that they are new versions of."""

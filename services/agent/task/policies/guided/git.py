@@ -6,6 +6,7 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
+from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.context.questions import odds_of, reply_to
 from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.edit.workspace import Workspace, done
@@ -36,8 +37,15 @@ class Git:
 
     async def note_the_start(self) -> None:
         """What the user had changed before the turn is theirs, and goes into no commit of the turn's own."""
-        if self._workspace.exists(".git"):
-            self._before = await self.status()
+        self._before = await self.status_if_any()
+
+    async def status_if_any(self) -> Status:
+        try:
+            return await self.status() if self._workspace.exists(".git") else Status([], [], [])
+        except HearthError as error:
+            if error.code == Code.CANCELLED:
+                raise
+            return Status([], [], [])
 
     async def status(self, folder: str = ".") -> Status:
         """By path from the workspace's top, without credentials."""

@@ -1,22 +1,29 @@
-"""The model lists a request's parts once, each as a step. Its grammar holds it to the names that are there."""
+"""The model lists a request's parts once. Its grammar allows only steps that could be taken, in the user's words."""
 
 import json
 import re
 from collections.abc import Sequence
 
-from hearth.services.agent.context.questions import QUESTIONS, odds_of, reply_to
-from hearth.services.agent.context.turn_context import TurnContext
-from hearth.services.agent.context.words import identifiers_in, path_words
-from hearth.services.agent.task.order import Step
+from hearth.services.agent.context.questions import QUESTIONS, clipped, odds_of, reply_to
+from hearth.services.agent.context.words import code_names, identifiers_in, is_file_name, path_words, topic
+from hearth.services.agent.edit.workspace import Workspace
+from hearth.services.agent.task.order import Order, Step
+from hearth.services.agent.task.policies.guided.git import Git
 
 _WITH_TEXT = ("edit", "define", "remove", "document", "everywhere", "test", "fix", "run")
-_BARE = ("stash", "unstage", "discard", "nothing")
+_BARE = ("stash", "unstage", "discard")
 _WITH_A_MESSAGE = ("commit", "amend")
 _ARGUMENTS = {"create": 1, "ask": 1, "rename": 2, "move": 2, "merge": 1, "delete": 1, "init": 1}
 _GIT_STEPS = ("stash", "unstage", "discard", "commit", "amend", "init", "run")
-_GIT_WORDS = re.compile(r"(?i)\b(?:git|commit|stag|unstag|stash|branch|tag\b|HEAD\b)")  # git's own names for things
+# Git's and the test runners' own names for things. They allow a step, and never choose one.
+NAMES_A_COMMIT = re.compile(r"(?i)commit|amend")
+_NAMES_GIT = re.compile(r"(?i)\bgit\b|\brepo|commit")
+_NAMES_A_TEST = re.compile(r"(?i)test|spec")
+_FEW_FILES = 5
 _MOST_STEPS = 8
 _MOST_WORDS = 80
+_MOST_NAMES = 30
+_SURELY_GIT = 0.85
 _TOKENS = 160
 _LINE = re.compile(
     r"\s*(?:\d+[.)]|[-*])?\s*(?P<verb>[a-z]+)(?P<arguments>(?: +(?:\"[^\"]*\"|[^\s:\"]+))*)(?::\s*(?P<text>.*))?"
@@ -46,34 +53,73 @@ def _one_of(words: Sequence[str]) -> str:
     return "(" + " | ".join(json.dumps(word, ensure_ascii=False) for word in words[:_MOST_WORDS]) + ")"
 
 
-def _grammar(request: str, roles: Sequence[str], *, only_git: bool) -> str:
-    forms = [_one_of(_BARE), f'{_one_of(_WITH_A_MESSAGE)} (" \\"" [^"\\n]+ "\\"")?', '"init " path', '"run: " text']
-    if not only_git:
-        forms += [f'{_one_of(_WITH_TEXT)} ": " text', '"create " path (": " text)?', '"move " path " " path']
-        forms.append('"delete " path')
-        if names := list(dict.fromkeys([*identifiers_in(request), *(w for w in path_words(request) if " " not in w)])):
-            forms += [f'"rename " {_one_of(names)} " " {_one_of(names)}', f'"merge " {_one_of(names)}']
-    if roles:
-        forms.append(f'"ask " {_one_of(roles)} ": " text')
-    rules = [f'root ::= step ("\\n" step){{0,{_MOST_STEPS - 1}}} "\\n"?', f"step ::= {' | '.join(forms)}"]
-    return "\n".join([*rules, "text ::= [^\\n]+", "path ::= [^ :\\n]+"])
+def _spans(request: str) -> list[str]:
+    """Rules for `text`: any run of the request's words. A small model otherwise copies its examples."""
+    words = request.split()
+    if len(words) > _MOST_WORDS:
+        return ["text ::= [^\\n]+"]
+    rules = ["text ::= " + " | ".join(f"w{at}" for at in range(len(words)))]
+    for at, word in enumerate(words):
+        bare = word.rstrip(".,;:?!") or word
+        cased = _one_of(list(dict.fromkeys([bare, bare[0].lower() + bare[1:]])))
+        rest = f' " " w{at + 1}' if at + 1 < len(words) else ""
+        rules.append(f"w{at} ::= {cased} ({_one_of([word[len(bare) :]])}{rest})?")
+    return rules
 
 
-async def make_plan(turn: TurnContext, text: str, roles: Sequence[str]) -> list[Step]:
-    request = " ".join(text.split())
+async def _git_forms(request: str, git: Git) -> list[str]:
+    status, forms = await git.status_if_any(), ['"run: " text']
+    if NAMES_A_COMMIT.search(request):
+        forms.append(f'{_one_of(_WITH_A_MESSAGE)} (" \\"" [^"\\n]+ "\\"")?')
+    if _NAMES_GIT.search(request):
+        forms.append('"init " path')
+    if status.tracked or status.untracked:
+        forms.append('"stash"')
+    if status.tracked:
+        forms.append('"discard"')
+    if status.staged:
+        forms.append('"unstage"')
+    return forms
+
+
+async def _file_forms(request: str, workspace: Workspace, order: Order) -> list[str]:
+    verbs = [verb for verb in _WITH_TEXT if verb != "run" and (verb != "test" or _NAMES_A_TEST.search(request))]
+    forms = [f'{_one_of(verbs)} ": " text']
+    words = [word for word in path_words(request) if " " not in word]
+    existing = [word for word in words if workspace.resolve(word)]
+    new = [word for word in words if is_file_name(word) and word not in existing]
+    if new or len(workspace.files) <= _FEW_FILES:
+        forms.append('"create " path (": " text)?')
+    patterns = [f"*{word.lstrip('*')}" for word in words if re.fullmatch(r"\*?\.\w+", word)]
+    if doomed := [*existing, *new, *patterns, *(path for path, _ in order.recent)]:
+        forms.append(f'"delete " {_one_of(doomed)}')
+    names = list(dict.fromkeys([*identifiers_in(request), *words]))
+    defined = {name: await workspace.definers(name) for name in identifiers_in(request)[:_MOST_NAMES] if topic(name)}
+    known = [*(name for name in defined if defined[name]), *code_names(request), *existing]
+    if known:
+        forms.append(f'("rename " | "move ") {_one_of(known)} " " {_one_of(names)}')
+    if copied := [name for name in defined if len(defined[name]) > 1]:
+        forms.append(f'"merge " {_one_of(copied)}')
+    return forms
+
+
+async def make_plan(workspace: Workspace, git: Git, order: Order, roles: Sequence[str]) -> list[Step]:
+    turn, request = workspace.turn, clipped(" ".join((order.english or order.text).split()))
     named = [role for role in roles if re.search(rf"(?i)\b{role}\b", request)]
     more = [[line.format(role=named[0]) for line in QUESTIONS["plan"]["with_a_role"]]] if named else []
     if (learned := turn.briefing.example) and len(steps := parse_plan("\n".join(learned.steps))) > 1:
         more.append([learned.request, "\n".join(map(str, steps))])
 
-    async def listed(*, only_git: bool) -> list[Step]:
-        grammar = _grammar(request, named, only_git=only_git)
+    async def listed(forms: Sequence[str]) -> list[Step]:
+        rules = [f'root ::= step ("\\n" step){{0,{_MOST_STEPS - 1}}} "\\n"?', f"step ::= {' | '.join(forms)}"]
+        grammar = "\n".join([*rules, "path ::= [^ :\\n]+", *_spans(request)])
         reply = await reply_to(turn, "plan", request, _TOKENS + len(request) // 4, grammar=grammar, more=more)
         return [step for step in parse_plan(reply.text) if step.verb != "ask" or step.arguments[0] in named]
 
-    steps = await listed(only_git=False)
-    if _GIT_WORDS.search(request) and not any(step.verb in (*_GIT_STEPS, "ask") for step in steps):
-        odds = await odds_of(turn, "area", request)
-        if odds["git"] > odds["files"]:
-            return await listed(only_git=True)
+    git_forms = await _git_forms(request, git)
+    role_forms = [f'"ask " {_one_of(named)} ": " text'] if named else []
+    steps = await listed([*git_forms, *role_forms, *await _file_forms(request, workspace, order)])
+    may_be_git = NAMES_A_COMMIT.search(request) and not any(step.verb in (*_GIT_STEPS, "ask") for step in steps)
+    if may_be_git and (await odds_of(turn, "area", request))["git"] >= _SURELY_GIT:
+        return await listed(git_forms)
     return steps

@@ -29,7 +29,7 @@ from hearth.services.lib.syntax.languages import is_test
 
 _BY_THE_MODEL = (*EDITS, "create")
 _COMMITS = ("commit", "amend")
-_SECOND_TRIES = 1  # at a step whose code does not load or run
+_SECOND_TRIES = 2  # at a step whose code does not load or run
 
 
 class Guided:
@@ -75,12 +75,9 @@ class Guided:
         elif order.agreed and not order.offered and (blocks := blocks_of(order.shown)):
             self._steps = [Step("apply", (), f"the {blocks[0].language or 'code'} that was shown")]
         else:
-            with self._turn.states.during("planning"):
-                planned = await make_plan(self._turn, order.text, self._role_names)
-                self._steps = await Vetting(workspace, order).vetted(planned)
-            self._steps = [step for step in self._steps if step.verb != "nothing"] or (
-                [Step("edit", (), order.text)] if order.agreed else []
-            )
+            self._turn.states.enter("planning")
+            planned = await make_plan(workspace, self._git, order, self._role_names)
+            self._steps = await Vetting(workspace, order).vetted(planned)
         self.done = min(order.done, max(len(self._steps) - 1, 0))
         if not any(step.verb in ("fix", "run", "create") for step in self._steps):
             self._verifier.command = next((one for one in commands_in(order.text) if f"`{one}`" in order.text), "")
@@ -132,7 +129,7 @@ class Guided:
 
     def _request(self, step: Step, flaw: str) -> Request:
         has_others = sum(one.verb not in _COMMITS for one in self._steps) > 1
-        whole = "\n".join(filter(None, [self._order.text, self._order.correction]))
+        whole = "\n".join(filter(None, [self._order.text, self._order.english]))
         return Request(whole, step.text if has_others else "", flaw)
 
     async def _take(self, step: Step, flaw: str) -> None:
@@ -158,7 +155,8 @@ class Guided:
             case "rename", (old, new, *place):
                 await refactoring.rename(workspace, old, new, place or workspace.files_named(order.text))
             case "merge", (name, *home):
-                await refactoring.merge(workspace, name, *home)
+                named = workspace.files_named(order.text)
+                await refactoring.merge(workspace, name, *(home or (named if len(named) == 1 else ())))
             case "move", (source, destination):
                 await refactoring.move(workspace, source, destination)
             case "mkdir", (folder,):
@@ -176,7 +174,7 @@ class Guided:
             case "unstage", _:
                 await self._git.unstage()
             case "run", _:
-                await self._commands.run(request.subject)
+                await self._commands.run(request.part or order.english or order.text)
             case "tool", (name,):
                 await tools.use_tool(self._executor, name, order.text)
             case "ask", (role,) if self._roles:

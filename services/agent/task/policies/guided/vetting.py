@@ -11,6 +11,7 @@ from hearth.services.agent.edit.settings_edits import with_value_set
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.task.order import Order, Step
 from hearth.services.agent.task.policies.guided.files import doomed_by, removal_in
+from hearth.services.agent.task.policies.guided.plan import NAMES_A_COMMIT
 from hearth.services.lib.syntax.languages import is_test
 
 EDITS = ("edit", "define", "remove", "document", "everywhere", "test")
@@ -20,8 +21,8 @@ _FEW_FILES = 5
 
 class Vetting:
     def __init__(self, workspace: Workspace, order: Order) -> None:
-        self._workspace, self._order, self._request = workspace, order, order.text
-        self._words = {word.strip("./") for word in [*path_words(order.text), *identifiers_in(order.text)]}
+        self._workspace, self._order, self._request = workspace, order, order.english or order.text
+        self._words = {word.strip("./") for word in [*path_words(self._request), *identifiers_in(self._request)]}
         self._folder = ""  # one that the plan makes
         self._creates = False
 
@@ -29,7 +30,7 @@ class Vetting:
         kept: list[Step] = []
         for step in steps:
             sound = await self._sound(step)
-            if sound is None or sound in kept or (kept and self._is_made_up(sound)):
+            if sound is None or sound in kept or (kept and self._adds_nothing(sound, kept)):
                 continue
             if kept and sound.verb == "edit" and kept[-1].verb in EDITS and not self._stands_alone(sound, kept[-1]):
                 kept[-1] = kept[-1]._replace(text=f"{kept[-1].text}; {sound.text}")
@@ -39,13 +40,16 @@ class Vetting:
             kept = [step for step in kept if step.verb != "commit"] + [s for s in kept if s.verb == "commit"][-1:]
         return kept or [Step("edit", (), self._request)]
 
-    def _is_made_up(self, step: Step) -> bool:
-        """A further step must have something of the request. In another language, only its names can show that."""
+    def _adds_nothing(self, step: Step, earlier: Sequence[Step]) -> bool:
+        """A further step must have words of the request that no earlier step has."""
+        if step.verb not in (*EDITS, "run", "fix"):
+            return False
         own = topic(step.text)
-        is_translated = not self._request.isascii()
-        if step.verb == "test" and not is_translated:
-            return not re.search(r"(?i)test|spec|cover", self._request)
-        return bool(own) and not is_translated and 2 * len(own & topic(self._request)) < len(own)
+        if step.verb == "test":
+            return not re.search(r"(?i)test|spec", step.text) or any(one.verb == "test" for one in earlier)
+        if step.verb == "run" and earlier[-1].verb == "fix":
+            return True
+        return 2 * len(own & topic(self._request)) < len(own) or own <= topic(" ".join(one.text for one in earlier))
 
     def _stands_alone(self, step: Step, before: Step) -> bool:
         """A small model also lists a request's reason, or its constraint, as a step."""
@@ -95,12 +99,13 @@ class Vetting:
 
     async def _commit(self, step: Step) -> Step | None:
         request = self._request
-        odds = await odds_of(self._workspace.turn, "commit", request) if step.verb == "commit" else {"no": 0.0}
-        if odds["no"] >= (0.75 if re.search(r"(?i)commit|amend", request) else 0.3):
+        if not NAMES_A_COMMIT.search(request):
             return None
-        given = [message for message in step.arguments if message.lower() in request.lower()]
+        if step.verb == "commit" and (await odds_of(self._workspace.turn, "commit", request))["no"] >= 0.75:
+            return None
+        given = [message for message in step.arguments if message.lower() in self._order.text.lower()]
         if not given and (step.arguments or step.verb == "amend"):
-            given = [quote for quote in quotes_in(request) if " " in quote][-1:]
+            given = [quote for quote in quotes_in(self._order.text) if " " in quote][-1:]
         return Step(step.verb, tuple(given))
 
     async def _deletion(self, written: str) -> Step:
