@@ -59,6 +59,7 @@ BUGGY = {
     "geometry.py": "def perimeter(w, h):\n    return w + h\n",
     "test_geometry.py": "from geometry import perimeter\n\n\ndef test_it():\n    assert perimeter(20, 3) == 46\n",
 }
+SOUND = BUGGY | {"geometry.py": "def perimeter(w, h):\n    return 2 * (w + h)\n"}
 FILLER = "".join(f"def helper_{n}(x):\n    return x + {n}\n\n\n" for n in range(150))
 
 

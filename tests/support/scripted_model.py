@@ -10,7 +10,6 @@ import json
 import math
 
 from hearth.services.agent.context.questions import QUESTIONS
-from hearth.services.agent.edit.generate import PROMPTS
 from tests.support.scripted_api import running_api
 
 _IDS = itertools.count()
@@ -20,21 +19,21 @@ _DEFAULTS = {
     "kind": "question",
     "source": "code",
     "sequel": "task",
-    "plan": "nothing",
     "removal": "Condition: none\nRemove: nothing",
     "condition": "no",
     "area": "files",
     "discard": "keep",
     "commit": "yes",
-    "extent": "one",
+    "act": "change",
+    "addition": "function",
     "fault": "edit",
     "content": "new",
     "role": "no",
     "command": "true",
     "sentence": "It must change",
 }
-# The questions that questions.toml does not hold: what must change, what to search for, and any other scored choice.
-_OTHERS = ("sentence", "search", "choice")
+# The questions that questions.toml does not hold: what must change, and any other scored choice.
+_OTHERS = ("sentence", "choice")
 
 
 def call(tool, /, **arguments):
@@ -50,6 +49,11 @@ def removes(what, condition="none"):
     return f"Condition: {condition}\nRemove: {what}"
 
 
+def marks(find, put):
+    """An answer to the question `marker`."""
+    return f"Find: {find}\nPut: {put}"
+
+
 def _newest(request):
     return request["messages"][-1]["content"]
 
@@ -62,8 +66,6 @@ def _question_in(request):
         return "choice"
     if ". " in request.get("stop", ()):
         return "sentence"
-    if PROMPTS["bulk"]["search_prefill"] in str(_newest(request)):
-        return "search"
     return None
 
 

@@ -18,12 +18,6 @@ def test_a_topic_that_is_also_a_modules_name_is_not_put_to_the_graph(shared, sho
     assert (result["sources"][0]["path"], result["stats"]["prompt_tokens"] > 0) == ("shop/tax.py", True)
 
 
-def test_an_overview_puts_the_readme_and_the_map_in_the_prompt(shared, shop):
-    (prompt,) = prompts(shared, shared.json("-C", shop, "-p", "What is this project?")["session"])
-    assert "A tiny web shop" in prompt
-    assert "shop/accounts.py\n  class PasswordHasher: Turns a password" in prompt
-
-
 def test_a_piped_traceback_brings_in_the_code_that_it_names(shared, shop):
     trace = 'Traceback (most recent call last):\n  File "/srv/shop/tax.py", line 6, in add_vat\nTypeError: bad operand'
     assert shared.json("-C", shop, "-p", "What is wrong?", stdin=trace)["sources"][0]["symbol"] == "shop.tax.add_vat"

@@ -11,6 +11,7 @@ import pytest
 
 from hearth.bus.messages.agent import Turn, WarmUp
 from hearth.bus.messages.supervisor import SERVICES
+from hearth.services.agent.context.shipped import REPLIES
 from tests.support.hearth_home import wait_for
 
 QUESTION = "Which class turns a password into a digest?"
@@ -63,9 +64,13 @@ def test_small_talk_and_general_questions_get_no_sources(shared, shop, message):
 
 def test_when_nothing_is_relevant_the_answer_says_so(shared, shop):
     result = shared.json("-C", shop, "-p", "Which class steers the satellite?")
-    assert (result["sources"], result["stats"]["output_tokens"]) == ([], 0)
-    assert "nothing relevant" in result["answer"]
-    assert "nothing relevant" in shared.run("-C", shop, "-p", "How are satellites steered?").stdout
+    assert (result["sources"], "nothing relevant" in result["answer"]) == ([], True)
+
+
+def test_a_model_that_is_too_small_to_act_says_so_and_changes_nothing(shared, shop):
+    done = shared.run("-C", shop, "-p", "Delete README.md", "--yes", "--json")
+    assert ("only answers" in done.stderr, json.loads(done.stdout)["tool_calls"]) == (True, [])
+    assert (shop / "README.md").exists()
 
 
 def test_piped_input_is_attached_and_secrets_reach_neither_prompt_nor_store(shared, shop):
@@ -89,7 +94,7 @@ def test_bad_input_gets_a_clear_message(shared, shop, tmp_path):
     assert "no conversation" in shared.run("-C", shop, "-p", "hi", "--session", "x", status=2).stderr
     assert "Did you mean 'search'" in shared.run("serach", status=2).stderr
     (tmp_path / "empty").mkdir()
-    assert "no files" in shared.run("-C", tmp_path / "empty", "-p", "Where is main?").stdout
+    assert "is empty" in shared.run("-C", tmp_path / "empty", "-p", "Where is main?").stderr
 
 
 # A typed turn does not use the two of voice. tests/services/voice kills them in a spoken one.
@@ -119,7 +124,7 @@ def test_killing_the_model_in_mid_answer_is_a_clear_error(hearth, shop):
     env = {"HEARTH_INFERENCE_MAX_OUTPUT": "2000"}
     pid = hearth.json("restart", "inference")["pid"]
     with hearth.start("-C", shop, "-p", "Write a long story about a dragon", env=env) as turn:
-        turn.stdout.read(5)
+        turn.stdout.read(len(REPLIES["general_preface"]) + 5)
         os.kill(pid, signal.SIGKILL)
         assert turn.wait(timeout=60) == 1
         assert "The inference service was killed by SIGKILL" in turn.stderr.read()

@@ -130,7 +130,7 @@ def test_calls_and_receipts_are_recorded_and_a_lesson_reaches_the_model(home):
 
 def test_a_task_that_succeeds_three_times_is_the_planners_example(home):
     for _ in range(3):
-        home.script.says("run", "echo ready")
+        home.script.reads(kind="change", plan="run: `echo ready`", command="echo ready")
         assert turn(home, "Run `echo ready`", **{"agent.strategy": "plan"}).ok
     ask(home, m.Keep("next", [m.Entry("again", "said", "Run `echo ready` again")], ends_turn=True))
     skill = ask(home, m.Brief("again", 100, False)).skill

@@ -87,12 +87,6 @@ def test_a_small_model_gets_the_persona_the_instructions_and_only_the_skill_that
     assert "Added, Changed and Fixed" in workspace.read("../seen.json")
 
 
-def test_a_small_model_calls_the_custom_tool_that_it_is_told_to(workspace):
-    workspace.install(example("words.py") | {"a.txt": "one two three"})
-    finished, _ = turn(workspace, "Use the count_words tool on a.txt")
-    assert ([(call.tool, call.ok) for call in finished.tool_calls], finished.ok) == ([("count_words", True)], True)
-
-
 def test_a_capable_model_knows_skills_by_name_and_loads_one_itself(workspace, claude):
     workspace.write(example("SKILL.md"))
     claude.script += [calls("load_skill", name="release-notes"), says("Added: all.")]

@@ -3,7 +3,7 @@
 import pytest
 
 from hearth.services.agent.turn.exact import steps_in
-from tests.support.projects import BUGGY
+from tests.support.projects import SOUND
 
 SETTINGS = "[web]\nport = 80  # café\n\n[db]\nport = 5432\n"
 
@@ -31,10 +31,9 @@ def test_a_path_with_brackets_is_no_pattern(guided):
 
 
 def test_a_function_is_renamed_with_its_callers(guided):
-    files = BUGGY | {"geometry.py": "def perimeter(w, h):\n    return 2 * (w + h)\n"}
-    guided.has(files)
+    guided.has(SOUND)
     guided.turn("Rename perimeter to outline")
-    assert guided.files == {name: text.replace("perimeter", "outline") for name, text in files.items()}
+    assert guided.files == {name: text.replace("perimeter", "outline") for name, text in SOUND.items()}
     assert (guided.outcomes, guided.model.was_used) == (["checked"], False)
 
 

@@ -7,11 +7,10 @@ import pytest
 
 from hearth.bus.messages.agent import Planned, StateChanged
 from hearth.services.agent.task.policies.guided.plan import parse_plan
-from tests.support.projects import BUGGY, FILLER
-from tests.support.scripted_model import code, removes
+from tests.support.projects import BUGGY, FILLER, SOUND
+from tests.support.scripted_model import code, marks, removes
 
-RIGHT = "def perimeter(w, h):\n    return 2 * (w + h)\n"
-SOUND = BUGGY | {"geometry.py": RIGHT}
+RIGHT = SOUND["geometry.py"]
 BOX = "class Box:\n    def __init__(self):\n        self.items = []\n"
 
 
@@ -75,7 +74,8 @@ def test_one_function_of_a_long_file_is_shown_and_spliced_in_and_the_file_keeps_
 def test_a_request_in_another_language_is_found_by_the_models_english(guided):
     guided.has({"door.py": 'def greeting():\n    return "Hello"\n', "tax.py": "def rate():\n    return 19\n"})
     rewrite = code('def greeting():\n    return "Buenos días"')
-    assert guided.say('cambia el saludo a "Buenos días"', rewrite, plan='edit: change the greeting to "Buenos días"').ok
+    english = 'change the greeting to "Buenos días"'
+    assert guided.say('cambia el saludo también a "Buenos días"', rewrite, english=english, plan=f"edit: {english}").ok
     assert guided.read("door.py") == 'def greeting():\n    return "Buenos días"\n'
 
 
@@ -110,7 +110,7 @@ def test_each_kind_of_file_is_edited_and_keeps_the_comment_that_the_model_drops(
 def test_a_method_that_calls_one_made_up_is_written_again_and_said_to_be_untested(guided):
     guided.has({"box.py": BOX, "test_box.py": "from box import Box\n\n\ndef test_it():\n    assert not Box().items\n"})
     tries = [code(f"def size(self):\n    return {value}") for value in ("self.count_all()", "len(self.items)")]
-    assert guided.say("Add a method size() to Box", *tries, plan="define: a method size() of Box").ok
+    assert guided.say("Add a method size() to Box", *tries, plan="define: a method size()", addition="method").ok
     assert guided.read("box.py") == f"{BOX}\n    def size(self):\n        return len(self.items)\n"
     assert guided.outcomes == ["unchecked"]
 
@@ -118,7 +118,7 @@ def test_a_method_that_calls_one_made_up_is_written_again_and_said_to_be_unteste
 def test_a_property_is_added(guided):
     guided.has({"box.py": BOX})
     written = code("@property\ndef is_empty(self):\n    return not self.items")
-    assert guided.say("Box needs an is_empty property", written, plan="define: is_empty of Box", choice="@property").ok
+    assert guided.say("Box needs an is_empty property", written, plan="define: is_empty of Box", addition="property").ok
     assert guided.sh("python -c 'import box; print(box.Box().is_empty)'") == "True"
 
 
@@ -133,7 +133,7 @@ def test_a_method_with_typed_parameters_goes_into_its_class(guided):
     guided.has({"Calc.java": "class Calc {\n    int one() {\n        return 1;\n    }\n}\n"})
     written = code("class Calc {\n    static long cube(long n) {\n        return n * n * n;\n    }\n}")
     ask = "Add a static method long cube(long n) to Calc.java"
-    assert guided.say(ask, written, plan=f"define: {ask}").ok
+    assert guided.say(ask, written, plan=f"define: {ask}", addition="method").ok
     assert guided.read("Calc.java").endswith(
         "    }\n\n    static long cube(long n) {\n        return n * n * n;\n    }\n}\n"
     )
@@ -191,14 +191,30 @@ def test_a_name_is_taken_from_the_list_that_the_request_names(guided):
     assert guided.read("shop.py") == f'__all__ = (\n    "helper_1",\n)\n{rest}'
 
 
-def test_a_change_that_is_shown_once_is_made_in_every_place(guided):
+def test_one_text_is_replaced_by_another_in_every_place(guided):
     files = {f"{name}.py": f"import os\n\n\ndef {name}():\n    return os.getcwdb()\n" for name in "abc"}
     guided.has(files)
     ask = "use os.getcwd in place of os.getcwdb wherever it occurs"
-    done = guided.say(ask, code("return os.getcwd()"), plan=f"everywhere: {ask}", extent="replace", search="getcwdb")
+    done = guided.say(ask, plan=f"everywhere: {ask}", marker=marks("os.getcwdb", "os.getcwd"))
     assert done.ok, done.answer
     assert guided.files == {name: text.replace("getcwdb", "getcwd") for name, text in files.items()}
-    assert len(guided.model.requests) == 1
+    assert guided.model.requests == []
+
+
+def test_a_change_in_many_places_is_made_in_all_of_them_or_in_none(guided):
+    files = {f"{name}.py": f"def {name}():\n    return open('{name}')\n" for name in "ab"}
+
+    def in_binary(request):
+        name = "a" if "open('a')" in request["messages"][-1]["content"] else "b"
+        return code(f"return open('{name}', 'rb')")
+
+    guided.has(files)
+    ask = "every open call should be binary"
+    answers = {"plan": f"everywhere: {ask}", "marker": marks("open", "more")}
+    assert not guided.say(ask, in_binary, code("return open(("), **answers).ok
+    assert guided.files == files
+    assert guided.say(ask, in_binary, **answers).ok
+    assert guided.files == {name: text.replace("')", "', 'rb')") for name, text in files.items()}
 
 
 @pytest.mark.parametrize(("name", "count"), [("idle", 2), ("Clock.idle", 1)])

@@ -5,8 +5,7 @@ import asyncio
 import pytest
 
 from hearth.bus.messages.memory import Add, Purge
-from hearth.services.agent.turn.understanding import CLOSE, SURE
-from tests.support.projects import FILLER
+from tests.support.projects import FILLER, SHOP
 from tests.support.scripted_model import code
 
 FEE = {"till.py": "def late_fee(days):\n    # In cents.\n    return days * 2\n"}
@@ -26,6 +25,21 @@ def test_a_question_or_a_remark_changes_nothing_though_the_reply_has_code(guided
     assert REWRITE in done.answer
 
 
+def test_a_question_about_code_that_is_not_there_is_not_left_to_the_models_fancy(guided):
+    assert "no files" in guided.say("Where is main?").answer
+    guided.has(FEE)
+    assert "nothing relevant" in guided.say("Which class steers the satellite?").answer
+    assert guided.model.requests == []
+
+
+def test_an_overview_puts_the_readme_and_the_map_in_the_prompt(guided):
+    guided.has(SHOP)
+    guided.say("What is this project?", source="summary")
+    (prompt,) = guided.model.prompts
+    assert "A tiny web shop" in prompt
+    assert "shop/accounts.py\n  class PasswordHasher: Turns a password" in prompt
+
+
 def test_thanks_after_an_edit_change_nothing_even_if_they_read_as_an_order(guided):
     guided.has(FEE)
     guided.say(ASK, REWRITE, plan=PLAN)
@@ -36,8 +50,7 @@ def test_thanks_after_an_edit_change_nothing_even_if_they_read_as_an_order(guide
 @pytest.mark.parametrize(("reply", "sequel", "files"), [("yes", "yes", TRIPLED), ("no, leave it", "no", FEE)])
 def test_a_close_call_is_answered_and_offered(guided, reply, sequel, files):
     guided.has(FEE)
-    odds = (CLOSE + SURE) / 2
-    offer = guided.say(ASK, kind={"change": odds, "question": 1 - odds}, plan=PLAN)
+    offer = guided.say(ASK, kind={"change": 0.5, "question": 0.5}, plan=PLAN)
     assert ('say "yes"' in offer.answer, guided.files) == (True, FEE)
     assert guided.say(reply, REWRITE, sequel=sequel, kind="remark", plan=PLAN).ok
     assert guided.files == files

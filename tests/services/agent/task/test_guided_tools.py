@@ -39,3 +39,10 @@ def test_an_extensions_tool_gets_a_second_try_at_its_arguments(guided):
     done = guided.say("Use the count_words tool on a.txt", "{}", '{"path": "a.txt"}', kind="change")
     assert (done.ok, calls_of(done)) == (True, [("count_words", False), ("count_words", True)])
     assert done.answer.startswith("3")
+
+
+def test_a_real_model_fills_in_a_tools_arguments_under_the_grammar(guided):
+    guided.has(example("words.py") | {"a.txt": "one two three"})
+    trust.record(guided.hearth.home, guided.root, exposure(guided.hearth.home, guided.root), trusted=True)
+    guided.settings = {"model": "smollm2-135m", "inference.context": 4096}
+    assert calls_of(guided.turn("Use the count_words tool on a.txt")) == [("count_words", True)]

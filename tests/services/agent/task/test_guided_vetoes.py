@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.scripted_model import code, removes
+from tests.support.scripted_model import code, marks, removes
 
 APP = {
     "run.py": "def start():\n    print('debug')\n    return 1\n",
@@ -49,7 +49,7 @@ def test_what_the_user_did_not_name_is_not_deleted(app, target):
 
 def test_removing_prints_throughout_the_python_files_deletes_no_file(app):
     ask = "Remove debug prints throughout the Python files"
-    done = app.say(ask, plan="delete *.py", removal=removes("debug prints"), extent="remove", search="print(")
+    done = app.say(ask, plan="delete *.py", removal=removes("debug prints"), marker=marks("print", "nothing"))
     assert done.ok, done.answer
     assert app.files == {name: text.replace("    print('debug')\n", "") for name, text in APP.items()}
 

@@ -8,21 +8,21 @@ import pytest
 
 from hearth.bus.messages.agent import ShowSession, ToolFinished, Turn
 from hearth.services.agent.safety.audit import audit_file
-from tests.support.projects import BUGGY
+from tests.support.projects import SOUND
 from tests.support.scripted_model import call
 
 SECRET = "correct-horse-battery-staple"
 
 
 def test_a_failed_check_goes_back_to_the_model_and_receipts_stand_beside_its_words(native):
-    native.has(BUGGY)
+    native.has(SOUND)
     native.model.says(
-        call("edit_file", path="geometry.py", old="w + h", new="w * h"),
+        call("edit_file", path="geometry.py", old="2 * (w + h)", new="w * h"),
         "Fixed.",
-        call("edit_file", path="geometry.py", old="w * h", new="2 * (w + h)"),
+        call("edit_file", path="geometry.py", old="w * h", new="2 * w + 2 * h"),
         claim := "A rectangle has four sides. I also updated README.md. I committed the change.",
     )
-    done = native.turn("Fix perimeter")
+    done = native.turn("Tidy perimeter")
     assert done.ok
     assert "assert 60 == 46" in native.model.prompts[2]
     assert f"{claim}\n\nChanged geometry.py.\nRan `python3 -m pytest" in done.answer
@@ -37,7 +37,7 @@ def test_a_reply_without_a_call_is_shown_as_it_is_and_no_question_is_asked_about
 
 
 def test_nothing_is_committed_while_the_check_fails(native):
-    native.has(BUGGY | {"geometry.py": "def perimeter(w, h):\n    return 2 * (w + h)\n"}, git=True)
+    native.has(SOUND, git=True)
     native.model.says(
         call("edit_file", path="geometry.py", old="2 *", new="3 *"), call("shell", command="git commit -am More"), "Ok."
     )
@@ -81,7 +81,7 @@ def test_a_question_is_answered_with_tools_that_are_loaded_on_demand(native):
 
 
 def test_in_plan_mode_nothing_runs_before_the_plan_is_approved(native):
-    native.model.says("1. Write a.py", call("write_file", path="a.py", content="x = 1\n"), "Written.")
+    native.model.says(["1. Write a.py", call("write_file", path="a.py", content="x = 1\n")], "Written.")
     assert native.turn("Create a.py", plan=True).ok
     assert [question.title for question in native.asked] == ["Go ahead with this plan?", "Make this change?"]
     native.model.says(call("write_file", path="b.py", content=""))
