@@ -157,6 +157,8 @@ def test_a_task_shows_its_plan_a_diff_and_tool_lines_and_typing_ahead_approves_n
         chat.see("Make this change?\n  Yes")
         assert "shop/tax.py\n   1 -VAT_RATE = 0.19\n   1 +VAT_RATE = 0.2\n" in chat.screen.shown
         chat.press("y", ENTER)
+        chat.see("Run this?")  # the check
+        chat.press("y", ENTER)
         chat.see("\n> y\n─")
         assert "✓ edit_file shop/tax.py  +1 -1" in chat.screen.text
         chat.press(CTRL_C)

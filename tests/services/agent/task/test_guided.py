@@ -88,9 +88,9 @@ def test_a_model_that_changes_nothing_fails_the_request(guided):
 @pytest.mark.parametrize(
     ("path", "text", "ask", "old", "new"),
     [
-        ("app.toml", "# Ours.\n[web]\nport = 80  # public\nname = 'a'\n", "serve on port 8080", "80", "8080"),
+        ("app.toml", "[web]\n# Ours.\nport = 80  # public\nname = 'a'\n", "serve on port 8080", "80", "8080"),
         ("app.ini", "[log]\n; Ours.\nlevel = info\nfile = a.log\n", "log at the debug level", "info", "debug"),
-        ("app.yaml", "# Ours.\ncache:\n  enabled: true\n  size: 3\n", "turn the cache off", "true", "false"),
+        ("app.yaml", "cache:\n  # Ours.\n  enabled: true\n  size: 3\n", "turn the cache off", "true", "false"),
         ("app.json", '{\n  "name": "a",\n  "private": false\n}\n', "make it private", "false", "true"),
         ("NOTES.md", "# Shop\n\nWe open on Monday.\n\nBring a bag.\n", "we open on Friday now", "Monday", "Friday"),
         ("a.js", "function fee(x) {\n  // Ours.\n  return x * 2;\n}\n", "fee should triple", "2", "3"),
@@ -267,7 +267,7 @@ def test_an_edit_that_makes_a_test_fail_is_not_done_and_not_committed(guided):
 
 def test_code_that_does_not_load_is_taken_back(guided):
     guided.has(SOUND, git=True)
-    rewrite = code("def perimeter(w, h, unit=int('m')):\n    return 2 * (w + h)")
+    rewrite = code("def perimeter(w, h, unit=int('m')):\n    return 2 * (w + h) * unit")
     done = guided.say("Give perimeter a unit, and commit", rewrite, plan="edit: give perimeter a unit\ncommit")
     assert (done.ok, guided.files, guided.sh("git log --format=%s")) == (False, SOUND, "Start")
     assert "invalid literal" in guided.model.prompts[-1]
