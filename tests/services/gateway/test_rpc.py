@@ -19,7 +19,7 @@ from tests.support.hub import running_hub
 from tests.support.projects import HEARTBEAT, is_beating
 from tests.support.stdio import MALFORMED, raw_client
 
-TASK = "Change VAT_RATE to 0.2 in shop/tax.py"
+TASK = "VAT_RATE in shop/tax.py should be 0.2"
 ECHO_SERVER = """\
 import os
 from mcp.server import MCPServer

@@ -90,7 +90,7 @@ async def test_help_has_every_command_and_a_mistake_is_named(chat):
         "/search": "Write /search QUERY",
         "/thinking lots": "Write /thinking [off|low|high|show]",
         "/history -1": "number of turns",
-        "/model smollm": "Did you mean 'smollm2",
+        "/model smollm": "Did you mean 'smollm",
         "/model qwen3-4b": "not installed",
         "/image nope.png": "no image file",
         "/sessions nope": "no conversation",

@@ -16,7 +16,7 @@ from tests.support.stdio import raw_client
 from tests.support.terminal import ENTER, INVITATION, Terminal, scripted_model
 from tests.support.web import calling, of_type, running_web, until
 
-TASK = "Change VAT_RATE to 0.2 in shop/tax.py"
+TASK = "VAT_RATE in shop/tax.py should be 0.2"
 
 
 @pytest.fixture(scope="module")

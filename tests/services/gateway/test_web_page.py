@@ -106,9 +106,11 @@ async def chat(page, model, shop, go_on, never):
     await expect(page.locator(".planted, .prose :is(a, img)")).to_have_count(0)
 
     model.script[:] = [[calling("edit_file", path="shop/tax.py", old="0.19", new="0.2")], ["That is all."]]
-    await say(page, "Change VAT_RATE to 0.2 in shop/tax.py")
+    await say(page, "VAT_RATE in shop/tax.py should be 0.2")
     await expect(page.locator(".question .added")).to_contain_text("+VAT_RATE = 0.2")
     await page.keyboard.type("y\n")  # typing on approves nothing
+    await press(page, "button", "Yes")
+    await expect(log).to_contain_text("Run this?")  # the check
     await press(page, "button", "Yes")
     route = page.locator(".action", has_text="edit_file").locator(".route")
     await expect(route).to_have_text(re.compile(r"SELF\d+% →DO.*edit_file"))

@@ -19,6 +19,8 @@ CALLED = [
     Message("assistant", "", tool_calls=(ToolCall("c1", "read_file", {"path": "a"}),)),
     Message("tool", "Paris", tool_call_id="c1"),
 ]
+# A served model is guided, and one this small reads messages at random.
+ONLY_ANSWERS = {"HEARTH_AGENT_TOOLS": "false"}
 
 
 @pytest.fixture
@@ -81,6 +83,7 @@ async def test_token_counts_are_the_servers_own_or_err_high(served):
 
 
 def test_a_provider_is_added_listed_tested_used_and_removed(hearth, ollama, llama_server, shop):
+    hearth.env |= ONLY_ANSWERS
     hearth.run("providers", "add", "box", llama_server)
     hearth.run("providers", "add", "laptop", ollama, "--kind", "ollama", "--own")
     assert {"box:tiny", "laptop:tiny:latest"} <= {model["name"] for model in hearth.json("models")["models"]}
@@ -101,6 +104,7 @@ def test_a_provider_is_added_listed_tested_used_and_removed(hearth, ollama, llam
 
 
 def test_a_host_that_refuses_or_never_answers_is_replaced_by_a_local_model(hearth, shop):
+    hearth.env |= ONLY_ANSWERS
     hearth.only_models(**{SMALL_MODEL.name: SMALL_MODEL})
     with socket.create_server(("127.0.0.1", 0)) as mute:
         for host in (NOWHERE, f"127.0.0.1:{mute.getsockname()[1]}"):
@@ -112,6 +116,7 @@ def test_a_host_that_refuses_or_never_answers_is_replaced_by_a_local_model(heart
 
 
 def test_a_first_run_offers_ollamas_models_before_any_download(hearth, ollama, shop):
+    hearth.env |= ONLY_ANSWERS
     folder = hearth.only_models()
     hearth.env |= {"HEARTH_MODEL": "", "OLLAMA_HOST": ollama, "HF_ENDPOINT": NOWHERE}
     assert hearth.json("-C", shop, "-p", "hi")["model"] == "ollama:tiny:latest"

@@ -137,7 +137,7 @@ def test_any_hub_file_is_pulled_used_made_the_default_and_removed(hearth, hub, s
     assert hearth.json("pull", "someone/Thing-GGUF:q8/Thing-Q8.gguf")["name"] == "thing-q8"
     hearth.run("models", "default", "thing-q8")
     assert "thing-q8 (default)" in hearth.run("models").stdout
-    assert hearth.json("-C", shop, "-p", "hi")["model"] == "thing-q8"
+    assert hearth.json("-C", shop, "-p", "hi", env={"HEARTH_AGENT_TOOLS": "false"})["model"] == "thing-q8"
     hearth.run("models", "remove", "thing-q8")
     assert (list(hub.installed.parent.glob("*.gguf")), hearth.json("config", "get", "model")["value"]) == ([], "")
     assert "OWNER/REPOSITORY:FILE" in hearth.run("pull", "someone/Thing-GGUF:../x.gguf", status=2).stderr
