@@ -49,6 +49,8 @@ def _damage_in(path: Path, kind: Format | None) -> str:
         if error.code != Code.DAMAGED:
             raise
         return "SQLite cannot read it"
+    except apsw.ProtocolError:  # a reader that may not write cannot rebuild the log's index, and gives up
+        return "its write-ahead log is garbled"
     except (apsw.SQLError, *_UNREADABLE):
         return "part of it is garbled"
     return ""
