@@ -147,7 +147,11 @@ def test_the_tools_and_a_model_that_tries_to_plant_a_fact(home):
 
 def test_all_standing_rules_are_given_and_private_ones_only_to_a_local_model(home):
     added = [ask(home, m.Add(text)) for text in ("Always use type hints", "Don't touch the migrations")]
-    ask(home, m.Keep("chat", [m.Entry("said-1", "said", "Never name Zorblatt in comments")]), offline=True)
+    ask(
+        home,
+        m.Keep("chat", [m.Entry("said-1", "said", "Never name Zorblatt in comments")], ends_turn=True),
+        offline=True,
+    )
     shared = ["Always use type hints.", "Don't touch the migrations."]
     assert ask(home, m.StandingRules(cloud=True)) == m.Rules(shared, [one.id for one in added], private=False)
     ask(home, m.Forget(added[0].id))

@@ -1,11 +1,14 @@
 """The web, database and extension tools under the guided policy: the model picks one and fills in its arguments."""
 
 import contextlib
+import json
 import sqlite3
 
 from hearth.configs import trust
 from hearth.configs.exposure import exposure
+from hearth.services.agent.task.policies.guided.tools import grammar_for
 from tests.support.manual import example
+from tests.support.replies import FRANCE, generate
 from tests.support.scripted_api import running_api
 
 
@@ -41,8 +44,8 @@ def test_an_extensions_tool_gets_a_second_try_at_its_arguments(guided):
     assert done.answer.startswith("3")
 
 
-def test_a_real_model_fills_in_a_tools_arguments_under_the_grammar(guided):
-    guided.has(example("words.py") | {"a.txt": "one two three"})
-    trust.record(guided.hearth.home, guided.root, exposure(guided.hearth.home, guided.root), trusted=True)
-    guided.settings = {"model": "smollm2-135m", "inference.context": 4096}
-    assert calls_of(guided.turn("Use the count_words tool on a.txt")) == [("count_words", True)]
+async def test_the_grammar_holds_a_real_model_to_a_tools_arguments_and_to_the_paths_that_were_named(shared):
+    schema = {"properties": {"path": {"type": "string"}, "all": {"type": "boolean"}}, "required": ["path", "all"]}
+    async with shared.bus() as bus:
+        arguments = json.loads((await generate(bus, FRANCE, 40, grammar=grammar_for(schema, ["a.txt"]))).text)
+    assert (arguments["path"], type(arguments["all"])) == ("a.txt", bool)

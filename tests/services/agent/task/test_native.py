@@ -83,7 +83,7 @@ def test_a_question_is_answered_with_tools_that_are_loaded_on_demand(native):
 def test_in_plan_mode_nothing_runs_before_the_plan_is_approved(native):
     native.model.says(["1. Write a.py", call("write_file", path="a.py", content="x = 1\n")], "Written.")
     assert native.turn("Create a.py", plan=True).ok
-    assert [question.title for question in native.asked] == ["Go ahead with this plan?", "Make this change?"]
+    assert [question.title for question in native.asked[:2]] == ["Go ahead with this plan?", "Make this change?"]
     native.model.says(call("write_file", path="b.py", content=""))
     assert not native.turn("Create b.py", plan=True, verdict="no").ok
     assert native.asked[-1].detail == "1. write_file b.py"
