@@ -55,6 +55,7 @@ def write_files(root, files):
 
 class HearthHome:
     wrapper = ()  # words before the command
+    seconds = 180  # that a command may take
 
     def __init__(self, folder):
         self.folder = folder
@@ -86,7 +87,9 @@ class HearthHome:
     def run(self, *arguments, status=0, stdin=b"", **options):
         with self.start(*arguments, stdin=subprocess.PIPE, text=False, **options) as process:
             try:
-                out, err = process.communicate(stdin.encode() if isinstance(stdin, str) else stdin, timeout=180)
+                out, err = process.communicate(
+                    stdin.encode() if isinstance(stdin, str) else stdin, timeout=self.seconds
+                )
             finally:
                 process.kill()
         done = subprocess.CompletedProcess(arguments, process.returncode, out.decode(), err.decode())

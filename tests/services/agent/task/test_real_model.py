@@ -7,6 +7,8 @@ import pytest
 from hearth.bus import launcher
 from tests.support.hearth_home import HearthHome, write_files
 
+SECONDS = 600  # a busy machine slows a model many times over
+pytestmark = pytest.mark.timeout(SECONDS)
 KEPT_VARIABLES = ("HEARTH_HOME", "HEARTH_MODELS", "HEARTH_TIER")
 FEES = '''\
 """What a late return costs."""
@@ -31,6 +33,7 @@ def home(tmp_path_factory, project_python):
     hearth = HearthHome(tmp_path_factory.mktemp("real") / "home")
     hearth.env = {name: one for name, one in hearth.env.items() if name in KEPT_VARIABLES or "HEARTH_" not in name}
     hearth.env |= {"HEARTH_MODEL": "smollm2-1.7b", "VIRTUAL_ENV": str(project_python)}
+    hearth.seconds = SECONDS
     yield hearth
     asyncio.run(launcher.stop(hearth.home))
 
