@@ -115,7 +115,7 @@ class Answering:
             turn.say(REPLIES["general_preface"])
         messages = await self.conversation(fitter, message)
         reply = await self._reply(messages)
-        if critique := self._critique(reply):
+        if self.intent is not Intent.CHAT and (critique := self._critique(reply)):
             turn.say(REPLIES["second_try"])
             await self._reply([*messages, reply, Message("user", PROMPTS["retry"].format(critique=critique))])
 

@@ -207,10 +207,11 @@ class TurnContext:
         system: str = "",
         before: Sequence[Message] = (),
         prefill: str = "",
+        spaced: bool = True,
     ) -> list[float]:
         """How likely each choice is as the reply. All are 0 if a server's reply named none."""
         messages = [Message("system", system) if system else self.system, *before, Message("user", redact(prompt))]
-        gap = " " if prefill and not prefill[-1].isspace() else ""
+        gap = " " if spaced and prefill and not prefill[-1].isspace() else ""
         options = tuple(gap + choice for choice in choices)
         request = Generate(messages, _CHOICE_TOKENS, prefill=prefill, choices=options, internal=True)
         scored = [event for event in await self.generate(request) if isinstance(event, Scored)]

@@ -29,6 +29,11 @@ def short_code(path: str, text: str, symbol: Symbol, most: int = _SHORT_LINES) -
     return code if sum(bool(line.strip()) for line in lines_of(code)) <= most else ""
 
 
+def _as_docstring(request: str) -> str:
+    words = " ".join(request.split())[:400].replace("\\", "").replace('"""', "").rstrip('"')
+    return f'    """{words}"""'
+
+
 def _variables_for(wanted: set[str], lines: Sequence[str]) -> list[str]:
     """The file's own variables and constants that the request has words of, as far as their first lines."""
     found = []
@@ -62,6 +67,10 @@ class Adder:
             thing=f"{self._kind} of {owner.name}" if owner else self._kind,
         )
         decorator, start = self._start(path, name, owner)
+        # A small model writes a body far better under a docstring that says what it is to do.
+        is_spelt = path.endswith(".py") and "(" in start
+        lent = _as_docstring(self._request.whole) if is_spelt else ""
+        start += f"):\n{lent}" if lent else ""
         flaw = ""
         for attempt in range(_TRIES):
             workspace.executor.next_step()
@@ -76,6 +85,7 @@ class Adder:
                 stop=("\n\n@", "\n\ndef ") if decorator else (),
             )
             preamble, code = splice.definition_in(reply.text, name)
+            code = code.replace(f"{lent}\n", "", 1) if lent else code
             new = definitions.inserted(path, text, decorator + code, symbols, owner)
             new = flaws.with_imports(workspace, path, text, new, preamble)
             had = [symbol.qualified for symbol in symbols]
@@ -102,10 +112,13 @@ class Adder:
             for path in (await workspace.definers(word, named or paths))[:1] if word[0].isupper() else ():
                 found = [s for s in syntax.symbols_of(path, await workspace.text(path)) if s.name == word]
                 owners += [(path, s) for s in found[:1] if s.kind in TYPE_KINDS and (not named or path in named)]
-        if not owners and not named and places and (near := places[0].symbol):
-            symbols = syntax.symbols_of(places[0].path, places[0].text)
-            types = [s for s in symbols if s.kind in TYPE_KINDS and s.name == near.qualified.partition(".")[0]]
-            owners = [(places[0].path, s) for s in types[:1]]
+        for path in dict.fromkeys(paths) if not owners else ():  # "comparisons" names Comparison too
+            types = [
+                s for s in syntax.symbols_of(path, await workspace.text(path)) if s.kind in TYPE_KINDS and s.parent < 0
+            ]
+            near = {place.symbol.qualified.partition(".")[0] for place in places if place.symbol and place.path == path}
+            said = [s for s in types if stems(s.name) <= topic(request)]
+            owners += [(path, s) for s in sorted(said, key=lambda s: (s.name not in near, -len(s.name)))]
         if owners and self._kind in ("method", "property"):
             return owners[0]
         hinted = [path for path in workspace.files_hinted(request) if path in paths]

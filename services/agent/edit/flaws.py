@@ -42,7 +42,11 @@ def unused_parameter(old: str, new: str) -> str:
     """A parameter that a rewritten function has gained and does nothing with."""
     head, _, body = re.sub(r"(?s)\)[^(){}]*?(?::|\{)[ \t]*\n", "\0", new, count=1).partition("\0")
     names = re.findall(r"[(,]\s*\*{0,2}(?:mut )?([A-Za-z_]\w*)", head) if body else []
-    return next((name for name in names if not regions.holds(old, name) and not regions.holds(body, name)), "")
+    for name in (name for name in names if not regions.holds(old, name)):
+        giving_a_default = rf"(?m)^\s*(?:if (?:not )?{name}(?: is None)?:|{name} = .*)$"
+        if not regions.holds(re.sub(giving_a_default, "", body), name):
+            return str(name)
+    return ""
 
 
 def _unreadable(path: str, text: str) -> str:
@@ -56,19 +60,24 @@ def _unreadable(path: str, text: str) -> str:
     return ""
 
 
+def has_example(request: str) -> bool:
+    """Whether it shows a call with values. What that gives, or should give, need not be in the code."""
+    return bool(_EXAMPLE.search(request))
+
+
 def missing_literal(request: str, old: str, new: str) -> str:
     """A quote, number, flag or new name of the request that the code has neither before nor after the change."""
     seen = f"{old}\n{new}".lower()
     quotes = [quote for quote in quotes_in(request) if len(quote) > 1 and not re.search(r"[(\[{<>=]", quote)]
-    if _EXAMPLE.search(request):  # what a call gives, or should give, need not be in the code
+    if has_example(request):
         return ""
     bare = request
     for quote in quotes_in(bare):
         bare = bare.replace(quote, " ")
     numbers = [one for one in regions.literals_in(bare) if one[0].isdigit() and len(one) > 1]
-    names = [name for name in code_names(bare) if "." not in name and ("_" in name or name.endswith("Error"))]
-    for literal in [*quotes, *numbers, *names, *re.findall(r"(?<!\S)--[a-z][\w-]+", bare)]:
-        if literal.lower().strip(" .") not in seen and not is_file_name(literal):
+    names = [name for name in code_names(bare) if "." not in name and "_" in name]
+    for literal in [*quotes, *numbers, *names, *re.findall(r"(?<!\S)--?[a-z][\w-]*", bare)]:
+        if not regions.holds(seen, literal.lower().strip(" .") or literal) and not is_file_name(literal):
             return literal
     return ""
 
@@ -101,7 +110,7 @@ def with_rewrite(
         new = _with_right_commas(new)
     new = with_imports(workspace, path, text, new, preamble)
     before, after = ([s.qualified for s in syntax.symbols_of(path, one) if s.kind != "variable"] for one in (text, new))
-    if (lost := set(before) - set(after)) and not latitude.may_delete:
+    if lost := set(before) - set(after):
         return Candidate(new, flaw_of(path, text, new) or f"{min(lost)} is missing from it")
     if twice := [name for name in set(before) if after.count(name) > before.count(name)]:
         return Candidate(new, f"it defines {min(twice)} a second time")

@@ -18,14 +18,15 @@ from hearth.services.lib.syntax.languages import language_of
 _ON_THE_LINE, _NEARBY, _IN_THE_NAME, _IN_THE_DOC, _IN_THE_PATH = 1.0, 0.65, 0.75, 0.45, 0.6
 _ABBREVIATED = 0.75  # as `min` for "minimum"
 _AROUND = 2
-_QUOTE, _NUMBER, _A_VALUE, _PAIR = 0.9, 0.2, 0.15, 0.08
+_QUOTE, _NUMBER, _A_VALUE, _PAIR = 0.9, 0.3, 0.12, 0.08
 _A_TEXT, _SET_HERE = 0.2, 0.6
 _SENTENCE = re.compile(r"""["'`][^"'`]*\w \w+ \w[^"'`]*["'`]""")
 _SETTING = re.compile(
-    r"""\s*(?:(?:pub|export|const|let|var|static) )*"?([\w.-]+)"?(?::[^=]+)? ?[:=] ?(?:.*\W)?(?:\d|["']|[Tt]rue|[Ff]alse)"""
+    r"""\s*(?:(?:pub|export|const|let|var|static) )*"?([\w.-]+)"?(?::[^=]+)? ?[:=] ?"""
+    r"""(?:.*\W)?(?:\d|["']|[Tt]rue|[Ff]alse)"""
 )
 _LONGEST_LINE = 400
-_VALUE = re.compile(r"(?<![\w.])\d+(?:\.\d+)*(?!\w)")
+NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)*(?!\w)")
 _IMPORT = re.compile(r"\s*(?:import |from \S+ import|use |package |#include)")
 
 
@@ -46,7 +47,7 @@ class LineScores:
         self._quotes = [*quotes_in(request), *code_names(request), *re.findall(r"(?<!\S)--[a-z][\w-]+", request)]
         self._quotes += re.findall(r"\b[a-z]{3,}\d+\b", request)  # as tools and encodings are named
         self._quotes = [one for one in dict.fromkeys(self._quotes) if not one.endswith(("Error", "Exception"))]
-        self._numbers = _VALUE.findall(request)
+        self._numbers = NUMBER.findall(request)
         self._matches: dict[str, dict[str, float]] = {}
         self._texts, self._with_comments = texts, with_comments
         self._files = {path: self._read(path, text) for path, text in texts.items()}
@@ -59,7 +60,7 @@ class LineScores:
         )
 
         # A sentence in quotes that no file has is the new text, and says little of where the old one is.
-        new = [quote for quote in quotes_in(request) if " " in quote.strip() and not self._quoted[quote]]
+        new = [quote for quote in quotes_in(request) if re.search(r"\w\w \w+", quote) and not self._quoted[quote]]
         self._gives_a_text = bool(new)
         for word in stems(" ".join(new)) - stems(re.sub("|".join(map(re.escape, new)) or "^$", " ", request)):
             self._weights[word] = self._weights.get(word, 0) * 0.3
@@ -120,9 +121,12 @@ class LineScores:
         score = sum(
             _QUOTE / self._quoted[one] ** 0.5 for one in self._quotes if one in line and regions.holds(line, one)
         )
-        if self._numbers and (values := _VALUE.findall(line)):
-            is_alike = any(("." in value) == ("." in number) for value in values for number in self._numbers)
-            score += _NUMBER if set(values) & set(self._numbers) else _A_VALUE if is_alike else 0
+        if self._numbers and (values := NUMBER.findall(line)):
+            pairs = [(value.split("."), number.split(".")) for value in values for number in self._numbers]
+            if any(ours == theirs or (len(ours) == len(theirs) > 1 and ours[0] == theirs[0]) for ours, theirs in pairs):
+                score += _NUMBER
+            elif any((len(ours) > 1) == (len(theirs) > 1) for ours, theirs in pairs):
+                score += _A_VALUE
         if self._gives_a_text and _SENTENCE.search(line):
             score += _A_TEXT
         if own and (setting := _SETTING.match(line)):  # a value is changed where it is set, not where it is used

@@ -10,7 +10,7 @@ from hearth.bus.messages.retriever import Search
 from hearth.services.agent.context.index import ask_index, definitions_of
 from hearth.services.agent.context.words import LONGEST_READ, code_names, identifiers_in, quotes_in, topic
 from hearth.services.agent.edit import regions
-from hearth.services.agent.edit.line_scores import LineScores
+from hearth.services.agent.edit.line_scores import NUMBER, LineScores
 from hearth.services.agent.edit.regions import Region
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools import syntax
@@ -40,6 +40,7 @@ class Place(NamedTuple):
     region: Region
     symbol: Symbol | None  # the definition that it is, or is in
     score: float
+    line: int = 0  # the one that fits best
 
     @property
     def key(self) -> tuple[str, str]:
@@ -55,6 +56,8 @@ class Clues(NamedTuple):
     recent: Sequence[tuple[str, str]] = ()  # the files and symbols that it goes on from
     goes_on: bool = False  # whether it surely does
     refused: Sequence[tuple[str, str]] = ()  # those that the user said were the wrong ones
+    values: Sequence[str] = ()  # if it gives a new number or text, only a line that has one will do
+    tested: bool = False  # it is for a test, so a test file that it names is not the place
     prose: bool = False  # documentation is as likely as code
 
 
@@ -67,7 +70,9 @@ class _Finder:
     def __init__(self, workspace: Workspace, clues: Clues) -> None:
         self._workspace, self._clues = workspace, clues
         named = workspace.files_named(clues.request) or workspace.files_named(clues.whole)
-        self._named = [path for path in named if (path, "") not in clues.refused]
+        self._named = [
+            path for path in named if (path, "") not in clues.refused and not (clues.tested and is_test(path))
+        ]
         self._request = clues.request[:LONGEST_READ]
         for path in named:  # or its folders and ending would count as words of the request
             name = re.escape(path.rpartition("/")[2])
@@ -89,6 +94,9 @@ class _Finder:
                 for at in span if where == path else ():
                     added[at] += worth
             filled = {at for at, line in enumerate(lines_of(text)) if line.strip() and at not in comments}
+            if values := self._clues.values:
+                shape = NUMBER if all(map(NUMBER.fullmatch, values)) else re.compile(r"[\"'`]")
+                filled = {at for at, line in enumerate(lines_of(text)) if at in filled and shape.search(line)}
             bonus, share = (
                 _HINTED_FILE / (1 + self._hinted.index(path) / 4) if self._is_hinted(path) else 0,
                 self._share(path),
@@ -96,7 +104,8 @@ class _Finder:
             lines += [
                 ((own.get(at, 0) + added[at] + bonus) * share, path, at) for at in filled if at in own or at in added
             ]
-            if path in self._named or self._is_hinted(path):  # new text goes at the end, for want of a better place
+            if not self._clues.values and (path in self._named or self._is_hinted(path)):
+                # new text goes at the end, for want of a better place
                 lines.append((max(_LEAST, bonus), path, max(filled, default=0)))
         return self._regions(sorted(lines, key=lambda one: (-one[0], one[1], one[2]))[:_BEST_LINES], texts)
 
@@ -108,7 +117,7 @@ class _Finder:
                 continue
             region = regions.around(path, text, at) if text else Region(0, 0)
             symbol = region.symbol or regions.holder_of(at, syntax.symbols_of(path, text))
-            place = Place(path, text, region, symbol, score)
+            place = Place(path, text, region, symbol, score, at)
             if symbol and "tests." in symbol.qualified and path not in self._named:
                 continue
             if place.key not in self._clues.refused:

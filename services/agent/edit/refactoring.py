@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+from functools import partial
 
 from hearth.bus.messages.retriever import QueryGraph
 from hearth.services.agent.context.index import ask_index
@@ -12,6 +13,7 @@ from hearth.services.agent.edit.definitions import inserted, without
 from hearth.services.agent.edit.workspace import Workspace, done
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
+from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.lib.syntax.languages import language_of
 from hearth.services.lib.syntax.outline import Symbol
 
@@ -26,6 +28,9 @@ async def rename(workspace: Workspace, old: str, new: str, named: list[str]) -> 
     found = await ask_index(workspace.turn.call, QueryGraph("callers", old))
     if found and (found.candidates or (found.target and found.target.kind != "module")):
         nodes = [node for node in found.candidates if node.path in named] or found.candidates
+        # The tool refuses a file that has changed since an earlier turn read it, and it reads each afresh itself.
+        for path in await workspace.mentioning(old.rpartition(".")[2]):
+            await workspace.executor.toolbox.within("read_file", partial(_forget_read, path=path))
         # Members last: a function may not take a name that its file already uses, and a method may.
         nodes = sorted(nodes, key=lambda node: node.kind in ("method", "property"))
         for symbol in [f"{node.path}:{node.start}" for node in nodes] or [old]:
@@ -41,6 +46,10 @@ async def rename(workspace: Workspace, old: str, new: str, named: list[str]) -> 
     for path in paths:
         text = await workspace.read(path)
         await _change(workspace, path, text, re.sub(rf"(?<![\w$]){re.escape(old)}(?![\w$])", new, text))
+
+
+def _forget_read(ctx: ToolContext, path: str) -> None:
+    ctx.store.forget_read(path)
 
 
 def _top(path: str, text: str, name: str) -> list[Symbol]:

@@ -57,9 +57,10 @@ def docstring_lines(path: str, text: str) -> set[int]:
 
 def comment_lines(path: str, text: str) -> set[int]:
     """Docstrings, and lines that hold only a comment."""
-    if not language_of(path, text).grammar:
+    language = language_of(path, text)
+    if language.name in ("markdown", "rst", "text"):
         return set()
-    marks = ("#",) if language_of(path, text).family in ("python", "ruby", "shell") else ("//", "/*", "* ", "*/", "*\n")
+    marks = ("#",) if language.family in ("python", "ruby", "shell", "") else ("//", "/*", "* ", "*/", "*\n")
     return docstring_lines(path, text) | {
         at for at, line in enumerate(lines_of(text)) if line.lstrip().startswith(marks)
     }

@@ -16,7 +16,9 @@ from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.syntax.languages import is_test, language_of
 
-_TRIES = 4
+_TRIES = 3
+_LEAST = 0.33  # a place with less of the request in it is a guess, and the model would change it all the same
+_SHORT_EXCERPT = 6
 _RUNNER_UP = 0.6  # of the first place's score: a place further behind is not tried
 
 
@@ -26,7 +28,7 @@ class Rewriter:
 
     async def rewrite_one_of(self, places: Sequence[Place], *, warm: bool = False) -> Place:
         """Change the first place for which the model writes something sound, and return it."""
-        if not places:
+        if not places or (places[0].score < _LEAST and not self._workspace.files_named(self._request.whole)):
             raise StepFailed("Nothing here matches the request. Name a file or a function, or quote some of its text.")
         queue = [place for place in places if place.score >= _RUNNER_UP * places[0].score]
         tried: list[Place] = []
@@ -60,7 +62,7 @@ class Rewriter:
 
     async def candidate(self, place: Place, said: str = "", temperature: float = 0.0) -> Candidate:
         code, symbol = self._shown(place), place.region.symbol
-        start = head_of(code, symbol.name) if symbol else "" if self._latitude.may_delete else _first_word(code)
+        start = head_of(code, symbol.name) if symbol else self._lead(place, code)
         reply = await ask_for_code(
             self._workspace.turn,
             place.path,
@@ -80,6 +82,16 @@ class Rewriter:
         if not candidate.flaw and (missing := flaws.missing_literal(self._request.subject, place.text, candidate.text)):
             return candidate._replace(flaw=f"it lacks {missing}")
         return candidate
+
+    def _lead(self, place: Place, code: str) -> str:
+        """An excerpt as far as the line that fits best. Given it, a model writes the rest back, and not other code."""
+        lines, at = lines_of(code), place.line - place.region.start
+        if self._latitude.may_delete or not language_of(place.path, place.text).grammar or len(lines) < 2:
+            return ""
+        if at > 0 and len(lines) <= _SHORT_EXCERPT:
+            return "".join(lines[:at]).rstrip("\n")
+        found = re.match(r"\s*[A-Za-z_]+(?=[ .(:=])", code)
+        return found[0] if found else ""
 
     def _shown(self, place: Place) -> str:
         code = splice.shown(place.text, place.region)
@@ -130,12 +142,6 @@ class Rewriter:
                 region = regions.around(path, text, found[0].end - 1)
                 return Place(path, text, region, found[0], place.score) if region.symbol else None
         return None
-
-
-def _first_word(code: str) -> str:
-    """Given it, a model writes the excerpt back, and not some other code."""
-    found = re.match(r"\s*[\"'\[#-]* ?[A-Za-z_]+(?=[ .(:\"'\]=])", code)
-    return found[0] if found and code.count("\n") > 1 else ""
 
 
 async def context_for(workspace: Workspace, request: str, place: Place) -> str:

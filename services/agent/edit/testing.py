@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.turn_context import StepFailed
-from hearth.services.agent.context.words import is_file_name, path_words
+from hearth.services.agent.context.words import is_file_name, path_words, quotes_in
 from hearth.services.agent.edit import definitions, flaws, imports, regions, splice
 from hearth.services.agent.edit.adding import short_code
 from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, ask_for_code
@@ -88,11 +88,15 @@ async def add_test(workspace: Workspace, request: Request, places: Sequence[Plac
         )
         _, code = splice.definition_in(reply.text.removeprefix("#[test]\n"), "")
         code = _with_unused_name(_whole_lines(path, code) if reply.cut else code, text)
+        code = _to_the_point(code, quotes_in(request.subject))
         code = f"#[test]\n{code}" if family == "rust" else code
         new = flaws.with_imports(workspace, path, text, _placed(path, text, code, sibling))
         flaw = flaws.flaw_of(path, text, new)
         if not flaw and not re.search(r"assert|expect|raises|should|\bt\.\w+\(", code):
             flaw = "it checks nothing"
+        given = [quote for quote in quotes_in(request.subject) if f"`{quote}`" not in request.subject]
+        if not flaw and (missing := [quote for quote in given if quote not in code]):
+            flaw = f"it does not use {missing[0]}"
         if not flaw:
             await workspace.change(path, old, new)
             workspace.written.setdefault(path, [])
@@ -173,6 +177,22 @@ def _context(path: str, text: str, subject: Place | None, sibling: _Test | None)
 def _whole_lines(path: str, code: str) -> str:
     """A Python test that goes on listing cases is good as far as it got."""
     return "".join(lines_of(code)[:-1]) if path.endswith(".py") else code
+
+
+def _to_the_point(code: str, given: Sequence[str]) -> str:
+    """A small model goes on listing cases that nobody asked for. This is settled before the test is ever run."""
+    lines = lines_of(code)
+    cases = [
+        at
+        for at, line in enumerate(lines)
+        if re.match(r"\s*(?:assert\b|expect\()", line)
+        and line.count("(") == line.count(")")
+        and line.count("[") == line.count("]")
+    ]
+    asked = [at for at in cases if any(f"{mark}{quote}{mark}" in lines[at] for quote in given for mark in "\"'")]
+    if not asked or any(splice.indent_of(lines[at]) != splice.indent_of(lines[cases[0]]) for at in cases):
+        return code
+    return "".join(line for at, line in enumerate(lines) if at in asked or at not in cases)
 
 
 def _with_unused_name(code: str, text: str) -> str:

@@ -148,7 +148,9 @@ class _Trimmer:
         written: dict[int, list[str]] = {}  # by old line, what takes its place
         added: dict[int, list[str]] = {}  # by old line, what goes before it
         lost = 0
-        for kind, a, a_end, b, b_end in difflib.SequenceMatcher(None, *meanings, autojunk=False).get_opcodes():
+        opcodes = difflib.SequenceMatcher(None, *meanings, autojunk=False).get_opcodes()
+        is_alone = sum(opcode[0] != "equal" for opcode in opcodes) == 1
+        for kind, a, a_end, b, b_end in opcodes:
             if kind == "equal":
                 self._keep_commas(kept[a:a_end], [new[at] for at in code[b:b_end]], written)
                 continue
@@ -158,12 +160,14 @@ class _Trimmer:
                 after = kept[a - 1] + 1 if a and kind == "insert" else kept[a] if a < len(kept) else len(self.old)
                 after = kept[a_end - 1] + 1 if kind == "replace" and fresh[:1] != code[b : b + 1] else after
                 added.setdefault(after, []).extend(lines)
-            elif self._stays(gone, fresh, at_an_end=a == 0 or a_end == len(kept)):
+            elif self._stays(gone, fresh, at_an_end=a == 0 or a_end == len(kept), is_alone=is_alone):
                 added.setdefault(gone[0], []).extend(lines)
             else:
                 lost += max(0, len(gone) - len(fresh))
                 written |= {at: [] for at in gone if not self._is_other_entry(self.old[at], lines, len(gone))}
                 added.setdefault(gone[0], []).extend(lines)
+                if self._is_prose and lines and gone[0] not in written and self.old[gone[0]].startswith("#"):
+                    added[gone[0]].append("\n")
         if not self._latitude.may_delete and lost > max(3, len(kept) // 2):
             return None
         merged = []
@@ -217,11 +221,13 @@ class _Trimmer:
             )
         return lines
 
-    def _stays(self, gone: list[int], fresh: list[int], *, at_an_end: bool) -> bool:
+    def _stays(self, gone: list[int], fresh: list[int], *, at_an_end: bool, is_alone: bool) -> bool:
         """A model that is given an excerpt often writes back only the part that it changed."""
         if fresh or self._region.symbol:
             return False
-        return not self._latitude.may_delete and (at_an_end or not self._is_code)
+        if self._latitude.may_delete:
+            return at_an_end and not is_alone
+        return at_an_end or not self._is_code
 
     def _is_other_entry(self, line: str, added: list[str], count: int) -> bool:
         """A model that adds an entry to settings, or changes one, often loses its neighbour."""
@@ -230,7 +236,7 @@ class _Trimmer:
         if (key := _key_of(line)) and not self._is_prose:
             return key not in map(_key_of, added)
         likeness = (difflib.SequenceMatcher(None, line.strip(), other.strip()).ratio() for other in added)
-        return count > len(added) and max(likeness) < 0.5
+        return (count > len(added) or line.startswith("#")) and max(likeness) < 0.5
 
 
 def _key_of(line: str) -> str:

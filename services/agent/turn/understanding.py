@@ -9,7 +9,14 @@ from hearth.services.agent.context.exchange import Exchange
 from hearth.services.agent.context.index import definitions_of
 from hearth.services.agent.context.questions import LONGEST_MESSAGE, QUESTIONS, odds_of, reply_to
 from hearth.services.agent.context.turn_context import TurnContext
-from hearth.services.agent.context.words import code_names, commands_in, prose_and_pasted, quotes_in, topic
+from hearth.services.agent.context.words import (
+    NAMES_A_TEST,
+    code_names,
+    commands_in,
+    prose_and_pasted,
+    quotes_in,
+    topic,
+)
 from hearth.services.agent.extensions.matching import Candidate, match
 from hearth.services.agent.task.order import Order
 from hearth.services.agent.task.roles.table import ROLES
@@ -19,7 +26,8 @@ Kind = Literal["change", "question", "remark", "unread"]
 
 # Of "change": from _SURE a message is acted on. From _CLOSE it is answered, and acting on it is offered.
 _CLOSE, _SURE, _SURE_OF_A_QUESTION, _BEYOND_DOUBT = 0.45, 0.55, 0.72, 0.93
-_OPINION = 0.4
+_OPINION = 0.45
+_MOST_SENTENCES = 4
 _CORRECTS = 0.2  # a message that corrects nothing scores next to 0
 _AGREES = 0.5
 _AGREES_TO_AN_OFFER = 0.7  # which may lose work
@@ -41,7 +49,11 @@ async def kind_of(turn: TurnContext, text: str) -> tuple[Kind, bool]:
     harmless: Kind = "remark" if odds["remark"] > odds["question"] else "question"
     if odds["change"] < (_SURE_OF_A_QUESTION if text.endswith(("?", "？")) else _SURE):
         return harmless, odds["change"] >= _CLOSE
-    if odds["change"] < _BEYOND_DOUBT and (opinion := (await odds_of(turn, "act", text))["remark"]) >= _OPINION:
+    if odds["change"] < _BEYOND_DOUBT:
+        # A request often opens with a complaint, so it takes an opinion in every sentence to make a remark.
+        for sentence in reversed(re.split(r"(?<=[.!?])\s+", text)[:_MOST_SENTENCES]):
+            if (opinion := (await odds_of(turn, "act", sentence))["remark"]) < _OPINION:
+                return "change", False
         return "remark", opinion < _BEYOND_DOUBT
     return "change", False
 
@@ -84,7 +96,7 @@ async def understand(turn: TurnContext) -> Understood:
     intent = _intent(source, is_follow_up=bool(turn.exchange.focus) and _has_no_subject(text, most_words=2))
     if not has_tools or order.pasted or turn.request.images:
         return Understood(kind, intent, close=close)
-    runs = source["command"] >= (0.25 if commands_in(text) else 0.5)
+    runs = source["command"] >= (0.3 if commands_in(text) or NAMES_A_TEST.search(text) else 0.5)
     order = order._replace(tools=await _likely_tools(turn, text), looks=True, only_tools=not runs)
     return Understood(kind, intent, order if runs or order.tools else None, close)
 

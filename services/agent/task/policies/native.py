@@ -96,9 +96,9 @@ class Native:
         self._held, self._streaming = "", False
         reply = assistant_message(await turn.generate(request, self._take))
         turn.meter.note_context(turn.model.context)
-        if not reply.tool_calls and not self._streaming:
+        if not reply.tool_calls:
             text, calls = calls_in_text(reply.content, self._executor.trunks)
-            reply = replace(reply, content=text, tool_calls=tuple(calls))
+            reply = replace(reply, content=reply.content if self._streaming else text, tool_calls=tuple(calls))
         if not self._streaming:
             turn.say_apart(reply.content)
         if not reply.tool_calls:

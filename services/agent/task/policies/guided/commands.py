@@ -8,7 +8,7 @@ from hearth.bus.messages.tools import Receipt
 from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.questions import reply_to
 from hearth.services.agent.context.turn_context import StepFailed
-from hearth.services.agent.context.words import code_names, path_words
+from hearth.services.agent.context.words import NAMES_A_TEST, code_names, path_words
 from hearth.services.agent.edit import imports
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.safety.permissions.shell_words import Budget, Line
@@ -95,6 +95,11 @@ class Commands:
     async def run(self, part: str, command: str = "") -> Receipt:
         """Returns how it ended, unless it was not allowed or failed every time."""
         failed, tried = "", list[str]()
+        names = [
+            name for name in code_names(part) if not any(name in path for path in self._workspace.files_named(part))
+        ]
+        if self._order.looks and NAMES_A_TEST.search(part) and not names and "`" not in part:
+            return await self._run_tests(part)
         for _ in range(self._executor.settings.replans + 1):
             self._executor.next_step()
             command = command or await self.write(part, failed)
@@ -120,7 +125,7 @@ class Commands:
         if not (command := await self._verifier.whole_suite(named or self._workspace.files, only=bool(named))):
             raise StepFailed("Hearth found no tests here. Name the command that runs them, or set agent.check.")
         receipt = await self._verifier.run(command)
-        if not receipt.ok:
+        if not receipt.ok and not (self._order.looks and receipt.exit_status):  # to a question, that is the answer
             raise StepFailed(f"`{command}` fails.", output=receipt.output, refused=receipt.refused)
         self._show(receipt)
         return receipt

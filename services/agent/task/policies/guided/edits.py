@@ -1,5 +1,6 @@
 """The steps that change code: find the place, have the model write, and let code apply it."""
 
+import difflib
 import re
 from collections.abc import Sequence
 
@@ -7,7 +8,7 @@ from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import code_names, identifiers_in, quotes_in, topic
-from hearth.services.agent.edit import bulk, definitions, flaws, refactoring, regions
+from hearth.services.agent.edit import bulk, definitions, flaws, refactoring, regions, values
 from hearth.services.agent.edit.adding import Adder
 from hearth.services.agent.edit.generate import Request
 from hearth.services.agent.edit.places import Clues, Place, find
@@ -24,6 +25,7 @@ from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.syntax.languages import language_of
 
 _MOST_HEEDED = 3
+_OF_LOGIC = 0.7
 _DEFINITIONS = ("function", "method", "property", "class")
 
 
@@ -39,6 +41,9 @@ class Edits:
             self.places.insert(0, (step.arguments[0], next(iter(workspace.written.get(step.arguments[0], ())), "")))
             return
         if step.verb in ("everywhere", "remove") and await self._everywhere(step, request):
+            return
+        if step.verb in ("edit", "everywhere") and not warm and (valued := await self._set_value(step, request)):
+            self.places.insert(0, valued.key)
             return
         places = await self._find(step, request)
         addition = await self._addition(step, request, places)
@@ -56,7 +61,14 @@ class Edits:
             place = await Rewriter(workspace, request, latitude).rewrite_one_of(places, warm=warm)
         self.places.insert(0, place.key)
 
-    async def _find(self, step: Step, request: Request) -> list[Place]:
+    async def _set_value(self, step: Step, request: Request) -> Place | None:
+        words = request.part or self._order.english or self._order.text
+        given = values.values_in(request.part or self._order.text)
+        if not given or (await odds_of(self._workspace.turn, "aspect", words))["logic"] >= _OF_LOGIC:
+            return None
+        return await values.set_value(self._workspace, request, given, await self._find(step, request, given))
+
+    async def _find(self, step: Step, request: Request, given: Sequence[str] = ()) -> list[Place]:
         order = self._order
         words = request.part or order.english or order.text
         if order.english:
@@ -73,16 +85,16 @@ class Edits:
             [*own, *order.recent],
             bool(goes_on),
             refused,
-            step.verb == "document",
+            values=given,
+            tested=step.verb == "test",
+            prose=step.verb == "document",
         )
         return await find(self._workspace, clues)
 
     async def _addition(self, step: Step, request: Request, places: Sequence[Place]) -> str:
         """The kind of definition that the step adds, if any. A plan often takes one for an edit, or the reverse."""
         words = request.part or self._order.english or self._order.text
-        if step.verb not in ("edit", "define") or (
-            places and not language_of(places[0].path, "").grammar and step.verb == "edit"
-        ):
+        if step.verb not in ("edit", "define"):
             return ""
         if places and not any(language_of(place.path, place.text).grammar for place in places):
             return ""
@@ -144,7 +156,7 @@ class Edits:
         removes = put == "nothing" or step.verb == "remove"
         edit = bulk.BulkEdit(workspace, request, Latitude(may_delete=removes))
         places = await edit.places(marker, scope) if marker else {}
-        if sum(map(len, places.values())) < 2:
+        if sum(map(len, places.values())) < 2 or not (removes or await self._is_spelt(marker, put, words)):
             return False
         if removes or put in ("", "more") or put not in request.whole:
             await edit.apply(marker, places)
@@ -153,6 +165,20 @@ class Edits:
         else:
             await bulk.replace(workspace, marker, put, list(places))
         return True
+
+    async def _is_spelt(self, marker: str, put: str, words: str) -> bool:
+        """Whether the marker is a text to look for, and not just a word of the sentence that comments have too."""
+        if put and marker[0].isdigit() != put[0].isdigit():
+            return False
+        if (
+            marker in (*quotes_in(words), *code_names(words))
+            or not marker.isalpha()
+            or await self._workspace.definers(marker)
+        ):
+            return True
+        # Two plain words are a pair only if they are spelt alike, or the first is something that the code calls.
+        is_called = await self._workspace.grep(rf"\b{re.escape(marker)}!?\(")
+        return bool(is_called) or difflib.SequenceMatcher(None, marker, put).ratio() >= 0.6
 
     async def apply_shown(self) -> bool:
         """Put in the definitions that the last reply showed, in place of those that they are new versions of."""

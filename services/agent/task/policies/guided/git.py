@@ -108,6 +108,8 @@ class Git:
                 or [path for path in picked if path in status.tracked]
                 or named
             )
+        if self._workspace.files_named(self._unquoted):
+            return []
         if status.staged:
             return None
         recent = [path for path, _ in self._order.recent if path in changed]
@@ -139,9 +141,14 @@ class Git:
         picked = await self._picked(staged) if len(named) > 1 else named
         await self._run("reset", "--quiet", "--", *([path for path in named if path in picked] or named or staged))
 
+    @property
+    def _unquoted(self) -> str:
+        """The request without a commit's message, whose words name no file."""
+        return re.sub(r"""(?<!\w)(["']).*\s.*\1(?!\w)""", " ", self._order.text)
+
     def _named(self, changed: list[str]) -> list[str]:
         """Of these, those that the request names by path, folder or bare name, in its order."""
-        workspace, request = self._workspace, re.sub(r"""(["']).*\s.*\1""", " ", self._order.text)
+        workspace, request = self._workspace, self._unquoted
         named = [path for path in workspace.files_named(request) if path in changed]
         named += [path for path in changed if path in request.split() and not workspace.exists(path)]
         folders = tuple(f"{folder}/" for folder in workspace.folders_named(request))
@@ -161,10 +168,11 @@ class Git:
         if not status.tracked:
             raise StepFailed("No tracked file has an uncommitted change.")
         # One of several files may be named to be kept, and of a staged file only the staging may be meant.
-        is_plain = len(paths) == 1 and paths[0] not in status.staged
+        picked = await self._picked(status.tracked) if paths else []
+        is_plain = len(paths) == 1 and paths[0] in picked and paths[0] not in status.staged
         if is_plain:
-            odds = await odds_of(self._workspace.turn, "discard", order.text)
-            is_plain = odds["all"] >= 0.5 and paths[0] in await self._picked(status.tracked)
+            is_plain = (await odds_of(self._workspace.turn, "discard", order.text))["all"] >= 0.5
+        paths = [path for path in paths if path in picked] or picked or paths
         paths = paths or [path for path, _ in order.recent if path in status.tracked] or status.tracked
         if not (is_plain or was_seen(order, paths)):
             raise Offer(f"That would throw away all uncommitted changes to {listed(paths)}.")

@@ -5,20 +5,27 @@ import re
 from collections.abc import Sequence
 
 from hearth.services.agent.context.questions import QUESTIONS, clipped, odds_of, reply_to
-from hearth.services.agent.context.words import code_names, identifiers_in, is_file_name, path_words, topic
+from hearth.services.agent.context.words import (
+    NAMES_A_TEST,
+    code_names,
+    identifiers_in,
+    is_file_name,
+    path_words,
+    topic,
+)
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.task.order import Order, Step
 from hearth.services.agent.task.policies.guided.git import Git
+from hearth.services.lib.codeindex.words import STOP_WORDS
 
 _WITH_TEXT = ("edit", "define", "remove", "document", "everywhere", "test", "fix", "run")
 _BARE = ("stash", "unstage", "discard")
 _WITH_A_MESSAGE = ("commit", "amend")
 _ARGUMENTS = {"create": 1, "ask": 1, "rename": 2, "move": 2, "merge": 1, "delete": 1, "init": 1}
 _GIT_STEPS = ("stash", "unstage", "discard", "commit", "amend", "init", "run")
-# Git's and the test runners' own names for things. They allow a step, and never choose one.
+# Git's own names for things. They allow a step, and never choose one.
 NAMES_A_COMMIT = re.compile(r"(?i)commit|amend")
 _NAMES_GIT = re.compile(r"(?i)\bgit\b|\brepo|commit")
-_NAMES_A_TEST = re.compile(r"(?i)test|spec")
 _FEW_FILES = 5
 _MOST_STEPS = 8
 _MOST_WORDS = 80
@@ -83,7 +90,7 @@ async def _git_forms(request: str, git: Git) -> list[str]:
 
 
 async def _file_forms(request: str, workspace: Workspace, order: Order) -> list[str]:
-    verbs = [verb for verb in _WITH_TEXT if verb != "run" and (verb != "test" or _NAMES_A_TEST.search(request))]
+    verbs = [verb for verb in _WITH_TEXT if verb != "run" and (verb != "test" or NAMES_A_TEST.search(request))]
     forms = [f'{_one_of(verbs)} ": " text']
     words = [word for word in path_words(request) if " " not in word]
     existing = [word for word in words if workspace.resolve(word)]
@@ -93,10 +100,10 @@ async def _file_forms(request: str, workspace: Workspace, order: Order) -> list[
     patterns = [f"*{word.lstrip('*')}" for word in words if re.fullmatch(r"\*?\.\w+", word)]
     if doomed := [*existing, *new, *patterns, *(path for path, _ in order.recent)]:
         forms.append(f'"delete " {_one_of(doomed)}')
-    names = list(dict.fromkeys([*identifiers_in(request), *words]))
+    names = [name for name in dict.fromkeys([*identifiers_in(request), *words]) if name.lower() not in STOP_WORDS]
     defined = {name: await workspace.definers(name) for name in identifiers_in(request)[:_MOST_NAMES] if topic(name)}
     known = [*(name for name in defined if defined[name]), *code_names(request), *existing]
-    if known:
+    if known and names:
         forms.append(f'("rename " | "move ") {_one_of(known)} " " {_one_of(names)}')
     if copied := [name for name in defined if len(defined[name]) > 1]:
         forms.append(f'"merge " {_one_of(copied)}')
@@ -119,7 +126,9 @@ async def make_plan(workspace: Workspace, git: Git, order: Order, roles: Sequenc
     git_forms = await _git_forms(request, git)
     role_forms = [f'"ask " {_one_of(named)} ": " text'] if named else []
     steps = await listed([*git_forms, *role_forms, *await _file_forms(request, workspace, order)])
-    may_be_git = NAMES_A_COMMIT.search(request) and not any(step.verb in (*_GIT_STEPS, "ask") for step in steps)
+    is_all_files = not any(step.verb in (*_GIT_STEPS, "ask") for step in steps)
+    edits_a_commit = any(step.verb not in _GIT_STEPS and NAMES_A_COMMIT.search(step.text) for step in steps)
+    may_be_git = NAMES_A_COMMIT.search(request) and (is_all_files or edits_a_commit)
     if may_be_git and (await odds_of(turn, "area", request))["git"] >= _SURELY_GIT:
-        return await listed(git_forms)
+        return await listed([form.replace('"commit" | ', "") for form in git_forms])  # it is about one that exists
     return steps

@@ -29,6 +29,7 @@ from hearth.services.lib.syntax.languages import is_test
 
 _BY_THE_MODEL = (*EDITS, "create")
 _COMMITS = ("commit", "amend")
+_MOST_PINNING = 8  # so many tests may pin what was asked to change; if more fail, the change is wrong
 _SECOND_TRIES = 2  # at a step whose code does not load or run
 
 
@@ -47,7 +48,7 @@ class Guided:
         self._changing: set[int] = set()  # the steps that changed a file
         self._own: list[str] = []  # the files that they changed
         self._failure = ""  # of the step at `done`
-        self._announced = self._checked = False
+        self._announced = self._checked = self._passed = False
         self._tries = _SECOND_TRIES
         self._reworked_from: int | None = None
         self.done = 0
@@ -129,6 +130,7 @@ class Guided:
 
     def _request(self, step: Step, flaw: str) -> Request:
         has_others = sum(one.verb not in _COMMITS for one in self._steps) > 1
+        has_others = has_others or any(one.verb in _COMMITS and one.arguments for one in self._steps)
         whole = "\n".join(filter(None, [self._order.text, self._order.english]))
         return Request(whole, step.text if has_others else "", flaw)
 
@@ -193,17 +195,18 @@ class Guided:
 
     async def go_on(self, verdict: Verdict, findings: Sequence[Finding]) -> bool:
         workspace = self._workspace
-        if verdict.state == "failed" and self._reworked_from is not None:
+        fails = verdict.state == "failed" or (self._passed and verdict.state != "passed")
+        if fails and self._reworked_from is not None:
             await workspace.take_back(self._reworked_from)
             self._reworked_from = None
             self._turn.notice(f"What was changed for the reviewer made `{verdict.command}` fail, and was taken back.")
             return True
         written = [index for index in self._changing if self._steps[index].verb in _BY_THE_MODEL]
-        if verdict.state == "failed" and verdict.broken and written and not self._failure:
+        if verdict.state == "failed" and written and (verdict.broken or len(verdict.failing) > _MOST_PINNING):
             return await self._write_again(max(written), verdict)
         # What code made to the letter of the request is not the model's to second-guess.
         if own := [finding for finding in findings if finding.path in workspace.written]:
-            self._reworked_from = len(workspace.history)
+            self._reworked_from, self._passed = len(workspace.history), verdict.state == "passed"
             if await self._edits.rework(own):
                 return True
         self._checked, self._reworked_from = verdict.state != "failed", None
@@ -217,7 +220,7 @@ class Guided:
         self._changing.discard(index)
         del self._edits.places[:1]
         flaw = read_failure(verdict.receipt.output, ()).message if verdict.receipt else verdict.reason
-        self._tries -= 1
+        self._tries = -1 if self._failure else self._tries - 1
         if self._tries < 0:
             self._failure = f"What the model wrote was taken back. {verdict.reason} {flaw}"
         if self._tries < 0 or not await self._attempt(index, flaw):

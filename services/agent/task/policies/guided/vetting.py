@@ -5,9 +5,20 @@ import re
 from collections.abc import Sequence
 
 from hearth.services.agent.context.questions import odds_of
-from hearth.services.agent.context.words import code_names, identifiers_in, is_file_name, path_words, quotes_in, topic
+from hearth.services.agent.context.words import (
+    NAMES_A_TEST,
+    code_names,
+    commands_in,
+    identifiers_in,
+    is_file_name,
+    path_words,
+    quotes_in,
+    topic,
+)
+from hearth.services.agent.edit.places import is_prose
 from hearth.services.agent.edit.regions import literals_in
 from hearth.services.agent.edit.settings_edits import with_value_set
+from hearth.services.agent.edit.values import values_in
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.task.order import Order, Step
 from hearth.services.agent.task.policies.guided.files import doomed_by, removal_in
@@ -46,18 +57,19 @@ class Vetting:
             return False
         own = topic(step.text)
         if step.verb == "test":
-            return not re.search(r"(?i)test|spec", step.text) or any(one.verb == "test" for one in earlier)
-        if step.verb == "run" and earlier[-1].verb == "fix":
+            return not NAMES_A_TEST.search(step.text) or any(one.verb == "test" for one in earlier)
+        is_quoted_in_prose = "`" in step.text and any(map(is_prose, self._workspace.files_hinted(earlier[-1].text)))
+        if step.verb == "run" and (earlier[-1].verb == "fix" or is_quoted_in_prose):
             return True
         return 2 * len(own & topic(self._request)) < len(own) or own <= topic(" ".join(one.text for one in earlier))
 
     def _stands_alone(self, step: Step, before: Step) -> bool:
         """A small model also lists a request's reason, or its constraint, as a step."""
-        own = {*literals_in(step.text), *self._workspace.files_named(step.text)}
-        return (
-            bool(own - {*literals_in(before.text), *self._workspace.files_named(before.text)})
-            and step.text != self._request
-        )
+        earlier = {*literals_in(before.text), *self._workspace.files_named(before.text)}
+        own = [one for one in literals_in(step.text) if one not in earlier and not self._workspace.resolve(one)]
+        if before.verb == "define" and not self._workspace.files_named(step.text):
+            own = [one for one in own if one in code_names(step.text)]
+        return bool(earlier and own) and step.text != self._request
 
     async def _sound(self, step: Step) -> Step | None:
         workspace, request = self._workspace, self._request
@@ -95,6 +107,15 @@ class Vetting:
                 self._creates and "commit" in request.lower() and re.search(r"(?i)\b(?:git|stag|commit)", step.text)
             ):
                 return None  # the commit stages its own files
+            case "run" if (
+                values_in(request)
+                and not commands_in(request)
+                and not re.search(r"(?i)\b(?:git|commit|tag|branch|stash)", request)
+            ):
+                odds = await odds_of(workspace.turn, "aspect", request)
+                return (
+                    step._replace(verb="edit") if odds["value"] >= 0.6 and not workspace.files_named(request) else step
+                )
         return step
 
     async def _commit(self, step: Step) -> Step | None:
