@@ -25,8 +25,8 @@ NO_MODEL = (
 TEMPERAMENTS = {
     "balanced": "no leaning",
     "curious": "looks around more",
-    "deliberate": "looks more, and is slower to change things",
-    "builder": "is quicker to change things",
+    "deliberate": "leans to tools that look",
+    "builder": "leans to tools that change things",
 }
 
 

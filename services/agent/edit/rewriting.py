@@ -9,7 +9,7 @@ from hearth.services.agent.context.words import code_names
 from hearth.services.agent.edit import flaws, regions, splice, trim
 from hearth.services.agent.edit.flaws import UNCHANGED, Candidate
 from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, ask_for_code, head_of, sentence_on
-from hearth.services.agent.edit.places import Place
+from hearth.services.agent.edit.places import Place, is_prose
 from hearth.services.agent.edit.trim import Latitude
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools import syntax
@@ -79,7 +79,10 @@ class Rewriter:
         candidate = flaws.with_rewrite(
             self._workspace, place.path, place.text, place.region, reply.text, self._latitude
         )
-        if not candidate.flaw and (missing := flaws.missing_literal(self._request.subject, place.text, candidate.text)):
+        old, new = place.text, candidate.text
+        if is_prose(place.path):  # a long document has most words somewhere
+            old, new = code, reply.text
+        if not candidate.flaw and (missing := flaws.missing_literal(self._request.subject, old, new)):
             return candidate._replace(flaw=f"it lacks {missing}")
         return candidate
 

@@ -56,6 +56,13 @@ class Vetting:
         if step.verb not in (*EDITS, "run", "fix"):
             return False
         own = topic(step.text)
+        if step.verb != "test" and earlier[-1].verb in ("rename", "move", "merge"):  # which take the callers along
+            said = {word for one in earlier for word in one.arguments}
+            if (
+                all(one in said for one in [*literals_in(step.text), *self._workspace.files_named(step.text)])
+                and step.verb != "run"
+            ):
+                return True
         if step.verb == "test":
             return not NAMES_A_TEST.search(step.text) or any(one.verb == "test" for one in earlier)
         is_quoted_in_prose = "`" in step.text and any(map(is_prose, self._workspace.files_hinted(earlier[-1].text)))
