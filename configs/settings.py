@@ -95,6 +95,7 @@ class Answer(Struct, frozen=True):
 class Agent(Struct, frozen=True):
     tools: bool
     strategy: Literal["auto", "plan", "native"]
+    require_call: bool
     approve_plans: bool
     steps: Annotated[int, Meta(ge=1, le=1000)]
     calls_per_step: Annotated[int, Meta(ge=1, le=100)]

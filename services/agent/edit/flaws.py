@@ -13,6 +13,7 @@ from hearth.services.agent.edit.regions import Region
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
+from hearth.services.lib.codeindex.words import stems
 from hearth.services.lib.syntax.languages import suffix_of
 
 _EXAMPLE = re.compile(r"""\w\([^()]*[\d"'][^()]*\)""")
@@ -63,6 +64,17 @@ def _unreadable(path: str, text: str) -> str:
 def has_example(request: str) -> bool:
     """Whether it shows a call with values. What that gives, or should give, need not be in the code."""
     return bool(_EXAMPLE.search(request))
+
+
+def unasked_setting(request: str, old: str, new: str) -> str:
+    """The key of a new or changed setting that has no word of the request, in its name or in its value."""
+    for line in sorted(set(lines_of(new)) - set(lines_of(old))):
+        is_moved = line.strip(" ,\n") in (one.strip(" ,\n") for one in lines_of(old) if one not in lines_of(new))
+        is_a_section = line.rstrip().endswith((":", "{", "["))
+        is_asked = stems(line) & stems(request) or any(one in line for one in regions.literals_in(request))
+        if (key := trim.key_of(line)) and not (is_moved or is_a_section or is_asked):
+            return key
+    return ""
 
 
 def missing_literal(request: str, old: str, new: str) -> str:

@@ -82,6 +82,9 @@ class Rewriter:
         old, new = place.text, candidate.text
         if is_prose(place.path):  # a long document has most words somewhere
             old, new = code, reply.text
+        is_settings = not is_prose(place.path) and not language_of(place.path, place.text).grammar
+        if not candidate.flaw and is_settings and (key := flaws.unasked_setting(self._request.whole, old, new)):
+            return candidate._replace(flaw=f"the request is not about {key}")
         if not candidate.flaw and (missing := flaws.missing_literal(self._request.subject, old, new)):
             return candidate._replace(flaw=f"it lacks {missing}")
         return candidate

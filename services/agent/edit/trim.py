@@ -233,13 +233,14 @@ class _Trimmer:
         """A model that adds an entry to settings, or changes one, often loses its neighbour."""
         if self._is_code or self._latitude.may_delete or not added:
             return False
-        if (key := _key_of(line)) and not self._is_prose:
-            return key not in map(_key_of, added)
+        if (key := key_of(line)) and not self._is_prose:
+            return key not in map(key_of, added)
         likeness = (difflib.SequenceMatcher(None, line.strip(), other.strip()).ratio() for other in added)
-        return (count > len(added) or line.startswith("#")) and max(likeness) < 0.5
+        is_a_list_entry = len(line.split()) == 1
+        return (count > len(added) or line.startswith("#") or is_a_list_entry) and max(likeness) < 0.5
 
 
-def _key_of(line: str) -> str:
+def key_of(line: str) -> str:
     found = re.match(r"""\s*["']?([\w.-]+)["']?\s*[:=](?!=)""", line)
     return found[1] if found else ""
 

@@ -93,6 +93,8 @@ class Native:
         spare = turn.model.context - await self._make_room()
         tokens = max(settings.inference.max_output, min(settings.agent.code_tokens, spare))
         request = Generate(self._messages, tokens, settings.inference.temperature, tools, settings.inference.thinking)
+        if settings.agent.require_call and not self._executor.entries:
+            request = replace(request, require_tool=True)
         self._held, self._streaming = "", False
         reply = assistant_message(await turn.generate(request, self._take))
         turn.meter.note_context(turn.model.context)

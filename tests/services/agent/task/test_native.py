@@ -194,3 +194,11 @@ def test_a_call_that_is_refused_as_a_repeat_is_in_the_audit_log_too(native):
     refused = [event.receipt for event in native.events if isinstance(event, ToolFinished)][1]
     assert "made already" in refused.error
     assert f'"{refused.id}"' in audit_file(native.hearth.home).read_text()
+
+
+def test_a_call_can_be_required_of_the_first_reply_alone(native, monkeypatch):
+    native.has(SOUND)
+    monkeypatch.setitem(native.hearth.env, "HEARTH_AGENT_REQUIRE_CALL", "true")
+    native.model.says(call("read_file", path="geometry.py"), "It has two functions.")
+    assert native.turn("What is in geometry.py?").ok
+    assert [request.get("tool_choice") == "required" for request in native.model.requests] == [True, False]

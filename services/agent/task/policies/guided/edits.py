@@ -40,6 +40,8 @@ class Edits:
             await self._create(step.arguments[0], request, warm)
             self.places.insert(0, (step.arguments[0], next(iter(workspace.written.get(step.arguments[0], ())), "")))
             return
+        if step.verb == "edit" and self._is_done_already(request.part):
+            return
         if step.verb in ("everywhere", "remove") and await self._everywhere(step, request):
             return
         if step.verb in ("edit", "everywhere") and not warm and (valued := await self._set_value(step, request)):
@@ -60,6 +62,15 @@ class Edits:
             )
             place = await Rewriter(workspace, request, latitude).rewrite_one_of(places, warm=warm)
         self.places.insert(0, place.key)
+
+    def _is_done_already(self, part: str) -> bool:
+        """The model sees the whole request, and may have written this part's values along with an earlier part."""
+        wanted = values.values_in(part)[-1:]
+        return bool(wanted) and any(
+            regions.holds(new, wanted[0]) and not regions.holds(old or "", wanted[0])
+            for path, old, new in self._workspace.history
+            if self._workspace.files_named(part) in ([], [path])
+        )
 
     async def _set_value(self, step: Step, request: Request) -> Place | None:
         words = request.part or self._order.english or self._order.text
@@ -153,6 +164,8 @@ class Edits:
             )
             await bulk.prepend(workspace, quotes[0], [p for p in scope if language_of(p, "").family in families])
             return True
+        if put == marker:
+            return False
         removes = put == "nothing" or step.verb == "remove"
         edit = bulk.BulkEdit(workspace, request, Latitude(may_delete=removes))
         places = await edit.places(marker, scope) if marker else {}

@@ -27,6 +27,7 @@ from hearth.services.lib.syntax.languages import is_test
 
 EDITS = ("edit", "define", "remove", "document", "everywhere", "test")
 _NAME = re.compile(r"[A-Za-z_$][\w$.]*")
+_NAMES_A_FOLDER = re.compile(r"(?i)/|folder|\bdir|repo|project|package")
 _FEW_FILES = 5
 
 
@@ -84,13 +85,13 @@ class Vetting:
         match step.verb:
             case "create":
                 return self._creation(step)
-            case "define" | "edit" | "document":
+            case "define" | "edit" | "document" | "everywhere":
                 new = [word for word in path_words(step.text) if self._is_a_new_file(word)]
-                return (
-                    self._creation(Step("create", (new[0],), step.text))
-                    if new and not workspace.files_named(step.text)
-                    else step
-                )
+                named = workspace.files_named(step.text)
+                if new and not named:
+                    return self._creation(Step("create", (new[0],), step.text))
+                if new and all(is_prose(path) for path in [*new, *named]) and not new[0].endswith(".md"):
+                    return step._replace(verb="run")  # data that is made from other data
             case "rename" | "move":
                 return await self._move(step) or Step("edit", (), request)
             case "merge":
@@ -101,9 +102,8 @@ class Vetting:
                 odds = await odds_of(workspace.turn, "discard", request)
                 return Step("remove", (), request) if odds["code"] > odds["all"] else step
             case "init":
-                folder = (
-                    self._in_here(first) if first.strip("./") in self._words else self._folder or workspace.here or "."
-                )
+                is_named = first.strip("./") in self._words and not first.lower().startswith(("git", "repo"))
+                folder = self._in_here(first) if is_named else self._folder or workspace.here or "."
                 is_asked = re.search(r"(?i)\bgit\b|\brepo", request) or (
                     "commit" in request.lower() and not workspace.exists(".git")
                 )
@@ -113,7 +113,9 @@ class Vetting:
             case "run" if (
                 self._creates and "commit" in request.lower() and re.search(r"(?i)\b(?:git|stag|commit)", step.text)
             ):
-                return None  # the commit stages its own files
+                # The commit step stages its own files.
+                commit = Step("commit", tuple(quotes_in(step.text)[-1:]))
+                return await self._commit(commit) if NAMES_A_COMMIT.search(step.text) else None
             case "run" if (
                 values_in(request)
                 and not commands_in(request)
@@ -163,7 +165,12 @@ class Vetting:
     def _creation(self, step: Step) -> Step | None:
         """A new file has a name that the user gave, or lies in a project that has nothing for the code to join."""
         workspace, path, text = self._workspace, step.arguments[0].removeprefix("./"), step.text or self._request
+        if path in ("branch", "tag"):
+            return Step("run", (), f"create the git {path} {step.text}")
         if not is_file_name(path):
+            new = [word for word in path_words(step.text) if self._is_a_new_file(word)]
+            if new and not _NAMES_A_FOLDER.search(self._request):
+                return self._creation(step._replace(arguments=(new[0],)))
             if path.strip("/") not in self._words or workspace.exists(self._in_here(path)):
                 return None
             self._folder = self._in_here(path)
