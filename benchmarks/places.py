@@ -34,7 +34,9 @@ class Files(Workspace):
 
     async def grep(self, pattern: str) -> list[tuple[str, int]]:
         texts = {path: await self.text(path) for path in self.files}
-        return [(p, at) for p, text in texts.items() for at, line in enumerate(text.split("\n")) if re.search(pattern, line)]
+        return [
+            (p, at) for p, text in texts.items() for at, line in enumerate(text.split("\n")) if re.search(pattern, line)
+        ]
 
 
 async def ranks(hearth: Hearth, root: Path, cases: list[list[str]], misses: bool) -> list[int]:

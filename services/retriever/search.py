@@ -7,12 +7,12 @@ from typing import Protocol, TypeVar
 import msgspec
 
 from hearth.bus.messages.retriever import FELL_BACK, Search, SearchResult
+from hearth.services.lib.codeindex.routing import Route, route, route_as
 from hearth.services.lib.storage import Database
 from hearth.services.retriever import keyword, semantic, structural
 from hearth.services.retriever.filters import allowed_files
 from hearth.services.retriever.lanes import Vocabulary
 from hearth.services.retriever.ranking import FOR_ANSWERS, Weights
-from hearth.services.lib.codeindex.routing import Route, route, route_as
 from hearth.services.retriever.semantic import Corpus
 
 T = TypeVar("T")

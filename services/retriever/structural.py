@@ -6,11 +6,11 @@ from collections import defaultdict
 import msgspec
 
 from hearth.bus.messages.retriever import GraphResult, Hit, Node
+from hearth.services.lib.codeindex.routing import Route
 from hearth.services.lib.storage import Database
 from hearth.services.lib.syntax.outline import TYPE_KINDS
 from hearth.services.retriever import graph, symbols
 from hearth.services.retriever.hits import place_at, to_hit
-from hearth.services.lib.codeindex.routing import Route
 
 _MOST_MEANINGS = 8
 _SEEDS = 4

@@ -76,10 +76,14 @@ class Rewriter:
         )
         if reply.cut:
             return Candidate(place.text, "it is too long")
+        if not reply.text.strip() and code.strip() == place.text.strip() and not symbol:
+            raise StepFailed(f"The model would leave nothing in {place.path}. To delete the file, ask for that.")
         candidate = flaws.with_rewrite(
             self._workspace, place.path, place.text, place.region, reply.text, self._latitude
         )
         old, new = place.text, candidate.text
+        if not candidate.flaw and self._latitude.may_delete and is_prose(place.path) and len(new) >= len(old):
+            return candidate._replace(flaw="it removes nothing")
         if is_prose(place.path):  # a long document has most words somewhere
             old, new = code, reply.text
         is_settings = not is_prose(place.path) and not language_of(place.path, place.text).grammar

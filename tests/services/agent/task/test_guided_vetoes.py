@@ -94,3 +94,22 @@ def test_steps_that_the_request_does_not_ask_for_are_dropped(app):
     rewrite = code("def start():\n    print('debug')\n    return 2")
     done = app.say("start() should return 2, but don't commit", rewrite, plan=plan, commit="no")
     assert (done.ok, len(done.parts), app.sh("git status --short -uno")) == (True, 1, "M run.py")
+
+
+def test_a_removal_whose_object_is_the_file_is_a_deletion_and_waits_on_its_condition(app):
+    ask = "if the export worked, drop notes.txt"
+    done = app.say(ask, code("if exported:\n    pass"), plan=f"remove: {ask}", removal=removes("it", "it worked"))
+    assert (done.ok, "cannot check a condition" in done.answer, app.files) == (False, True, APP)
+
+
+def test_a_removal_from_prose_that_only_writes_other_text_is_refused(app):
+    ask = "drop the greeting from notes.txt"
+    done = app.say(ask, code("the greeting is gone"), plan=f"remove: {ask}", removal=removes("the greeting"))
+    assert (done.ok, app.files) == (False, APP)
+
+
+def test_a_setting_that_the_request_does_not_name_is_not_changed(guided):
+    guided.has(settings := {"app.yaml": "cache: true\nverbose: true\n"})
+    ask = "turn the cache off in app.yaml"
+    done = guided.say(ask, code("cache: true\nverbose: false"), plan=f"edit: {ask}")
+    assert (done.ok, "not about verbose" in done.answer, guided.files) == (False, True, settings)

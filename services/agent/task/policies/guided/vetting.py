@@ -98,6 +98,10 @@ class Vetting:
                 return step if len(await workspace.definers(first)) > 1 else Step("edit", (), request)
             case "delete":
                 return await self._deletion(first)
+            case "remove" if len(named := workspace.files_named(step.text)) == 1:
+                removed = (await removal_in(workspace.turn, request)).what
+                if removed and topic(removed) <= topic(f"{named[0]} file"):  # and nothing in it
+                    return Step("delete", (named[0],))
             case "discard":
                 odds = await odds_of(workspace.turn, "discard", request)
                 return Step("remove", (), request) if odds["code"] > odds["all"] else step
