@@ -84,7 +84,9 @@ class Adder:
                 one=bool(start) and not decorator,
                 stop=("\n\n@", "\n\ndef ") if decorator else (),
             )
-            preamble, code = splice.definition_in(reply.text, name)
+            # A server that cannot go on from a prefill sends the whole definition after it.
+            rest = reply.text.removeprefix(decorator + start).lstrip("\n")
+            preamble, code = splice.definition_in(rest if lent and rest.startswith(("def ", "@")) else reply.text, name)
             code = code.replace(f"{lent}\n", "", 1) if lent else code
             new = definitions.inserted(path, text, decorator + code, symbols, owner)
             new = flaws.with_imports(workspace, path, text, new, preamble)

@@ -67,12 +67,15 @@ def has_example(request: str) -> bool:
 
 
 def unasked_setting(request: str, old: str, new: str) -> str:
-    """The key of a new or changed setting that has no word of the request, in its name or in its value."""
-    for line in sorted(set(lines_of(new)) - set(lines_of(old))):
-        is_moved = line.strip(" ,\n") in (one.strip(" ,\n") for one in lines_of(old) if one not in lines_of(new))
-        is_a_section = line.rstrip().endswith((":", "{", "["))
-        is_asked = stems(line) & stems(request) or any(one in line for one in regions.literals_in(request))
-        if (key := trim.key_of(line)) and not (is_moved or is_a_section or is_asked):
+    """The key of a new or changed setting that has no word of the request in its name, its value or its section."""
+    before, after = ([line.rstrip(" ,\n") for line in lines_of(text)] for text in (old, new))
+    for at, line in enumerate(after):
+        if line in before or line.endswith((":", "{", "[")) or not (key := trim.key_of(line)):
+            continue
+        depth = len(splice.indent_of(line))
+        sections = [one for one in after[:at] if one.startswith("[") or len(splice.indent_of(one)) < depth]
+        words = "".join([*[one for one in sections if one][-1:], "\n", line])
+        if not stems(words) & stems(request) and not any(one in line for one in regions.literals_in(request)):
             return key
     return ""
 

@@ -54,7 +54,7 @@ class Vetting:
 
     def _adds_nothing(self, step: Step, earlier: Sequence[Step]) -> bool:
         """A further step must have words of the request that no earlier step has."""
-        if step.verb not in (*EDITS, "run", "fix"):
+        if step.verb not in (*EDITS, "run", "fix") or earlier[-1].verb == "ask":
             return False
         own = topic(step.text)
         if step.verb != "test" and earlier[-1].verb in ("rename", "move", "merge"):  # which take the callers along
@@ -122,7 +122,7 @@ class Vetting:
                 return await self._commit(commit) if NAMES_A_COMMIT.search(step.text) else None
             case "run" if (
                 values_in(request)
-                and not commands_in(request)
+                and not (commands_in(request) or "`" in step.text or self._creates)
                 and not re.search(r"(?i)\b(?:git|commit|tag|branch|stash)", request)
             ):
                 odds = await odds_of(workspace.turn, "aspect", request)
