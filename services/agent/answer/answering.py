@@ -107,7 +107,8 @@ class Answering:
             return
         message = await self.newest_message(fitter)
         unsupported = not (found.hits or turn.attachment or turn.request.images or turn.briefing.answers)
-        if unsupported and self.intent is Intent.REPOSITORY:
+        is_unindexed = self.intent is Intent.UNCLEAR and found.if_none == REPLIES["not_indexed"]
+        if unsupported and (self.intent is Intent.REPOSITORY or is_unindexed):
             turn.say_apart(found.if_none)  # asked about code that it has not seen, a model makes some up
             turn.record(focus=[])
             return

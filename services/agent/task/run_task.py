@@ -33,6 +33,8 @@ async def run_native(turn: TurnContext, answering: Answering) -> Work:
     with await _toolbox(turn) as toolbox:
         if turn.model.context >= _ROOM_FOR_ROLES or any(role in turn.question.lower() for role in ROLES):
             toolbox.session.loaded.append(delegate.name)
+        if turn.call.context.settings.database:  # the user has chosen one
+            toolbox.session.loaded.append("db_query")
         toolbox.session.loaded += turn.briefing.tools
         executor = ToolExecutor(turn, toolbox)
         verifier, team = Verifier(executor), Team(executor)

@@ -114,7 +114,7 @@ class Runner:
         if not blobs or self.weakness or not git_folders(self._paths.workspace):
             return self.secrets
         # Git is asked what it has, and is never told the hashes: a hostile repository could echo them back.
-        listing = "git ls-files -z --turn -- \"$@\" | tr '\\0' '\\n' | cut -d' ' -f2 | git cat-file --batch-check"
+        listing = "git ls-files -z --stage -- \"$@\" | tr '\\0' '\\n' | cut -d' ' -f2 | git cat-file --batch-check"
         query = Command(["sh", "-c", listing, "sh", *blobs], self._paths.workspace, 20, read_only=True)
         stored = set(re.findall(r"(?m)^(\w{40}) blob", self._run(query, self.secrets).ran.output))
         return [name for name in self.secrets if blobs.get(name) not in stored]

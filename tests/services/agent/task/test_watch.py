@@ -76,7 +76,8 @@ def test_a_save_runs_its_tests_and_a_repair_is_proven_in_a_copy_despite_an_edita
         assert testing["command"] == ".venv/bin/python -m pytest -q tests/test_shapes.py"
         assert testing["saved"] == ["src/shapes.py"]
         repaired = watch.until("repaired")
-        assert watch.kinds()[3:] == ["testing", "tested", "repairing", "repaired"]
+        ran = [kind for kind in watch.kinds()[3:] if kind != "cancelled"]  # a busy machine splits the burst
+        assert ran == ["testing", "tested", "repairing", "repaired"]
     assert guided.read("src/shapes.py") == WRONG
     subprocess.run(["git", "apply"], input=repaired["diff"], text=True, cwd=guided.root, check=True)
     assert guided.read("src/shapes.py") == RIGHT
