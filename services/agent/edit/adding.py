@@ -136,6 +136,7 @@ class Adder:
         }
         spelt = list(definitions.signatures_in(request))
         names = [*spelt, *(name.rpartition(".")[2] for name in code_names(request) if not is_file_name(name) or owner)]
+        names.sort(key=lambda name: (f"{name}(" not in request, request.find(name)))
         names = [name for name in names if not name.endswith(("Error", "Exception")) and not name.isupper()]
         fresh = [name for name in names if name not in siblings and (name in spelt or not regions.holds(text, name))]
         if not fresh and spelt and spelt[0] in siblings and len(names) <= 2:
@@ -148,6 +149,8 @@ class Adder:
         if not path.endswith(".py"):
             if owner and path.endswith(".go"):
                 return "", "func ("
+            if name and (spelt := re.search(rf"\bpub fn {re.escape(name)}\([^()]*\)", self._request.whole)):
+                return "", spelt[0]
             if name[:1].isupper() and not path.endswith(".go"):
                 return "", ""
             return "", "" if owner and not path.endswith(".rs") else definitions.first_line(path, name, parameters)

@@ -17,7 +17,8 @@ from hearth.services.lib.codeindex.words import stems
 from hearth.services.lib.syntax.languages import suffix_of
 
 _EXAMPLE = re.compile(r"""\w\([^()]*[\d"'][^()]*\)""")
-_PLACEHOLDER = re.compile(r"(?i)(?:#|//) *(?:to ?do|implement|your code|existing code)")
+_UNWRITTEN = re.compile(r"(?i)(?:#|//) *(?:to ?do|implement|your code|existing code)")
+PLACEHOLDER = re.compile(r"<\w[\w ]*>|\{\w*\}")  # in a quoted text, where a value goes
 UNCHANGED = "nothing in it is changed"
 
 
@@ -29,7 +30,7 @@ class Candidate(NamedTuple):
 def flaw_of(path: str, old: str, new: str) -> str:
     if problem := syntax.added_problem(path, old, new) or (not _unreadable(path, old) and _unreadable(path, new)):
         return f"it has a syntax error ({problem})"
-    if len(_PLACEHOLDER.findall(new)) > len(_PLACEHOLDER.findall(old)):
+    if len(_UNWRITTEN.findall(new)) > len(_UNWRITTEN.findall(old)):
         return "it has a placeholder"
     had = syntax.undefined_names(path, old)
     if names := [name for name in syntax.undefined_names(path, new) if name not in had]:
@@ -80,6 +81,12 @@ def unasked_setting(request: str, old: str, new: str) -> str:
     return ""
 
 
+def missing_entry(request: str, text: str) -> str:
+    """A hyphenated word of the request that a settings file lacks. There, it is a key or a value."""
+    words = re.findall(r"(?<![\w./-])[a-z]{2,}(?:-[a-z0-9]{2,})+(?![\w/-]|\.\w)", request)
+    return next((word for word in words if word not in text and word.replace("-", "_") not in text), "")
+
+
 def missing_literal(request: str, old: str, new: str) -> str:
     """A quote, number, flag or new name of the request that the code has neither before nor after the change."""
     seen = f"{old}\n{new}".lower()
@@ -89,7 +96,9 @@ def missing_literal(request: str, old: str, new: str) -> str:
     bare = request
     for quote in quotes_in(bare):
         bare = bare.replace(quote, " ")
-    numbers = [one for one in regions.literals_in(bare) if one[0].isdigit() and len(one) > 1]
+    numbers = [one for one in dict.fromkeys(regions.literals_in(bare)) if one[0].isdigit() and len(one) > 1]
+    if len(numbers) == 2 and any(regions.holds(new, one) and not regions.holds(old, one) for one in numbers):
+        numbers = []  # the other is the old value, which the code may spell another way
     names = [name for name in code_names(bare) if "." not in name and "_" in name]
     for literal in [*quotes, *numbers, *names, *re.findall(r"(?<!\S)--?[a-z][\w-]*", bare)]:
         if not regions.holds(seen, literal.lower().strip(" .") or literal) and not is_file_name(literal):

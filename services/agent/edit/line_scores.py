@@ -20,7 +20,7 @@ _ABBREVIATED = 0.75  # as `min` for "minimum"
 _AROUND = 2
 _QUOTE, _NUMBER, _A_VALUE, _PAIR = 0.9, 0.3, 0.12, 0.08
 _A_TEXT, _SET_HERE = 0.2, 0.6
-_SENTENCE = re.compile(r"""["'`][^"'`]*\w \w+ \w[^"'`]*["'`]""")
+SENTENCE = re.compile(r"""["'`][^"'`]*\w,? \w+,? \w[^"'`]*["'`]""")
 _SETTING = re.compile(
     r"""\s*(?:(?:pub|export|const|let|var|static) )*"?([\w.-]+)"?(?::[^=]+)? ?[:=] ?"""
     r"""(?:.*\W)?(?:\d|["']|[Tt]rue|[Ff]alse)"""
@@ -127,7 +127,7 @@ class LineScores:
                 score += _NUMBER
             elif any((len(ours) > 1) == (len(theirs) > 1) for ours, theirs in pairs):
                 score += _A_VALUE
-        if self._gives_a_text and _SENTENCE.search(line):
+        if self._gives_a_text and SENTENCE.search(line):
             score += _A_TEXT
         if own and (setting := _SETTING.match(line)):  # a value is changed where it is set, not where it is used
             shared = len(self._words_of(setting[1]))

@@ -10,11 +10,12 @@ from hearth.bus.messages.retriever import Search
 from hearth.services.agent.context.index import ask_index, definitions_of
 from hearth.services.agent.context.words import LONGEST_READ, code_names, identifiers_in, quotes_in, topic
 from hearth.services.agent.edit import regions
-from hearth.services.agent.edit.line_scores import NUMBER, LineScores
+from hearth.services.agent.edit.line_scores import NUMBER, SENTENCE, LineScores
 from hearth.services.agent.edit.regions import Region
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
+from hearth.services.lib.codeindex.words import stems
 from hearth.services.lib.syntax.languages import is_test, language_of
 from hearth.services.lib.syntax.outline import Symbol
 
@@ -46,6 +47,10 @@ class Place(NamedTuple):
     def key(self) -> tuple[str, str]:
         return self.path, self.symbol.qualified if self.symbol else ""
 
+    @property
+    def best_line(self) -> str:
+        return "".join(lines_of(self.text)[self.line : self.line + 1])
+
     def __str__(self) -> str:
         return f"{self.symbol.qualified} in {self.path}" if self.symbol else f"{self.path}:{self.region.start + 1}"
 
@@ -57,6 +62,7 @@ class Clues(NamedTuple):
     goes_on: bool = False  # whether it surely does
     refused: Sequence[tuple[str, str]] = ()  # those that the user said were the wrong ones
     values: Sequence[str] = ()  # if it gives a new number or text, only a line that has one will do
+    message: bool = False  # only a line with a sentence in quotes will do
     tested: bool = False  # it is for a test, so a test file that it names is not the place
     prose: bool = False  # documentation is as likely as code
 
@@ -97,6 +103,8 @@ class _Finder:
             if values := self._clues.values:
                 shape = NUMBER if all(map(NUMBER.fullmatch, values)) else re.compile(r"[\"'`]")
                 filled = {at for at, line in enumerate(lines_of(text)) if at in filled and shape.search(line)}
+            if self._clues.message:
+                filled = {at for at, line in enumerate(lines_of(text)) if at in filled and SENTENCE.search(line)}
             bonus, share = (
                 _HINTED_FILE / (1 + self._hinted.index(path) / 4) if self._is_hinted(path) else 0,
                 self._share(path),
@@ -104,7 +112,7 @@ class _Finder:
             lines += [
                 ((own.get(at, 0) + added[at] + bonus) * share, path, at) for at in filled if at in own or at in added
             ]
-            if not self._clues.values and (path in self._named or self._is_hinted(path)):
+            if not (self._clues.values or self._clues.message) and (path in self._named or self._is_hinted(path)):
                 # new text goes at the end, for want of a better place
                 lines.append((max(_LEAST, bonus), path, max(filled, default=0)))
         return self._regions(sorted(lines, key=lambda one: (-one[0], one[1], one[2]))[:_BEST_LINES], texts)
@@ -128,10 +136,18 @@ class _Finder:
 
     def _is_hinted(self, path: str) -> bool:
         """A source file's name counts as words of its lines. Prose is known by name only at the top."""
-        return path in self._hinted and not language_of(path, "").grammar and not (is_prose(path) and "/" in path)
+        if language_of(path, "").grammar:
+            return self._is_spoken_of(path)
+        return path in self._hinted and not (is_prose(path) and "/" in path)
+
+    def _is_spoken_of(self, path: str) -> bool:
+        """Whether the request has both the top folder and the name of a source file."""
+        return path in self._hinted and "/" in path and stems(path.partition("/")[0]) <= stems(self._request)
 
     def _share(self, path: str) -> float:
         if path in self._named or self._is_hinted(path) or any(path == recent for recent, _ in self._clues.recent):
+            return 1.0
+        if not is_test(path) and self._is_spoken_of(path):
             return 1.0
         if is_test(path) or re.match(r"(?:examples?|bench\w*|tests?)/", path):
             return _OF_A_TEST

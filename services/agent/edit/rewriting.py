@@ -9,6 +9,7 @@ from hearth.services.agent.context.words import code_names
 from hearth.services.agent.edit import flaws, regions, splice, trim
 from hearth.services.agent.edit.flaws import UNCHANGED, Candidate
 from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, ask_for_code, head_of, sentence_on
+from hearth.services.agent.edit.one_line import with_new_flag
 from hearth.services.agent.edit.places import Place, is_prose
 from hearth.services.agent.edit.trim import Latitude
 from hearth.services.agent.edit.workspace import Workspace
@@ -17,7 +18,7 @@ from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.syntax.languages import is_test, language_of
 
 _TRIES = 3
-_LEAST = 0.33  # a place with less of the request in it is a guess, and the model would change it all the same
+LEAST = 0.33  # a place with less of the request in it is a guess, and the model would change it all the same
 _SHORT_EXCERPT = 6
 _RUNNER_UP = 0.6  # of the first place's score: a place further behind is not tried
 
@@ -28,7 +29,7 @@ class Rewriter:
 
     async def rewrite_one_of(self, places: Sequence[Place], *, warm: bool = False) -> Place:
         """Change the first place for which the model writes something sound, and return it."""
-        if not places or (places[0].score < _LEAST and not self._workspace.files_named(self._request.whole)):
+        if not places or (places[0].score < LEAST and not self._workspace.files_named(self._request.whole)):
             raise StepFailed("Nothing here matches the request. Name a file or a function, or quote some of its text.")
         queue = [place for place in places if place.score >= _RUNNER_UP * places[0].score]
         tried: list[Place] = []
@@ -63,6 +64,9 @@ class Rewriter:
     async def candidate(self, place: Place, said: str = "", temperature: float = 0.0) -> Candidate:
         code, symbol = self._shown(place), place.region.symbol
         start = head_of(code, symbol.name) if symbol else self._lead(place, code)
+        # Shown the head of something long, a model goes on to make up its body.
+        *others, last = code.rstrip().split("\n")
+        end = f"\n{last}" if others and last.endswith((":", "{")) and last not in others and not symbol else ""
         reply = await ask_for_code(
             self._workspace.turn,
             place.path,
@@ -73,7 +77,10 @@ class Rewriter:
             temperature=temperature,
             like=code,
             one=bool(symbol and start),
+            stop=[end] if end else (),
         )
+        if end and not reply.text.rstrip().endswith((":", "{")):
+            reply = reply._replace(text=f"{reply.text.rstrip()}{end}\n")
         if reply.cut:
             return Candidate(place.text, "it is too long")
         if not reply.text.strip() and code.strip() == place.text.strip() and not symbol:
@@ -81,6 +88,9 @@ class Rewriter:
         candidate = flaws.with_rewrite(
             self._workspace, place.path, place.text, place.region, reply.text, self._latitude
         )
+        if not candidate.flaw and symbol:
+            declared = await with_new_flag(self._workspace, self._request, place, candidate.text)
+            candidate = Candidate(declared, flaws.flaw_of(place.path, place.text, declared))
         old, new = place.text, candidate.text
         if not candidate.flaw and self._latitude.may_delete and is_prose(place.path) and len(new) >= len(old):
             return candidate._replace(flaw="it removes nothing")
@@ -89,6 +99,8 @@ class Rewriter:
         is_settings = not is_prose(place.path) and not language_of(place.path, place.text).grammar
         if not candidate.flaw and is_settings and (key := flaws.unasked_setting(self._request.whole, old, new)):
             return candidate._replace(flaw=f"the request is not about {key}")
+        if not candidate.flaw and is_settings and (entry := flaws.missing_entry(self._request.subject, new)):
+            return candidate._replace(flaw=f"it lacks {entry}")
         if not candidate.flaw and (missing := flaws.missing_literal(self._request.subject, old, new)):
             return candidate._replace(flaw=f"it lacks {missing}")
         return candidate

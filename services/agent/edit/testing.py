@@ -89,6 +89,9 @@ async def add_test(workspace: Workspace, request: Request, places: Sequence[Plac
         _, code = splice.definition_in(reply.text.removeprefix("#[test]\n"), "")
         code = _with_unused_name(_whole_lines(path, code) if reply.cut else code, text)
         code = _to_the_point(code, quotes_in(request.subject))
+        code = _qualified_as_in(text, code, top) if family == "python" else code
+        if sibling and "(self" in lines_of(text)[sibling.region.start]:
+            code = re.sub(r"\A(.*\w)\(\):", r"\1(self):", code)
         code = f"#[test]\n{code}" if family == "rust" else code
         new = flaws.with_imports(workspace, path, text, _placed(path, text, code, sibling))
         flaw = flaws.flaw_of(path, text, new)
@@ -172,6 +175,14 @@ def _context(path: str, text: str, subject: Place | None, sibling: _Test | None)
     elif path.endswith(imports.SCRIPTS):
         blocks.append(f"The test's file starts:\n{fenced(path, text[:300])}")
     return "".join(f"{block}\n\n" for block in blocks)
+
+
+def _qualified_as_in(text: str, code: str, name: str) -> str:
+    """Where the other tests reach a name through its module, so does the new one."""
+    modules = re.findall(rf"(?<![\w.])(\w+)\.{re.escape(name)}\(", text) if name else []
+    if not modules or not re.search(rf"(?m)^(?:import|from) .*\b{modules[0]}\b", text):
+        return code
+    return re.sub(rf"(?<![\w.]){re.escape(name)}\(", f"{modules[0]}.{name}(", code)
 
 
 def _whole_lines(path: str, code: str) -> str:

@@ -13,6 +13,8 @@ from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools.document import lines_of
 
 _STRING = re.compile(r"""(["'`])((?:\\.|(?!\1).)+)\1""")
+_SWITCH = re.compile(r"""(\s*["']?[\w.-]+["']? ?[:=] *)([Tt]rue|[Ff]alse)\b""")
+_OPPOSITES = {"true": "false", "false": "true"}
 _TRIED = 3
 _RUNNER_UP = 0.7
 
@@ -24,6 +26,8 @@ def values_in(request: str) -> list[str]:
     quotes = [
         q for q in quotes_in(request) if not is_file_name(q) and not (f"`{q}`" in request and q in code_names(request))
     ]
+    if any(flaws.PLACEHOLDER.search(quote) for quote in quotes):
+        return []
     found = quotes or list(dict.fromkeys(NUMBER.findall(request)))
     return found if len(found) <= 2 else []
 
@@ -47,6 +51,22 @@ def _slot(line: str, values: Sequence[str]) -> tuple[int, int, str] | None:
         return None  # a text with a part that is filled in needs the model to write it
     start, end = max(spans, key=lambda span: span[1] - span[0]) if not is_number else spans[-1]
     return None if line[start:end] == values[0] else (start, end, values[0])
+
+
+async def flip(workspace: Workspace, request: Request, place: Place) -> bool:
+    """Turn a setting on or off, if the model would."""
+    lines = lines_of(place.text)
+    if not (found := _SWITCH.match(line := lines[place.line])):
+        return False
+    before, old = found.groups()
+    new = _OPPOSITES[old.lower()].title() if old.istitle() else _OPPOSITES[old.lower()]
+    workspace.executor.next_step()
+    if not await _would_change(workspace, request, place, before, old, new):
+        return False
+    lines[place.line] = before + new + line[found.end() :]
+    await workspace.change(place.path, place.text, "".join(lines))
+    workspace.written.setdefault(place.path, [])
+    return True
 
 
 async def set_value(

@@ -39,6 +39,10 @@ class Executor(Protocol):
     async def peek(self, path: str) -> str | None: ...
 
 
+# The file that a packaging tool's name stands for.
+_MANIFESTS = {"npm": "package.json", "crate": "Cargo.toml", "maven": "pom.xml", "pip": "pyproject.toml"}
+
+
 class Workspace:
     def __init__(self, executor: Executor) -> None:
         self.executor, self.turn = executor, executor.turn
@@ -82,6 +86,7 @@ class Workspace:
         said = re.findall(r"[\w-]+", text[:LONGEST_READ].lower())
         words = {"".join(said[at : at + size]) for at in range(len(said)) for size in (1, 2, 3)}
         found = [path for path in self.files if os.path.basename(path).lstrip(".").partition(".")[0].lower() in words]
+        found += [path for tool, path in _MANIFESTS.items() if tool in said and path in self.files and not found]
         return sorted(found, key=lambda path: (path.count("/"), not suffix_of(path)))
 
     def folders_named(self, text: str) -> list[str]:

@@ -26,7 +26,7 @@ Kind = Literal["change", "question", "remark", "unread"]
 
 # Of "change": from _SURE a message is acted on. From _CLOSE it is answered, and acting on it is offered.
 _CLOSE, _SURE, _SURE_OF_A_QUESTION, _BEYOND_DOUBT = 0.45, 0.55, 0.72, 0.93
-_OPINION = 0.45
+_OPINION, _FIRM_OPINION = 0.45, 0.58  # the second overrules a surer first reading
 _MOST_SENTENCES = 4
 _CORRECTS = 0.2  # a message that corrects nothing scores next to 0
 _AGREES = 0.5
@@ -50,9 +50,10 @@ async def kind_of(turn: TurnContext, text: str) -> tuple[Kind, bool]:
     if odds["change"] < (_SURE_OF_A_QUESTION if text.endswith(("?", "？")) else _SURE):
         return harmless, odds["change"] >= _CLOSE
     if odds["change"] < _BEYOND_DOUBT:
+        least = _OPINION if odds["change"] < _SURE_OF_A_QUESTION else _FIRM_OPINION
         # A request often opens with a complaint, so it takes an opinion in every sentence to make a remark.
         for sentence in reversed(re.split(r"(?<=[.!?])\s+", text)[:_MOST_SENTENCES]):
-            if (opinion := (await odds_of(turn, "act", sentence))["remark"]) < _OPINION:
+            if (opinion := (await odds_of(turn, "act", sentence))["remark"]) < least:
                 return "change", False
         return "remark", opinion < _BEYOND_DOUBT
     return "change", False

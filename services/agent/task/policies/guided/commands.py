@@ -148,6 +148,8 @@ class Commands:
                     raise Offer(f"The model would run `{command}`, which can lose work that you did not name.")
             elif git[:1] in (["commit"], ["revert"]) and not re.search(r"(?i)commit|amend|revert", order.text):
                 raise Offer(f"The model would run `{command}`, which makes a commit.")
+            elif git[:1] in (["checkout"], ["switch"]) and not re.search(r"(?i)branch|switch|check ?out", order.text):
+                raise Offer(f"The model would run `{command}`, which leaves this branch.")
 
     async def _keep_what_was_not_named(self, receipt: Receipt) -> None:
         """A command can delete in more ways than can be read from it, so what it did is checked too."""

@@ -8,30 +8,34 @@ from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import code_names, identifiers_in, quotes_in, topic
-from hearth.services.agent.edit import bulk, definitions, flaws, refactoring, regions, values
+from hearth.services.agent.edit import bulk, definitions, flaws, prose, refactoring, regions, trim, values
 from hearth.services.agent.edit.adding import Adder
+from hearth.services.agent.edit.definitions import signatures_in
 from hearth.services.agent.edit.generate import Request
-from hearth.services.agent.edit.places import Clues, Place, find
-from hearth.services.agent.edit.rewriting import Rewriter
+from hearth.services.agent.edit.one_line import rewrite_line
+from hearth.services.agent.edit.places import Clues, Place, find, is_prose
+from hearth.services.agent.edit.rewriting import LEAST, Rewriter
 from hearth.services.agent.edit.testing import add_test
 from hearth.services.agent.edit.trim import Latitude
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.edit.writing import create
 from hearth.services.agent.review.diff_review import Finding
 from hearth.services.agent.task.order import Offer, Order, Step
+from hearth.services.agent.task.policies.guided.constraints import without_constraints
 from hearth.services.agent.task.policies.guided.files import listed, removal_in, was_seen
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.syntax.languages import language_of
 
 _MOST_HEEDED = 3
-_OF_LOGIC = 0.7
+_OF_LOGIC, _OF_TEXT, _SURELY = 0.7, 0.35, 0.5
 _DEFINITIONS = ("function", "method", "property", "class")
 
 
 class Edits:
     def __init__(self, workspace: Workspace, order: Order) -> None:
         self._workspace, self._order = workspace, order
+        self._aims: dict[str, str] = {}
         self.places: list[tuple[str, str]] = []  # where this turn has written, the latest first
 
     async def take(self, step: Step, request: Request, *, warm: bool = False) -> None:
@@ -44,15 +48,23 @@ class Edits:
             return
         if step.verb in ("everywhere", "remove") and await self._everywhere(step, request):
             return
-        if step.verb in ("edit", "everywhere") and not warm and (valued := await self._set_value(step, request)):
-            self.places.insert(0, valued.key)
-            return
         places = await self._find(step, request)
         addition = await self._addition(step, request, places)
+        if step.verb == "define" and not addition:
+            step = step._replace(verb="edit")
+        if (
+            step.verb in ("edit", "everywhere")
+            and not (warm or addition)
+            and (valued := await self._in_one_line(step, request))
+        ):
+            self.places.insert(0, valued.key)
+            return
         if step.verb == "test":
             place = await add_test(workspace, request, places, warm=warm)
         elif addition:
             place = await Adder(workspace, request, addition).add(places, warm=warm)
+        elif step.verb in ("edit", "document") and places and await self._adds_prose(places[0], request):
+            place = await prose.add_sentence(workspace, request, places[0])
         elif step.verb == "remove" and places and await self._remove_whole(places[0], request):
             place = places[0]
         else:
@@ -72,17 +84,48 @@ class Edits:
             if self._workspace.files_named(part) in ([], [path])
         )
 
-    async def _set_value(self, step: Step, request: Request) -> Place | None:
-        words = request.part or self._order.english or self._order.text
+    async def _in_one_line(self, step: Step, request: Request) -> Place | None:
+        """Most requests change a value, a message or a setting. None if this one takes more."""
+        workspace, words = self._workspace, await self._words(request)
+        aspect = await odds_of(workspace.turn, "aspect", words)
         given = values.values_in(request.part or self._order.text)
-        if not given or (await odds_of(self._workspace.turn, "aspect", words))["logic"] >= _OF_LOGIC:
+        valued = await self._find(step, request, given) if given else []
+        if aspect["logic"] >= _OF_LOGIC:  # as any request with a condition reads, even one about a default
+            valued = [place for place in valued[:1] if topic(trim.key_of(place.best_line)) & topic(words)]
+        if valued and (found := await values.set_value(workspace, request, given, valued)):
+            return found
+        places = await self._find(step, request)
+        if not places or (place := places[0]).score < LEAST or is_prose(place.path) or not place.text:
             return None
-        return await values.set_value(self._workspace, request, given, await self._find(step, request, given))
+        line, key = place.best_line, topic(trim.key_of(place.best_line))
+        if not language_of(place.path, place.text).grammar:
+            if not key & topic(words) or line.rstrip().endswith((":", "=", "{", "[")):
+                return None
+            changed = await values.flip(workspace, request, place) or await rewrite_line(workspace, request, place)
+            return place if changed else None
+        holds_the_value = bool(valued) and (valued[0].path, valued[0].line) == (place.path, place.line)
+        has_the_flag = any(regions.holds(line, one) for one in regions.literals_in(words) if one.startswith("--"))
+        if has_the_flag or (holds_the_value and aspect["value"] >= _SURELY):
+            return place if await rewrite_line(workspace, request, place) else None
+        if aspect["text"] >= _OF_TEXT:
+            for message in (await self._find(step, request, message=True))[:1]:
+                if message.key == place.key and await rewrite_line(workspace, request, message, is_message=True):
+                    return message
+        return None
 
-    async def _find(self, step: Step, request: Request, given: Sequence[str] = ()) -> list[Place]:
-        order = self._order
-        words = request.part or order.english or order.text
+    async def _words(self, request: Request) -> str:
+        """What the step is to change, in English. What is to stay would draw the search to it."""
+        words = request.part or self._order.english or self._order.text
+        if words not in self._aims:
+            self._aims[words] = await without_constraints(self._workspace.turn, words)
+        return self._aims[words]
+
+    async def _find(
+        self, step: Step, request: Request, given: Sequence[str] = (), *, message: bool = False
+    ) -> list[Place]:
+        order, words = self._order, await self._words(request)
         if order.english:
+            words += "".join(f" {name}" for name in code_names(order.text) if name not in words and not request.part)
             words += "".join(
                 f' "{quote}"' for quote in quotes_in(order.text) if quote not in words and not request.part
             )
@@ -97,21 +140,29 @@ class Edits:
             bool(goes_on),
             refused,
             values=given,
+            message=message,
             tested=step.verb == "test",
             prose=step.verb == "document",
         )
         return await find(self._workspace, clues)
+
+    async def _adds_prose(self, place: Place, request: Request) -> bool:
+        if not place.path.endswith(".md"):
+            return False
+        return (await odds_of(self._workspace.turn, "prose", await self._words(request)))["add"] >= _SURELY
 
     async def _addition(self, step: Step, request: Request, places: Sequence[Place]) -> str:
         """The kind of definition that the step adds, if any. A plan often takes one for an edit, or the reverse."""
         words = request.part or self._order.english or self._order.text
         if step.verb not in ("edit", "define"):
             return ""
-        if places and not any(language_of(place.path, place.text).grammar for place in places):
+        if places and not language_of(places[0].path, places[0].text).grammar and not signatures_in(words):
             return ""
         if step.verb == "edit":
             names = [name for name in code_names(words)[:4] if not name.endswith(("Error", "Exception"))]
             homes = [place.path for place in places[:1]]
+            if len(names) > 1 and names[0][0].isupper():  # a member of one type may have a namesake elsewhere
+                names = [f"{names[0]}.{name}" for name in names[1:]]
             if all([await self._workspace.definers(name, homes) for name in names]):
                 return ""
         odds = await odds_of(self._workspace.turn, "addition", words)

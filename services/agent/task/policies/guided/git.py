@@ -134,6 +134,9 @@ class Git:
         new = ["--include-untracked"] if set(paths or changed) & set(status.untracked) else []
         await self._run("stash", "push", *new, *(["--", *paths] if paths else []))
 
+    async def unstash(self) -> None:
+        await self._run("stash", "pop")
+
     async def unstage(self) -> None:
         if not (staged := (await self.status()).staged):
             raise StepFailed("Nothing is staged.")

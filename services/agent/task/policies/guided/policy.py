@@ -9,6 +9,7 @@ from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import commands_in
 from hearth.services.agent.edit import bulk, refactoring
 from hearth.services.agent.edit.generate import Request
+from hearth.services.agent.edit.places import is_prose
 from hearth.services.agent.edit.settings_edits import with_value_set
 from hearth.services.agent.edit.workspace import Workspace, done
 from hearth.services.agent.repair.failures import read_failure
@@ -81,7 +82,9 @@ class Guided:
             self._steps = await Vetting(workspace, order).vetted(planned)
         self.done = min(order.done, max(len(self._steps) - 1, 0))
         if not any(step.verb in ("fix", "run", "create") for step in self._steps):
-            self._verifier.command = next((one for one in commands_in(order.text) if f"`{one}`" in order.text), "")
+            quoted = [one for one in commands_in(order.text) if f"`{one}`" in order.text]
+            is_about_prose = any(map(is_prose, workspace.files_hinted(order.text)[:1]))
+            self._verifier.command = quoted[0] if quoted and not is_about_prose else ""
         return bool(self._steps)
 
     async def act(self) -> bool:
@@ -121,6 +124,10 @@ class Guided:
             self._failure, self.offered = str(failure), isinstance(failure, Offer)
             self._turn.say_apart(report.excerpt(failure.output))
             return False
+        if (check := self._verifier.command) and any(
+            new.count(check) > (old or "").count(check) for _, old, new in self._workspace.history
+        ):
+            self._verifier.command = ""  # it was text to write, and no check to run
         entries = [entry for entry in self._executor.entries[start:] if not self._verifier.has_run(entry.receipt)]
         if changed := [change.path for change in report.net_changes(entries) if change.after or change.before]:
             self._changing.add(index)
@@ -173,6 +180,8 @@ class Guided:
                 await self._git.commit("".join(message), list(dict.fromkeys(self._own)), amend=step.verb == "amend")
             case "stash", _:
                 await self._git.stash()
+            case "unstash", _:
+                await self._git.unstash()
             case "unstage", _:
                 await self._git.unstage()
             case "run", _:

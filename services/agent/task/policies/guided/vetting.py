@@ -1,4 +1,4 @@
-"""Code's veto on a plan. It drops or weakens a step that the request does not bear out, and never adds one."""
+"""Code's veto on a plan. It drops or mends a step that the request does not bear out, and adds only a test."""
 
 import os
 import re
@@ -21,14 +21,16 @@ from hearth.services.agent.edit.settings_edits import with_value_set
 from hearth.services.agent.edit.values import values_in
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.task.order import Order, Step
+from hearth.services.agent.task.policies.guided.constraints import is_constraint
 from hearth.services.agent.task.policies.guided.files import doomed_by, removal_in
 from hearth.services.agent.task.policies.guided.plan import NAMES_A_COMMIT
-from hearth.services.lib.syntax.languages import is_test
+from hearth.services.lib.syntax.languages import is_test, language_of
 
 EDITS = ("edit", "define", "remove", "document", "everywhere", "test")
 _NAME = re.compile(r"[A-Za-z_$][\w$.]*")
 _NAMES_A_FOLDER = re.compile(r"(?i)/|folder|\bdir|repo|project|package")
 _FEW_FILES = 5
+_MOST_NAMES = 12
 
 
 class Vetting:
@@ -44,13 +46,46 @@ class Vetting:
             sound = await self._sound(step)
             if sound is None or sound in kept or (kept and self._adds_nothing(sound, kept)):
                 continue
+            if kept and sound.verb in EDITS and await is_constraint(self._workspace.turn, sound.text):
+                continue
             if kept and sound.verb == "edit" and kept[-1].verb in EDITS and not self._stands_alone(sound, kept[-1]):
                 kept[-1] = kept[-1]._replace(text=f"{kept[-1].text}; {sound.text}")
             else:
                 kept.append(sound)
+        if await self._lacks_its_test(kept):
+            at = max(at for at, step in enumerate(kept) if step.verb in ("edit", "define")) + 1
+            kept.insert(at, Step("test", (), "a test for it"))
         if self._creates:  # a commit that came before the new files would hold none of them
             kept = [step for step in kept if step.verb != "commit"] + [s for s in kept if s.verb == "commit"][-1:]
         return kept or [Step("edit", (), self._request)]
+
+    async def _lacks_its_test(self, steps: Sequence[Step]) -> bool:
+        verbs = {step.verb for step in steps}
+        names_one = NAMES_A_TEST.search(re.sub(r"\S*[-_/]\S*", "", self._request))  # and not as a part of a name
+        if not names_one or verbs & {"test", "fix"} or not verbs & {"edit", "define"}:
+            return False
+        return (await odds_of(self._workspace.turn, "new_test", self._request))["yes"] >= 0.6
+
+    async def _renaming(self, step: Step) -> Step | None:
+        """A step with one name that exists and one that does not may be a rename, however it is worded."""
+        workspace = self._workspace
+        if (sed := re.search(r"(?<!\S)s/(\w+)/(\w+)/", step.text)) and await workspace.definers(sed[1]):
+            return Step("rename", sed.groups())
+        new = [name for name in code_names(self._request) if "." not in name and not await workspace.mentioning(name)]
+        if len(new) != 1 or new[0] not in step.text:
+            return None
+        words = [word for word in identifiers_in(step.text)[:_MOST_NAMES] if topic(word)]
+        old = [word for word in words if await workspace.definers(word)]
+        if len(old) == 1 and (await odds_of(workspace.turn, "renaming", self._request))["yes"] >= 0.6:
+            return Step("rename", (old[0], new[0]))
+        return None
+
+    async def _names_a_setting(self) -> bool:
+        for name in code_names(self._order.text)[:_MOST_NAMES]:
+            for path, _ in await self._workspace.grep(rf"""^\s*["']?{re.escape(name)}["']? ?[:=]"""):
+                if not is_prose(path) and not language_of(path, "").grammar:
+                    return True
+        return False
 
     def _adds_nothing(self, step: Step, earlier: Sequence[Step]) -> bool:
         """A further step must have words of the request that no earlier step has."""
@@ -92,6 +127,8 @@ class Vetting:
                     return self._creation(Step("create", (new[0],), step.text))
                 if new and all(is_prose(path) for path in [*new, *named]) and not new[0].endswith(".md"):
                     return step._replace(verb="run")  # data that is made from other data
+                if step.verb in ("edit", "everywhere"):
+                    return await self._renaming(step) or step
             case "rename" | "move":
                 return await self._move(step) or Step("edit", (), request)
             case "merge":
@@ -112,6 +149,13 @@ class Vetting:
                     "commit" in request.lower() and not workspace.exists(".git")
                 )
                 return Step("init", (folder,)) if is_asked and not workspace.exists(f"{folder}/.git") else None
+            case "stash" | "run" if "stash" in (step.text or request).lower() and "`" not in request:
+                odds = await odds_of(workspace.turn, "stash", request)
+                if odds["pop"] > 0.5:
+                    return Step("unstash")
+                return Step("stash") if odds["push"] > 0.5 else Step("run", (), step.text or request)
+            case "run" if not commands_in(request) and await self._names_a_setting():
+                return step._replace(verb="edit")
             case "commit" | "amend":
                 return await self._commit(step)
             case "run" if (
@@ -140,6 +184,15 @@ class Vetting:
         given = [message for message in step.arguments if message.lower() in self._order.text.lower()]
         if not given and (step.arguments or step.verb == "amend"):
             given = [quote for quote in quotes_in(self._order.text) if " " in quote][-1:]
+        if not quotes_in(self._order.text):  # one word of the request is no message
+            given = [
+                message
+                for message in given
+                if " " in message or "message" in request.lower().partition(message.lower())[0]
+            ]
+        may_amend = step.verb == "commit" and not given and not self._creates and self._workspace.exists(".git")
+        if may_amend and (await odds_of(self._workspace.turn, "amend", request))["amend"] >= 0.75:
+            return Step("amend")
         return Step(step.verb, tuple(given))
 
     async def _deletion(self, written: str) -> Step:

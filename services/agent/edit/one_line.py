@@ -1,0 +1,102 @@
+"""A change that lies within one line. The model reads the code around it, and writes only that line."""
+
+import re
+
+from hearth.services.agent.context.fences import fenced
+from hearth.services.agent.context.words import quotes_in
+from hearth.services.agent.edit import flaws, regions, splice, trim
+from hearth.services.agent.edit.generate import PROMPTS, Request, ask_for_code
+from hearth.services.agent.edit.places import Place
+from hearth.services.agent.edit.workspace import Workspace
+from hearth.services.agent.tools.document import lines_of
+from hearth.services.lib.syntax.languages import language_of
+
+_ABOVE, _BELOW = 5, 2
+_TOKENS = 70
+_TEXT = re.compile(
+    r"""(?P<prefix>\b[fr]?)?(?P<quote>["'`])(?P<text>(?:\\.|(?!(?P=quote)).)* \w(?:\\.|(?!(?P=quote)).)*)(?P=quote)"""
+)
+
+
+def _interpolated(family: str, quote: str, text: str) -> str:
+    """A string that is left open where a value follows, in the languages that need no more for it."""
+    return {"python": f"f{quote}{text}{{", "javascript": f"{quote}{text}{quote} +"}.get(family, "")
+
+
+def _leads(path: str, line: str, request: Request, is_message: bool) -> list[str]:
+    """How each try starts. A later one gives more, so that the model cannot copy the line again."""
+    found = _TEXT.search(line) if is_message else None
+    if not found:
+        key = re.match(r"""[^\s(]*?\w["']?(?= ?[:=(])""", line)
+        is_a_list = line.rstrip(",").endswith(("]", '"', "'")) and line.endswith(("]", ","))
+        return [key[0] if key else "", *([line.rstrip(",").removesuffix("]") + ","] if is_a_list else [])]
+    before, family = line[: found.start()], language_of(path, "").family
+    for quote in quotes_in(request.subject):
+        if (gap := flaws.PLACEHOLDER.search(quote)) and (
+            rest := _interpolated(family, found["quote"], quote[: gap.start()])
+        ):
+            return [before + rest]
+    return [before.rstrip(" ("), line[: found.end() - 1].rstrip(".") + ","]
+
+
+def _with_live_fields(path: str, old: str, new: str) -> str:
+    """A small model puts a value into a string, and forgets what makes the string fill it in."""
+    found, family = _TEXT.search(new), language_of(path, "").family
+    if not found or "{" in old or not re.search(r"\{[A-Za-z_]", found["text"]):
+        return new
+    if family == "python" and not found["prefix"] and ".format(" not in new:
+        return f"{new[: found.start()]}f{new[found.start() :]}"
+    if family == "javascript" and "${" in found["text"]:
+        return f"{new[: found.start()]}`{found['text']}`{new[found.end() :]}"
+    return new
+
+
+async def with_new_flag(workspace: Workspace, request: Request, place: Place, text: str) -> str:
+    """`text` is the file with the function rewritten. If decorators declare its options, the new flag needs one too."""
+    flags = [one for one in regions.literals_in(request.subject) if one.startswith("--") and one not in text]
+    lines, at = lines_of(text), place.region.start
+    above = "".join(lines[place.symbol.start - 1 : at]) if place.symbol else ""
+    if not flags or not (declared := re.search(r"(?m)^(\s*)@(\w+)\.(?:option|argument)\(", above)):
+        return text
+    prompt = PROMPTS["rewrite"]["flag"].format(
+        code=fenced(place.path, above + lines[at]), request=request, flag=flags[0]
+    )
+    start = f'@{declared[2]}.option("{flags[0]}"'
+    reply = await ask_for_code(workspace.turn, place.path, prompt, _TOKENS, start=start, stop=["\n"])
+    return "".join([*lines[:at], f"{declared[1]}{reply.text.strip()}\n", *lines[at:]])
+
+
+async def rewrite_line(workspace: Workspace, request: Request, place: Place, *, is_message: bool = False) -> bool:
+    """False if the model writes no sound new line."""
+    lines, path = lines_of(place.text), place.path
+    own = regions.Region(place.line, place.line + 1)
+    line = splice.shown(place.text, own).rstrip()
+    first = max(place.line - _ABOVE, place.symbol.start - 1 if place.symbol else 0)
+    near = regions.Region(min(first, place.line), min(len(lines), place.line + 1 + _BELOW))
+    prompt = PROMPTS["rewrite"]["line"].format(
+        title=f"A part of {place.symbol.signature if place.symbol else path}",
+        code=fenced(path, splice.shown(place.text, near)),
+        request=request,
+        line=fenced(path, line + "\n"),
+    )
+    for lead in _leads(path, line, request, is_message):
+        workspace.executor.next_step()
+        reply = await ask_for_code(
+            workspace.turn, path, prompt, _TOKENS + len(line) // 3, start=lead, stop=["\n"] if lead else ()
+        )
+        written = _with_live_fields(path, line, reply.text.strip().partition("\n")[0].removesuffix(","))
+        written += "," if line.endswith(",") else ""
+        text = trim.trimmed(path, place.text, own, written + "\n", trim.Latitude()) or place.text
+        if (
+            reply.cut
+            or text == place.text
+            or len(lines_of(text)) != len(lines)
+            or flaws.flaw_of(path, place.text, text)
+        ):
+            continue
+        lacks_an_entry = not language_of(path, text).grammar and flaws.missing_entry(request.subject, text)
+        if not lacks_an_entry and not flaws.missing_literal(request.subject, line, written):
+            await workspace.change(path, place.text, text)
+            workspace.written.setdefault(path, [])
+            return True
+    return False

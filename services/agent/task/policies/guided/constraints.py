@@ -1,0 +1,20 @@
+"""The parts of a request that say what to leave alone. The model still reads them; they are no step and no clue."""
+
+import re
+
+from hearth.services.agent.context.questions import odds_of
+from hearth.services.agent.context.turn_context import TurnContext
+
+_SURELY = 0.6
+_MOST_SENTENCES = 4
+
+
+async def is_constraint(turn: TurnContext, part: str) -> bool:
+    return (await odds_of(turn, "constraint", part))["keep"] >= _SURELY
+
+
+async def without_constraints(turn: TurnContext, request: str) -> str:
+    first, *others = re.split(r"(?<=[.!?;])\s+|\s+(?=\([^()]+ [^()]+\)\W*$)", request)
+    if len(others) >= _MOST_SENTENCES:
+        return request
+    return " ".join([first, *[one for one in others if not await is_constraint(turn, one)]])
