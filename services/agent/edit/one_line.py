@@ -51,6 +51,12 @@ def _with_live_fields(path: str, old: str, new: str) -> str:
     return new
 
 
+def _loses_an_item(request: Request, old: str, new: str) -> bool:
+    """Asked to add to a list, a small model often writes a list of the new item alone."""
+    items = quotes_in(old.partition("[")[2]) if old.rstrip(",").endswith("]") else []
+    return any(item not in new and item not in request.whole for item in items)
+
+
 async def with_new_flag(workspace: Workspace, request: Request, place: Place, text: str) -> str:
     """`text` is the file with the function rewritten. If decorators declare its options, the new flag needs one too."""
     flags = [one for one in regions.literals_in(request.subject) if one.startswith("--") and one not in text]
@@ -61,7 +67,7 @@ async def with_new_flag(workspace: Workspace, request: Request, place: Place, te
     prompt = PROMPTS["rewrite"]["flag"].format(
         code=fenced(place.path, above + lines[at]), request=request, flag=flags[0]
     )
-    start = f'@{declared[2]}.option("{flags[0]}"'
+    start = f'@{declared[2]}.option("{flags[0]}",'
     reply = await ask_for_code(workspace.turn, place.path, prompt, _TOKENS, start=start, stop=["\n"])
     return "".join([*lines[:at], f"{declared[1]}{reply.text.strip()}\n", *lines[at:]])
 
@@ -93,6 +99,8 @@ async def rewrite_line(workspace: Workspace, request: Request, place: Place, *, 
             or len(lines_of(text)) != len(lines)
             or flaws.flaw_of(path, place.text, text)
         ):
+            continue
+        if _loses_an_item(request, line, written):
             continue
         lacks_an_entry = not language_of(path, text).grammar and flaws.missing_entry(request.subject, text)
         if not lacks_an_entry and not flaws.missing_literal(request.subject, line, written):

@@ -151,6 +151,8 @@ class _Finder:
             return 1.0
         if is_test(path) or re.match(r"(?:examples?|bench\w*|tests?)/", path):
             return _OF_A_TEST
+        if path.endswith((".pyi", ".d.ts")):  # it declares what another file defines
+            return _OF_PROSE
         if is_prose(path):
             return _OF_TOOLING if self._clues.prose else _OF_PROSE
         return (

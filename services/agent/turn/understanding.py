@@ -19,6 +19,7 @@ from hearth.services.agent.context.words import (
 )
 from hearth.services.agent.extensions.matching import Candidate, match
 from hearth.services.agent.task.order import Order
+from hearth.services.agent.task.report import NOT_DONE
 from hearth.services.agent.task.roles.table import ROLES
 from hearth.services.lib.codeindex.words import STOP_WORDS
 
@@ -130,7 +131,7 @@ async def _earlier_request(
         return order._replace(agreed=True, recent=await _places_of(turn, last))
     if (
         sequel["wrong"] >= max(_CORRECTS, sequel["no"])
-        and work.places
+        and (work.places or NOT_DONE in last.answer)
         and not any(step.startswith("git_commit") for step in last.steps)
     ):
         return order._replace(

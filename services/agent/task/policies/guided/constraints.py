@@ -5,7 +5,7 @@ import re
 from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.turn_context import TurnContext
 
-_SURELY = 0.6
+_SURELY = 0.8
 _MOST_SENTENCES = 4
 
 

@@ -107,7 +107,8 @@ class Edits:
         has_the_flag = any(regions.holds(line, one) for one in regions.literals_in(words) if one.startswith("--"))
         if has_the_flag or (holds_the_value and aspect["value"] >= _SURELY):
             return place if await rewrite_line(workspace, request, place) else None
-        if aspect["text"] >= _OF_TEXT:
+        new_words = [quote for quote in quotes_in(words) if " " not in quote and quote not in place.text]
+        if aspect["text"] >= _OF_TEXT and not new_words:  # a single word in quotes is a value for the code to take
             for message in (await self._find(step, request, message=True))[:1]:
                 if message.key == place.key and await rewrite_line(workspace, request, message, is_message=True):
                     return message
