@@ -10,6 +10,7 @@ from hearth.bus.messages.retriever import Search
 from hearth.services.agent.context.index import ask_index, definitions_of
 from hearth.services.agent.context.words import LONGEST_READ, code_names, identifiers_in, quotes_in, topic
 from hearth.services.agent.edit import regions
+from hearth.services.agent.edit.generate import PROMPTS
 from hearth.services.agent.edit.line_scores import NUMBER, SENTENCE, LineScores
 from hearth.services.agent.edit.regions import Region
 from hearth.services.agent.edit.workspace import Workspace
@@ -17,7 +18,7 @@ from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.codeindex.words import stems
 from hearth.services.lib.syntax.languages import is_test, language_of
-from hearth.services.lib.syntax.outline import Symbol
+from hearth.services.lib.syntax.outline import TYPE_KINDS, Symbol
 
 _SETTINGS = re.compile(
     r"\.(?:toml|ya?ml|json5?|ini|cfg|conf|properties|xml|env|mod|html|s?css|sql)$|^requirements|^\.\w+$|^(?:Make|Docker)file$"
@@ -30,9 +31,11 @@ _MOST_FILES = 40  # whose lines are scored
 _MOST_CHARACTERS = 1_500_000
 _BEST_LINES = 60
 # What each kind of evidence adds to a line, whose own words give it about 1 at most.
-_SEARCHED, _NAMED, _PLAIN_WORD, _HINTED_FILE, _LAST_TURN = 0.2, 0.7, 0.08, 0.5, 1.0
+_SEARCHED, _NAMED, _PLAIN_WORD, _HINTED_FILE, _LAST_TURN = 0.4, 0.7, 0.08, 0.5, 1.0
+_A_TYPE = 0.3
 _OF_A_TEST, _OF_PROSE, _OF_TOOLING = 0.25, 0.3, 0.8
 _LEAST = 0.12
+_CLOSE, _SURELY = 0.8, 0.55
 
 
 class Place(NamedTuple):
@@ -89,6 +92,7 @@ class _Finder:
     async def places(self) -> list[Place]:
         await self._by_search()
         await self._by_names()
+        await self._by_types()
         await self._by_the_last_turn()
         texts = await self._texts()
         scores = LineScores(self._request, texts, with_comments=self._clues.prose)
@@ -128,6 +132,14 @@ class _Finder:
             place = Place(path, text, region, symbol, score, at)
             if symbol and "tests." in symbol.qualified and path not in self._named:
                 continue
+            is_special = symbol and re.fullmatch(r"__(?!init|call|new)\w+__", symbol.name)
+            if (
+                symbol
+                and is_special
+                and not stems(symbol.name) <= stems(self._request)
+                and not code_names(self._request)
+            ):
+                continue  # it has its type's words, and little of its own
             if place.key not in self._clues.refused:
                 found.append(place)
             if len(found) == _MOST_PLACES:
@@ -197,12 +209,37 @@ class _Finder:
             for node in nodes if len(nodes) <= _COMMON else ():
                 self._spans.append((node.path, range(node.start - 1, node.end), worth))
 
+    async def _by_types(self) -> None:
+        """People write a type's name as a plain noun."""
+        words = [word for word in identifiers_in(self._request) if word.islower() and word.isalpha() and topic(word)]
+        for word in words[: 2 * _MOST_NAMES]:
+            nodes = await definitions_of(self._workspace.turn.call, word.title())
+            for node in [node for node in nodes if not node.test and node.kind in TYPE_KINDS][:2]:
+                self._spans.append((node.path, range(node.start - 1, node.end), _A_TYPE))
+
     async def _by_the_last_turn(self) -> None:
         for rank, (path, name) in enumerate(self._clues.recent):
             text = await self._workspace.text(path)
             own = [s for s in syntax.symbols_of(path, text) if f".{s.qualified}".endswith(f".{name}")]
             span = range(own[0].start - 1, own[0].end) if own else range(len(lines_of(text)))
-            self._spans.append((path, span, (_LAST_TURN if self._clues.goes_on else _SEARCHED) / (1 + rank)))
+            self._spans.append((path, span, (_LAST_TURN if self._clues.goes_on else _SEARCHED / 2) / (1 + rank)))
+
+
+async def picked_first(workspace: Workspace, request: str, places: Sequence[Place]) -> list[Place]:
+    """Where words cannot tell the likeliest definitions apart, the model may, by their names and what they are for."""
+    close = {p.symbol.name: p for p in reversed(places) if p.symbol and p.score >= _CLOSE * places[0].score}
+    if len(close) < 2 or places[0] not in close.values() or regions.literals_in(request):
+        return list(places)
+    symbols = [place.symbol for place in close.values() if place.symbol]
+    listed = "\n".join(f"- {one.qualified}: {' '.join(one.doc.split())[:90]}".rstrip(": ") for one in symbols)
+    prompt = PROMPTS["pick"]["ask"].format(listed=listed, request=request)
+    odds = await workspace.turn.choose(
+        prompt, [f"{one.qualified}`" for one in symbols], prefill=PROMPTS["pick"]["prefill"], spaced=False
+    )
+    share, best = max(zip(odds, close.values(), strict=True), key=lambda pair: pair[0])
+    if share < _SURELY:
+        return list(places)
+    return [best._replace(score=places[0].score), *(place for place in places if place != best)]
 
 
 async def find(workspace: Workspace, clues: Clues) -> list[Place]:

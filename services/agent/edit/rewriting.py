@@ -59,6 +59,7 @@ class Rewriter:
                 self._request = self._request._replace(flaw=candidate.flaw)
             if tried.count(place) == 2 or (candidate.flaw == UNCHANGED and place != places[0]):
                 queue = [*queue[1:2], places[0]]
+                self._request = self._request if queue[0] == place else self._request._replace(flaw="")
         raise StepFailed(f"The model wrote no sound change. In its last try at {flaw or place}.")
 
     async def candidate(self, place: Place, said: str = "", temperature: float = 0.0) -> Candidate:

@@ -13,7 +13,7 @@ from hearth.services.agent.edit.adding import Adder
 from hearth.services.agent.edit.definitions import signatures_in
 from hearth.services.agent.edit.generate import Request
 from hearth.services.agent.edit.one_line import rewrite_line
-from hearth.services.agent.edit.places import Clues, Place, find, is_prose
+from hearth.services.agent.edit.places import Clues, Place, find, is_prose, picked_first
 from hearth.services.agent.edit.rewriting import LEAST, Rewriter
 from hearth.services.agent.edit.testing import add_test
 from hearth.services.agent.edit.trim import Latitude
@@ -49,13 +49,15 @@ class Edits:
         if step.verb in ("everywhere", "remove") and await self._everywhere(step, request):
             return
         places = await self._find(step, request)
+        if step.verb == "edit":
+            places = await picked_first(workspace, await self._words(request), places)
         addition = await self._addition(step, request, places)
         if step.verb == "define" and not addition:
             step = step._replace(verb="edit")
         if (
             step.verb in ("edit", "everywhere")
             and not (warm or addition)
-            and (valued := await self._in_one_line(step, request))
+            and (valued := await self._in_one_line(step, request, places))
         ):
             self.places.insert(0, valued.key)
             return
@@ -84,7 +86,7 @@ class Edits:
             if self._workspace.files_named(part) in ([], [path])
         )
 
-    async def _in_one_line(self, step: Step, request: Request) -> Place | None:
+    async def _in_one_line(self, step: Step, request: Request, places: Sequence[Place]) -> Place | None:
         """Most requests change a value, a message or a setting. None if this one takes more."""
         workspace, words = self._workspace, await self._words(request)
         aspect = await odds_of(workspace.turn, "aspect", words)
@@ -94,7 +96,6 @@ class Edits:
             valued = [place for place in valued[:1] if topic(trim.key_of(place.best_line)) & topic(words)]
         if valued and (found := await values.set_value(workspace, request, given, valued)):
             return found
-        places = await self._find(step, request)
         if not places or (place := places[0]).score < LEAST or is_prose(place.path) or not place.text:
             return None
         line, key = place.best_line, topic(trim.key_of(place.best_line))

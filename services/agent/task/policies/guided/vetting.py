@@ -29,6 +29,7 @@ from hearth.services.lib.syntax.languages import is_test, language_of
 EDITS = ("edit", "define", "remove", "document", "everywhere", "test")
 _NAME = re.compile(r"[A-Za-z_$][\w$.]*")
 _NAMES_A_FOLDER = re.compile(r"(?i)/|folder|\bdir|repo|project|package")
+_NAMES_DOCUMENTATION = re.compile(r"(?i)doc|comment|readme")
 _FEW_FILES = 5
 _MOST_NAMES = 12
 
@@ -127,6 +128,8 @@ class Vetting:
                     return self._creation(Step("create", (new[0],), step.text))
                 if new and all(is_prose(path) for path in [*new, *named]) and not new[0].endswith(".md"):
                     return step._replace(verb="run")  # data that is made from other data
+                if step.verb == "document" and not (named or _NAMES_DOCUMENTATION.search(request)):
+                    return step._replace(verb="edit")
                 if step.verb in ("edit", "everywhere"):
                     return await self._renaming(step) or step
             case "rename" | "move":
