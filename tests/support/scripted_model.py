@@ -29,6 +29,9 @@ _DEFAULTS = {
     "fault": "edit",
     "content": "new",
     "role": "no",
+    "new_test": "no",
+    "renaming": "no",
+    "prose": "change",
     "command": "true",
     "sentence": "It must change",
 }

@@ -35,7 +35,8 @@ _SEARCHED, _NAMED, _PLAIN_WORD, _HINTED_FILE, _LAST_TURN = 0.4, 0.7, 0.08, 0.5, 
 _A_TYPE = 0.3
 _OF_A_TEST, _OF_PROSE, _OF_TOOLING = 0.25, 0.3, 0.8
 _LEAST = 0.12
-_CLOSE, _SURELY = 0.8, 0.55
+_CLOSE = 0.8
+_OVERRULES = 2  # times the odds that the model gives the first place
 
 
 class Place(NamedTuple):
@@ -237,7 +238,7 @@ async def picked_first(workspace: Workspace, request: str, places: Sequence[Plac
         prompt, [f"{one.qualified}`" for one in symbols], prefill=PROMPTS["pick"]["prefill"], spaced=False
     )
     share, best = max(zip(odds, close.values(), strict=True), key=lambda pair: pair[0])
-    if share < _SURELY:
+    if share <= _OVERRULES * odds[list(close.values()).index(places[0])]:
         return list(places)
     return [best._replace(score=places[0].score), *(place for place in places if place != best)]
 

@@ -318,3 +318,35 @@ def test_plain_tests_are_run_where_the_projects_python_has_no_pytest(guided, mon
     monkeypatch.delitem(guided.hearth.env, "VIRTUAL_ENV")
     guided.say("Make the tests pass", code(RIGHT), plan="fix: make the tests pass")
     assert (guided.outcomes, guided.read("geometry.py")) == (["checked"], RIGHT)
+
+
+def test_a_message_gains_a_value_and_no_other_line_is_written(guided):
+    old = "def load(name):\n    # strict\n    raise KeyError('no such profile here')\n"
+    guided.has({"profiles.py": old})
+    ask = "the error of load for no such profile should say which one"
+    done = guided.say(ask, code("raise KeyError('no such profile here: {name}')"), plan=f"edit: {ask}", aspect="text")
+    new = old.replace("'no such profile here'", "f'no such profile here: {name}'")
+    assert (done.ok, guided.read("profiles.py")) == (True, new), done.answer
+
+
+def test_a_list_of_settings_loses_no_item(guided):
+    guided.has({"app.toml": 'formats = ["png"]\n'})
+    ask = "allow gif among the formats in app.toml"
+    done = guided.say(ask, code('formats = ["gif"]'), code('formats = ["png", "gif"]'), plan=f"edit: {ask}")
+    assert (done.ok, guided.read("app.toml")) == (True, 'formats = ["png", "gif"]\n'), done.answer
+
+
+def test_a_sentence_goes_in_the_section_that_is_named_and_its_command_is_not_run(guided):
+    guided.has({"README.md": "# App\n\n## Setup\n\nClone it.\n\n## Use\n\nRun it.\n"})
+    ask = "say under Setup in the readme that `make all` builds it"
+    done = guided.say(ask, "Build it with `make all`.", plan=f"edit: {ask}", prose="add")
+    assert "Clone it.\n\nBuild it with `make all`.\n\n## Use" in guided.read("README.md")
+    assert (done.ok, [call for call in done.tool_calls if call.tool == "shell"]) == (True, [])
+
+
+def test_what_is_to_stay_is_no_step(guided):
+    guided.has(SOUND)
+    plan = "edit: tidy perimeter\nedit: leave test_perimeter_of_a_square alone"
+    ask = "Tidy perimeter, and leave test_perimeter_of_a_square alone"
+    done = guided.say(ask, code("def perimeter(w, h):\n    return 2 * w + 2 * h"), plan=plan, constraint="keep")
+    assert guided.outcomes == ["checked"], done.answer

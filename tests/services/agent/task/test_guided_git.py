@@ -97,3 +97,12 @@ def test_discarding_everything_lists_the_files_and_waits_for_a_yes(repo):
     assert (offer.ok, "a.txt, b.txt" in offer.answer, repo.read("a.txt")) == (False, True, "2\n")
     assert repo.say("yes", sequel="yes", plan="discard", discard="all").ok
     assert repo.sh("git status --short") == ""
+
+
+def test_stashed_work_is_restored_and_no_branch_is_made_unasked(guided):
+    guided.has({"a.txt": "1\n"}, git=True)
+    guided.sh("echo 2 > a.txt && git stash -q")
+    done = guided.say("get my work back", plan="run: get my work back", command="git checkout -b work")
+    assert (done.ok, guided.sh("git branch --show-current")) == (False, "main")
+    assert guided.say("get my stashed work back", plan="run: get my stashed work back", stash="pop").ok
+    assert guided.read("a.txt") == "2\n"

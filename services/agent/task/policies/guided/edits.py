@@ -48,6 +48,8 @@ class Edits:
             return
         if step.verb in ("everywhere", "remove") and await self._everywhere(step, request):
             return
+        if not self._order.english and (words := await self._words(request)) != request.subject:
+            request, self._aims[words] = request._replace(part=words), words
         places = await self._find(step, request)
         if step.verb == "edit":
             places = await picked_first(workspace, await self._words(request), places)

@@ -49,7 +49,7 @@ class Guided:
         self._changing: set[int] = set()  # the steps that changed a file
         self._own: list[str] = []  # the files that they changed
         self._failure = ""  # of the step at `done`
-        self._announced = self._checked = self._passed = False
+        self._has_constraints = self._announced = self._checked = self._passed = False
         self._tries = _SECOND_TRIES
         self._reworked_from: int | None = None
         self.done = 0
@@ -79,7 +79,8 @@ class Guided:
         else:
             self._turn.states.enter("planning")
             planned = await make_plan(workspace, self._git, order, self._role_names)
-            self._steps = await Vetting(workspace, order).vetted(planned)
+            vetting = Vetting(workspace, order)
+            self._steps, self._has_constraints = await vetting.vetted(planned), vetting.has_constraints
         self.done = min(order.done, max(len(self._steps) - 1, 0))
         if not any(step.verb in ("fix", "run", "create") for step in self._steps):
             quoted = [one for one in commands_in(order.text) if f"`{one}`" in order.text]
@@ -136,7 +137,7 @@ class Guided:
         return True
 
     def _request(self, step: Step, flaw: str) -> Request:
-        has_others = sum(one.verb not in _COMMITS for one in self._steps) > 1
+        has_others = self._has_constraints or sum(one.verb not in _COMMITS for one in self._steps) > 1
         has_others = has_others or any(one.verb in _COMMITS and one.arguments for one in self._steps)
         whole = "\n".join(filter(None, [self._order.text, self._order.english]))
         return Request(whole, step.text if has_others else "", flaw)

@@ -40,6 +40,7 @@ class Vetting:
         self._words = {word.strip("./") for word in [*path_words(self._request), *identifiers_in(self._request)]}
         self._folder = ""  # one that the plan makes
         self._creates = False
+        self.has_constraints = False
 
     async def vetted(self, steps: Sequence[Step]) -> list[Step]:
         kept: list[Step] = []
@@ -48,6 +49,7 @@ class Vetting:
             if sound is None or sound in kept or (kept and self._adds_nothing(sound, kept)):
                 continue
             if kept and sound.verb in EDITS and await is_constraint(self._workspace.turn, sound.text):
+                self.has_constraints = True
                 continue
             if kept and sound.verb == "edit" and kept[-1].verb in EDITS and not self._stands_alone(sound, kept[-1]):
                 kept[-1] = kept[-1]._replace(text=f"{kept[-1].text}; {sound.text}")
