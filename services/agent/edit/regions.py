@@ -125,5 +125,6 @@ def literals_in(request: str) -> list[str]:
 
 def holds(text: str, literal: str) -> bool:
     start = r"(?<![\w])" if literal[0].isalnum() else ""
+    start += r"(?<!\d\.)" if literal[0].isdigit() else ""  # 0.40 does not hold 40
     end = r"(?![\w])" if literal[-1].isalnum() else ""
     return bool(re.search(start + re.escape(literal) + end, text))

@@ -76,8 +76,21 @@ class Edits:
                 step.verb == "remove",
                 step.verb == "document" or (step.verb == "remove" and bool(places) and not places[0].symbol),
             )
-            place = await Rewriter(workspace, request, latitude).rewrite_one_of(places, warm=warm)
+            try:
+                place = await Rewriter(workspace, request, latitude).rewrite_one_of(places, warm=warm)
+            except StepFailed as failure:
+                place = await self._value_after_all(step, request, failure)
         self.places.insert(0, place.key)
+
+    async def _value_after_all(self, step: Step, request: Request, failure: StepFailed) -> Place:
+        """A request that read as new logic, and that the model could not write, may only have been for a value."""
+        given = values.values_in(request.part or self._order.text)
+        if given and step.verb in ("edit", "everywhere") and not failure.refused:
+            places = await self._find(step, request, given)
+            likeliest = [place for place in places[:1] if place.score >= LEAST]
+            if place := await values.set_value(self._workspace, request, given, likeliest):
+                return place
+        raise failure
 
     def _is_done_already(self, part: str) -> bool:
         """The model sees the whole request, and may have written this part's values along with an earlier part."""
