@@ -5,7 +5,7 @@ Usage: python -m benchmarks.everyday --half tuning|unseen --model NAME [--only N
        python -m benchmarks.everyday --half tuning|unseen --verify
        python -m benchmarks.everyday --half tuning|unseen --prepare --home DIR
 
-The cases are model-written. Hearth has been mended from the failures of both halves.
+The cases are model-written. Hearth is mended from the failures of the tuning half only.
 """
 
 import argparse

@@ -17,7 +17,7 @@ from types import SimpleNamespace
 from benchmarks import task_sets
 from benchmarks.harness import CACHE, Hearth
 from benchmarks.working_copy import WorkingCopy
-from hearth.services.agent.edit.places import Clues, find
+from hearth.services.agent.edit.places import Clues, rank
 from hearth.services.agent.edit.workspace import Workspace
 
 
@@ -43,7 +43,7 @@ async def ranks(hearth: Hearth, root: Path, cases: list[list[str]], misses: bool
     found = []
     async with hearth.bus(root) as bus:
         for request, path, mark in cases:
-            places = await find(Files(root, bus), Clues(request))
+            places = (await rank(Files(root, bus), Clues(request))).places()
             shown = ["\n".join(p.text.split("\n")[p.region.start : p.region.end]) for p in places]
             right = [
                 place.path == path and (mark in code or mark in place.key[1].split("."))
@@ -66,6 +66,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         hearth = Hearth(options.home or Path(scratch))
         for name, project in task_sets.load("everyday_tuning")["projects"].items():
+            if name not in written:
+                continue
             copy = WorkingCopy(name, project)
             copy.reset(options.clones)
             hearth.run("index", copy.path)
