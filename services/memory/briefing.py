@@ -162,6 +162,8 @@ class Briefer:
         items: list[Item | None] = []
         for one in () if _MY_NAME.search(self._query.text) else self.found:
             record = one.record
+            if self._store.records.led_to_work(record) and not self._judge.recollects:
+                continue  # an earlier task and its constraints would read as part of this one
             text = self._passage(record)
             score = self._judge.score(one.cosine if self._vector is not None else None, terms(text))
             if text and score and not one.outdated:

@@ -119,6 +119,12 @@ class Records:
     def sources_of(self, name: str) -> list[str]:
         return self._file.column("select source from origins where record = ?", name)
 
+    def led_to_work(self, record: Record) -> bool:
+        """Whether a task was carried out for this message."""
+        query = "select detail from origins join records on id = record where source = ? and kind = 'task'"
+        details = (msgspec.json.decode(text, type=Detail) for text in self._file.column(query, record.id) if text)
+        return any(detail.request == record.id for detail in details)
+
     def insert(self, record: Record, sources: Iterable[str] = ()) -> bool:
         """Whether it was new. `sources` are the records that it was written from, and is forgotten with."""
         if (text := self._file.value("select text from records where id = ?", record.id)) is not None:

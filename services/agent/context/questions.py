@@ -41,6 +41,8 @@ async def reply_to(
     """`more` are examples for this message alone."""
     words = QUESTIONS[question]
     before = _turns([*words["examples"], *more])
-    return await turn.complete(
-        clipped(message), tokens, system=words["system"], before=before, stop=("\n\n",), grammar=grammar
-    )
+    if (key := (question, message, grammar)) not in turn.replies:
+        turn.replies[key] = await turn.complete(
+            clipped(message), tokens, system=words["system"], before=before, stop=("\n\n",), grammar=grammar
+        )
+    return turn.replies[key]

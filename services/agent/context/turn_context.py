@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import NamedTuple
 
+import msgspec
+
 from hearth.bus.call import Call
 from hearth.bus.contract import Context
 from hearth.bus.messages.agent import Notice, RoleFinished, Source, Turn, TurnEvent
@@ -93,6 +95,8 @@ class TurnContext:
         self._row: int | None = None
         self._unsaved = ""
         self._rules: str | None = None
+        self._scored: dict[bytes, list[float]] = {}
+        self.replies: dict[tuple[str, ...], Completion] = {}  # to the small questions, each of which is put once
         call.asking = self._waiting
         if unread:
             self.notice(f"This turn goes on without the earlier ones. {unread}")
@@ -214,8 +218,10 @@ class TurnContext:
         gap = " " if spaced and prefill and not prefill[-1].isspace() else ""
         options = tuple(gap + choice for choice in choices)
         request = Generate(messages, _CHOICE_TOKENS, prefill=prefill, choices=options, internal=True)
-        scored = [event for event in await self.generate(request) if isinstance(event, Scored)]
-        return scored[0].probabilities if scored else [0.0] * len(choices)
+        if (key := msgspec.json.encode(request)) not in self._scored:
+            scored = [event for event in await self.generate(request) if isinstance(event, Scored)]
+            self._scored[key] = scored[0].probabilities if scored else [0.0] * len(choices)
+        return self._scored[key]
 
     def record(self, **fields: object) -> None:
         self.exchange = self.exchange._replace(**fields)  # type: ignore[arg-type]

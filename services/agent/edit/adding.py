@@ -71,6 +71,7 @@ class Adder:
         is_spelt = path.endswith(".py") and "(" in start
         lent = _as_docstring(self._request.whole) if is_spelt else ""
         start += f"):\n{lent}" if lent else ""
+        used = await self._to_use(name)
         flaw = ""
         for attempt in range(_TRIES):
             workspace.executor.next_step()
@@ -96,13 +97,20 @@ class Adder:
             flaw = "it is too long" if reply.cut and not code else flaws.flaw_of(path, text, new)
             if not flaw and not added:
                 flaw = "it defines nothing new"
+            if not flaw and (unused := [one for one in used if not regions.holds(code, one)]):
+                flaw = f"it does not use {unused[0]}"
+                prompt = f"{prompt.removesuffix(told := PROMPTS['define']['use'].format(name=unused[0]))}{told}"
             if not flaw:
                 if not owner and imports.exports_names(path, text):
                     new = imports.with_export(path, new, added[0].name)
-                await workspace.change(path, text, new)
-                workspace.written.setdefault(path, []).append(added[0].qualified)
+                await workspace.save_written(path, text, new, added[0].qualified)
                 return Place(path, new, regions.of_symbol(added[0], lines_of(new)), added[0], 1)
         raise StepFailed(f"The model could not write {name or 'the new code'} for {path}: {flaw}.")
+
+    async def _to_use(self, name: str) -> list[str]:
+        """The project's functions that the request writes as calls."""
+        called = re.findall(r"(\w+)\(\)", self._request.subject)
+        return [one for one in dict.fromkeys(called) if one != name and await self._workspace.definers(one)][:1]
 
     async def _home(self, places: Sequence[Place]) -> tuple[str, Symbol | None]:
         """The file that it goes in, and the type, if it is a member of one."""
@@ -188,7 +196,7 @@ class Adder:
             )
             blocks.append(short_code(path, text, symbol) or f"{symbol.signature}\n    # sets {', '.join(fields)}\n")
         blocks += [] if owner else _variables_for(wanted, lines)
-        for symbol in ranked[:2]:
+        for symbol in [s for s in ranked[:2] if not (owner and f"{s.name}(" in "".join(blocks))]:
             if likeness(symbol) or (owner and symbol == ranked[0]):
                 doc = f"  {'#' if path.endswith('.py') else '//'} {symbol.doc[:160]}" if symbol.doc else ""
                 code = short_code(path, text, symbol, 8)

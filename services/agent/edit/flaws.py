@@ -9,6 +9,8 @@ import yaml
 from hearth.services.agent.context.words import code_names, is_file_name, quotes_in
 from hearth.services.agent.edit import imports, regions, splice, trim
 from hearth.services.agent.edit.attributes import unknown_attributes
+from hearth.services.agent.edit.generate import Request
+from hearth.services.agent.edit.places import is_settings
 from hearth.services.agent.edit.regions import Region
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools import syntax
@@ -18,6 +20,8 @@ from hearth.services.lib.syntax.languages import suffix_of
 
 _EXAMPLE = re.compile(r"""\w\([^()]*[\d"'][^()]*\)""")
 _UNWRITTEN = re.compile(r"(?i)(?:#|//) *(?:to ?do|implement|your code|existing code)")
+_SWALLOWS = re.compile(r"\bexcept\b.*:|\bcatch\b.*\{")
+_OF_FAILURE = stems("error exception raise throw catch try fail crash invalid retry handle")
 PLACEHOLDER = re.compile(r"<\w[\w ]*>|\{\w*\}")  # in a quoted text, where a value goes
 UNCHANGED = "nothing in it is changed"
 
@@ -67,7 +71,7 @@ def has_example(request: str) -> bool:
     return bool(_EXAMPLE.search(request))
 
 
-def unasked_setting(request: str, old: str, new: str) -> str:
+def _unasked_setting(request: str, old: str, new: str) -> str:
     """The key of a new or changed setting that has no word of the request in its name, its value or its section."""
     before, after = ([line.rstrip(" ,\n") for line in lines_of(text)] for text in (old, new))
     for at, line in enumerate(after):
@@ -81,10 +85,24 @@ def unasked_setting(request: str, old: str, new: str) -> str:
     return ""
 
 
-def missing_entry(request: str, text: str) -> str:
-    """A hyphenated word of the request that a settings file lacks. There, it is a key or a value."""
-    words = re.findall(r"(?<![\w./-])[a-z]{2,}(?:-[a-z0-9]{2,})+(?![\w/-]|\.\w)", request)
-    return next((word for word in words if word not in text and word.replace("-", "_") not in text), "")
+def hyphenated(request: str) -> list[str]:
+    """In a settings file, such a word is a key or a value."""
+    return re.findall(r"(?<![\w./-])[a-z]{2,}(?:-[a-z0-9]{2,})+(?![\w/-]|\.\w)", request)
+
+
+def unmet(request: Request, path: str, old: str, new: str) -> str:
+    """How a change plainly differs from what was asked. `old` and `new` are the file, or the part that must show it."""
+    if is_settings(path):
+        if key := _unasked_setting(request.whole, old, new):
+            return f"the request is not about {key}"
+        for word in hyphenated(request.subject):
+            if word not in new and word.replace("-", "_") not in new:
+                return f"it lacks {word}"
+    if missing := missing_literal(request.subject, old, new):
+        return f"it lacks {missing}"
+    if len(_SWALLOWS.findall(new)) > len(_SWALLOWS.findall(old)) and not _OF_FAILURE & stems(request.whole):
+        return "it catches errors, which was not asked for"
+    return ""
 
 
 def missing_literal(request: str, old: str, new: str) -> str:
@@ -130,8 +148,8 @@ def with_rewrite(
         return Candidate(text, UNCHANGED)
     if region.symbol and (unused := unused_parameter(splice.shown(text, region), code)):
         return Candidate(new, f"it does not use its new parameter {unused}")
-    if suffix_of(path) == ".json" and flaw_of(path, text, new):
-        new = _with_right_commas(new)
+    if flaw_of(path, text, new):
+        new = with_right_commas(path, new)
     new = with_imports(workspace, path, text, new, preamble)
     before, after = ([s.qualified for s in syntax.symbols_of(path, one) if s.kind != "variable"] for one in (text, new))
     if lost := set(before) - set(after):
@@ -143,7 +161,9 @@ def with_rewrite(
     return Candidate(new, flaw_of(path, text, new))
 
 
-def _with_right_commas(text: str) -> str:
+def with_right_commas(path: str, text: str) -> str:
     """Whether a line of JSON needs a comma depends on the next, which the model may not have seen."""
+    if suffix_of(path) != ".json":
+        return text
     text = re.sub(r",(?=[ \t]*\n\s*[\]}])", "", text)
     return re.sub(r"""(?<=["\]}\w])(?=[ \t]*\n\s*["{\w])""", ",", text)

@@ -26,6 +26,7 @@ class Request(NamedTuple):
     whole: str  # the user's message, word for word
     part: str = ""  # the part that is being done now, if there are several
     flaw: str = ""  # what was wrong with an earlier try
+    english: str = ""  # the subject, if the message is in another language
 
     @property
     def subject(self) -> str:

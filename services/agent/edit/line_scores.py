@@ -45,7 +45,7 @@ class LineScores:
         ordered = [word for word in _ordered_stems(request) if not word.isdigit()]
         self._wanted, self._pairs = set(ordered), set(itertools.pairwise(ordered))
         self._quotes = [*quotes_in(request), *code_names(request), *re.findall(r"(?<!\S)--[a-z][\w-]+", request)]
-        self._quotes += re.findall(r"\b[a-z]{3,}\d+\b", request)  # as tools and encodings are named
+        self._quotes += re.findall(r"\b[a-z]{3,}\d+\b", request.lower())  # as tools and encodings are named
         self._quotes = [one for one in dict.fromkeys(self._quotes) if not one.endswith(("Error", "Exception"))]
         self._numbers = NUMBER.findall(request)
         self._matches: dict[str, dict[str, float]] = {}

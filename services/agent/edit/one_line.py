@@ -6,13 +6,15 @@ from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.words import quotes_in
 from hearth.services.agent.edit import flaws, regions, splice, trim
 from hearth.services.agent.edit.generate import PROMPTS, Request, ask_for_code
-from hearth.services.agent.edit.places import Place
+from hearth.services.agent.edit.places import Place, is_settings
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools.document import lines_of
+from hearth.services.lib.codeindex.words import stems
 from hearth.services.lib.syntax.languages import language_of
 
 _ABOVE, _BELOW = 5, 2
 _TOKENS = 70
+_FIELD = re.compile(r"\{|%[a-z]| \+ ")
 _TEXT = re.compile(
     r"""(?P<prefix>\b[fr]?)?(?P<quote>["'`])(?P<text>(?:\\.|(?!(?P=quote)).)* \w(?:\\.|(?!(?P=quote)).)*)(?P=quote)"""
 )
@@ -55,6 +57,14 @@ def _loses_an_item(request: Request, old: str, new: str) -> bool:
     """Asked to add to a list, a small model often writes a list of the new item alone."""
     items = quotes_in(old.partition("[")[2]) if old.rstrip(",").endswith("]") else []
     return any(item not in new and item not in request.whole for item in items)
+
+
+def _adds_what_was_asked(request: Request, place: Place, old: str, new: str) -> bool:
+    """Whether the words that a line gains are the request's, or names from around it, and not just a rewording."""
+    gained = stems(new) - stems(old)
+    around = splice.shown(place.text, place.region)
+    has_new_field = len(_FIELD.findall(new)) > len(_FIELD.findall(old))
+    return not gained or bool(gained & stems(request.whole)) or (has_new_field and bool(gained & stems(around)))
 
 
 async def with_new_flag(workspace: Workspace, request: Request, place: Place, text: str) -> str:
@@ -100,11 +110,9 @@ async def rewrite_line(workspace: Workspace, request: Request, place: Place, *, 
             or flaws.flaw_of(path, place.text, text)
         ):
             continue
-        if _loses_an_item(request, line, written):
+        if _loses_an_item(request, line, written) or not _adds_what_was_asked(request, place, line, written):
             continue
-        lacks_an_entry = not language_of(path, text).grammar and flaws.missing_entry(request.subject, text)
-        if not lacks_an_entry and not flaws.missing_literal(request.subject, line, written):
-            await workspace.change(path, place.text, text)
-            workspace.written.setdefault(path, [])
+        if not flaws.unmet(request, path, *((place.text, text) if is_settings(path) else (line, written))):
+            await workspace.save_written(path, place.text, text)
             return True
     return False

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS
@@ -11,7 +11,7 @@ from hearth.services.agent.context.index import ask_index, definitions_of
 from hearth.services.agent.context.words import LONGEST_READ, code_names, identifiers_in, quotes_in, topic
 from hearth.services.agent.edit import regions
 from hearth.services.agent.edit.generate import PROMPTS
-from hearth.services.agent.edit.line_scores import NUMBER, SENTENCE, LineScores
+from hearth.services.agent.edit.line_scores import LineScores
 from hearth.services.agent.edit.regions import Region
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools import syntax
@@ -33,8 +33,9 @@ _BEST_LINES = 60
 # What each kind of evidence adds to a line, whose own words give it about 1 at most.
 _SEARCHED, _NAMED, _PLAIN_WORD, _HINTED_FILE, _LAST_TURN = 0.4, 0.7, 0.08, 0.5, 1.0
 _A_TYPE = 0.3
-_OF_A_TEST, _OF_PROSE, _OF_TOOLING = 0.25, 0.3, 0.8
-_LEAST = 0.12
+_OF_A_TEST, _OF_PROSE, _OF_A_SCRIPT, _OF_TOOLING = 0.25, 0.3, 0.6, 0.8
+LEAST = 0.33  # a place with less of the request in it is a guess, and the model would change it all the same
+_LISTED = 0.12
 _CLOSE = 0.8
 _OVERRULES = 2  # times the odds that the model gives the first place
 
@@ -65,8 +66,6 @@ class Clues(NamedTuple):
     recent: Sequence[tuple[str, str]] = ()  # the files and symbols that it goes on from
     goes_on: bool = False  # whether it surely does
     refused: Sequence[tuple[str, str]] = ()  # those that the user said were the wrong ones
-    values: Sequence[str] = ()  # if it gives a new number or text, only a line that has one will do
-    message: bool = False  # only a line with a sentence in quotes will do
     tested: bool = False  # it is for a test, so a test file that it names is not the place
     prose: bool = False  # documentation is as likely as code
 
@@ -76,7 +75,13 @@ def is_prose(path: str) -> bool:
     return not (language_of(path, "").grammar or _SETTINGS.search(path.rpartition("/")[2]))
 
 
-class _Finder:
+def is_settings(path: str) -> bool:
+    return not is_prose(path) and not language_of(path, "").grammar
+
+
+class Ranking:
+    """The lines of the likely files, each scored against a request."""
+
     def __init__(self, workspace: Workspace, clues: Clues) -> None:
         self._workspace, self._clues = workspace, clues
         named = workspace.files_named(clues.request) or workspace.files_named(clues.whole)
@@ -89,44 +94,46 @@ class _Finder:
             self._request = re.sub(rf"\S*{name}", " ", self._request, flags=re.IGNORECASE)
         self._hinted = [] if named else workspace.files_hinted(self._request)[:4]
         self._spans: list[tuple[str, range, float]] = []  # what other evidence than their words adds to lines
+        self._lines: list[tuple[float, str, int]] = []
+        self._ends: list[tuple[float, str, int]] = []  # where new text goes, for want of a better place
+        self.texts: dict[str, str] = {}
 
-    async def places(self) -> list[Place]:
+    async def score(self) -> None:
         await self._by_search()
         await self._by_names()
         await self._by_types()
         await self._by_the_last_turn()
-        texts = await self._texts()
-        scores = LineScores(self._request, texts, with_comments=self._clues.prose)
-        lines = []
-        for path, text in texts.items():
+        self.texts = await self._texts()
+        scores = LineScores(self._request, self.texts, with_comments=self._clues.prose)
+        for path, text in self.texts.items():
             own, comments = scores.of(path), set() if self._clues.prose else regions.comment_lines(path, text)
             added: defaultdict[int, float] = defaultdict(float)
             for where, span, worth in self._spans:
                 for at in span if where == path else ():
                     added[at] += worth
-            filled = {at for at, line in enumerate(lines_of(text)) if line.strip() and at not in comments}
-            if values := self._clues.values:
-                shape = NUMBER if all(map(NUMBER.fullmatch, values)) else re.compile(r"[\"'`]")
-                filled = {at for at, line in enumerate(lines_of(text)) if at in filled and shape.search(line)}
-            if self._clues.message:
-                filled = {at for at, line in enumerate(lines_of(text)) if at in filled and SENTENCE.search(line)}
-            bonus, share = (
-                _HINTED_FILE / (1 + self._hinted.index(path) / 4) if self._is_hinted(path) else 0,
-                self._share(path),
-            )
-            lines += [
+            filled = [at for at, line in enumerate(lines_of(text)) if line.strip() and at not in comments]
+            bonus = _HINTED_FILE / (1 + self._hinted.index(path) / 4) if self._is_hinted(path) else 0
+            share = self._share(path)
+            self._lines += [
                 ((own.get(at, 0) + added[at] + bonus) * share, path, at) for at in filled if at in own or at in added
             ]
-            if not (self._clues.values or self._clues.message) and (path in self._named or self._is_hinted(path)):
-                # new text goes at the end, for want of a better place
-                lines.append((max(_LEAST, bonus), path, max(filled, default=0)))
-        return self._regions(sorted(lines, key=lambda one: (-one[0], one[1], one[2]))[:_BEST_LINES], texts)
+            if path in self._named or self._is_hinted(path):
+                self._ends.append((max(_LISTED, bonus), path, max(filled, default=0)))
 
-    def _regions(self, lines: Sequence[tuple[float, str, int]], texts: Mapping[str, str]) -> list[Place]:
+    def places(self, shape: re.Pattern[str] | None = None) -> list[Place]:
+        """The likeliest first. With `shape`, only a line that has it will do."""
+        if shape:
+            lines = {path: lines_of(text) for path, text in self.texts.items()}
+            found = [(score, path, at) for score, path, at in self._lines if shape.search(lines[path][at])]
+        else:
+            found = [*self._lines, *self._ends]
+        return self._regions(sorted(found, key=lambda one: (-one[0], one[1], one[2]))[:_BEST_LINES])
+
+    def _regions(self, lines: Sequence[tuple[float, str, int]]) -> list[Place]:
         found: list[Place] = []
         for score, path, at in lines:
-            text = texts[path]
-            if score < _LEAST or any(p.path == path and p.region.start <= at < p.region.end for p in found):
+            text = self.texts[path]
+            if score < _LISTED or any(p.path == path and p.region.start <= at < p.region.end for p in found):
                 continue
             region = regions.around(path, text, at) if text else Region(0, 0)
             symbol = region.symbol or regions.holder_of(at, syntax.symbols_of(path, text))
@@ -166,6 +173,8 @@ class _Finder:
             return _OF_A_TEST
         if path.endswith((".pyi", ".d.ts")):  # it declares what another file defines
             return _OF_PROSE
+        if re.match(r"(?:scripts?|tools?)/", path) and language_of(path, "").grammar:
+            return _OF_A_SCRIPT
         if is_prose(path):
             return _OF_TOOLING if self._clues.prose else _OF_PROSE
         return (
@@ -243,6 +252,7 @@ async def picked_first(workspace: Workspace, request: str, places: Sequence[Plac
     return [best._replace(score=places[0].score), *(place for place in places if place != best)]
 
 
-async def find(workspace: Workspace, clues: Clues) -> list[Place]:
-    """The likeliest first."""
-    return await _Finder(workspace, clues).places()
+async def rank(workspace: Workspace, clues: Clues) -> Ranking:
+    ranking = Ranking(workspace, clues)
+    await ranking.score()
+    return ranking

@@ -1,63 +1,100 @@
-"""A new sentence in a Markdown document: at the end of the section that the request names, or of the document."""
+"""A new sentence or section in a Markdown document, placed by the heading that the request names."""
 
 import re
 
 from hearth.services.agent.context.fences import fenced
+from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import quotes_in, topic
-from hearth.services.agent.edit import flaws, regions, splice
+from hearth.services.agent.edit import flaws, splice
 from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, briefed
 from hearth.services.agent.edit.places import Place
+from hearth.services.agent.edit.regions import Region
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools.document import lines_of
+from hearth.services.lib.syntax.prose import headings_of
 
 _TRIES = 3
 _TOKENS = 70
+_TITLE_TOKENS = 12
 _SHOWN = 400  # characters of the section
 
 
-def _headings(lines: list[str]) -> list[int]:
-    found, is_code = [], False
-    for at, line in enumerate(lines):
-        if line.lstrip().startswith(("```", "~~~")):
-            is_code = not is_code
-        elif not is_code and re.match(r"#+ |(?:=|-){3,}\s*$", line):
-            found.append(at if line.startswith("#") else max(at - 1, 0))
-    return found
+class _Outline:
+    def __init__(self, text: str) -> None:
+        self.lines = lines_of(text)
+        self.headings = [number - 1 for number, _ in headings_of(text.split("\n"), "markdown")]
 
+    def named_in(self, request: str) -> int | None:
+        for quote in quotes_in(request):  # the new text's words name no section
+            if quote not in "".join(self.lines):
+                request = request.replace(quote, " ")
+        named = [at for at in self.headings if topic(self.lines[at]) and topic(self.lines[at]) <= topic(request)]
+        return max(named, key=lambda at: len(topic(self.lines[at])), default=None)
 
-def _section(place: Place, request: str) -> regions.Region:
-    lines = lines_of(place.text)
-    headings = _headings(lines)
-    for quote in quotes_in(request):  # the new text's words name no section
-        request = request.replace(quote, " ") if quote not in place.text else request
-    named = [at for at in headings if topic(lines[at]) and topic(lines[at]) <= topic(request)]
-    start = max(named, key=lambda at: len(topic(lines[at])), default=None)
-    if start is None:
-        start = max((at for at in headings if at <= place.line), default=0)
-    end = min((at for at in headings if at > start), default=len(lines))
-    while end > start + 1 and not lines[end - 1].strip():
-        end -= 1
-    return regions.Region(start, end)
+    def level(self, at: int) -> int:
+        if hashes := re.match(r" *(#+)", self.lines[at]):
+            return len(hashes[1])
+        return 1 if self.lines[at + 1].startswith("=") else 2
+
+    def section(self, start: int, *, whole: bool = False) -> Region:
+        """As far as the next heading. With `whole`, its subsections too."""
+        later = [at for at in self.headings if at > start and not (whole and self.level(at) > self.level(start))]
+        return Region(start, min(later, default=len(self.lines)))
+
+    def with_paragraph(self, at: int, paragraph: str) -> str:
+        above, below = "".join(self.lines[:at]), "".join(self.lines[at:])
+        gap = above[len(above.rstrip("\n")) + 1 :] or "\n"
+        added = f"{above.rstrip(chr(10))}\n\n{paragraph}\n" if above.strip() else f"{paragraph}\n"
+        return added + gap + below if below else added
 
 
 async def add_sentence(workspace: Workspace, request: Request, place: Place) -> Place:
-    lines, section, flaw = lines_of(place.text), _section(place, request.subject), ""
-    shown = fenced(place.path, splice.shown(place.text, section)[:_SHOWN])
-    prompt = await briefed(workspace.turn, PROMPTS["prose"]["write"].format(code=shown, request=request))
-    prefill = PROMPTS["prose"]["prefill"]
+    outline = _Outline(place.text)
+    start = outline.named_in(request.subject)
+    if start is None:
+        start = max((at for at in outline.headings if at <= place.line), default=0)
+    section = outline.section(start)
+    sentence = await _sentence(workspace, request, place.path, splice.shown(place.text, section)[:_SHOWN])
+    await workspace.save_written(place.path, place.text, outline.with_paragraph(section.end, sentence))
+    return place
+
+
+async def add_section(workspace: Workspace, request: Request, place: Place) -> Place:
+    outline, turn = _Outline(place.text), workspace.turn
+    prefill = PROMPTS["prose"]["heading_prefill"]
+    reply = await turn.complete(
+        PROMPTS["prose"]["heading"].format(request=request.subject), _TITLE_TOKENS, prefill=prefill, stop=('"', "\n")
+    )
+    if not (title := reply.text.removeprefix(prefill).strip(' .,"')):
+        raise StepFailed("The model gave the new section no title. Put one in quotes.")
+    if any(topic(outline.lines[at]) == topic(title) for at in outline.headings):
+        return await add_sentence(workspace, request, place)
+    beside = outline.named_in(request.subject.replace(title, " "))
+    if beside is None:
+        level, at = min(map(outline.level, outline.headings[1:]), default=2), len(outline.lines)
+    else:
+        is_before = (await odds_of(turn, "side", request.subject))["before"] > 0.5
+        level, at = outline.level(beside), beside if is_before else outline.section(beside, whole=True).end
+    heading = f"{'#' * level} {title}\n"
+    sentence = await _sentence(workspace, request, place.path, heading)
+    await workspace.save_written(place.path, place.text, outline.with_paragraph(at, f"{heading}\n{sentence}"))
+    return place
+
+
+async def _sentence(workspace: Workspace, request: Request, path: str, section: str) -> str:
+    prompt = PROMPTS["prose"]["write"].format(code=fenced(path, section), request=request)
+    prompt, prefill, flaw = await briefed(workspace.turn, prompt), PROMPTS["prose"]["prefill"], ""
     for attempt in range(_TRIES):
         workspace.executor.next_step()
         reply = await workspace.turn.complete(
             prompt, _TOKENS, prefill=prefill, stop=("\n",), temperature=WARM if attempt else 0.0
         )
         sentence = reply.text.removeprefix(prefill).strip().removesuffix('"')
-        missing = flaws.missing_literal(request.subject, "", sentence)
-        flaw = f"it lacks {missing}" if missing else "it is no sentence" if reply.cut or not sentence else ""
-        if not flaw:
-            above = "".join(lines[: section.end]).rstrip("\n")
-            text = f"{above}\n\n{sentence}\n".lstrip("\n") + "".join(lines[section.end :])
-            await workspace.change(place.path, place.text, text)
-            workspace.written.setdefault(place.path, [])
-            return place
-    raise StepFailed(f"The model could not write the sentence for {place.path}: {flaw}.")
+        if reply.cut or not sentence:
+            flaw = "it is no sentence"
+        elif missing := flaws.missing_literal(request.subject, section, sentence):
+            flaw = f"it lacks {missing}"
+        else:
+            return sentence
+    raise StepFailed(f"The model could not write the sentence for {path}: {flaw}.")

@@ -10,7 +10,7 @@ from hearth.services.agent.edit import flaws, regions, splice, trim
 from hearth.services.agent.edit.flaws import UNCHANGED, Candidate
 from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, ask_for_code, head_of, sentence_on
 from hearth.services.agent.edit.one_line import with_new_flag
-from hearth.services.agent.edit.places import Place, is_prose
+from hearth.services.agent.edit.places import LEAST, Place, is_prose
 from hearth.services.agent.edit.trim import Latitude
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools import syntax
@@ -18,14 +18,15 @@ from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.syntax.languages import is_test, language_of
 
 _TRIES = 3
-LEAST = 0.33  # a place with less of the request in it is a guess, and the model would change it all the same
 _SHORT_EXCERPT = 6
+_LONGEST_COMMENT = 240
 _RUNNER_UP = 0.6  # of the first place's score: a place further behind is not tried
 
 
 class Rewriter:
     def __init__(self, workspace: Workspace, request: Request, latitude: Latitude) -> None:
         self._workspace, self._request, self._latitude = workspace, request, latitude
+        self._heads: dict[tuple[str, str], str] = {}  # the signature that the model last gave each function
 
     async def rewrite_one_of(self, places: Sequence[Place], *, warm: bool = False) -> Place:
         """Change the first place for which the model writes something sound, and return it."""
@@ -46,12 +47,10 @@ class Rewriter:
                 tried.append(place)
                 queue.insert(0, other)
                 continue
-            candidate = await self.candidate(place, said, temperature)
+            candidate = await self.candidate(place, said, temperature, steered=not says)
             if not candidate.flaw:
-                await self._workspace.change(place.path, place.text, candidate.text)
-                self._workspace.written.setdefault(place.path, []).extend(
-                    [place.symbol.qualified] if place.symbol else []
-                )
+                symbols = [place.symbol.qualified] if place.symbol else []
+                await self._workspace.save_written(place.path, place.text, candidate.text, *symbols)
                 return place
             tried.append(place)
             flaw = f"{place}, {candidate.flaw}"
@@ -62,9 +61,13 @@ class Rewriter:
                 self._request = self._request if queue[0] == place else self._request._replace(flaw="")
         raise StepFailed(f"The model wrote no sound change. In its last try at {flaw or place}.")
 
-    async def candidate(self, place: Place, said: str = "", temperature: float = 0.0) -> Candidate:
+    async def candidate(
+        self, place: Place, said: str = "", temperature: float = 0.0, *, steered: bool = False
+    ) -> Candidate:
         code, symbol = self._shown(place), place.region.symbol
         start = head_of(code, symbol.name) if symbol else self._lead(place, code)
+        if symbol and steered:
+            start = self._up_to_a_comment(place, code) or start
         # Shown the head of something long, a model goes on to make up its body.
         *others, last = code.rstrip().split("\n")
         end = f"\n{last}" if others and last.endswith((":", "{")) and last not in others and not symbol else ""
@@ -84,6 +87,8 @@ class Rewriter:
             reply = reply._replace(text=f"{reply.text.rstrip()}{end}\n")
         if reply.cut:
             return Candidate(place.text, "it is too long")
+        if symbol and (head := re.match(r"(?s).*?[:{][ \t]*\n", reply.text)):
+            self._heads[place.key] = head[0]
         if not reply.text.strip() and code.strip() == place.text.strip() and not symbol:
             raise StepFailed(f"The model would leave nothing in {place.path}. To delete the file, ask for that.")
         candidate = flaws.with_rewrite(
@@ -97,14 +102,26 @@ class Rewriter:
             return candidate._replace(flaw="it removes nothing")
         if is_prose(place.path):  # a long document has most words somewhere
             old, new = code, reply.text
-        is_settings = not is_prose(place.path) and not language_of(place.path, place.text).grammar
-        if not candidate.flaw and is_settings and (key := flaws.unasked_setting(self._request.whole, old, new)):
-            return candidate._replace(flaw=f"the request is not about {key}")
-        if not candidate.flaw and is_settings and (entry := flaws.missing_entry(self._request.subject, new)):
-            return candidate._replace(flaw=f"it lacks {entry}")
-        if not candidate.flaw and (missing := flaws.missing_literal(self._request.subject, old, new)):
-            return candidate._replace(flaw=f"it lacks {missing}")
-        return candidate
+        return candidate._replace(flaw=candidate.flaw or flaws.unmet(self._request, place.path, old, new))
+
+    def _up_to_a_comment(self, place: Place, code: str) -> str:
+        """A function as far as the statement that fits best, and then the request as a comment.
+
+        A model that has only copied the function will still write the code that a comment announces.
+        """
+        lines = lines_of(code)
+        body = next((at + 1 for at, line in enumerate(lines) if line.rstrip().endswith((":", "{"))), len(lines))
+        if body >= len(lines) or self._latitude != Latitude():
+            return ""
+        head = self._heads.get(place.key) or "".join(lines[:body])
+        wanted, at = place.best_line.strip(), body
+        if head == "".join(lines[:body]):
+            starts = [n for n in range(body, len(lines)) if regions.starts_a_statement(lines, n)]
+            at = next((n for n in starts if lines[n].strip() == wanted), body)
+        indent = splice.indent_of(next(line for line in lines[at:] if line.strip()))
+        mark = "#" if language_of(place.path, place.text).family in ("python", "ruby", "shell") else "//"
+        words = " ".join((self._request.english or self._request.subject).split())[:_LONGEST_COMMENT]
+        return f"{head}{''.join(lines[body:at])}{indent}{mark} {words}\n"
 
     def _lead(self, place: Place, code: str) -> str:
         """An excerpt as far as the line that fits best. Given it, a model writes the rest back, and not other code."""

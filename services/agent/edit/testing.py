@@ -79,6 +79,10 @@ async def add_test(workspace: Workspace, request: Request, places: Sequence[Plac
     )
     start, flaw = sibling.start if sibling else _FIRST_TEST[family], ""
     start = f"{start}\nfn" if family == "rust" else start
+    name = subject.symbol.name if subject and subject.symbol else ""
+    is_named = bool(name) and (
+        regions.holds(request.whole, name) or any(name in names for names in workspace.written.values())
+    )
     for attempt in range(_TRIES):
         workspace.executor.next_step()
         temperature = WARM if warm or attempt else 0.0
@@ -97,12 +101,13 @@ async def add_test(workspace: Workspace, request: Request, places: Sequence[Plac
         flaw = flaws.flaw_of(path, text, new)
         if not flaw and not re.search(r"assert|expect|raises|should|\bt\.\w+\(", code):
             flaw = "it checks nothing"
+        if not flaw and is_named and not regions.holds(code, name):
+            flaw = f"it does not use {name}"
         given = [quote for quote in quotes_in(request.subject) if f"`{quote}`" not in request.subject]
         if not flaw and (missing := [quote for quote in given if quote not in code]):
             flaw = f"it does not use {missing[0]}"
         if not flaw:
-            await workspace.change(path, old, new)
-            workspace.written.setdefault(path, [])
+            await workspace.save_written(path, old, new)
             return subject or Place(path, new, Region(0, 0), None, 1)
     raise StepFailed(f"The model could not write a test for {path}: {flaw}.")
 

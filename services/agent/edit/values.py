@@ -1,20 +1,23 @@
 """A request that gives a new number or text. Code finds where one stands; the model says whether that one changes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.words import code_names, is_file_name, quotes_in
-from hearth.services.agent.edit import flaws, splice
+from hearth.services.agent.edit import flaws, regions, splice, trim
 from hearth.services.agent.edit.generate import PROMPTS, Request, briefed, opening_for
 from hearth.services.agent.edit.line_scores import NUMBER
-from hearth.services.agent.edit.places import Place
+from hearth.services.agent.edit.places import Place, is_settings
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools.document import lines_of
 
 _STRING = re.compile(r"""(["'`])((?:\\.|(?!\1).)+)\1""")
 _SWITCH = re.compile(r"""(\s*["']?[\w.-]+["']? ?[:=] *)([Tt]rue|[Ff]alse)\b""")
 _OPPOSITES = {"true": "false", "false": "true"}
+_QUOTE_MARK = re.compile(r"[\"'`]")
+_WOULD, _SURELY_WOULD = 0.2, 0.7  # a model leans to copying what it is shown
+_MOST_SETTINGS = 12
 _TRIED = 3
 _RUNNER_UP = 0.7
 
@@ -61,18 +64,23 @@ async def flip(workspace: Workspace, request: Request, place: Place) -> bool:
     before, old = found.groups()
     new = _OPPOSITES[old.lower()].title() if old.istitle() else _OPPOSITES[old.lower()]
     workspace.executor.next_step()
-    if not await _would_change(workspace, request, place, before, old, new):
+    if await _odds_of_change(workspace, request, place, before, old, new) < _WOULD:
         return False
     lines[place.line] = before + new + line[found.end() :]
-    await workspace.change(place.path, place.text, "".join(lines))
-    workspace.written.setdefault(place.path, [])
+    await workspace.save_written(place.path, place.text, "".join(lines))
     return True
+
+
+def shape_of(values: Sequence[str]) -> re.Pattern[str]:
+    """What a line must have for one of these values to go in it."""
+    return NUMBER if all(map(NUMBER.fullmatch, values)) else _QUOTE_MARK
 
 
 async def set_value(
     workspace: Workspace, request: Request, values: Sequence[str], places: Sequence[Place]
 ) -> Place | None:
-    """None if the model would keep the value in each of the likeliest places."""
+    """Where the model is readiest to write it. None if it would keep the value in each of the likeliest places."""
+    willing: list[tuple[float, Place, str]] = []
     for place in [one for one in places[:_TRIED] if one.score >= _RUNNER_UP * places[0].score]:
         lines = lines_of(place.text)
         if not lines or not (slot := _slot(line := lines[place.line], values)):
@@ -84,14 +92,41 @@ async def set_value(
         if flaws.flaw_of(place.path, place.text, text):
             continue
         workspace.executor.next_step()
-        if await _would_change(workspace, request, place, line[:start], line[start:end], new):
-            await workspace.change(place.path, place.text, text)
-            workspace.written.setdefault(place.path, [])
-            return place
-    return None
+        odds = await _odds_of_change(workspace, request, place, line[:start], line[start:end], new)
+        if odds >= _WOULD:
+            willing.append((odds * place.score, place, text))
+        if odds >= _SURELY_WOULD:
+            break
+    if not willing:
+        return None
+    _, place, text = max(willing, key=lambda one: one[0])
+    await workspace.save_written(place.path, place.text, text)
+    return place
 
 
-async def _would_change(workspace: Workspace, request: Request, place: Place, before: str, old: str, new: str) -> bool:
+async def picked_settings(
+    workspace: Workspace, request: Request, values: Sequence[str], texts: Mapping[str, str]
+) -> list[Place]:
+    """The setting that the model takes the request to mean, which need not share a word with it."""
+    found: dict[str, Place] = {}
+    for path, text in texts.items():
+        for at, line in enumerate(lines_of(text)) if is_settings(path) else ():
+            slot, key = _slot(line, values), trim.key_of(line)
+            if slot and key and ("." in line[slot[0] : slot[1]]) == ("." in slot[2]) and len(found) < _MOST_SETTINGS:
+                found.setdefault(key, Place(path, text, regions.around(path, text, at), None, 1, at))
+    if len(found) < 2:
+        return list(found.values())
+    listed = "\n".join(f"- {place.best_line.strip()[:60]}" for place in found.values())
+    prompt = PROMPTS["pick_setting"]["ask"].format(listed=listed, request=request.subject)
+    odds = await workspace.turn.choose(
+        prompt, [f"{key}`" for key in found], prefill=PROMPTS["pick"]["prefill"], spaced=False
+    )
+    return [place for share, place in zip(odds, found.values(), strict=True) if share > 0.5]
+
+
+async def _odds_of_change(
+    workspace: Workspace, request: Request, place: Place, before: str, old: str, new: str
+) -> float:
     near = place.region._replace(
         start=max(place.region.start, place.line - 3), end=min(place.region.end, place.line + 3), symbol=None
     )
@@ -102,7 +137,7 @@ async def _would_change(workspace: Workspace, request: Request, place: Place, be
         context="", title=f"A part of {place.path}", code=fenced(place.path, code), request=request, thing="code"
     )
     prefill = opening_for(place.path, code) + above + lead
-    kept, changed = await workspace.turn.choose(
+    _, changed = await workspace.turn.choose(
         await briefed(workspace.turn, prompt), (old, new), prefill=prefill, spaced=False
     )
-    return changed > 0 and changed >= kept / 4  # a model leans to copying what it is shown
+    return changed

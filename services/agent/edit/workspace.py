@@ -151,6 +151,11 @@ class Workspace:
         if path not in self.files:
             self.files.append(path)
 
+    async def save_written(self, path: str, old: str, new: str, *symbols: str) -> None:
+        """A change that the model wrote or chose, to these symbols. A reviewer may have it reworked."""
+        await self.change(path, old, new)
+        self.written.setdefault(path, []).extend(symbols)
+
     async def take_back(self, since: int) -> None:
         """Undo the changes that `history` has from this place on."""
         for path, old, new in reversed(self.history[since:]):

@@ -42,6 +42,10 @@ class Understood(NamedTuple):
     close: bool = False  # it may be an order after all
 
 
+def _sentences(text: str) -> list[str]:
+    return re.split(r"(?<=[.!?])\s+", text)
+
+
 async def kind_of(turn: TurnContext, text: str) -> tuple[Kind, bool]:
     """Where it is close, the harmless reading is taken. Also returns whether it was."""
     odds = await odds_of(turn, "kind", text)
@@ -49,11 +53,16 @@ async def kind_of(turn: TurnContext, text: str) -> tuple[Kind, bool]:
         return "unread", False
     harmless: Kind = "remark" if odds["remark"] > odds["question"] else "question"
     if odds["change"] < (_SURE_OF_A_QUESTION if text.endswith(("?", "？")) else _SURE):
+        last = _sentences(text)[-1]
+        # What leads up to a polite request makes it read as a question.
+        is_request = odds["change"] >= _CLOSE and last != text and last.endswith(("?", "？"))
+        if is_request and (await odds_of(turn, "kind", last))["change"] >= _SURE_OF_A_QUESTION:
+            return "change", False
         return harmless, odds["change"] >= _CLOSE
     if odds["change"] < _BEYOND_DOUBT:
         least = _OPINION if odds["change"] < _SURE_OF_A_QUESTION else _FIRM_OPINION
         # A request often opens with a complaint, so it takes an opinion in every sentence to make a remark.
-        for sentence in reversed(re.split(r"(?<=[.!?])\s+", text)[:_MOST_SENTENCES]):
+        for sentence in reversed(_sentences(text)[:_MOST_SENTENCES]):
             if (opinion := (await odds_of(turn, "act", sentence))["remark"]) < least:
                 return "change", False
         return "remark", opinion < _BEYOND_DOUBT

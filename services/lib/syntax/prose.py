@@ -15,7 +15,7 @@ _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
 
 
 def chunk_text(lines: Sequence[str], language: str) -> list[Chunk]:
-    headings = dict(_headings(lines, language)) if language in ("markdown", "rst") else {}
+    headings = dict(headings_of(lines, language)) if language in ("markdown", "rst") else {}
     chunks = []
     start, size, heading = 1, 0, ""
     for number, line in enumerate([*lines, ""], 1):
@@ -28,7 +28,7 @@ def chunk_text(lines: Sequence[str], language: str) -> list[Chunk]:
     return chunks
 
 
-def _headings(lines: Sequence[str], language: str) -> Iterator[tuple[int, str]]:
+def headings_of(lines: Sequence[str], language: str) -> Iterator[tuple[int, str]]:
     """Each heading's line, with the trail of headings that leads to it."""
     trail: list[tuple[int, str]] = []
     underlines = ["=", "-"] if language == "markdown" else []

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.turn_context import StepFailed
-from hearth.services.agent.context.words import code_names, identifiers_in, quotes_in, topic
-from hearth.services.agent.edit import bulk, definitions, flaws, prose, refactoring, regions, trim, values
+from hearth.services.agent.context.words import code_names, identifiers_in, is_file_name, quotes_in, topic
+from hearth.services.agent.edit import bulk, definitions, flaws, prose, refactoring, regions, values
 from hearth.services.agent.edit.adding import Adder
 from hearth.services.agent.edit.definitions import signatures_in
 from hearth.services.agent.edit.generate import Request
-from hearth.services.agent.edit.one_line import rewrite_line
-from hearth.services.agent.edit.places import Clues, Place, find, is_prose, picked_first
-from hearth.services.agent.edit.rewriting import LEAST, Rewriter
+from hearth.services.agent.edit.places import Clues, Place, Ranking, picked_first, rank
+from hearth.services.agent.edit.rewriting import Rewriter
+from hearth.services.agent.edit.small_edits import SmallEdits
 from hearth.services.agent.edit.testing import add_test
 from hearth.services.agent.edit.trim import Latitude
 from hearth.services.agent.edit.workspace import Workspace
@@ -28,14 +28,13 @@ from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.syntax.languages import language_of
 
 _MOST_HEEDED = 3
-_OF_LOGIC, _OF_TEXT, _SURELY = 0.7, 0.35, 0.5
+_SURELY = 0.5
 _DEFINITIONS = ("function", "method", "property", "class")
 
 
 class Edits:
     def __init__(self, workspace: Workspace, order: Order) -> None:
         self._workspace, self._order = workspace, order
-        self._aims: dict[str, str] = {}
         self.places: list[tuple[str, str]] = []  # where this turn has written, the latest first
 
     async def take(self, step: Step, request: Request, *, warm: bool = False) -> None:
@@ -48,49 +47,49 @@ class Edits:
             return
         if step.verb in ("everywhere", "remove") and await self._everywhere(step, request):
             return
-        if not self._order.english and (words := await self._words(request)) != request.subject:
-            request, self._aims[words] = request._replace(part=words), words
-        places = await self._find(step, request)
-        if step.verb == "edit":
-            places = await picked_first(workspace, await self._words(request), places)
-        addition = await self._addition(step, request, places)
-        if step.verb == "define" and not addition:
-            step = step._replace(verb="edit")
-        if (
-            step.verb in ("edit", "everywhere")
-            and not (warm or addition)
-            and (valued := await self._in_one_line(step, request, places))
-        ):
-            self.places.insert(0, valued.key)
-            return
-        if step.verb == "test":
-            place = await add_test(workspace, request, places, warm=warm)
-        elif addition:
-            place = await Adder(workspace, request, addition).add(places, warm=warm)
-        elif step.verb in ("edit", "document") and places and await self._adds_prose(places[0], request):
-            place = await prose.add_sentence(workspace, request, places[0])
-        elif step.verb == "remove" and places and await self._remove_whole(places[0], request):
-            place = places[0]
-        else:
-            latitude = Latitude(
-                step.verb == "remove",
-                step.verb == "document" or (step.verb == "remove" and bool(places) and not places[0].symbol),
-            )
-            try:
-                place = await Rewriter(workspace, request, latitude).rewrite_one_of(places, warm=warm)
-            except StepFailed as failure:
-                place = await self._value_after_all(step, request, failure)
+        words = await self._words(request)
+        if not self._order.english and words != request.subject:
+            request = request._replace(part=words)
+        place = await self._write(step, request, words, await self._rank(step, request, words), warm)
         self.places.insert(0, place.key)
 
-    async def _value_after_all(self, step: Step, request: Request, failure: StepFailed) -> Place:
-        """A request that read as new logic, and that the model could not write, may only have been for a value."""
-        given = values.values_in(request.part or self._order.text)
-        if given and step.verb in ("edit", "everywhere") and not failure.refused:
-            places = await self._find(step, request, given)
-            likeliest = [place for place in places[:1] if place.score >= LEAST]
-            if place := await values.set_value(self._workspace, request, given, likeliest):
+    async def _write(self, step: Step, request: Request, words: str, ranking: Ranking, warm: bool) -> Place:
+        workspace, verb, places = self._workspace, step.verb, ranking.places()
+        if verb == "test":
+            return await add_test(workspace, request, [*await self._just_written(words), *places], warm=warm)
+        if verb == "edit":
+            places = await picked_first(workspace, words, places)
+        if addition := await self._addition(step, request, places):
+            return await Adder(workspace, request, addition).add(places, warm=warm)
+        if verb != "remove" and places and places[0].path.endswith(".md"):
+            odds = await odds_of(workspace.turn, "prose", words)
+            if odds["add"] + odds["section"] >= _SURELY:
+                add = prose.add_section if odds["section"] > odds["add"] else prose.add_sentence
+                return await add(workspace, request, places[0])
+        if verb == "remove" and places and await self._remove_whole(places[0], request):
+            return places[0]
+        small = SmallEdits(workspace, request, words, ranking, request.part or self._order.text)
+        may_be_small = verb in ("edit", "define", "everywhere")
+        if may_be_small and not warm and (place := await small.make(places)):
+            return place
+        may_comment = verb == "document" or (verb == "remove" and bool(places) and not places[0].symbol)
+        try:
+            return await Rewriter(workspace, request, Latitude(verb == "remove", may_comment)).rewrite_one_of(
+                places, warm=warm
+            )
+        except StepFailed as failure:
+            if may_be_small and not failure.refused and (place := await small.value_after_all()):
                 return place
-        raise failure
+            raise
+
+    async def _just_written(self, words: str) -> list[Place]:
+        """The definition that this turn last wrote, unless a test is asked for of something else."""
+        for path, name in self.places[:1]:
+            text = await self._workspace.text(path)
+            others = [one for one in code_names(words) if not is_file_name(one) and one not in name]
+            for symbol in [s for s in syntax.symbols_of(path, text) if s.qualified == name and not others]:
+                return [Place(path, text, regions.of_symbol(symbol, lines_of(text)), symbol, 1)]
+        return []
 
     def _is_done_already(self, part: str) -> bool:
         """The model sees the whole request, and may have written this part's values along with an earlier part."""
@@ -101,46 +100,12 @@ class Edits:
             if self._workspace.files_named(part) in ([], [path])
         )
 
-    async def _in_one_line(self, step: Step, request: Request, places: Sequence[Place]) -> Place | None:
-        """Most requests change a value, a message or a setting. None if this one takes more."""
-        workspace, words = self._workspace, await self._words(request)
-        aspect = await odds_of(workspace.turn, "aspect", words)
-        given = values.values_in(request.part or self._order.text)
-        valued = await self._find(step, request, given) if given else []
-        if aspect["logic"] >= _OF_LOGIC:  # as any request with a condition reads, even one about a default
-            valued = [place for place in valued[:1] if topic(trim.key_of(place.best_line)) & topic(words)]
-        if valued and (found := await values.set_value(workspace, request, given, valued)):
-            return found
-        if not places or (place := places[0]).score < LEAST or is_prose(place.path) or not place.text:
-            return None
-        line, key = place.best_line, topic(trim.key_of(place.best_line))
-        if not language_of(place.path, place.text).grammar:
-            if not key & topic(words) or line.rstrip().endswith((":", "=", "{", "[")):
-                return None
-            changed = await values.flip(workspace, request, place) or await rewrite_line(workspace, request, place)
-            return place if changed else None
-        holds_the_value = bool(valued) and (valued[0].path, valued[0].line) == (place.path, place.line)
-        has_the_flag = any(regions.holds(line, one) for one in regions.literals_in(words) if one.startswith("--"))
-        if has_the_flag or (holds_the_value and aspect["value"] >= _SURELY):
-            return place if await rewrite_line(workspace, request, place) else None
-        new_words = [quote for quote in quotes_in(words) if " " not in quote and quote not in place.text]
-        if aspect["text"] >= _OF_TEXT and not new_words:  # a single word in quotes is a value for the code to take
-            for message in (await self._find(step, request, message=True))[:1]:
-                if message.key == place.key and await rewrite_line(workspace, request, message, is_message=True):
-                    return message
-        return None
-
     async def _words(self, request: Request) -> str:
         """What the step is to change, in English. What is to stay would draw the search to it."""
-        words = request.part or self._order.english or self._order.text
-        if words not in self._aims:
-            self._aims[words] = await without_constraints(self._workspace.turn, words)
-        return self._aims[words]
+        return await without_constraints(self._workspace.turn, request.part or self._order.english or self._order.text)
 
-    async def _find(
-        self, step: Step, request: Request, given: Sequence[str] = (), *, message: bool = False
-    ) -> list[Place]:
-        order, words = self._order, await self._words(request)
+    async def _rank(self, step: Step, request: Request, words: str) -> Ranking:
+        order = self._order
         if order.english:
             words += "".join(f" {name}" for name in code_names(order.text) if name not in words and not request.part)
             words += "".join(
@@ -156,17 +121,10 @@ class Edits:
             [*own, *order.recent],
             bool(goes_on),
             refused,
-            values=given,
-            message=message,
             tested=step.verb == "test",
             prose=step.verb == "document",
         )
-        return await find(self._workspace, clues)
-
-    async def _adds_prose(self, place: Place, request: Request) -> bool:
-        if not place.path.endswith(".md"):
-            return False
-        return (await odds_of(self._workspace.turn, "prose", await self._words(request)))["add"] >= _SURELY
+        return await rank(self._workspace, clues)
 
     async def _addition(self, step: Step, request: Request, places: Sequence[Place]) -> str:
         """The kind of definition that the step adds, if any. A plan often takes one for an edit, or the reverse."""

@@ -18,6 +18,7 @@ from hearth.services.agent.tools.git import changed_files
 
 _MOST_IN_A_MESSAGE = 3
 _MOST_LISTED = 12
+_DISCARDS = 0.35  # of three readings, once the plan has chosen this one too
 
 
 class Status(NamedTuple):
@@ -174,7 +175,7 @@ class Git:
         picked = await self._picked(status.tracked) if paths else []
         is_plain = len(paths) == 1 and paths[0] in picked and paths[0] not in status.staged
         if is_plain:
-            is_plain = (await odds_of(self._workspace.turn, "discard", order.text))["all"] >= 0.5
+            is_plain = (await odds_of(self._workspace.turn, "discard", order.text))["all"] >= _DISCARDS
         paths = [path for path in paths if path in picked] or picked or paths
         paths = paths or [path for path, _ in order.recent if path in status.tracked] or status.tracked
         if not (is_plain or was_seen(order, paths)):

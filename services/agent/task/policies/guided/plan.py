@@ -26,11 +26,11 @@ _GIT_STEPS = ("stash", "unstage", "discard", "commit", "amend", "init", "run")
 # Git's own names for things. They allow a step, and never choose one.
 NAMES_A_COMMIT = re.compile(r"(?i)commit|amend")
 _NAMES_GIT = re.compile(r"(?i)\bgit\b|\brepo|commit")
-_FEW_FILES = 5
+FEW_FILES = 5  # in so small a project, new code may get a file that the user did not name
 _MOST_STEPS = 8
 _MOST_WORDS = 80
 _MOST_NAMES = 30
-_SURELY_GIT = 0.85
+SURELY_GIT = 0.85
 _TOKENS = 160
 _LINE = re.compile(
     r"\s*(?:\d+[.)]|[-*])?\s*(?P<verb>[a-z]+)(?P<arguments>(?: +(?:\"[^\"]*\"|[^\s:\"]+))*)(?::\s*(?P<text>.*))?"
@@ -95,7 +95,7 @@ async def _file_forms(request: str, workspace: Workspace, order: Order) -> list[
     words = [word for word in path_words(request) if " " not in word]
     existing = [word for word in words if workspace.resolve(word)]
     new = [word for word in words if is_file_name(word) and word not in existing]
-    if new or len(workspace.files) <= _FEW_FILES:
+    if new or len(workspace.files) <= FEW_FILES:
         forms.append('"create " path (": " text)?')
     patterns = [f"*{word.lstrip('*')}" for word in words if re.fullmatch(r"\*?\.\w+", word)]
     if doomed := [*existing, *new, *patterns, *(path for path, _ in order.recent)]:
@@ -129,6 +129,6 @@ async def make_plan(workspace: Workspace, git: Git, order: Order, roles: Sequenc
     is_all_files = not any(step.verb in (*_GIT_STEPS, "ask") for step in steps)
     edits_a_commit = any(step.verb not in _GIT_STEPS and NAMES_A_COMMIT.search(step.text) for step in steps)
     may_be_git = NAMES_A_COMMIT.search(request) and (is_all_files or edits_a_commit)
-    if may_be_git and (await odds_of(turn, "area", request))["git"] >= _SURELY_GIT:
+    if may_be_git and (await odds_of(turn, "area", request))["git"] >= SURELY_GIT:
         return await listed([form.replace('"commit" | ', "") for form in git_forms])  # it is about one that exists
     return steps

@@ -140,7 +140,7 @@ class Guided:
         has_others = self._has_constraints or sum(one.verb not in _COMMITS for one in self._steps) > 1
         has_others = has_others or any(one.verb in _COMMITS and one.arguments for one in self._steps)
         whole = "\n".join(filter(None, [self._order.text, self._order.english]))
-        return Request(whole, step.text if has_others else "", flaw)
+        return Request(whole, step.text if has_others else "", flaw, "" if has_others else self._order.english)
 
     async def _take(self, step: Step, flaw: str) -> None:
         workspace, order, request = self._workspace, self._order, self._request(step, flaw)

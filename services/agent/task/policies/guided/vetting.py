@@ -23,14 +23,13 @@ from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.task.order import Order, Step
 from hearth.services.agent.task.policies.guided.constraints import is_constraint
 from hearth.services.agent.task.policies.guided.files import doomed_by, removal_in
-from hearth.services.agent.task.policies.guided.plan import NAMES_A_COMMIT
+from hearth.services.agent.task.policies.guided.plan import FEW_FILES, NAMES_A_COMMIT, SURELY_GIT
 from hearth.services.lib.syntax.languages import is_test, language_of
 
 EDITS = ("edit", "define", "remove", "document", "everywhere", "test")
 _NAME = re.compile(r"[A-Za-z_$][\w$.]*")
 _NAMES_A_FOLDER = re.compile(r"(?i)/|folder|\bdir|repo|project|package")
 _NAMES_DOCUMENTATION = re.compile(r"(?i)doc|comment|readme")
-_FEW_FILES = 5
 _MOST_NAMES = 12
 
 
@@ -196,9 +195,13 @@ class Vetting:
                 if " " in message or "message" in request.lower().partition(message.lower())[0]
             ]
         may_amend = step.verb == "commit" and not given and not self._creates and self._workspace.exists(".git")
-        if may_amend and (await odds_of(self._workspace.turn, "amend", request))["amend"] >= 0.75:
-            return Step("amend")
-        return Step(step.verb, tuple(given))
+        return Step("amend") if may_amend and await self._amends() else Step(step.verb, tuple(given))
+
+    async def _amends(self) -> bool:
+        """A small model leans far to a new commit, so half a doubt counts if a second question agrees."""
+        turn = self._workspace.turn
+        odds = (await odds_of(turn, "amend", self._request))["amend"]
+        return odds >= 0.75 or (odds >= 0.3 and (await odds_of(turn, "area", self._request))["git"] >= SURELY_GIT)
 
     async def _deletion(self, written: str) -> Step:
         """The model must say a second time that it is the file that goes, and not something in it."""
@@ -247,7 +250,7 @@ class Vetting:
             return Step("test" if is_test(place) else "edit", (), f"{text} in {place}" if given else text)
         if (
             not given
-            and len(workspace.files) > _FEW_FILES
+            and len(workspace.files) > FEW_FILES
             and os.path.basename(path).partition(".")[0].lower() not in self._request.lower()
         ):
             return Step("define", (), text)

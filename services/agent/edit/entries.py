@@ -1,0 +1,66 @@
+"""One more entry beside others: a key in a settings file, or another spelling of a command's option."""
+
+import re
+
+from hearth.services.agent.context.fences import fenced
+from hearth.services.agent.context.words import code_names, is_file_name
+from hearth.services.agent.edit import flaws, regions, splice
+from hearth.services.agent.edit.generate import PROMPTS, Request, ask_for_code
+from hearth.services.agent.edit.places import Place
+from hearth.services.agent.edit.regions import Region
+from hearth.services.agent.edit.workspace import Workspace
+from hearth.services.agent.tools.document import lines_of
+
+_ENTRY = re.compile(r"""(?P<indent>\s*)(?P<quote>["']?)[\w.:@/-]+(?P=quote)(?P<sign> ?[:=] ?)(?P<value>.*)""")
+_ABOVE = 3
+_TOKENS = 50
+
+
+def _new_key(request: str, text: str) -> str:
+    """The first word that is spelt as only a key or a value would be, and that the file lacks."""
+    names = [*flaws.hyphenated(request), *(name for name in code_names(request) if not is_file_name(name))]
+    return min((name for name in names if not regions.holds(text, name)), key=request.index, default="")
+
+
+async def add_setting(workspace: Workspace, request: Request, place: Place) -> bool:
+    """Below the line that fits best. False if the request names no new key, or the model gives it no sound value."""
+    lines, path, at = lines_of(place.text), place.path, place.line
+    if lines[at].rstrip().endswith(("{", ":")) or lines[at].startswith("["):  # the entry goes under this heading
+        at = min(at + 1, len(lines) - 1)
+    key, sibling = _new_key(request.subject, place.text), _ENTRY.match(lines[at])
+    if not key or not sibling or not sibling["value"].strip() or sibling["value"].rstrip().endswith(("[", "{")):
+        return False
+    near = Region(max(0, at - _ABOVE), at + 1)
+    code = splice.shown(place.text, near)
+    lead = f"{sibling['indent']}{sibling['quote']}{key}{sibling['quote']}{sibling['sign']}"
+    start = code + lead.removeprefix(splice.margin_of(lines, near)).rstrip()
+    prompt = PROMPTS["entry"]["write"].format(path=path, code=fenced(path, code), request=request)
+    workspace.executor.next_step()
+    reply = await ask_for_code(workspace.turn, path, prompt, _TOKENS, start=start, stop=["\n"])
+    value = reply.text.removeprefix(start).strip()
+    text = splice.replaced(place.text, Region(at, at + 1), [lines[at].rstrip("\n") + "\n", f"{lead}{value}\n"])
+    text = flaws.with_right_commas(path, text)
+    if reply.cut or not value or flaws.flaw_of(path, place.text, text) or flaws.unmet(request, path, place.text, text):
+        return False
+    await workspace.save_written(path, place.text, text)
+    return True
+
+
+async def add_option_alias(workspace: Workspace, request: Request, place: Place) -> bool:
+    """Where a request gives a declared long option and a short one that is free, and nothing else to write."""
+    short = re.findall(r"(?<![\w-])-[A-Za-z](?![\w-])", request.subject)
+    long = re.findall(r"(?<![\w-])--[a-z][\w-]+", request.subject)
+    if len(set(short)) != 1 or len(set(long)) != 1:
+        return False
+    lines, line = lines_of(place.text), place.best_line
+    statement = "".join(lines[place.region.start : place.region.end])
+    found = re.search(rf"""(["']){re.escape(long[0])}\1""", line)
+    if (
+        not found
+        or not re.search(r"(?:option|argument)\(", statement)
+        or re.search(r"""["']-[A-Za-z]["']""", statement)
+    ):
+        return False
+    lines[place.line] = f"{line[: found.start()]}{found[1]}{short[0]}{found[1]}, {line[found.start() :]}"
+    await workspace.save_written(place.path, place.text, "".join(lines))
+    return True
