@@ -66,7 +66,7 @@ class Adder:
             request=self._request,
             thing=f"{self._kind} of {owner.name}" if owner else self._kind,
         )
-        decorator, start = self._start(path, name, owner)
+        decorator, start = self._start(path, text, name, owner)
         # A small model writes a body far better under a docstring that says what it is to do.
         is_spelt = path.endswith(".py") and "(" in start
         lent = _as_docstring(self._request.whole) if is_spelt else ""
@@ -151,13 +151,17 @@ class Adder:
             raise StepFailed(f"{spelt[0]} exists already. Ask for a change to it, or choose another name.")
         return fresh[0] if fresh else ""
 
-    def _start(self, path: str, name: str, owner: Symbol | None) -> tuple[str, str]:
+    def _start(self, path: str, text: str, name: str, owner: Symbol | None) -> tuple[str, str]:
         """Its decorator, and its first words."""
         parameters = definitions.signatures_in(self._request.subject).get(name)
         if not path.endswith(".py"):
+            spelt = (
+                re.search(rf"\b(?:pub fn|fn|func) {re.escape(name)}\([^()]*\)", self._request.whole) if name else None
+            )
             if owner and path.endswith(".go"):
-                return "", "func ("
-            if name and (spelt := re.search(rf"\bpub fn {re.escape(name)}\([^()]*\)", self._request.whole)):
+                receiver = re.search(rf"(?m)^func \(\w+ \*?{re.escape(owner.name)}\)", text)
+                return "", f"{receiver[0]} {name}".rstrip() if receiver else "func ("
+            if spelt:
                 return "", spelt[0]
             if name[:1].isupper() and not path.endswith(".go"):
                 return "", ""

@@ -4,7 +4,7 @@ import re
 
 from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.words import code_names, is_file_name
-from hearth.services.agent.edit import flaws, regions, splice
+from hearth.services.agent.edit import flaws, regions, splice, trim
 from hearth.services.agent.edit.generate import PROMPTS, Request, ask_for_code
 from hearth.services.agent.edit.places import Place
 from hearth.services.agent.edit.regions import Region
@@ -25,19 +25,27 @@ def _new_key(request: str, text: str) -> str:
 async def add_setting(workspace: Workspace, request: Request, place: Place) -> bool:
     """Below the line that fits best. False if the request names no new key, or the model gives it no sound value."""
     lines, path, at = lines_of(place.text), place.path, place.line
-    if lines[at].rstrip().endswith(("{", ":")) or lines[at].startswith("["):  # the entry goes under this heading
+    if is_heading := lines[at].rstrip().endswith(("{", ":")) or lines[at].startswith("["):
         at = min(at + 1, len(lines) - 1)
     key, sibling = _new_key(request.subject, place.text), _ENTRY.match(lines[at])
-    if not key or not sibling or not sibling["value"].strip() or sibling["value"].rstrip().endswith(("[", "{")):
+    if (
+        not (key or is_heading)
+        or not sibling
+        or not sibling["value"].strip()
+        or sibling["value"].rstrip().endswith(("[", "{"))
+    ):
         return False
     near = Region(max(0, at - _ABOVE), at + 1)
     code = splice.shown(place.text, near)
     lead = f"{sibling['indent']}{sibling['quote']}{key}{sibling['quote']}{sibling['sign']}"
+    lead = lead if key else sibling["indent"]
     start = code + lead.removeprefix(splice.margin_of(lines, near)).rstrip()
     prompt = PROMPTS["entry"]["write"].format(path=path, code=fenced(path, code), request=request)
     workspace.executor.next_step()
     reply = await ask_for_code(workspace.turn, path, prompt, _TOKENS, start=start, stop=["\n"])
     value = reply.text.removeprefix(start).strip()
+    if not key and (not (new := trim.key_of(value)) or regions.holds(place.text, new)):
+        return False
     text = splice.replaced(place.text, Region(at, at + 1), [lines[at].rstrip("\n") + "\n", f"{lead}{value}\n"])
     text = flaws.with_right_commas(path, text)
     if reply.cut or not value or flaws.flaw_of(path, place.text, text) or flaws.unmet(request, path, place.text, text):

@@ -14,7 +14,7 @@ from hearth.services.agent.edit.places import is_settings
 from hearth.services.agent.edit.regions import Region
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools import syntax
-from hearth.services.agent.tools.document import lines_of
+from hearth.services.agent.tools.document import lines_of, shared_ends
 from hearth.services.lib.codeindex.words import stems
 from hearth.services.lib.syntax.languages import suffix_of
 
@@ -100,9 +100,21 @@ def unmet(request: Request, path: str, old: str, new: str) -> str:
                 return f"it lacks {word}"
     if missing := missing_literal(request.subject, old, new):
         return f"it lacks {missing}"
+    if request.must_use and new.count(request.must_use) <= old.count(request.must_use):
+        return f"it does not use {request.must_use}"
+    if _only_repeats(old, new):
+        return "it only repeats lines that were there"
     if len(_SWALLOWS.findall(new)) > len(_SWALLOWS.findall(old)) and not _OF_FAILURE & stems(request.whole):
         return "it catches errors, which was not asked for"
     return ""
+
+
+def _only_repeats(old: str, new: str) -> bool:
+    before, after = lines_of(old), lines_of(new)
+    first, last = shared_ends(before, after)
+    added = [line.strip() for line in after[first : len(after) - last] if re.search(r"\w", line)]
+    near = {line.strip() for line in before[max(0, first - 2 * len(added)) : first + 2 * len(added)]}
+    return first + last >= len(before) and bool(added) and near.issuperset(added)
 
 
 def missing_literal(request: str, old: str, new: str) -> str:
@@ -117,7 +129,7 @@ def missing_literal(request: str, old: str, new: str) -> str:
     numbers = [one for one in dict.fromkeys(regions.literals_in(bare)) if one[0].isdigit() and len(one) > 1]
     if len(numbers) == 2 and any(regions.holds(new, one) and not regions.holds(old, one) for one in numbers):
         numbers = []  # the other is the old value, which the code may spell another way
-    names = [name for name in code_names(bare) if "." not in name and "_" in name]
+    names = [name for name in code_names(bare) if "." not in name and re.search(r"_|^[a-z]+[A-Z]", name)]
     for literal in [*quotes, *numbers, *names, *re.findall(r"(?<!\S)--?[a-z][\w-]*", bare)]:
         if not regions.holds(seen, literal.lower().strip(" .") or literal) and not is_file_name(literal):
             return literal

@@ -8,10 +8,12 @@ from hearth.bus.messages.inference import Message
 from hearth.services.agent.context.fences import fence_for, label_for
 from hearth.services.agent.context.shipped import load
 from hearth.services.agent.context.turn_context import Completion, TurnContext
+from hearth.services.lib.syntax.languages import language_of
 
 PROMPTS = load("edit/prompts.toml")
 WARM = 0.7  # the temperature of a try that must differ from the last
 _SENTENCE_TOKENS = 60
+_LONGEST_COMMENT = 240
 _END_OF_SENTENCE = ("\n", "```", ". ")
 # What follows a definition at the margin.
 _AFTER_A_DEFINITION = {
@@ -27,6 +29,7 @@ class Request(NamedTuple):
     part: str = ""  # the part that is being done now, if there are several
     flaw: str = ""  # what was wrong with an earlier try
     english: str = ""  # the subject, if the message is in another language
+    must_use: str = ""  # a name that the change has to bring in
 
     @property
     def subject(self) -> str:
@@ -88,6 +91,12 @@ async def ask_for_code(
         temperature=temperature,
     )
     return Completion(reply.text[len(opening) :].rstrip() + "\n", reply.cut)
+
+
+def as_comment(path: str, indent: str, request: Request) -> str:
+    """A model that would only copy a function still writes the code that a comment announces."""
+    mark = "#" if language_of(path, "").family in ("python", "ruby", "shell") else "//"
+    return f"{indent}{mark} {' '.join((request.english or request.subject).split())[:_LONGEST_COMMENT]}\n"
 
 
 def head_of(code: str, name: str) -> str:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from hearth.services.agent.context.words import code_names, quotes_in
+from hearth.services.agent.context.words import code_names, quotes_in, topic
 from hearth.services.agent.edit import regions
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
@@ -17,9 +17,11 @@ from hearth.services.lib.syntax.languages import language_of
 # What a word of the request counts for, by where it is.
 _ON_THE_LINE, _NEARBY, _IN_THE_NAME, _IN_THE_DOC, _IN_THE_PATH = 1.0, 0.65, 0.75, 0.45, 0.6
 _ABBREVIATED = 0.75  # as `min` for "minimum"
+_GENERIC = 0.4
 _AROUND = 2
 _QUOTE, _NUMBER, _A_VALUE, _PAIR = 0.9, 0.3, 0.12, 0.08
-_A_TEXT, _SET_HERE = 0.2, 0.6
+_A_TEXT, _WHOLE_TEXT, _SET_HERE = 0.2, 0.7, 0.6
+_STRING = re.compile(r"""(["'`])(.*?)\1""")
 SENTENCE = re.compile(r"""["'`][^"'`]*\w,? \w+,? \w[^"'`]*["'`]""")
 _SETTING = re.compile(
     r"""\s*(?:(?:pub|export|const|let|var|static) )*"?([\w.-]+)"?(?::[^=]+)? ?[:=] ?"""
@@ -46,6 +48,7 @@ class LineScores:
         self._wanted, self._pairs = set(ordered), set(itertools.pairwise(ordered))
         self._quotes = [*quotes_in(request), *code_names(request), *re.findall(r"(?<!\S)--[a-z][\w-]+", request)]
         self._quotes += re.findall(r"\b[a-z]{3,}\d+\b", request.lower())  # as tools and encodings are named
+        self._quotes += re.findall(r"(?<!\S)[\[<]\w+[\]>]", request)
         self._quotes = [one for one in dict.fromkeys(self._quotes) if not one.endswith(("Error", "Exception"))]
         self._numbers = NUMBER.findall(request)
         self._matches: dict[str, dict[str, float]] = {}
@@ -64,6 +67,9 @@ class LineScores:
         self._gives_a_text = bool(new)
         for word in stems(" ".join(new)) - stems(re.sub("|".join(map(re.escape, new)) or "^$", " ", request)):
             self._weights[word] = self._weights.get(word, 0) * 0.3
+        for word in self._weights.keys() - topic(request):
+            self._weights[word] *= _GENERIC
+        self._request = " ".join(request.lower().split())
         self._total = sum(self._weights.values()) or 1.0
 
     def _words_of(self, text: str) -> dict[str, float]:
@@ -103,7 +109,10 @@ class LineScores:
         for at, line in enumerate(file.lines):
             if not language_of(path, "").grammar and re.match(r"\[.*\]\s*$|#+ ", line):
                 section = file.held[at]
-                named_section = _QUOTE / 2 if any(regions.holds(line, one) for one in self._quotes) else 0
+                tool = re.fullmatch(r"\[(?:tool[.:])?([\w-]+)\]\s*", line)
+                is_named = any(regions.holds(line, one) for one in self._quotes)
+                is_its_tool = tool and line.startswith("[tool") and regions.holds(self._request, tool[1])
+                named_section = _QUOTE if is_its_tool else _QUOTE / 2 if is_named else 0
             if not re.search(r"\w", line) or _IMPORT.match(line) or (at in file.comments and not self._with_comments):
                 continue
             near = [(_NEARBY, held) for held in file.held[max(0, at - _AROUND) : at + _AROUND + 1] if held]
@@ -127,6 +136,10 @@ class LineScores:
                 score += _NUMBER
             elif any((len(ours) > 1) == (len(theirs) > 1) for ours, theirs in pairs):
                 score += _A_VALUE
+        for _, text in _STRING.findall(line[:_LONGEST_LINE]):  # the request has the whole of one of its texts
+            if text in self._quotes or (" " in text.strip() and len(text) > 8 and text.lower() in self._request):
+                score += _WHOLE_TEXT
+                break
         if self._gives_a_text and SENTENCE.search(line):
             score += _A_TEXT
         if own and (setting := _SETTING.match(line)):  # a value is changed where it is set, not where it is used

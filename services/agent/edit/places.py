@@ -23,6 +23,8 @@ from hearth.services.lib.syntax.outline import TYPE_KINDS, Symbol
 _SETTINGS = re.compile(
     r"\.(?:toml|ya?ml|json5?|ini|cfg|conf|properties|xml|env|mod|html|s?css|sql)$|^requirements|^\.\w+$|^(?:Make|Docker)file$"
 )
+_OF_CI = re.compile(r"\.(?:github|circleci)/.*\.ya?ml|\.(?:gitlab-ci|travis)\.yml")
+_CI = stems("ci workflow github gitlab circleci travis action pipeline job matrix dependabot")
 _HITS = 16
 _MOST_NAMES = 8
 _MOST_PLACES = 4
@@ -33,6 +35,7 @@ _BEST_LINES = 60
 # What each kind of evidence adds to a line, whose own words give it about 1 at most.
 _SEARCHED, _NAMED, _PLAIN_WORD, _HINTED_FILE, _LAST_TURN = 0.4, 0.7, 0.08, 0.5, 1.0
 _A_TYPE = 0.3
+_LIKELY_A_NAME, _NO_COMMON_WORD = 0.35, 10  # for a plain word that opens the request, or has so many letters
 _OF_A_TEST, _OF_PROSE, _OF_A_SCRIPT, _OF_TOOLING = 0.25, 0.3, 0.6, 0.8
 LEAST = 0.33  # a place with less of the request in it is a guess, and the model would change it all the same
 _LISTED = 0.12
@@ -120,20 +123,25 @@ class Ranking:
             if path in self._named or self._is_hinted(path):
                 self._ends.append((max(_LISTED, bonus), path, max(filled, default=0)))
 
-    def places(self, shape: re.Pattern[str] | None = None) -> list[Place]:
-        """The likeliest first. With `shape`, only a line that has it will do."""
-        if shape:
+    def places(self, shape: re.Pattern[str] | None = None, within: tuple[str, str] | None = None) -> list[Place]:
+        """The likeliest first. With `shape`, only a line that has it will do. `within` is a place's key."""
+        if within:
+            path, name = within
+            spans = [range(s.start, s.end) for s in syntax.symbols_of(path, self.texts[path]) if s.qualified == name]
+            found = [one for one in self._lines if one[1] == path and any(one[2] in span for span in spans)]
+        elif shape:
             lines = {path: lines_of(text) for path, text in self.texts.items()}
             found = [(score, path, at) for score, path, at in self._lines if shape.search(lines[path][at])]
         else:
             found = [*self._lines, *self._ends]
-        return self._regions(sorted(found, key=lambda one: (-one[0], one[1], one[2]))[:_BEST_LINES])
+        return self._regions(sorted(found, key=lambda one: (-one[0], one[1], one[2]))[:_BEST_LINES], bool(shape))
 
-    def _regions(self, lines: Sequence[tuple[float, str, int]]) -> list[Place]:
+    def _regions(self, lines: Sequence[tuple[float, str, int]], may_overlap: bool) -> list[Place]:
         found: list[Place] = []
         for score, path, at in lines:
             text = self.texts[path]
-            if score < _LISTED or any(p.path == path and p.region.start <= at < p.region.end for p in found):
+            is_listed = any(p.path == path and p.region.start <= at < p.region.end for p in found)
+            if score < _LISTED or (is_listed and not may_overlap):
                 continue
             region = regions.around(path, text, at) if text else Region(0, 0)
             symbol = region.symbol or regions.holder_of(at, syntax.symbols_of(path, text))
@@ -173,6 +181,10 @@ class Ranking:
             return _OF_A_TEST
         if path.endswith((".pyi", ".d.ts")):  # it declares what another file defines
             return _OF_PROSE
+        if _OF_CI.match(path):
+            return 1.0 if _CI & stems(self._request) else _OF_A_SCRIPT
+        if path.startswith(".") and "/" not in path:  # a tool's own settings, which a request would name
+            return _OF_A_SCRIPT
         if re.match(r"(?:scripts?|tools?)/", path) and language_of(path, "").grammar:
             return _OF_A_SCRIPT
         if is_prose(path):
@@ -193,6 +205,7 @@ class Ranking:
             )
             pointed[:0] = holding if len(holding) <= _COMMON else []
         settings = [path for path in files if "/" not in path and not is_prose(path) and "lock" not in path]
+        settings += [path for path in files if _OF_CI.match(path) and self._share(path) == 1]
         source = [path for path in files if language_of(path, "").grammar and self._share(path) == 1]
         chosen = self._named or [*self._hinted, *pointed, *settings, *(source if len(source) <= _MOST_FILES else ())]
         texts, room = dict[str, str](), _MOST_CHARACTERS
@@ -216,6 +229,10 @@ class Ranking:
             nodes = [node for node in await definitions_of(self._workspace.turn.call, name) if not node.test]
             # The first name is usually the subject, and a later one what it is to use.
             worth = _NAMED / (1 + 0.3 * as_code.index(name)) if name in as_code else _PLAIN_WORD
+            if name not in as_code and (
+                self._clues.tested or len(name) >= _NO_COMMON_WORD or self._request.startswith(name)
+            ):
+                worth = _LIKELY_A_NAME
             for node in nodes if len(nodes) <= _COMMON else ():
                 self._spans.append((node.path, range(node.start - 1, node.end), worth))
 
@@ -250,6 +267,15 @@ async def picked_first(workspace: Workspace, request: str, places: Sequence[Plac
     if share <= _OVERRULES * odds[list(close.values()).index(places[0])]:
         return list(places)
     return [best._replace(score=places[0].score), *(place for place in places if place != best)]
+
+
+def with_its_function(place: Place, request: str) -> Place:
+    """A new option is declared in a function's decorators, but it is the function that must act on it."""
+    flags = re.findall(r"(?<!\S)--[a-z][\w-]+", request)
+    if place.symbol and not place.region.symbol and any(flag not in place.text for flag in flags):
+        region = regions.around(place.path, place.text, place.symbol.end - 1)
+        return place._replace(region=region) if region.symbol else place
+    return place
 
 
 async def rank(workspace: Workspace, clues: Clues) -> Ranking:

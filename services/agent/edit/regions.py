@@ -113,14 +113,6 @@ def _statements_around(
     return Region(start, min(end, len(lines)))
 
 
-def starts_a_statement(lines: Sequence[str], at: int) -> bool:
-    """Whether a new statement could go above this line."""
-    above = "".join(lines[:at])
-    is_open = sum(map(above.count, "([")) > sum(map(above.count, ")]"))
-    goes_on = re.match(r"\s*(?:[.})\]]|(?:elif|else|except|finally|case|default)\b|$)", lines[at])
-    return not is_open and not goes_on
-
-
 def _height(node: Node) -> int:
     return int(node.end_point[0] - node.start_point[0] + 1)
 

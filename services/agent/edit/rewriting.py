@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.turn_context import StepFailed
-from hearth.services.agent.context.words import code_names
-from hearth.services.agent.edit import flaws, regions, splice, trim
+from hearth.services.agent.context.words import code_names, identifiers_in
+from hearth.services.agent.edit import flaws, regions, splice, statements, trim
 from hearth.services.agent.edit.flaws import UNCHANGED, Candidate
-from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, ask_for_code, head_of, sentence_on
+from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, as_comment, ask_for_code, head_of, sentence_on
 from hearth.services.agent.edit.one_line import with_new_flag
 from hearth.services.agent.edit.places import LEAST, Place, is_prose
 from hearth.services.agent.edit.trim import Latitude
@@ -19,7 +19,6 @@ from hearth.services.lib.syntax.languages import is_test, language_of
 
 _TRIES = 3
 _SHORT_EXCERPT = 6
-_LONGEST_COMMENT = 240
 _RUNNER_UP = 0.6  # of the first place's score: a place further behind is not tried
 
 
@@ -33,6 +32,8 @@ class Rewriter:
         if not places or (places[0].score < LEAST and not self._workspace.files_named(self._request.whole)):
             raise StepFailed("Nothing here matches the request. Name a file or a function, or quote some of its text.")
         queue = [place for place in places if place.score >= _RUNNER_UP * places[0].score]
+        if (named := places[0].symbol) and named.name in identifiers_in(self._request.subject):
+            queue = [place for place in queue if place.key == places[0].key]  # any other would be the wrong one
         tried: list[Place] = []
         flaw = ""
         for _ in range(_TRIES):
@@ -87,8 +88,12 @@ class Rewriter:
             reply = reply._replace(text=f"{reply.text.rstrip()}{end}\n")
         if reply.cut:
             return Candidate(place.text, "it is too long")
-        if symbol and (head := re.match(r"(?s).*?[:{][ \t]*\n", reply.text)):
-            self._heads[place.key] = head[0]
+        if symbol and start:
+            head = self._heads[place.key] = statements.split(reply.text).head
+            written = statements.with_the_rest(code, reply.text)
+            if start.endswith("\n") and code.startswith(head):
+                written = statements.up_to_the_first_change(code, written, start.count("\n"))
+            reply = reply._replace(text=written)
         if not reply.text.strip() and code.strip() == place.text.strip() and not symbol:
             raise StepFailed(f"The model would leave nothing in {place.path}. To delete the file, ask for that.")
         candidate = flaws.with_rewrite(
@@ -102,26 +107,22 @@ class Rewriter:
             return candidate._replace(flaw="it removes nothing")
         if is_prose(place.path):  # a long document has most words somewhere
             old, new = code, reply.text
+        if not candidate.flaw and candidate.text in self._workspace.taken_back:
+            return candidate._replace(flaw=self._request.flaw or UNCHANGED)
         return candidate._replace(flaw=candidate.flaw or flaws.unmet(self._request, place.path, old, new))
 
     def _up_to_a_comment(self, place: Place, code: str) -> str:
-        """A function as far as the statement that fits best, and then the request as a comment.
-
-        A model that has only copied the function will still write the code that a comment announces.
-        """
+        """A function as far as the statement that fits best, and then the request as a comment."""
         lines = lines_of(code)
-        body = next((at + 1 for at, line in enumerate(lines) if line.rstrip().endswith((":", "{"))), len(lines))
+        body = statements.head_length(lines)
         if body >= len(lines) or self._latitude != Latitude():
             return ""
-        head = self._heads.get(place.key) or "".join(lines[:body])
-        wanted, at = place.best_line.strip(), body
+        head, at = self._heads.get(place.key) or "".join(lines[:body]), body
         if head == "".join(lines[:body]):
-            starts = [n for n in range(body, len(lines)) if regions.starts_a_statement(lines, n)]
-            at = next((n for n in starts if lines[n].strip() == wanted), body)
+            starts = [n for n in range(body, len(lines)) if statements.starts_a_statement(lines, n)]
+            at = next((n for n in starts if lines[n].strip() == place.best_line.strip()), body)
         indent = splice.indent_of(next(line for line in lines[at:] if line.strip()))
-        mark = "#" if language_of(place.path, place.text).family in ("python", "ruby", "shell") else "//"
-        words = " ".join((self._request.english or self._request.subject).split())[:_LONGEST_COMMENT]
-        return f"{head}{''.join(lines[body:at])}{indent}{mark} {words}\n"
+        return head + "".join(lines[body:at]) + as_comment(place.path, indent, self._request)
 
     def _lead(self, place: Place, code: str) -> str:
         """An excerpt as far as the line that fits best. Given it, a model writes the rest back, and not other code."""
@@ -146,6 +147,8 @@ class Rewriter:
             title = f"The {symbol.kind} {symbol.qualified}"
         else:
             title = f"A part of {place.symbol.qualified if place.symbol else place.path}"
+            if place.symbol and self._request.must_use:
+                title = f"A part of `{place.symbol.signature}`"
             headings = re.findall(r"(?m)^\[.*\]$", "".join(lines_of(place.text)[: place.region.start + 1]))
             if headings and thing == "text" and headings[-1] not in self._shown(place):
                 title += f", under {headings[-1]}"

@@ -12,6 +12,7 @@ from hearth.services.agent.edit.places import LEAST, Place, Ranking, is_prose, i
 from hearth.services.agent.edit.workspace import Workspace
 
 _OF_LOGIC, _OF_TEXT, _OF_A_VALUE = 0.7, 0.35, 0.5
+_CLOSE = 0.8
 
 
 class SmallEdits:
@@ -30,7 +31,9 @@ class SmallEdits:
         aspect = await odds_of(workspace.turn, "aspect", self._words)
         valued = self._valued
         if aspect["logic"] >= _OF_LOGIC:  # as any request with a condition reads, even one about a default
-            valued = [place for place in valued[:1] if self._has_its_key(place)]
+            valued = [place for place in valued[:1] if self._has_its_key(place) or self._has_the_old_value(place)]
+        if first and is_settings(first.path):
+            valued = [place for place in valued if place.path == first.path or place.score >= _CLOSE * first.score]
         if valued and (place := await values.set_value(workspace, request, self._given, valued)):
             return place
         if first and is_settings(first.path):
@@ -53,6 +56,9 @@ class SmallEdits:
 
     def _has_its_key(self, place: Place) -> bool:
         return bool(topic(trim.key_of(place.best_line)) & topic(self._words))
+
+    def _has_the_old_value(self, place: Place) -> bool:
+        return len(self._given) == 2 and sum(regions.holds(place.best_line, one) for one in self._given) == 1
 
     async def _setting(self, place: Place) -> bool:
         workspace, request = self._workspace, self._request

@@ -57,9 +57,13 @@ def _tests_in(path: str, text: str) -> list[_Test]:
     return found
 
 
-async def add_test(workspace: Workspace, request: Request, places: Sequence[Place], *, warm: bool = False) -> Place:
-    """`places` are the likeliest subjects of the test."""
-    subject = next((place for place in places if place.symbol and not is_test(place.path)), None)
+async def add_test(
+    workspace: Workspace, request: Request, places: Sequence[Place], written: Place | None, *, warm: bool = False
+) -> Place:
+    """`written` is new code that the test is for. Without that, `places` are its likeliest subjects."""
+    subjects = [place for place in places if place.symbol and not is_test(place.path)]
+    named = [place for place in subjects if place.symbol and regions.holds(request.whole, place.symbol.name)]
+    subject = written or next(iter([*named, *subjects]), None)
     path = await _test_file(workspace, request, subject)
     text = old = await workspace.read(path) if workspace.exists(path) else ""
     family = language_of(path, text).family
@@ -80,9 +84,9 @@ async def add_test(workspace: Workspace, request: Request, places: Sequence[Plac
     start, flaw = sibling.start if sibling else _FIRST_TEST[family], ""
     start = f"{start}\nfn" if family == "rust" else start
     name = subject.symbol.name if subject and subject.symbol else ""
-    is_named = bool(name) and (
-        regions.holds(request.whole, name) or any(name in names for names in workspace.written.values())
-    )
+    is_named = bool(written or named)
+    if is_named and name.islower() and start.endswith(("def test_", "fn")):
+        start += name.strip("_") if family == "python" else f" {name}"
     for attempt in range(_TRIES):
         workspace.executor.next_step()
         temperature = WARM if warm or attempt else 0.0
@@ -101,7 +105,7 @@ async def add_test(workspace: Workspace, request: Request, places: Sequence[Plac
         flaw = flaws.flaw_of(path, text, new)
         if not flaw and not re.search(r"assert|expect|raises|should|\bt\.\w+\(", code):
             flaw = "it checks nothing"
-        if not flaw and is_named and not regions.holds(code, name):
+        if not flaw and is_named and not regions.holds(code.partition("(")[2], name):
             flaw = f"it does not use {name}"
         given = [quote for quote in quotes_in(request.subject) if f"`{quote}`" not in request.subject]
         if not flaw and (missing := [quote for quote in given if quote not in code]):

@@ -45,7 +45,7 @@ def _slot(line: str, values: Sequence[str]) -> tuple[int, int, str] | None:
     if len(values) == 2:
         for old, new in (values, values[::-1]):
             given = [span for span in spans if line[span[0] : span[1]] == old]
-            if not is_number and old in line:
+            if not is_number and not given and old in line:
                 given = [(line.index(old), line.index(old) + len(old))]
             if given:
                 return given[-1][0], given[-1][1], new
@@ -53,7 +53,7 @@ def _slot(line: str, values: Sequence[str]) -> tuple[int, int, str] | None:
     if not spans or (not is_number and re.search(r"[{%$]", line[spans[-1][0] : spans[-1][1]])):
         return None  # a text with a part that is filled in needs the model to write it
     start, end = max(spans, key=lambda span: span[1] - span[0]) if not is_number else spans[-1]
-    return None if line[start:end] == values[0] else (start, end, values[0])
+    return None if line[start:end] == values[0] or not re.search(r"\w", line[start:end]) else (start, end, values[0])
 
 
 async def flip(workspace: Workspace, request: Request, place: Place) -> bool:

@@ -54,6 +54,7 @@ class Workspace:
         self.known: dict[str, str] = {}  # the file that defines each name
         self.written: dict[str, list[str]] = {}  # the symbols that the model wrote, by file
         self.history: list[tuple[str, str | None, str]] = []  # each change: the path, its text before and after
+        self.taken_back: set[str] = set()  # the texts that were tried, and failed their check
 
     async def list_files(self) -> None:
         try:
@@ -164,6 +165,7 @@ class Workspace:
             else:
                 await self.change(path, new, old)
             self.written.pop(path, None)
+            self.taken_back.add(new)
         del self.history[since:]
 
     async def delete(self, *paths: str) -> None:

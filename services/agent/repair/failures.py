@@ -63,6 +63,7 @@ def read_failure(output: str, files: Collection[str]) -> Failure:
 
 def _message(section: str) -> str:
     lines = [line[1:].strip() for line in section.split("\n") if line.startswith("E  ")]
+    lines = lines or re.findall(r"(?m)^\S+\.go:\d+:\d+: (.*)", section)
     if not lines and "Traceback" in section:
         lines = re.findall(r"(?m)^[\w.]*(?:Error|Exception|Exit)\b.*", section)[-1:]
     if not lines and (

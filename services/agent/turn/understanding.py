@@ -72,8 +72,9 @@ async def kind_of(turn: TurnContext, text: str) -> tuple[Kind, bool]:
 def _may_not_be_english(text: str) -> bool:
     for quote in quotes_in(text):
         text = text.replace(quote, " ")
-    words = re.findall(r"[^\W\d_]+", text.lower())
-    has_other_letters = not all(word.isascii() for word in words)
+    # Code has no stop words in any language.
+    words = re.findall(r"(?<![\w./(-])[^\W\d_]+(?![\w(/-]|\.\w)", re.sub(r"\([^()]*\)", " ", text).lower())
+    has_other_letters = any(letter.isalpha() and not letter.isascii() for letter in text)
     return len(text) <= LONGEST_MESSAGE and (
         has_other_letters or (len(words) > 4 and 8 * sum(word in STOP_WORDS for word in words) < len(words))
     )
@@ -94,7 +95,9 @@ async def understand(turn: TurnContext) -> Understood:
         order = order._replace(shown=last.answer, recent=await _places_of(turn, last))
     if _may_not_be_english(text):  # a small model reads English best, and the code's words are English too
         reply = await reply_to(turn, "english", " ".join(text.split()), 40 + len(text.encode()) // 2)
-        if not reply.cut and topic(reply.text) - topic(text):
+        # Given a request for code, a small model may write the code, or start to, in place of a translation.
+        is_one = "\n" not in reply.text.strip() and all(name in reply.text for name in code_names(text)[:1])
+        if is_one and not reply.cut and topic(reply.text) - topic(text):
             order, text = order._replace(english=reply.text.strip()), reply.text.strip()
     kind, close = await kind_of(turn, text)
     close = close and has_tools

@@ -8,11 +8,11 @@ from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import code_names, identifiers_in, is_file_name, quotes_in, topic
-from hearth.services.agent.edit import bulk, definitions, flaws, prose, refactoring, regions, values
+from hearth.services.agent.edit import bulk, definitions, flaws, long_functions, prose, refactoring, regions, values
 from hearth.services.agent.edit.adding import Adder
 from hearth.services.agent.edit.definitions import signatures_in
 from hearth.services.agent.edit.generate import Request
-from hearth.services.agent.edit.places import Clues, Place, Ranking, picked_first, rank
+from hearth.services.agent.edit.places import LEAST, Clues, Place, Ranking, picked_first, rank, with_its_function
 from hearth.services.agent.edit.rewriting import Rewriter
 from hearth.services.agent.edit.small_edits import SmallEdits
 from hearth.services.agent.edit.testing import add_test
@@ -28,7 +28,8 @@ from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.syntax.languages import language_of
 
 _MOST_HEEDED = 3
-_SURELY = 0.5
+_FEW_WORDS = 3
+_POSSIBLY, _SURELY = 0.1, 0.5
 _DEFINITIONS = ("function", "method", "property", "class")
 
 
@@ -56,8 +57,8 @@ class Edits:
     async def _write(self, step: Step, request: Request, words: str, ranking: Ranking, warm: bool) -> Place:
         workspace, verb, places = self._workspace, step.verb, ranking.places()
         if verb == "test":
-            return await add_test(workspace, request, [*await self._just_written(words), *places], warm=warm)
-        if verb == "edit":
+            return await add_test(workspace, request, places, await self._just_written(words), warm=warm)
+        if verb in ("edit", "everywhere"):
             places = await picked_first(workspace, words, places)
         if addition := await self._addition(step, request, places):
             return await Adder(workspace, request, addition).add(places, warm=warm)
@@ -72,6 +73,10 @@ class Edits:
         may_be_small = verb in ("edit", "define", "everywhere")
         if may_be_small and not warm and (place := await small.make(places)):
             return place
+        if may_be_small and places and places[0].score >= LEAST:
+            if await self._at_the_top(step, request, words, places[0], warm):
+                return places[0]
+            places = [with_its_function(places[0], words), *places[1:]]
         may_comment = verb == "document" or (verb == "remove" and bool(places) and not places[0].symbol)
         try:
             return await Rewriter(workspace, request, Latitude(verb == "remove", may_comment)).rewrite_one_of(
@@ -82,14 +87,41 @@ class Edits:
                 return place
             raise
 
-    async def _just_written(self, words: str) -> list[Place]:
-        """The definition that this turn last wrote, unless a test is asked for of something else."""
-        for path, name in self.places[:1]:
+    async def _at_the_top(self, step: Step, request: Request, words: str, place: Place, warm: bool) -> bool:
+        """A new parameter of a long function, or a new check at its start. False if the request is for neither."""
+        workspace = self._workspace
+        if not (symbol := long_functions.long_function_of(place)):
+            return False
+        odds, head = await odds_of(workspace.turn, "addition", words), long_functions.head_of(place, symbol)
+        if odds["parameter"] >= _SURELY and "--" not in words:
+            mark = len(workspace.history)
+            if name := await long_functions.add_parameter(workspace, request, place, symbol):
+                try:
+                    await self._use_parameter(step, request._replace(must_use=name), words, place, warm)
+                except StepFailed:
+                    await workspace.take_back(mark)
+                    raise
+                return True
+        is_at_the_head = head.start <= place.line < head.end
+        if odds["check"] >= _SURELY or is_at_the_head:
+            return await long_functions.add_first_statement(workspace, request, place, symbol, warm)
+        return False
+
+    async def _use_parameter(self, step: Step, request: Request, words: str, place: Place, warm: bool) -> None:
+        ranking = await self._rank(step, request, f"{words} {place.path}")
+        inside = ranking.places(within=place.key)
+        body = [one for one in inside if one.symbol and one.line >= long_functions.head_of(one, one.symbol).end]
+        await Rewriter(self._workspace, request, Latitude()).rewrite_one_of(body, warm=warm)
+
+    async def _just_written(self, words: str) -> Place | None:
+        """The definition that this turn or the last one wrote, unless a test is asked for of something else."""
+        recent = self._order.recent if len(topic(words)) <= _FEW_WORDS else ()
+        for path, name in [*self.places, *recent][:1]:
             text = await self._workspace.text(path)
             others = [one for one in code_names(words) if not is_file_name(one) and one not in name]
             for symbol in [s for s in syntax.symbols_of(path, text) if s.qualified == name and not others]:
-                return [Place(path, text, regions.of_symbol(symbol, lines_of(text)), symbol, 1)]
-        return []
+                return Place(path, text, regions.of_symbol(symbol, lines_of(text)), symbol, 1)
+        return None
 
     def _is_done_already(self, part: str) -> bool:
         """The model sees the whole request, and may have written this part's values along with an earlier part."""
@@ -113,7 +145,7 @@ class Edits:
             )
         own = self.places[:1] if step.verb in ("test", "document") else []
         # The less a message says of its own, the more it is about what the last turn was.
-        goes_on = own or order.agreed or (len(topic(words)) <= 3 and not code_names(words))
+        goes_on = own or order.agreed or (len(topic(words)) <= _FEW_WORDS and not code_names(words))
         refused = [place for place in order.refused if not regions.literals_in(order.correction)]
         clues = Clues(
             words,
@@ -141,7 +173,8 @@ class Edits:
             if all([await self._workspace.definers(name, homes) for name in names]):
                 return ""
         odds = await odds_of(self._workspace.turn, "addition", words)
-        best = max(_DEFINITIONS, key=odds.__getitem__)
+        said = [kind for kind in _DEFINITIONS[:3] if regions.holds(words.lower(), kind) and odds[kind] >= _POSSIBLY]
+        best = max(said or _DEFINITIONS, key=odds.__getitem__)
         if step.verb == "edit":
             return best if odds[best] >= 0.75 and best in words.lower() else ""
         return best if sum(odds[kind] for kind in _DEFINITIONS) >= 0.55 or not any(odds.values()) else ""

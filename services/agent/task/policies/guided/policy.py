@@ -212,7 +212,7 @@ class Guided:
             self._turn.notice(f"What was changed for the reviewer made `{verdict.command}` fail, and was taken back.")
             return True
         written = [index for index in self._changing if self._steps[index].verb in _BY_THE_MODEL]
-        if verdict.state == "failed" and written and (verdict.broken or len(verdict.failing) > _MOST_PINNING):
+        if verdict.state == "failed" and written and (self._is_a_slip(verdict) or len(verdict.failing) > _MOST_PINNING):
             return await self._write_again(max(written), verdict)
         # What code made to the letter of the request is not the model's to second-guess.
         if own := [finding for finding in findings if finding.path in workspace.written]:
@@ -221,6 +221,11 @@ class Guided:
                 return True
         self._checked, self._reworked_from = verdict.state != "failed", None
         return self._checked and not self._failure and self.done < len(self._steps)
+
+    def _is_a_slip(self, verdict: Verdict) -> bool:
+        """An error that the request asks for is none, though tests of the old behaviour die of it."""
+        message = read_failure(verdict.receipt.output, ()).message if verdict.receipt else ""
+        return verdict.broken and not any(name in message for name in re.findall(r"\w+Error\b", self._order.text))
 
     async def _write_again(self, index: int, verdict: Verdict) -> bool:
         """Code that does not load or run is never left in place. A test that finds a fault is."""

@@ -50,7 +50,12 @@ class Vetting:
             if kept and sound.verb in EDITS and await is_constraint(self._workspace.turn, sound.text):
                 self.has_constraints = True
                 continue
-            if kept and sound.verb == "edit" and kept[-1].verb in EDITS and not self._stands_alone(sound, kept[-1]):
+            if (
+                kept
+                and sound.verb == "edit"
+                and kept[-1].verb in EDITS
+                and not await self._stands_alone(sound, kept[-1])
+            ):
                 kept[-1] = kept[-1]._replace(text=f"{kept[-1].text}; {sound.text}")
             else:
                 kept.append(sound)
@@ -104,17 +109,29 @@ class Vetting:
         if step.verb == "test":
             return not NAMES_A_TEST.search(step.text) or any(one.verb == "test" for one in earlier)
         is_quoted_in_prose = "`" in step.text and any(map(is_prose, self._workspace.files_hinted(earlier[-1].text)))
-        if step.verb == "run" and (earlier[-1].verb == "fix" or is_quoted_in_prose):
+        repeats = len(earlier[-1].text.split()) > 1 and earlier[-1].text.lower() in step.text.lower()
+        if step.verb == "run" and (earlier[-1].verb == "fix" or is_quoted_in_prose or repeats):
             return True
         return 2 * len(own & topic(self._request)) < len(own) or own <= topic(" ".join(one.text for one in earlier))
 
-    def _stands_alone(self, step: Step, before: Step) -> bool:
-        """A small model also lists a request's reason, or its constraint, as a step."""
+    async def _stands_alone(self, step: Step, before: Step) -> bool:
+        """A small model also lists a request's reason, its constraint or its new value as a step."""
         earlier = {*literals_in(before.text), *self._workspace.files_named(before.text)}
         own = [one for one in literals_in(step.text) if one not in earlier and not self._workspace.resolve(one)]
         if before.verb == "define" and not self._workspace.files_named(step.text):
             own = [one for one in own if one in code_names(step.text)]
-        return bool(earlier and own) and step.text != self._request
+        return bool(earlier and own) and step.text != self._request and await self._has_a_subject(step.text)
+
+    async def _has_a_subject(self, part: str) -> bool:
+        """Whether it says what is to change, and not only what that is to become."""
+        if code_names(part) or self._workspace.files_named(part) or "--" in part:
+            return True
+        for quote in quotes_in(part):
+            part = part.replace(quote, " ")
+        words = [re.escape(word) for word in identifiers_in(part) if len(word) > 2 and topic(word)]
+        return bool(
+            words and await self._workspace.grep(rf"""(?i)^\W*(?:\w+ )?[\w.-]*(?:{"|".join(words)})[\w-]*["']? ?[:=]""")
+        )
 
     async def _sound(self, step: Step) -> Step | None:
         workspace, request = self._workspace, self._request
