@@ -89,6 +89,7 @@ class Adder:
             rest = reply.text.removeprefix(decorator + start).lstrip("\n")
             preamble, code = splice.definition_in(rest if lent and rest.startswith(("def ", "@")) else reply.text, name)
             code = code.replace(f"{lent}\n", "", 1) if lent else code
+            code = "".join(trim.in_style_of(lines_of(text), lines_of(code))) if not path.endswith(".py") else code
             new = definitions.inserted(path, text, decorator + code, symbols, owner)
             new = flaws.with_imports(workspace, path, text, new, preamble)
             had = [symbol.qualified for symbol in symbols]
@@ -108,9 +109,10 @@ class Adder:
         raise StepFailed(f"The model could not write {name or 'the new code'} for {path}: {flaw}.")
 
     async def _to_use(self, name: str) -> list[str]:
-        """The project's functions that the request writes as calls."""
-        called = re.findall(r"(\w+)\(\)", self._request.subject)
-        return [one for one in dict.fromkeys(called) if one != name and await self._workspace.definers(one)][:1]
+        """The last of the project's functions that the request writes as a call, or names after another."""
+        request, workspace = self._request.subject, self._workspace
+        names = [one for one in code_names(request) if one != name and one.islower() and await workspace.definers(one)]
+        return [one for one in names if f"{one}()" in request or one != names[0]][-1:]
 
     async def _home(self, places: Sequence[Place]) -> tuple[str, Symbol | None]:
         """The file that it goes in, and the type, if it is a member of one."""
@@ -128,7 +130,13 @@ class Adder:
             ]
             near = {place.symbol.qualified.partition(".")[0] for place in places if place.symbol and place.path == path}
             said = [s for s in types if stems(s.name) <= topic(request)]
-            owners += [(path, s) for s in sorted(said, key=lambda s: (s.name not in near, -len(s.name)))]
+            owners += [
+                (path, s)
+                for s in sorted(
+                    said, key=lambda s: (not regions.holds(request, s.name), s.name not in near, -len(s.name))
+                )
+            ]
+        owners.sort(key=lambda one: not regions.holds(request, one[1].name))
         if owners and self._kind in ("method", "property"):
             return owners[0]
         hinted = [path for path in workspace.files_hinted(request) if path in paths]
@@ -201,7 +209,8 @@ class Adder:
             blocks.append(short_code(path, text, symbol) or f"{symbol.signature}\n    # sets {', '.join(fields)}\n")
         blocks += [] if owner else _variables_for(wanted, lines)
         for symbol in [s for s in ranked[:2] if not (owner and f"{s.name}(" in "".join(blocks))]:
-            if likeness(symbol) or (owner and symbol == ranked[0]):
+            # A small model calls whatever function it is shown.
+            if (likeness(symbol) or symbol == ranked[0]) if owner else symbol.name.lower() in map(str.lower, words):
                 doc = f"  {'#' if path.endswith('.py') else '//'} {symbol.doc[:160]}" if symbol.doc else ""
                 code = short_code(path, text, symbol, 8)
                 blocks.append(code or f"{symbol.signature}{' '.join(doc.split(chr(10)))}\n")

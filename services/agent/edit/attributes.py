@@ -12,7 +12,7 @@ _KNOWN_BASES = {"object": object, "dict": dict, "list": list, "set": set, "ABC":
 
 def unknown_attributes(path: str, text: str) -> set[str]:
     """Each `self.NAME` that nothing gives, in classes whose bases are all in sight."""
-    if not path.endswith(".py") or "__getattr" in text or "setattr(" in text or not (tree := python_tree(text)):
+    if not path.endswith(".py") or "setattr(" in text or not (tree := python_tree(text)):
         return set()
     nodes = list(ast.walk(tree))
     classes = {node.name: node for node in nodes if isinstance(node, ast.ClassDef)}
@@ -23,6 +23,8 @@ def unknown_attributes(path: str, text: str) -> set[str]:
 
     def in_sight(node: ast.ClassDef, seen: frozenset[str]) -> bool:
         bases = {ast.unparse(base).rpartition(".")[2] for base in node.bases} - _KNOWN_BASES.keys()
+        if any(isinstance(one, ast.FunctionDef) and one.name.startswith("__getattr") for one in node.body):
+            return False
         return all(name in classes and name not in seen and in_sight(classes[name], seen | {name}) for name in bases)
 
     return {

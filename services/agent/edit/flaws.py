@@ -7,7 +7,7 @@ from typing import NamedTuple
 import yaml
 
 from hearth.services.agent.context.words import code_names, is_file_name, quotes_in
-from hearth.services.agent.edit import imports, regions, splice, trim
+from hearth.services.agent.edit import imports, regions, slips, splice, trim
 from hearth.services.agent.edit.attributes import unknown_attributes
 from hearth.services.agent.edit.generate import Request
 from hearth.services.agent.edit.places import is_settings
@@ -147,7 +147,7 @@ def with_imports(workspace: Workspace, path: str, old: str, new: str, preamble: 
 
 
 def with_rewrite(
-    workspace: Workspace, path: str, text: str, region: Region, code: str, latitude: trim.Latitude
+    workspace: Workspace, path: str, text: str, region: Region, code: str, latitude: trim.Latitude, request: str = ""
 ) -> Candidate:
     """The file with the model's code in place of the region."""
     preamble = ""
@@ -158,6 +158,12 @@ def with_rewrite(
         return Candidate(text, "it leaves parts of the code out")
     if new == text:
         return Candidate(text, UNCHANGED)
+    if region.symbol and latitude == trim.Latitude():
+        lines = lines_of(new)
+        now = Region(region.start, region.end + len(lines) - len(lines_of(text)))
+        was = "".join(lines_of(text)[region.start : region.end])
+        kept = splice.replaced(new, now, [slips.without_slips(was, "".join(lines[now.start : now.end]), request)])
+        new = new if syntax.added_problem(path, text, kept) else kept
     if region.symbol and (unused := unused_parameter(splice.shown(text, region), code)):
         return Candidate(new, f"it does not use its new parameter {unused}")
     if flaw_of(path, text, new):

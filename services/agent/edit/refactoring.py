@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+import textwrap
 from functools import partial
 
 from hearth.bus.messages.retriever import QueryGraph
@@ -10,6 +11,7 @@ from hearth.services.agent.context.index import ask_index
 from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.edit import imports
 from hearth.services.agent.edit.definitions import inserted, without
+from hearth.services.agent.edit.regions import comment_lines
 from hearth.services.agent.edit.workspace import Workspace, done
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
@@ -46,6 +48,36 @@ async def rename(workspace: Workspace, old: str, new: str, named: list[str]) -> 
     for path in paths:
         text = await workspace.read(path)
         await _change(workspace, path, text, re.sub(rf"(?<![\w$]){re.escape(old)}(?![\w$])", new, text))
+
+
+async def rename_local(workspace: Workspace, old: str, new: str, function: str) -> None:
+    """A parameter or variable of one function, in its stubs too, and where a Python call passes it by name."""
+    word = re.compile(rf"(?<![\w$.]){re.escape(old)}(?![\w$])")
+    call = re.compile(rf"\b{re.escape(function)}\((?:[^()]|\([^()]*\))*\)")
+    keyword = re.compile(rf"([(,]\s*){re.escape(old)}(?= ?=[^=])")
+    changes = {}
+    for path in await workspace.mentioning(function):
+        text = await workspace.text(path)
+        lines = lines_of(text)
+        for symbol in [s for s in syntax.symbols_of(path, text) if s.name == function]:
+            own = lines[symbol.start - 1 : symbol.end]
+            if word.search("".join(own)) and re.search(
+                rf"(?<![\w$.]){re.escape(new)}(?: ?[:=,)(]|\.\w)", _bare(path, own)
+            ):
+                raise StepFailed(f"{function} in {path} already uses the name {new}. Choose another.")
+            lines[symbol.start - 1 : symbol.end] = [word.sub(new, line) for line in own]
+        renamed = "".join(lines)
+        if path.endswith(".py"):
+            renamed = call.sub(lambda found: keyword.sub(rf"\g<1>{new}", found[0]), renamed)
+        changes[path] = text, renamed
+    for path, (text, renamed) in changes.items():
+        await _change(workspace, path, text, renamed)
+
+
+def _bare(path: str, lines: list[str]) -> str:
+    """A definition without its comments and docstring."""
+    remarks = comment_lines(path, textwrap.dedent("".join(lines)))
+    return "".join(line for at, line in enumerate(lines) if at not in remarks)
 
 
 def _forget_read(ctx: ToolContext, path: str) -> None:

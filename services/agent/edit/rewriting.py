@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import code_names, identifiers_in
-from hearth.services.agent.edit import flaws, regions, splice, statements, trim
+from hearth.services.agent.edit import flaws, regions, slips, splice, statements, trim
 from hearth.services.agent.edit.flaws import UNCHANGED, Candidate
 from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, as_comment, ask_for_code, head_of, sentence_on
 from hearth.services.agent.edit.one_line import with_new_flag
@@ -19,6 +19,7 @@ from hearth.services.lib.syntax.languages import is_test, language_of
 
 _TRIES = 3
 _SHORT_EXCERPT = 6
+_FEW_LINES = 3
 _RUNNER_UP = 0.6  # of the first place's score: a place further behind is not tried
 
 
@@ -50,6 +51,7 @@ class Rewriter:
                 continue
             candidate = await self.candidate(place, said, temperature, steered=not says)
             if not candidate.flaw:
+                candidate = await self._smallest(place, candidate) if says else candidate
                 symbols = [place.symbol.qualified] if place.symbol else []
                 await self._workspace.save_written(place.path, place.text, candidate.text, *symbols)
                 return place
@@ -61,6 +63,14 @@ class Rewriter:
                 queue = [*queue[1:2], places[0]]
                 self._request = self._request if queue[0] == place else self._request._replace(flaw="")
         raise StepFailed(f"The model wrote no sound change. In its last try at {flaw or place}.")
+
+    async def _smallest(self, place: Place, candidate: Candidate) -> Candidate:
+        """A function that was written afresh has often lost a case, so a smaller change is sought."""
+        removed = slips.removed_lines(place.text, candidate.text)
+        if removed <= _FEW_LINES or not place.region.symbol or self._latitude != Latitude():
+            return candidate
+        other = await self.candidate(place, steered=True)
+        return other if not other.flaw and slips.removed_lines(place.text, other.text) < removed else candidate
 
     async def candidate(
         self, place: Place, said: str = "", temperature: float = 0.0, *, steered: bool = False
@@ -97,7 +107,7 @@ class Rewriter:
         if not reply.text.strip() and code.strip() == place.text.strip() and not symbol:
             raise StepFailed(f"The model would leave nothing in {place.path}. To delete the file, ask for that.")
         candidate = flaws.with_rewrite(
-            self._workspace, place.path, place.text, place.region, reply.text, self._latitude
+            self._workspace, place.path, place.text, place.region, reply.text, self._latitude, self._request.whole
         )
         if not candidate.flaw and symbol:
             declared = await with_new_flag(self._workspace, self._request, place, candidate.text)

@@ -13,6 +13,7 @@ from hearth.services.agent.edit.adding import short_code
 from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, ask_for_code
 from hearth.services.agent.edit.places import Place
 from hearth.services.agent.edit.regions import Region
+from hearth.services.agent.edit.trim import in_style_of
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
@@ -100,6 +101,7 @@ async def add_test(
         code = _qualified_as_in(text, code, top) if family == "python" else code
         if sibling and "(self" in lines_of(text)[sibling.region.start]:
             code = re.sub(r"\A(.*\w)\(\):", r"\1(self):", code)
+        code = "".join(in_style_of(lines_of(text), lines_of(code))) if family == "go" else code
         code = f"#[test]\n{code}" if family == "rust" else code
         new = flaws.with_imports(workspace, path, text, _placed(path, text, code, sibling))
         flaw = flaws.flaw_of(path, text, new)

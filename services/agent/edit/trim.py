@@ -72,11 +72,13 @@ def _with_markers(old: str, new: str) -> str:
     return re.sub(rf"(?<=[( ])({before[1]}(?:[:=][^,()\[]*)?)(?=[,)])", r"\1, /", new, count=1)
 
 
-def _in_style_of(old: list[str], new: list[str]) -> list[str]:
+def in_style_of(old: list[str], new: list[str]) -> list[str]:
     """With the file's own unit of indentation."""
 
     def unit(lines: list[str]) -> str:
-        return min(filter(None, (splice.indent_of(line) for line in lines if line.strip())), key=len, default="")
+        return min(
+            filter(None, (splice.indent_of(line) for line in lines if line.strip()[:1] not in "*")), key=len, default=""
+        )
 
     theirs, ours = unit(old), unit(new)
     if not theirs or not ours or theirs == ours or " " in (theirs, ours):
@@ -251,7 +253,7 @@ def trimmed(path: str, text: str, region: Region, rewrite: str, latitude: Latitu
     old = "".join(trimmer.old)
     if len(_ELISION.findall(rewrite)) > len(_ELISION.findall(old)):
         return None
-    new = _in_style_of(trimmer.old, [line.rstrip() + "\n" for line in lines_of(rewrite.strip("\n"))])
+    new = in_style_of(trimmer.old, [line.rstrip() + "\n" for line in lines_of(rewrite.strip("\n"))])
     if region.symbol and new and path.endswith(".py"):
         new[0] = new[0] if latitude.may_delete else _with_markers(trimmer.old[0], new[0])
         code = "".join(new)

@@ -168,6 +168,7 @@ async def _places_of(turn: TurnContext, last: Exchange) -> list[tuple[str, str]]
     found = []
     for name in last.focus:
         nodes = await definitions_of(turn.call, name)
+        nodes = [node for node in nodes if not node.path.endswith((".pyi", ".d.ts"))] or nodes
         shown = [node for node in nodes if node.path in last.answer] or nodes
         found.append((shown[0].path, name) if shown else (name, ""))
     return found

@@ -9,6 +9,8 @@ from hearth.bus.messages.agent import Part, Planned
 from hearth.bus.messages.inference import Generate, Message, ToolCall, assistant_message
 from hearth.bus.messages.tools import Receipt
 from hearth.services.agent.answer.answering import STOPPED_EARLY, Answering
+from hearth.services.agent.context.fences import blocks_of
+from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.shipped import load
 from hearth.services.agent.context.tool import DELEGATE_TOOL
 from hearth.services.agent.context.words import path_words
@@ -24,6 +26,7 @@ from hearth.services.agent.task.verifier import Verdict, Verifier
 _WORDS = load("task/policies/prompts.toml")["native"]
 _MOST_REFUSED = 20  # calls past the budget that are each told so; any more are dropped from the reply
 _MOST_REPAIRS = 3  # each is a whole round of the model's own calls
+_SURELY_A_CHANGE = 0.8
 _GIT_COMMIT = re.compile(r"\bgit\b[^\n;&|]*\scommit\b")
 
 
@@ -38,7 +41,7 @@ class Native:
         self._repairs = min(executor.settings.repairs, _MOST_REPAIRS)
         self._messages: list[Message] = []
         self._held = ""
-        self._streaming = False
+        self._streaming = self._only_showed = False
 
     async def act(self) -> bool:
         if not self._messages:
@@ -52,6 +55,7 @@ class Native:
         self._turn.record(reply=reply.content)
         if not self._executor.entries:
             self._answering.cite(reply.content)
+        self._only_showed = await self._shows_what_it_was_to_do(reply.content)
         if self._turn.meter.stop in STOPPED_EARLY:
             self._turn.notice(STOPPED_EARLY[self._turn.meter.stop])
         return False
@@ -73,9 +77,18 @@ class Native:
         request = summary_of({"request": self._turn.question})
         if reason := stopped or (verdict.reason if verdict.state == "failed" else self._shortfall()):
             return [Part(request, "not done", reason)]
+        if self._only_showed:
+            return [Part(request, "not done", "The model showed code, and called no tool to put it in a file.")]
         if not report.net_changes(self._executor.entries):
             return []
         return [Part(request, "checked" if verdict.state == "passed" else "unchecked", verdict.reason)]
+
+    async def _shows_what_it_was_to_do(self, reply: str) -> bool:
+        """Models under 7B often print a change. A cloud model makes it, and each question to one is paid for."""
+        turn = self._turn
+        if turn.model.cloud or not blocks_of(reply) or any(one.trunk == "DO" for one in self._executor.receipts):
+            return False
+        return (await odds_of(turn, "kind", turn.question))["change"] >= _SURELY_A_CHANGE
 
     async def _begin(self) -> None:
         message = await self._answering.newest_message(self._fitter, for_work=True)

@@ -28,8 +28,10 @@ from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.syntax.languages import language_of
 
 _MOST_HEEDED = 3
+_MOST_NAMES = 4
 _FEW_WORDS = 3
 _POSSIBLY, _SURELY = 0.1, 0.5
+_POINTS_BACK = re.compile(r"(?i)\b(?:it|its|that|this)\b")
 _DEFINITIONS = ("function", "method", "property", "class")
 
 
@@ -145,7 +147,9 @@ class Edits:
             )
         own = self.places[:1] if step.verb in ("test", "document") else []
         # The less a message says of its own, the more it is about what the last turn was.
-        goes_on = own or order.agreed or (len(topic(words)) <= _FEW_WORDS and not code_names(words))
+        names = [name for name in code_names(words) if not name.endswith(("Error", "Exception"))]
+        is_vague = len(topic(words)) <= _FEW_WORDS or _POINTS_BACK.search(" ".join(words.split()[:4]))
+        goes_on = own or order.agreed or (is_vague and not names)
         refused = [place for place in order.refused if not regions.literals_in(order.correction)]
         clues = Clues(
             words,
@@ -166,7 +170,7 @@ class Edits:
         if places and not language_of(places[0].path, places[0].text).grammar and not signatures_in(words):
             return ""
         if step.verb == "edit":
-            names = [name for name in code_names(words)[:4] if not name.endswith(("Error", "Exception"))]
+            names = [name for name in code_names(words)[:_MOST_NAMES] if not name.endswith(("Error", "Exception"))]
             homes = [place.path for place in places[:1]]
             if len(names) > 1 and names[0][0].isupper():  # a member of one type may have a namesake elsewhere
                 names = [f"{names[0]}.{name}" for name in names[1:]]
@@ -223,8 +227,9 @@ class Edits:
             )
             await bulk.prepend(workspace, quotes[0], [p for p in scope if language_of(p, "").family in families])
             return True
-        if put == marker:
-            return False
+        others = [name for name in code_names(words) if name not in f"{marker} {put}" and not is_file_name(name)]
+        if put == marker or any([await workspace.definers(name) for name in others[:_MOST_NAMES]]):
+            return False  # it is about the definition that it names
         removes = put == "nothing" or step.verb == "remove"
         edit = bulk.BulkEdit(workspace, request, Latitude(may_delete=removes))
         places = await edit.places(marker, scope) if marker else {}

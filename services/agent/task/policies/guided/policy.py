@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from hearth.bus.messages.agent import Part, Planned
 from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.turn_context import StepFailed
-from hearth.services.agent.context.words import commands_in
-from hearth.services.agent.edit import bulk, refactoring
+from hearth.services.agent.context.words import NAMES_A_TEST, commands_in
+from hearth.services.agent.edit import bulk, pinned_texts, refactoring
 from hearth.services.agent.edit.generate import Request
 from hearth.services.agent.edit.places import is_prose
 from hearth.services.agent.edit.settings_edits import with_value_set
@@ -51,7 +51,8 @@ class Guided:
         self._failure = ""  # of the step at `done`
         self._has_constraints = self._announced = self._checked = self._passed = False
         self._tries = _SECOND_TRIES
-        self._reworked_from: int | None = None
+        self._tentative: tuple[int, str] | None = None  # changes that must pass: where they begin, and what they are
+        self._has_updated_tests = False
         self.done = 0
         self.offered = False
 
@@ -162,6 +163,8 @@ class Guided:
             case "replace", (old, new, *place):
                 scope = [path for path in workspace.files if not place or f"{path}/".startswith(f"{place[0]}/")]
                 await bulk.replace(workspace, old, new, scope)
+            case "rename", (old, new, "in", function):
+                await refactoring.rename_local(workspace, old, new, function)
             case "rename", (old, new, *place):
                 await refactoring.rename(workspace, old, new, place or workspace.files_named(order.text))
             case "merge", (name, *home):
@@ -206,21 +209,35 @@ class Guided:
     async def go_on(self, verdict: Verdict, findings: Sequence[Finding]) -> bool:
         workspace = self._workspace
         fails = verdict.state == "failed" or (self._passed and verdict.state != "passed")
-        if fails and self._reworked_from is not None:
-            await workspace.take_back(self._reworked_from)
-            self._reworked_from = None
-            self._turn.notice(f"What was changed for the reviewer made `{verdict.command}` fail, and was taken back.")
+        if fails and self._tentative:
+            since, what = self._tentative
+            await workspace.take_back(since)
+            self._tentative = None
+            self._turn.notice(f"What was changed {what} made `{verdict.command}` fail, and was taken back.")
+            return True
+        if verdict.state == "failed" and not verdict.broken and await self._update_tests():
             return True
         written = [index for index in self._changing if self._steps[index].verb in _BY_THE_MODEL]
         if verdict.state == "failed" and written and (self._is_a_slip(verdict) or len(verdict.failing) > _MOST_PINNING):
             return await self._write_again(max(written), verdict)
         # What code made to the letter of the request is not the model's to second-guess.
         if own := [finding for finding in findings if finding.path in workspace.written]:
-            self._reworked_from, self._passed = len(workspace.history), verdict.state == "passed"
+            self._tentative, self._passed = (len(workspace.history), "for the reviewer"), verdict.state == "passed"
             if await self._edits.rework(own):
                 return True
-        self._checked, self._reworked_from = verdict.state != "failed", None
+        self._checked, self._tentative = verdict.state != "failed", None
         return self._checked and not self._failure and self.done < len(self._steps)
+
+    async def _update_tests(self) -> bool:
+        """Once, and not where the user spoke of the tests, since that may have been to keep them as they are."""
+        if self._has_updated_tests or NAMES_A_TEST.search(self._order.english or self._order.text):
+            return False
+        self._has_updated_tests, since = True, len(self._workspace.history)
+        if paths := await pinned_texts.update(self._workspace, self._order.text):
+            self._own += paths
+            self._tentative = since, "in the tests"
+            self._turn.notice(f"{files.listed(paths)} expected the old text, and now has the new one.")
+        return bool(paths)
 
     def _is_a_slip(self, verdict: Verdict) -> bool:
         """An error that the request asks for is none, though tests of the old behaviour die of it."""

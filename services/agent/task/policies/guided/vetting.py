@@ -16,7 +16,7 @@ from hearth.services.agent.context.words import (
     topic,
 )
 from hearth.services.agent.edit.places import is_prose
-from hearth.services.agent.edit.regions import literals_in
+from hearth.services.agent.edit.regions import functions, literals_in
 from hearth.services.agent.edit.settings_edits import with_value_set
 from hearth.services.agent.edit.values import values_in
 from hearth.services.agent.edit.workspace import Workspace
@@ -24,6 +24,8 @@ from hearth.services.agent.task.order import Order, Step
 from hearth.services.agent.task.policies.guided.constraints import is_constraint
 from hearth.services.agent.task.policies.guided.files import doomed_by, removal_in
 from hearth.services.agent.task.policies.guided.plan import FEW_FILES, NAMES_A_COMMIT, SURELY_GIT
+from hearth.services.agent.tools import syntax
+from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.syntax.languages import is_test, language_of
 
 EDITS = ("edit", "define", "remove", "document", "everywhere", "test")
@@ -162,6 +164,8 @@ class Vetting:
                     return Step("delete", (named[0],))
             case "discard":
                 odds = await odds_of(workspace.turn, "discard", request)
+                if odds["all"] < odds["keep"] / 2 and NAMES_A_COMMIT.search(request) and await self._amends():
+                    return Step("amend")
                 return Step("remove", (), request) if odds["code"] > odds["all"] else step
             case "init":
                 is_named = first.strip("./") in self._words and not first.lower().startswith(("git", "repo"))
@@ -291,12 +295,35 @@ class Vetting:
             )
         if not (_NAME.fullmatch(old) and _NAME.fullmatch(new)):
             return None
-        if not await workspace.mentioning(old.rpartition(".")[2]):  # the model may have them the wrong way round
+        # The model may have them the wrong way round. Where the code has both words, people say the old one first.
+        is_reversed = self._request.find(new) < self._request.find(old) and await workspace.mentioning(new)
+        if not await workspace.mentioning(old.rpartition(".")[2]) or (
+            is_reversed and not await workspace.definers(old)
+        ):
             old, new = new, old
-        # A plain word that nothing defines is as likely to be in a sentence as to be a name.
-        if await workspace.definers(old) or (old in code_names(self._request) and await workspace.mentioning(old)):
+        if await workspace.definers(old):
+            return Step("rename", (old, new.rpartition(".")[2]))
+        if function := await self._holder_of(old):
+            return Step("rename", (old, new, "in", function))
+        # A plain word that nothing declares is as likely to be in a sentence as to be a name.
+        name = re.escape(old)
+        is_declared = await workspace.grep(rf"^(?:(?:export |pub )?(?:var|let|const|static) {name}\b|{name} = )")
+        if is_declared or (old in code_names(self._request) and await workspace.mentioning(old)):
             return Step("rename", (old, new.rpartition(".")[2]))
         return None
+
+    async def _holder_of(self, name: str) -> str:
+        """The function that the request names, if `name` is a parameter or a variable of it."""
+        workspace = self._workspace
+        declared = re.compile(rf"(?m)\A[^{{]*?[(,]\s*\**{re.escape(name)}\b|^\s*(?:\w+ )*{re.escape(name)} :?=[^=]")
+        for word in [word for word in identifiers_in(self._request)[:_MOST_NAMES] if topic(word) and word != name]:
+            for path in (await workspace.definers(word))[:1]:
+                text = await workspace.text(path)
+                for symbol in functions(syntax.symbols_of(path, text)):
+                    code = "".join(lines_of(text)[symbol.start - 1 : symbol.end])
+                    if symbol.name == word.rpartition(".")[2] and declared.search(code):
+                        return symbol.name
+        return ""
 
 
 async def resolves(workspace: Workspace, step: Step) -> Step | None:
