@@ -44,6 +44,14 @@ def quotes_in(text: str) -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
+def sentences_in(text: str, ends: str = ".!?") -> list[str]:
+    """A quote is never split."""
+    quoted = [found.span() for found in _QUOTE.finditer(text)]
+    gaps = [gap.span() for gap in re.finditer(rf"(?<=[{ends}])\s+", text)]
+    edges = [at for gap in gaps if not any(start < gap[0] < end for start, end in quoted) for at in gap]
+    return [text[start:end] for start, end in zip([0, *edges[1::2]], [*edges[::2], len(text)], strict=True)]
+
+
 def identifiers_in(text: str) -> list[str]:
     """Every word that could be a name in code, with `::` written as a dot."""
     return list(dict.fromkeys(word.replace("::", ".") for word in _IDENTIFIER.findall(text[:LONGEST_READ])))

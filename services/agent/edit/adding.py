@@ -50,6 +50,11 @@ def _variables_for(wanted: set[str], lines: Sequence[str]) -> list[str]:
     ]
 
 
+def _is_declared(name: str, request: str) -> bool:
+    """With typed parameters, as no call has."""
+    return bool(re.search(rf"\b{re.escape(name)}\((?:&?self|\w+:? [\w&*\[])", request))
+
+
 class Adder:
     def __init__(self, workspace: Workspace, request: Request, kind: str) -> None:
         """`kind` is function, method, property or class."""
@@ -112,7 +117,7 @@ class Adder:
         """The last of the project's functions that the request writes as a call, or names after another."""
         request, workspace = self._request.subject, self._workspace
         names = [one for one in code_names(request) if one != name and one.islower() and await workspace.definers(one)]
-        return [one for one in names if f"{one}()" in request or one != names[0]][-1:]
+        return [one for one in names if f"{one}(" in request or one != names[0]][-1:]
 
     async def _home(self, places: Sequence[Place]) -> tuple[str, Symbol | None]:
         """The file that it goes in, and the type, if it is a member of one."""
@@ -154,7 +159,11 @@ class Adder:
         names = [*spelt, *(name.rpartition(".")[2] for name in code_names(request) if not is_file_name(name) or owner)]
         names.sort(key=lambda name: (f"{name}(" not in request, request.find(name)))
         names = [name for name in names if not name.endswith(("Error", "Exception")) and not name.isupper()]
-        fresh = [name for name in names if name not in siblings and (name in spelt or not regions.holds(text, name))]
+        fresh = [
+            name
+            for name in names
+            if name not in siblings and (name in spelt or _is_declared(name, request) or not regions.holds(text, name))
+        ]
         if not fresh and spelt and spelt[0] in siblings and len(names) <= 2:
             raise StepFailed(f"{spelt[0]} exists already. Ask for a change to it, or choose another name.")
         return fresh[0] if fresh else ""
@@ -171,6 +180,12 @@ class Adder:
                 return "", f"{receiver[0]} {name}".rstrip() if receiver else "func ("
             if spelt:
                 return "", spelt[0]
+            if (
+                name
+                and (typed := re.search(rf"\b{re.escape(name)}(\(\w+: [^()]*\))", self._request.whole))
+                and not owner
+            ):
+                return "", definitions.first_line(path, name, None) + typed[1]
             if name[:1].isupper() and not path.endswith(".go"):
                 return "", ""
             return "", "" if owner and not path.endswith(".rs") else definitions.first_line(path, name, parameters)

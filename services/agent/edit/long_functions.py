@@ -53,7 +53,13 @@ async def add_first_statement(workspace: Workspace, request: Request, place: Pla
         stop=[f"\n{indent}{first}"],
         temperature=WARM if warm else 0.0,
     )
-    written = [one for one in statements.split(reply.text).body if one.strip() and not statements.is_comment(one)]
+    # A server that cannot go on from a prefill sends the whole definition after it.
+    again = reply.text.rfind(function.head)
+    written = [
+        one
+        for one in statements.split(reply.text[max(again, 0) :]).body
+        if one.strip() and not statements.is_comment(one)
+    ]
     if not written or (reply.cut and len(written) == 1) or re.match(r"\s*return\b", written[0]):
         return False
     at, docs = head_of(place, symbol).end, regions.docstring_lines(path, place.text)

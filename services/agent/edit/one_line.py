@@ -30,6 +30,8 @@ def _leads(path: str, line: str, request: Request, is_message: bool) -> list[str
     found = _TEXT.search(line) if is_message else None
     if not found:
         key = re.match(r"""[^\s(]*?\w["']?(?= ?[:=(])""", line)
+        if key and is_settings(path):  # or the model lays the sign out in its own way
+            key = re.match(r"[^:=]*[:=]", line)
         is_a_list = line.rstrip(",").endswith(("]", '"', "'")) and line.endswith(("]", ","))
         return [key[0] if key else "", *([line.rstrip(",").removesuffix("]") + ","] if is_a_list else [])]
     before, family = line[: found.start()], language_of(path, "").family

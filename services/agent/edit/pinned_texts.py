@@ -8,7 +8,6 @@ from hearth.services.agent.tools.document import lines_of, shared_ends
 from hearth.services.lib.syntax.languages import is_test
 
 _FIELD = re.compile(r"%[-+ #\d.]*[a-z]|\$?\{[^{}]*\}|\\n")
-_SHORTEST = 5
 _MOST_LINES = 12
 
 
@@ -22,7 +21,7 @@ def _replaced_text(old: str, new: str, request: str) -> tuple[str, str] | None:
     first, last = shared_ends(before, after)
     had, has = _texts(before[first : len(before) - last]), _texts(after[first : len(after) - last])
     gone, come = [one for one in had if one not in has], [one for one in has if one not in had]
-    if len(gone) == len(come) == 1 and len(gone[0]) >= _SHORTEST and come[0].strip(".:") in request:
+    if len(gone) == len(come) == 1 and come[0].strip(".:") in request:
         return gone[0], come[0]
     return None
 
@@ -33,6 +32,8 @@ async def update(workspace: Workspace, request: str) -> list[str]:
     changed = []
     for old, new in filter(None, pairs):
         pattern = rf"(?<!\w){re.escape(old)}(?!\w)"
+        if " " not in old:  # a single word counts only as the whole of a string
+            pattern = rf"""(?<=["'`]){re.escape(old)}(?=["'`])"""
         found = [path for path, _ in await workspace.grep(pattern) if is_test(path)]
         for path in dict.fromkeys(found) if len(found) <= _MOST_LINES else ():
             text = await workspace.read(path)

@@ -45,9 +45,14 @@ async def rename(workspace: Workspace, old: str, new: str, named: list[str]) -> 
     paths = [path for path in paths if path in named or (not named and language_of(path, "").grammar)]
     if not paths:
         raise StepFailed(f"Nothing here is named {old}. Check the name.")
+    word = rf"(?<![\w$]){re.escape(old)}(?![\w$])"
+    if old.isalpha() and old.islower() and (homes := await workspace.declarers(old)):
+        # So common a word is also some other object's method, and some other file's variable.
+        importers = [path for path, _ in await workspace.grep(rf"\b(?:import|use)\b.*{word}|{word}.*require\(")]
+        paths, word = [path for path in paths if path in (*homes, *importers)], rf"(?<!\.){word}"
     for path in paths:
         text = await workspace.read(path)
-        await _change(workspace, path, text, re.sub(rf"(?<![\w$]){re.escape(old)}(?![\w$])", new, text))
+        await _change(workspace, path, text, re.sub(word, new, text))
 
 
 async def rename_local(workspace: Workspace, old: str, new: str, function: str) -> None:

@@ -9,6 +9,7 @@ from hearth.services.agent.context.words import code_names, identifiers_in
 from hearth.services.agent.edit import flaws, regions, slips, splice, statements, trim
 from hearth.services.agent.edit.flaws import UNCHANGED, Candidate
 from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, as_comment, ask_for_code, head_of, sentence_on
+from hearth.services.agent.edit.long_functions import long_function_of
 from hearth.services.agent.edit.one_line import with_new_flag
 from hearth.services.agent.edit.places import LEAST, Place, is_prose
 from hearth.services.agent.edit.trim import Latitude
@@ -26,6 +27,7 @@ _RUNNER_UP = 0.6  # of the first place's score: a place further behind is not tr
 class Rewriter:
     def __init__(self, workspace: Workspace, request: Request, latitude: Latitude) -> None:
         self._workspace, self._request, self._latitude = workspace, request, latitude
+        self._failure = request.flaw  # of what was taken back
         self._heads: dict[tuple[str, str], str] = {}  # the signature that the model last gave each function
 
     async def rewrite_one_of(self, places: Sequence[Place], *, warm: bool = False) -> Place:
@@ -61,7 +63,7 @@ class Rewriter:
                 self._request = self._request._replace(flaw=candidate.flaw)
             if tried.count(place) == 2 or (candidate.flaw == UNCHANGED and place != places[0]):
                 queue = [*queue[1:2], places[0]]
-                self._request = self._request if queue[0] == place else self._request._replace(flaw="")
+                self._request = self._request if queue[0] == place else self._request._replace(flaw=self._failure)
         raise StepFailed(f"The model wrote no sound change. In its last try at {flaw or place}.")
 
     async def _smallest(self, place: Place, candidate: Candidate) -> Candidate:
@@ -113,12 +115,16 @@ class Rewriter:
             declared = await with_new_flag(self._workspace, self._request, place, candidate.text)
             candidate = Candidate(declared, flaws.flaw_of(place.path, place.text, declared))
         old, new = place.text, candidate.text
+        if not candidate.flaw and (long := long_function_of(place)):
+            had, has = (_returns(text, long.qualified, place.path) for text in (old, new))
+            if has > had:
+                return candidate._replace(flaw="it returns before the rest of the function")
         if not candidate.flaw and self._latitude.may_delete and is_prose(place.path) and len(new) >= len(old):
             return candidate._replace(flaw="it removes nothing")
         if is_prose(place.path):  # a long document has most words somewhere
             old, new = code, reply.text
         if not candidate.flaw and candidate.text in self._workspace.taken_back:
-            return candidate._replace(flaw=self._request.flaw or UNCHANGED)
+            return candidate._replace(flaw=self._failure or UNCHANGED)
         return candidate._replace(flaw=candidate.flaw or flaws.unmet(self._request, place.path, old, new))
 
     def _up_to_a_comment(self, place: Place, code: str) -> str:
@@ -195,6 +201,13 @@ class Rewriter:
                 region = regions.around(path, text, found[0].end - 1)
                 return Place(path, text, region, found[0], place.score) if region.symbol else None
         return None
+
+
+def _returns(text: str, name: str, path: str) -> int:
+    """How often a function returns on no condition. Shown a part of one, a model often makes up its end."""
+    own = [s for s in syntax.symbols_of(path, text) if s.qualified == name]
+    bodies = (statements.split(splice.shown(text, regions.of_symbol(s, lines_of(text)))).body for s in own)
+    return sum(bool(re.match(r"\s*return\b", statement)) for body in bodies for statement in body)
 
 
 async def context_for(workspace: Workspace, request: str, place: Place) -> str:

@@ -86,8 +86,6 @@ async def add_test(
     start = f"{start}\nfn" if family == "rust" else start
     name = subject.symbol.name if subject and subject.symbol else ""
     is_named = bool(written or named)
-    if is_named and name.islower() and start.endswith(("def test_", "fn")):
-        start += name.strip("_") if family == "python" else f" {name}"
     for attempt in range(_TRIES):
         workspace.executor.next_step()
         temperature = WARM if warm or attempt else 0.0

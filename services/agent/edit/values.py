@@ -16,6 +16,7 @@ _STRING = re.compile(r"""(["'`])((?:\\.|(?!\1).)+)\1""")
 _SWITCH = re.compile(r"""(\s*["']?[\w.-]+["']? ?[:=] *)([Tt]rue|[Ff]alse)\b""")
 _OPPOSITES = {"true": "false", "false": "true"}
 _QUOTE_MARK = re.compile(r"[\"'`]")
+_PIECE = re.compile(r"""\s*(["'])[^{%]*?\1(?P<after>[,)]*\n)""")
 _WOULD, _SURELY_WOULD = 0.2, 0.7  # a model leans to copying what it is shown
 _MOST_SETTINGS = 12
 _TRIED = 3
@@ -88,7 +89,13 @@ async def set_value(
         start, end, new = slot
         if start and line[start - 1] in "\"'`":
             new = new.replace(line[start - 1], f"\\{line[start - 1]}")
-        text = "".join([*lines[: place.line], line[:start] + new + line[end:], *lines[place.line + 1 :]])
+        rest = lines[place.line + 1 :]
+        if (
+            len(values) == 1 and not line[end + 1 :].strip() and place.path.endswith(".py") and _STRING.search(line)
+        ):  # the text goes on below
+            while rest and line.rstrip().endswith(("'", '"')) and (piece := _PIECE.match(rest[0])):
+                line, rest = line.rstrip() + piece["after"], rest[1:]
+        text = "".join([*lines[: place.line], line[:start] + new + line[end:], *rest])
         if flaws.flaw_of(place.path, place.text, text):
             continue
         workspace.executor.next_step()

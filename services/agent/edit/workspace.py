@@ -20,7 +20,7 @@ from hearth.services.agent.tools.finding import matching_lines, walk
 from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.toolbox import Toolbox
 from hearth.services.lib.redact import MARK
-from hearth.services.lib.syntax.languages import suffix_of
+from hearth.services.lib.syntax.languages import language_of, suffix_of
 
 _MOST_FILES = 20_000
 _MOST_MATCHES = 5000
@@ -130,6 +130,12 @@ class Workspace:
         if found or not self.files:
             return found
         return list(dict.fromkeys(node.path for node in await definitions_of(self.turn.call, name)))
+
+    async def declarers(self, name: str) -> list[str]:
+        """The source files that have a variable or constant of this name at their top level."""
+        word = re.escape(name)
+        found = await self.grep(rf"^(?:(?:export |pub )?(?:var|let|const|static) {word}\b|{word} = )")
+        return list(dict.fromkeys(path for path, _ in found if language_of(path, "").grammar))
 
     async def change(self, path: str, old: str, new: str) -> None:
         typed = self.turn.request.text + self.turn.request.attachment

@@ -15,8 +15,10 @@ from hearth.services.agent.context.words import (
     commands_in,
     prose_and_pasted,
     quotes_in,
+    sentences_in,
     topic,
 )
+from hearth.services.agent.edit.regions import literals_in
 from hearth.services.agent.extensions.matching import Candidate, match
 from hearth.services.agent.task.order import Order
 from hearth.services.agent.task.report import NOT_DONE
@@ -42,10 +44,6 @@ class Understood(NamedTuple):
     close: bool = False  # it may be an order after all
 
 
-def _sentences(text: str) -> list[str]:
-    return re.split(r"(?<=[.!?])\s+", text)
-
-
 async def kind_of(turn: TurnContext, text: str) -> tuple[Kind, bool]:
     """Where it is close, the harmless reading is taken. Also returns whether it was."""
     odds = await odds_of(turn, "kind", text)
@@ -53,7 +51,7 @@ async def kind_of(turn: TurnContext, text: str) -> tuple[Kind, bool]:
         return "unread", False
     harmless: Kind = "remark" if odds["remark"] > odds["question"] else "question"
     if odds["change"] < (_SURE_OF_A_QUESTION if text.endswith(("?", "？")) else _SURE):
-        last = _sentences(text)[-1]
+        last = sentences_in(text)[-1]
         # What leads up to a polite request makes it read as a question.
         is_request = odds["change"] >= _CLOSE and last != text and last.endswith(("?", "？"))
         if is_request and (await odds_of(turn, "kind", last))["change"] >= _SURE_OF_A_QUESTION:
@@ -62,7 +60,7 @@ async def kind_of(turn: TurnContext, text: str) -> tuple[Kind, bool]:
     if odds["change"] < _BEYOND_DOUBT:
         least = _OPINION if odds["change"] < _SURE_OF_A_QUESTION else _FIRM_OPINION
         # A request often opens with a complaint, so it takes an opinion in every sentence to make a remark.
-        for sentence in reversed(_sentences(text)[:_MOST_SENTENCES]):
+        for sentence in reversed(sentences_in(text)[:_MOST_SENTENCES]):
             if (opinion := (await odds_of(turn, "act", sentence))["remark"]) < least:
                 return "change", False
         return "remark", opinion < _BEYOND_DOUBT
@@ -143,7 +141,7 @@ async def _earlier_request(
         return order._replace(agreed=True, recent=await _places_of(turn, last))
     if (
         sequel["wrong"] >= max(_CORRECTS, sequel["no"])
-        and (work.places or NOT_DONE in last.answer)
+        and (work.places or (NOT_DONE in last.answer and literals_in(text)))
         and not any(step.startswith("git_commit") for step in last.steps)
     ):
         return order._replace(

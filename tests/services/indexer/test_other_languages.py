@@ -2,6 +2,7 @@
 
 import pytest
 
+from hearth.services.agent.tools.syntax import symbols_of
 from hearth.services.retriever.symbols import look_up
 from tests.support.indexes import build, edges
 
@@ -198,3 +199,8 @@ def test_half_typed_code_is_still_indexed(tmp_path, files, caplog):
     cut = {f"{size}/{name}": text[: len(text) * size // 6] for name, text in files.items() for size in range(1, 6)}
     assert build(tmp_path, cut).counts().files == len(cut)
     assert not caplog.records
+
+
+def test_a_go_type_is_a_symbol_whatever_it_is_made_of():
+    source = "package a\ntype ID [16]byte\ntype Ref *ID\ntype Feed chan ID\ntype IDs List[ID]\n"
+    assert [symbol.name for symbol in symbols_of("a.go", source)] == ["ID", "Ref", "Feed", "IDs"]

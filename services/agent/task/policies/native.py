@@ -10,6 +10,7 @@ from hearth.bus.messages.inference import Generate, Message, ToolCall, assistant
 from hearth.bus.messages.tools import Receipt
 from hearth.services.agent.answer.answering import STOPPED_EARLY, Answering
 from hearth.services.agent.context.fences import blocks_of
+from hearth.services.agent.context.index import definitions_of
 from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.shipped import load
 from hearth.services.agent.context.tool import DELEGATE_TOOL
@@ -27,6 +28,8 @@ _WORDS = load("task/policies/prompts.toml")["native"]
 _MOST_REFUSED = 20  # calls past the budget that are each told so; any more are dropped from the reply
 _MOST_REPAIRS = 3  # each is a whole round of the model's own calls
 _SURELY_A_CHANGE = 0.8
+_MOST_NAMES = 4
+_DEFINES = re.compile(r"\b(?:def|function|func|fn|class) (?:\([^()]*\) )?(\w+)")
 _GIT_COMMIT = re.compile(r"\bgit\b[^\n;&|]*\scommit\b")
 
 
@@ -86,7 +89,10 @@ class Native:
     async def _shows_what_it_was_to_do(self, reply: str) -> bool:
         """Models under 7B often print a change. A cloud model makes it, and each question to one is paid for."""
         turn = self._turn
-        if turn.model.cloud or not blocks_of(reply) or any(one.trunk == "DO" for one in self._executor.receipts):
+        if turn.model.cloud or any(one.trunk == "DO" for one in self._executor.receipts):
+            return False
+        names = [name for block in blocks_of(reply) for name in _DEFINES.findall(block.code)][:_MOST_NAMES]
+        if not any([await definitions_of(turn.call, name) for name in names]):
             return False
         return (await odds_of(turn, "kind", turn.question))["change"] >= _SURELY_A_CHANGE
 

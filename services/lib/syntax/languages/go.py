@@ -21,6 +21,7 @@ _QUERY = """
 (type_spec name: (_) @name type: (struct_type)) @def.struct
 (type_spec name: (_) @name type: (interface_type)) @def.interface
 (type_spec name: (_) @name type: [(type_identifier) (qualified_type) (function_type) (map_type) (slice_type)]) @def.type
+(type_spec name: (_) @name type: [(array_type) (pointer_type) (channel_type) (generic_type)]) @def.type
 (func_literal) @scope
 (field_declaration !name type: (_) @base)
 (interface_type (type_elem . [(type_identifier) (qualified_type)] @base .))

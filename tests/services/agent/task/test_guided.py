@@ -270,7 +270,7 @@ def test_code_that_does_not_load_is_taken_back(guided):
     rewrite = code("def perimeter(w, h, unit=int('m')):\n    return 2 * (w + h) * unit")
     done = guided.say("Give perimeter a unit, and commit", rewrite, plan="edit: give perimeter a unit\ncommit")
     assert (done.ok, guided.files, guided.sh("git log --format=%s")) == (False, SOUND, "Start")
-    assert "invalid literal" in guided.model.prompts[-1]
+    assert "invalid literal" in guided.model.prompts[1]
 
 
 def test_tests_that_did_not_load_before_leave_the_change_unchecked(guided):

@@ -4,6 +4,7 @@ import re
 
 from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.turn_context import TurnContext
+from hearth.services.agent.context.words import sentences_in
 
 _SURELY = 0.8
 _MOST_SENTENCES = 4
@@ -14,7 +15,8 @@ async def is_constraint(turn: TurnContext, part: str) -> bool:
 
 
 async def without_constraints(turn: TurnContext, request: str) -> str:
-    first, *others = re.split(r"(?<=[.!?;])\s+|\s+(?=\([^()]+ [^()]+\)\W*$)", request)
+    aside = re.compile(r"\s+(?=\([^()]+ [^()]+\)\W*$)")
+    first, *others = (part for sentence in sentences_in(request, ".!?;") for part in aside.split(sentence))
     if len(others) >= _MOST_SENTENCES:
         return request
     return " ".join([first, *[one for one in others if not await is_constraint(turn, one)]])

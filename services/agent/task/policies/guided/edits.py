@@ -8,11 +8,30 @@ from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import code_names, identifiers_in, is_file_name, quotes_in, topic
-from hearth.services.agent.edit import bulk, definitions, flaws, long_functions, prose, refactoring, regions, values
+from hearth.services.agent.edit import (
+    bulk,
+    definitions,
+    entries,
+    flaws,
+    long_functions,
+    prose,
+    refactoring,
+    regions,
+    values,
+)
 from hearth.services.agent.edit.adding import Adder
 from hearth.services.agent.edit.definitions import signatures_in
 from hearth.services.agent.edit.generate import Request
-from hearth.services.agent.edit.places import LEAST, Clues, Place, Ranking, picked_first, rank, with_its_function
+from hearth.services.agent.edit.places import (
+    LEAST,
+    Clues,
+    Place,
+    Ranking,
+    is_settings,
+    picked_first,
+    rank,
+    with_its_function,
+)
 from hearth.services.agent.edit.rewriting import Rewriter
 from hearth.services.agent.edit.small_edits import SmallEdits
 from hearth.services.agent.edit.testing import add_test
@@ -95,7 +114,8 @@ class Edits:
         if not (symbol := long_functions.long_function_of(place)):
             return False
         odds, head = await odds_of(workspace.turn, "addition", words), long_functions.head_of(place, symbol)
-        if odds["parameter"] >= _SURELY and "--" not in words:
+        is_there = any(regions.holds(symbol.signature, name) for name in code_names(words) if name != symbol.name)
+        if odds["parameter"] >= _SURELY and "--" not in words and not is_there:
             mark = len(workspace.history)
             if name := await long_functions.add_parameter(workspace, request, place, symbol):
                 try:
@@ -105,7 +125,7 @@ class Edits:
                     raise
                 return True
         is_at_the_head = head.start <= place.line < head.end
-        if odds["check"] >= _SURELY or is_at_the_head:
+        if odds["check"] >= _SURELY or (is_at_the_head and odds["parameter"] < _SURELY):
             return await long_functions.add_first_statement(workspace, request, place, symbol, warm)
         return False
 
@@ -193,6 +213,9 @@ class Edits:
 
     async def _remove_whole(self, place: Place, request: Request) -> bool:
         workspace, symbol = self._workspace, place.symbol
+        if is_settings(place.path):
+            removal = await removal_in(workspace.turn, request.subject)
+            return not removal.condition and await entries.remove_setting(workspace, removal.what, place)
         names = [name.rpartition(".")[2] for name in code_names(request.subject) or identifiers_in(request.subject)]
         if not symbol or symbol.name not in names:
             return False

@@ -30,7 +30,7 @@ FEW_FILES = 5  # in so small a project, new code may get a file that the user di
 _MOST_STEPS = 8
 _MOST_WORDS = 80
 _MOST_NAMES = 30
-SURELY_GIT = 0.85
+_SURELY_GIT = 0.85
 _TOKENS = 160
 _LINE = re.compile(
     r"\s*(?:\d+[.)]|[-*])?\s*(?P<verb>[a-z]+)(?P<arguments>(?: +(?:\"[^\"]*\"|[^\s:\"]+))*)(?::\s*(?P<text>.*))?"
@@ -129,6 +129,6 @@ async def make_plan(workspace: Workspace, git: Git, order: Order, roles: Sequenc
     is_all_files = not any(step.verb in (*_GIT_STEPS, "ask") for step in steps)
     edits_a_commit = any(step.verb not in _GIT_STEPS and NAMES_A_COMMIT.search(step.text) for step in steps)
     may_be_git = NAMES_A_COMMIT.search(request) and (is_all_files or edits_a_commit)
-    if may_be_git and (await odds_of(turn, "area", request))["git"] >= SURELY_GIT:
+    if may_be_git and (await odds_of(turn, "area", request))["git"] >= _SURELY_GIT:
         return await listed([form.replace('"commit" | ', "") for form in git_forms])  # it is about one that exists
     return steps

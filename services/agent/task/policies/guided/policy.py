@@ -11,6 +11,7 @@ from hearth.services.agent.edit import bulk, pinned_texts, refactoring
 from hearth.services.agent.edit.generate import Request
 from hearth.services.agent.edit.places import is_prose
 from hearth.services.agent.edit.settings_edits import with_value_set
+from hearth.services.agent.edit.values import values_in
 from hearth.services.agent.edit.workspace import Workspace, done
 from hearth.services.agent.repair.failures import read_failure
 from hearth.services.agent.review.diff_review import Finding
@@ -218,7 +219,7 @@ class Guided:
         if verdict.state == "failed" and not verdict.broken and await self._update_tests():
             return True
         written = [index for index in self._changing if self._steps[index].verb in _BY_THE_MODEL]
-        if verdict.state == "failed" and written and (self._is_a_slip(verdict) or len(verdict.failing) > _MOST_PINNING):
+        if verdict.state == "failed" and written and self._is_wrong(verdict):
             return await self._write_again(max(written), verdict)
         # What code made to the letter of the request is not the model's to second-guess.
         if own := [finding for finding in findings if finding.path in workspace.written]:
@@ -239,10 +240,12 @@ class Guided:
             self._turn.notice(f"{files.listed(paths)} expected the old text, and now has the new one.")
         return bool(paths)
 
-    def _is_a_slip(self, verdict: Verdict) -> bool:
-        """An error that the request asks for is none, though tests of the old behaviour die of it."""
+    def _is_wrong(self, verdict: Verdict) -> bool:
+        """Rather than at odds with tests of the old behaviour, which may die of an error that the request asks for."""
         message = read_failure(verdict.receipt.output, ()).message if verdict.receipt else ""
-        return verdict.broken and not any(name in message for name in re.findall(r"\w+Error\b", self._order.text))
+        if verdict.broken and not any(name in message for name in re.findall(r"\w+Error\b", self._order.text)):
+            return True
+        return len(verdict.failing) > _MOST_PINNING and not any(one in message for one in values_in(self._order.text))
 
     async def _write_again(self, index: int, verdict: Verdict) -> bool:
         """Code that does not load or run is never left in place. A test that finds a fault is."""

@@ -23,7 +23,7 @@ from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.task.order import Order, Step
 from hearth.services.agent.task.policies.guided.constraints import is_constraint
 from hearth.services.agent.task.policies.guided.files import doomed_by, removal_in
-from hearth.services.agent.task.policies.guided.plan import FEW_FILES, NAMES_A_COMMIT, SURELY_GIT
+from hearth.services.agent.task.policies.guided.plan import FEW_FILES, NAMES_A_COMMIT
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.syntax.languages import is_test, language_of
@@ -32,6 +32,9 @@ EDITS = ("edit", "define", "remove", "document", "everywhere", "test")
 _NAME = re.compile(r"[A-Za-z_$][\w$.]*")
 _NAMES_A_FOLDER = re.compile(r"(?i)/|folder|\bdir|repo|project|package")
 _NAMES_DOCUMENTATION = re.compile(r"(?i)doc|comment|readme")
+_A_PAST_COMMIT = re.compile(r"(?i)\b(?:the|that|my) (?:(?!new )\w+ )?commit\b")
+_LABELLED_MESSAGE = re.compile(r"(?i)(?:message:|(?<!\S)-m) +(\S.*)")
+_NAMES_A_COMMENT = re.compile(r"(?i)\bdoc(?:string)?\b|\bcomment\b")
 _MOST_NAMES = 12
 
 
@@ -85,6 +88,7 @@ class Vetting:
             return None
         words = [word for word in identifiers_in(step.text)[:_MOST_NAMES] if topic(word)]
         old = [word for word in words if await workspace.definers(word)]
+        old = old or [name for name in code_names(step.text)[:_MOST_NAMES] if await workspace.declarers(name)]
         if len(old) == 1 and (await odds_of(workspace.turn, "renaming", self._request))["yes"] >= 0.6:
             return Step("rename", (old[0], new[0]))
         return None
@@ -112,6 +116,7 @@ class Vetting:
             return not NAMES_A_TEST.search(step.text) or any(one.verb == "test" for one in earlier)
         is_quoted_in_prose = "`" in step.text and any(map(is_prose, self._workspace.files_hinted(earlier[-1].text)))
         repeats = len(earlier[-1].text.split()) > 1 and earlier[-1].text.lower() in step.text.lower()
+        repeats = repeats or any(one.verb == "commit" and topic(" ".join(one.arguments)) & own for one in earlier)
         if step.verb == "run" and (earlier[-1].verb == "fix" or is_quoted_in_prose or repeats):
             return True
         return 2 * len(own & topic(self._request)) < len(own) or own <= topic(" ".join(one.text for one in earlier))
@@ -150,6 +155,9 @@ class Vetting:
                     return step._replace(verb="run")  # data that is made from other data
                 if step.verb == "document" and not (named or _NAMES_DOCUMENTATION.search(request)):
                     return step._replace(verb="edit")
+                may_document = step.verb == "edit" and _NAMES_A_COMMENT.search(step.text)
+                if may_document and (await odds_of(workspace.turn, "aspect", request))["text"] >= 0.6:
+                    return step._replace(verb="document")
                 if step.verb in ("edit", "everywhere"):
                     return await self._renaming(step) or step
             case "rename" | "move":
@@ -215,14 +223,15 @@ class Vetting:
                 for message in given
                 if " " in message or "message" in request.lower().partition(message.lower())[0]
             ]
+            given = _LABELLED_MESSAGE.findall(self._order.text)[:1] or given
         may_amend = step.verb == "commit" and not given and not self._creates and self._workspace.exists(".git")
         return Step("amend") if may_amend and await self._amends() else Step(step.verb, tuple(given))
 
     async def _amends(self) -> bool:
-        """A small model leans far to a new commit, so half a doubt counts if a second question agrees."""
-        turn = self._workspace.turn
-        odds = (await odds_of(turn, "amend", self._request))["amend"]
-        return odds >= 0.75 or (odds >= 0.3 and (await odds_of(turn, "area", self._request))["git"] >= SURELY_GIT)
+        """A small model leans far to a new commit. Half a doubt counts if each "commit" is one that exists."""
+        request = self._request
+        odds = (await odds_of(self._workspace.turn, "amend", request))["amend"]
+        return odds >= 0.75 or (odds >= 0.3 and not NAMES_A_COMMIT.search(_A_PAST_COMMIT.sub(" ", request)))
 
     async def _deletion(self, written: str) -> Step:
         """The model must say a second time that it is the file that goes, and not something in it."""
@@ -297,18 +306,13 @@ class Vetting:
             return None
         # The model may have them the wrong way round. Where the code has both words, people say the old one first.
         is_reversed = self._request.find(new) < self._request.find(old) and await workspace.mentioning(new)
-        if not await workspace.mentioning(old.rpartition(".")[2]) or (
-            is_reversed and not await workspace.definers(old)
-        ):
+        if is_reversed or not await workspace.mentioning(old.rpartition(".")[2]):
             old, new = new, old
-        if await workspace.definers(old):
-            return Step("rename", (old, new.rpartition(".")[2]))
         if function := await self._holder_of(old):
             return Step("rename", (old, new, "in", function))
         # A plain word that nothing declares is as likely to be in a sentence as to be a name.
-        name = re.escape(old)
-        is_declared = await workspace.grep(rf"^(?:(?:export |pub )?(?:var|let|const|static) {name}\b|{name} = )")
-        if is_declared or (old in code_names(self._request) and await workspace.mentioning(old)):
+        is_code = old in code_names(self._request) and await workspace.mentioning(old)
+        if is_code or await workspace.definers(old) or await workspace.declarers(old):
             return Step("rename", (old, new.rpartition(".")[2]))
         return None
 

@@ -1,0 +1,134 @@
+"""The ways in which Guided makes each kind of small edit. The model is scripted, and the files and checks are real."""
+
+import json
+
+import pytest
+
+from tests.support.scripted_model import code, removes
+
+PACKAGE = '{\n  "name": "kit",\n  "scripts": {\n    "build": "tsc",\n    "clean-all": "rm -r out"\n  }\n}\n'
+GUIDE = "# Kit\n\nA kit.\n\n## Usage\n\nCall it.\n\n### Options\n\nNone.\n\n## Licence\n\nMIT\n"
+STEPS = "".join(f"    total += {number}\n" for number in range(30))
+LONG = f'def weigh(items):\n    """In grams."""\n    total = len(items)\n{STEPS}    return round(total)\n'
+GREETING = {
+    "greet.py": 'def greet(name):\n    return f"Good day, {name}"\n',
+    "test_greet.py": 'from greet import greet\n\n\ndef test_it():\n    assert greet("Bo") == "Good day, Bo"\n',
+}
+
+
+def test_a_new_key_goes_beside_its_siblings(guided):
+    guided.has({"package.json": PACKAGE})
+    ask = "package.json needs a build-watch script: tsc -w"
+    assert guided.say(ask, code('"tsc -w"'), plan=f"edit: {ask}", aspect="logic").ok
+    assert json.loads(guided.read("package.json"))["scripts"] == {
+        "build": "tsc",
+        "build-watch": "tsc -w",
+        "clean-all": "rm -r out",
+    }
+
+
+def test_a_key_is_removed_with_its_comma_and_without_the_model_writing(guided):
+    guided.has({"package.json": PACKAGE})
+    ask = "drop the clean-all script from package.json"
+    assert guided.say(ask, plan=f"remove: {ask}", removal=removes("the clean-all script")).ok
+    assert (json.loads(guided.read("package.json"))["scripts"], guided.model.requests) == ({"build": "tsc"}, [])
+
+
+@pytest.mark.parametrize(("side", "above"), [("before", "## Usage"), ("after", "## Licence")])
+def test_a_section_goes_on_the_side_that_was_asked_for_at_the_same_level(guided, side, above):
+    guided.has({"README.md": GUIDE})
+    ask = f"Put a Setup section {side} Usage in README.md"
+    assert guided.say(ask, "Setup", "Run make.", plan=f"edit: {ask}", prose="section", side=side).ok
+    assert guided.read("README.md") == GUIDE.replace(above, f"## Setup\n\nRun make.\n\n{above}")
+
+
+def test_an_option_gets_a_short_spelling(guided):
+    source = "import argparse\n\nparser = argparse.ArgumentParser()\nparser.add_argument('--loud', help='shout')\n"
+    guided.has({"cli.py": source})
+    assert guided.say("let -l stand for --loud", plan="edit: let -l stand for --loud").ok
+    assert guided.read("cli.py") == source.replace("'--loud'", "'-l', '--loud'")
+
+
+def test_a_check_goes_at_the_top_of_a_long_function_below_its_docstring(guided):
+    guided.has({"scale.py": LONG})
+    ask, guard = "weigh() must refuse an empty list", '    if not items:\n        raise ValueError("empty")\n'
+    written = code(f"def weigh(items):\n{guard}    return sum(items)")
+    assert guided.say(ask, written, plan=f"edit: {ask}", aspect="logic", addition="check").ok
+    assert guided.read("scale.py") == LONG.replace("    total = len", f"{guard}    total = len")
+
+
+def test_a_long_function_keeps_no_parameter_that_it_does_not_use(guided):
+    guided.has({"scale.py": LONG})
+    ask = "weigh() should round to a given number of digits"
+    answers = {"plan": f"edit: {ask}", "aspect": "logic", "addition": "parameter"}
+    assert not guided.say(ask, "digits=None):", code("return round(total, 2)"), **answers).ok
+    assert guided.read("scale.py") == LONG
+    guided.session = None
+    assert guided.say(ask, "digits=None):", code("total += 29\nreturn round(total, digits)"), **answers).ok
+    assert guided.read("scale.py") == LONG.replace("h(items)", "h(items, digits=None)").replace("l)\n", "l, digits)\n")
+
+
+def test_a_test_that_spells_out_the_old_text_gets_the_new_one(guided):
+    guided.has(GREETING)
+    ask = 'greet() should say "Hello there," in place of "Good day,"'
+    done = guided.say(ask, plan=f"edit: {ask}", aspect="text", choice="Hello there,")
+    assert guided.files == {name: text.replace("Good day", "Hello there") for name, text in GREETING.items()}
+    assert (done.ok, "test_greet.py expected the old text" in guided.notices) == (True, True)
+
+
+def test_a_test_is_left_as_it_was_if_the_new_text_does_not_make_it_pass(guided):
+    test = GREETING["test_greet.py"] + '    assert len(greet("")) == 10\n'
+    guided.has(GREETING | {"test_greet.py": test})
+    ask = 'greet() should say "Hello there," in place of "Good day,"'
+    assert not guided.say(ask, plan=f"edit: {ask}", aspect="text", choice="Hello there,").ok
+    assert guided.read("test_greet.py") == test
+
+
+def test_a_complaint_and_its_remedy_are_one_step(guided):
+    guided.has({"pool.py": "WORKERS = 12\n"})
+    done = guided.say(
+        "there are only 12 workers, make that 16",
+        plan="edit: there are only 12 workers\nedit: make that 16",
+        choice="16",
+    )
+    assert (len(done.parts), guided.read("pool.py")) == (1, "WORKERS = 16\n")
+
+
+def test_a_parameter_is_renamed_in_its_function_and_its_callers_alone(guided):
+    files = {
+        "sums.py": "def tally(rows, fn):\n    return sum(map(fn, rows))\n\n\ndef other(fn):\n    return fn\n",
+        "use.py": "from sums import other, tally\n\ntally([1], fn=abs)\nother(fn=abs)\n",
+    }
+    guided.has(files)
+    assert guided.say("in tally, call the fn parameter weight", plan="rename fn weight").ok
+    assert guided.read("sums.py") == files["sums.py"].replace("fn", "weight", 2)
+    assert guided.read("use.py") == files["use.py"].replace("fn", "weight", 1)
+
+
+def test_a_variable_is_renamed_and_a_method_of_that_name_is_not(guided):
+    guided.has({"a.js": "var filter = [1];\nconsole.log(filter.filter(Boolean));\n", "b.js": "[].filter(String);\n"})
+    assert guided.say("filter is a poor name, use allowed", plan="rename filter allowed").ok
+    assert guided.files == {
+        "a.js": "var allowed = [1];\nconsole.log(allowed.filter(Boolean));\n",
+        "b.js": "[].filter(String);\n",
+    }
+
+
+@pytest.mark.parametrize(
+    ("ask", "log"),
+    [("commit a.txt, message: tidy up", "tidy up\nStart"), ("a.txt belongs in my last commit", "Start")],
+)
+def test_in_doubt_only_a_request_about_a_past_commit_amends_it(guided, ask, log):
+    guided.has({"a.txt": "1\n"}, git=True)
+    guided.has({"a.txt": "2\n"})
+    assert guided.say(ask, plan="commit", amend={"new": 0.6, "amend": 0.4}).ok
+    assert (guided.sh("git log --format=%s"), guided.sh("git status --porcelain")) == (log, "")
+
+
+def test_a_native_model_that_only_prints_the_change_has_not_done_it(native):
+    native.has(GREETING)
+    native.hearth.run("index", native.root)
+    shown = code('def greet(name):\n    return f"Hi, {name}"')
+    assert not native.say("Make the greeting shorter", shown, kind="change").ok
+    assert native.say("How could the greeting be shorter?", shown, kind="question").ok
+    assert native.files == GREETING
