@@ -66,8 +66,9 @@ class Adder:
         text = await workspace.read(path)
         symbols = syntax.symbols_of(path, text)
         name = await self._new_name(text, symbols, owner)
+        used = await self._to_use(name)
         prompt = PROMPTS["define"]["write"].format(
-            context=self._context(path, text, symbols, owner),
+            context=self._context(path, text, symbols, owner, used),
             request=self._request,
             thing=f"{self._kind} of {owner.name}" if owner else self._kind,
         )
@@ -76,7 +77,6 @@ class Adder:
         is_spelt = path.endswith(".py") and "(" in start
         lent = _as_docstring(self._request.whole) if is_spelt else ""
         start += f"):\n{lent}" if lent else ""
-        used = await self._to_use(name)
         flaw = ""
         for attempt in range(_TRIES):
             workspace.executor.next_step()
@@ -101,11 +101,14 @@ class Adder:
             now = syntax.symbols_of(path, new)
             added = [symbol for symbol in now if symbol.qualified not in had]
             flaw = "it is too long" if reply.cut and not code else flaws.flaw_of(path, text, new)
+            if not flaw and new in workspace.taken_back:
+                flaw = self._request.flaw
             if not flaw and not added:
                 flaw = "it defines nothing new"
             if not flaw and (unused := [one for one in used if not regions.holds(code, one)]):
                 flaw = f"it does not use {unused[0]}"
-                prompt = f"{prompt.removesuffix(told := PROMPTS['define']['use'].format(name=unused[0]))}{told}"
+                told = PROMPTS["define"]["use"].format(name=unused[0])
+                prompt = prompt.removesuffix(told) + told
             if not flaw:
                 if not owner and imports.exports_names(path, text):
                     new = imports.with_export(path, new, added[0].name)
@@ -197,7 +200,9 @@ class Adder:
             parameters = f"self, {parameters}".rstrip(", ")
         return "", definitions.first_line(path, name, parameters)
 
-    def _context(self, path: str, text: str, symbols: Sequence[Symbol], owner: Symbol | None) -> str:
+    def _context(
+        self, path: str, text: str, symbols: Sequence[Symbol], owner: Symbol | None, used: Sequence[str]
+    ) -> str:
         """What the new code builds on: its type's fields, and the definitions that are most like it."""
         pool = (
             definitions.members_of(owner, symbols) if owner else [s for s in regions.functions(symbols) if s.parent < 0]
@@ -227,7 +232,9 @@ class Adder:
             # A small model calls whatever function it is shown.
             if (likeness(symbol) or symbol == ranked[0]) if owner else symbol.name.lower() in map(str.lower, words):
                 doc = f"  {'#' if path.endswith('.py') else '//'} {symbol.doc[:160]}" if symbol.doc else ""
-                code = short_code(path, text, symbol, 8)
+                # Shown the body of a function that it is to call, it calls what that calls.
+                is_a_model = owner or (symbol.name in code_names(self._request.subject) and symbol.name not in used)
+                code = short_code(path, text, symbol, 8) if is_a_model else ""
                 blocks.append(code or f"{symbol.signature}{' '.join(doc.split(chr(10)))}\n")
         title = f"{owner.name} has:\n" if owner else "For reference:\n"
         return f"{title}{fenced(path, chr(10).join(blocks))}\n\n" if blocks else ""

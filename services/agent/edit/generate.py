@@ -96,7 +96,8 @@ async def ask_for_code(
 def as_comment(path: str, indent: str, request: Request) -> str:
     """A model that would only copy a function still writes the code that a comment announces."""
     mark = "#" if language_of(path, "").family in ("python", "ruby", "shell") else "//"
-    return f"{indent}{mark} {' '.join((request.english or request.subject).split())[:_LONGEST_COMMENT]}\n"
+    words = " ".join((request.english or request.subject).split())[:_LONGEST_COMMENT].rstrip(".")
+    return f"{indent}{mark} {words}."  # with no line end, which a tokenizer joins to the next line's indentation
 
 
 def head_of(code: str, name: str) -> str:

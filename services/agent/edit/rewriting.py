@@ -21,7 +21,7 @@ from hearth.services.lib.syntax.languages import is_test, language_of
 _TRIES = 3
 _SHORT_EXCERPT = 6
 _FEW_LINES = 3
-_RUNNER_UP = 0.6  # of the first place's score: a place further behind is not tried
+_RUNNER_UP = 0.7  # of the first place's score: a place further behind is not tried
 
 
 class Rewriter:
@@ -34,37 +34,40 @@ class Rewriter:
         """Change the first place for which the model writes something sound, and return it."""
         if not places or (places[0].score < LEAST and not self._workspace.files_named(self._request.whole)):
             raise StepFailed("Nothing here matches the request. Name a file or a function, or quote some of its text.")
-        queue = [place for place in places if place.score >= _RUNNER_UP * places[0].score]
-        if (named := places[0].symbol) and named.name in identifiers_in(self._request.subject):
-            queue = [place for place in queue if place.key == places[0].key]  # any other would be the wrong one
+        place, others, flaw = places[0], self._runners_up(places), ""
         tried: list[Place] = []
-        flaw = ""
         for _ in range(_TRIES):
             self._workspace.executor.next_step()
-            place = queue[0]
-            temperature = WARM if warm or tried.count(place) > 1 else 0.0
-            says = tried.count(place) % 2 == 0  # every second try at a place goes straight to the code
-            said = (
-                await sentence_on(self._workspace.turn, await self._prompt("say", place), temperature) if says else ""
-            )
-            if other := await self._named_instead(said, place, places, tried):
-                tried.append(place)
-                queue.insert(0, other)
+            # A second try at a place follows a comment, and a third goes straight to the code.
+            attempt, said = tried.count(place), ""
+            temperature = WARM if warm or (attempt == 2 and not place.region.symbol) else 0.0
+            if not attempt:
+                said = await sentence_on(self._workspace.turn, await self._prompt("say", place), temperature)
+            other = await self._named_instead(said, place, places, tried)
+            tried.append(place)
+            if other:
+                place, others = other, [place]
                 continue
-            candidate = await self.candidate(place, said, temperature, steered=not says)
+            candidate = await self.candidate(place, said, temperature, steered=attempt == 1)
             if not candidate.flaw:
-                candidate = await self._smallest(place, candidate) if says else candidate
+                candidate = candidate if attempt else await self._smallest(place, candidate)
                 symbols = [place.symbol.qualified] if place.symbol else []
                 await self._workspace.save_written(place.path, place.text, candidate.text, *symbols)
                 return place
-            tried.append(place)
             flaw = f"{place}, {candidate.flaw}"
             if candidate.flaw != UNCHANGED:
-                self._request = self._request._replace(flaw=candidate.flaw)
-            if tried.count(place) == 2 or (candidate.flaw == UNCHANGED and place != places[0]):
-                queue = [*queue[1:2], places[0]]
-                self._request = self._request if queue[0] == place else self._request._replace(flaw=self._failure)
+                # The model saw something to change here. Shown another place, it would change that too, and wrongly.
+                self._request, others = self._request._replace(flaw=candidate.flaw), []
+            elif others and (attempt or place != places[0]):
+                place, others = others[0], []
         raise StepFailed(f"The model wrote no sound change. In its last try at {flaw or place}.")
+
+    def _runners_up(self, places: Sequence[Place]) -> list[Place]:
+        first, *rest = places
+        close = [place for place in rest if place.score >= _RUNNER_UP * first.score]
+        if first.symbol and first.symbol.name in identifiers_in(self._request.subject):
+            return [place for place in close if place.key == first.key]
+        return [place for place in close if not is_test(place.path) or place.path == first.path]
 
     async def _smallest(self, place: Place, candidate: Candidate) -> Candidate:
         """A function that was written afresh has often lost a case, so a smaller change is sought."""
@@ -79,8 +82,8 @@ class Rewriter:
     ) -> Candidate:
         code, symbol = self._shown(place), place.region.symbol
         start = head_of(code, symbol.name) if symbol else self._lead(place, code)
-        if symbol and steered:
-            start = self._up_to_a_comment(place, code) or start
+        commented = self._up_to_a_comment(place, code) if symbol and steered else ""
+        start = commented or start
         # Shown the head of something long, a model goes on to make up its body.
         *others, last = code.rstrip().split("\n")
         end = f"\n{last}" if others and last.endswith((":", "{")) and last not in others and not symbol else ""
@@ -103,8 +106,8 @@ class Rewriter:
         if symbol and start:
             head = self._heads[place.key] = statements.split(reply.text).head
             written = statements.with_the_rest(code, reply.text)
-            if start.endswith("\n") and code.startswith(head):
-                written = statements.up_to_the_first_change(code, written, start.count("\n"))
+            if commented and code.startswith(head):
+                written = statements.up_to_the_first_change(code, written, start.count("\n") + 1)
             reply = reply._replace(text=written)
         if not reply.text.strip() and code.strip() == place.text.strip() and not symbol:
             raise StepFailed(f"The model would leave nothing in {place.path}. To delete the file, ask for that.")

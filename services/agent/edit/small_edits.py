@@ -38,7 +38,8 @@ class SmallEdits:
             return place
         if first and is_settings(first.path):
             return first if await self._setting(first) else None
-        if self._given and aspect["value"] >= _OF_A_VALUE and (place := await self._unnamed_setting()):
+        is_a_number = bool(self._given) and self._given[0][0].isdigit()
+        if is_a_number and aspect["value"] >= _OF_A_VALUE and (place := await self._unnamed_setting()):
             return place
         if not first or is_prose(first.path):
             return None

@@ -18,7 +18,7 @@ _OPPOSITES = {"true": "false", "false": "true"}
 _QUOTE_MARK = re.compile(r"[\"'`]")
 _PIECE = re.compile(r"""\s*(["'])[^{%]*?\1(?P<after>[,)]*\n)""")
 _WOULD, _SURELY_WOULD = 0.2, 0.7  # a model leans to copying what it is shown
-_MOST_SETTINGS = 12
+_MOST_SETTINGS, _PICKED = 12, 0.3
 _TRIED = 3
 _RUNNER_UP = 0.7
 
@@ -128,7 +128,7 @@ async def picked_settings(
     odds = await workspace.turn.choose(
         prompt, [f"{key}`" for key in found], prefill=PROMPTS["pick"]["prefill"], spaced=False
     )
-    return [place for share, place in zip(odds, found.values(), strict=True) if share > 0.5]
+    return [place for share, place in zip(odds, found.values(), strict=True) if share > _PICKED]
 
 
 async def _odds_of_change(

@@ -95,6 +95,6 @@ def test_a_rule_is_in_the_notes_only_where_it_bears_on_the_message(mind):
 def test_an_earlier_task_is_no_note_for_the_next_one(mind):
     said = "The export timeout is too short. The import timeout is fine as it is."
     mind.work(said, ("edit_file export.py", "DO", 0.7))
-    assert mind.brief("The import timeout is too short").notes == ""
+    assert mind.brief("Raise the import timeout").notes == ""
     mind.say(said)
-    assert "fine as it is" in mind.brief("The import timeout is too short").notes
+    assert "fine as it is" in mind.brief("Raise the import timeout").notes

@@ -2,7 +2,13 @@ from hearth.services.agent.context.words import sentences_in
 from hearth.services.agent.edit.slips import without_slips
 from hearth.services.agent.edit.statements import up_to_the_first_change, with_the_rest
 
-OLD = 'def home(name):\n    root = find()\n    if root:\n        return f"{root}/{name}"\n    log(name)\n    return name\n'
+OLD = """def home(name):
+    root = find()
+    if root:
+        return f"{root}/{name}"
+    log(name)
+    return name
+"""
 GUARD = "    if not name:\n        raise ValueError\n"
 GUARDED = OLD.replace("    root =", f"{GUARD}    root =")
 

@@ -49,7 +49,7 @@ from hearth.services.lib.syntax.languages import language_of
 _MOST_HEEDED = 3
 _MOST_NAMES = 4
 _FEW_WORDS = 3
-_POSSIBLY, _SURELY = 0.1, 0.5
+_POSSIBLY, _SURELY, _OF_A_PARAMETER = 0.1, 0.5, 0.8
 _POINTS_BACK = re.compile(r"(?i)\b(?:it|its|that|this)\b")
 _DEFINITIONS = ("function", "method", "property", "class")
 
@@ -86,7 +86,8 @@ class Edits:
         if verb != "remove" and places and places[0].path.endswith(".md"):
             odds = await odds_of(workspace.turn, "prose", words)
             if odds["add"] + odds["section"] >= _SURELY:
-                add = prose.add_section if odds["section"] > odds["add"] else prose.add_sentence
+                is_section = odds["section"] > (_POSSIBLY if "section" in words.lower() else odds["add"])
+                add = prose.add_section if is_section else prose.add_sentence
                 return await add(workspace, request, places[0])
         if verb == "remove" and places and await self._remove_whole(places[0], request):
             return places[0]
@@ -115,7 +116,7 @@ class Edits:
             return False
         odds, head = await odds_of(workspace.turn, "addition", words), long_functions.head_of(place, symbol)
         is_there = any(regions.holds(symbol.signature, name) for name in code_names(words) if name != symbol.name)
-        if odds["parameter"] >= _SURELY and "--" not in words and not is_there:
+        if odds["parameter"] >= _OF_A_PARAMETER and "--" not in words and not is_there:
             mark = len(workspace.history)
             if name := await long_functions.add_parameter(workspace, request, place, symbol):
                 try:
