@@ -25,6 +25,7 @@ _SETTINGS = re.compile(
 )
 _OF_CI = re.compile(r"\.(?:github|circleci)/.*\.ya?ml|\.(?:gitlab-ci|travis)\.yml")
 _CI = stems("ci workflow github gitlab circleci travis action pipeline job matrix dependabot")
+_MODAL = r"(?:should|must|ought|needs)"
 _HITS = 16
 _MOST_NAMES = 8
 _MOST_PLACES = 4
@@ -233,6 +234,8 @@ class Ranking:
                 self._clues.tested or len(name) >= _NO_COMMON_WORD or self._request.startswith(name)
             ):
                 worth = _LIKELY_A_NAME
+            if name not in as_code and re.search(rf"(?<![\w ]\w )\b{re.escape(name)} {_MODAL}", self._request):
+                worth = _NAMED  # it is the sentence's subject
             for node in nodes if len(nodes) <= _COMMON else ():
                 self._spans.append((node.path, range(node.start - 1, node.end), worth))
 

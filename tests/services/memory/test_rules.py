@@ -93,8 +93,8 @@ def test_a_rule_is_in_the_notes_only_where_it_bears_on_the_message(mind):
 
 
 def test_an_earlier_task_is_no_note_for_the_next_one(mind):
-    said = "The export timeout is too short. The import timeout is fine as it is."
+    said = "The export should time out sooner, with the import timeout left alone"
     mind.work(said, ("edit_file export.py", "DO", 0.7))
     assert mind.brief("Raise the import timeout").notes == ""
     mind.say(said)
-    assert "fine as it is" in mind.brief("Raise the import timeout").notes
+    assert "left alone" in mind.brief("Raise the import timeout").notes

@@ -126,7 +126,11 @@ class Edits:
                     raise
                 return True
         is_at_the_head = head.start <= place.line < head.end
-        if odds["check"] >= _SURELY or (is_at_the_head and odds["parameter"] < _SURELY):
+        parameters = re.findall(r"[(,] ?(\w+)", symbol.signature)
+        is_about_one = any(regions.holds(words, name) for name in parameters if topic(name))
+        if is_about_one and (await odds_of(workspace.turn, "aspect", words))["logic"] >= _SURELY:
+            is_at_the_head = True
+        if odds["check"] >= _SURELY or (is_at_the_head and odds["parameter"] < _OF_A_PARAMETER and not is_there):
             return await long_functions.add_first_statement(workspace, request, place, symbol, warm)
         return False
 
