@@ -3,6 +3,7 @@
 import re
 
 from hearth.services.agent.context.fences import fenced
+from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.words import code_names, is_file_name, topic
 from hearth.services.agent.edit import flaws, regions, splice, trim
 from hearth.services.agent.edit.generate import PROMPTS, Request, ask_for_code
@@ -70,7 +71,7 @@ async def remove_setting(workspace: Workspace, removed: str, place: Place) -> bo
 
 
 async def add_option_alias(workspace: Workspace, request: Request, place: Place) -> bool:
-    """Where a request gives a declared long option and a short one that is free, and nothing else to write."""
+    """Where a request gives a declared long option and a short one that is to stand for it."""
     short = re.findall(r"(?<![\w-])-[A-Za-z](?![\w-])", request.subject)
     long = re.findall(r"(?<![\w-])--[a-z][\w-]+", request.subject)
     if len(set(short)) != 1 or len(set(long)) != 1:
@@ -83,6 +84,8 @@ async def add_option_alias(workspace: Workspace, request: Request, place: Place)
         or not re.search(r"(?:option|argument)\(", statement)
         or re.search(r"""["']-[A-Za-z]["']""", statement)
     ):
+        return False
+    if (await odds_of(workspace.turn, "alias", request.subject))["yes"] < 0.5:
         return False
     lines[place.line] = f"{line[: found.start()]}{found[1]}{short[0]}{found[1]}, {line[found.start() :]}"
     await workspace.save_written(place.path, place.text, "".join(lines))

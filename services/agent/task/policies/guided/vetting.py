@@ -16,7 +16,7 @@ from hearth.services.agent.context.words import (
     topic,
 )
 from hearth.services.agent.edit.places import is_prose
-from hearth.services.agent.edit.regions import functions, literals_in
+from hearth.services.agent.edit.regions import literals_in
 from hearth.services.agent.edit.settings_edits import with_value_set
 from hearth.services.agent.edit.values import values_in
 from hearth.services.agent.edit.workspace import Workspace
@@ -24,16 +24,13 @@ from hearth.services.agent.task.order import Order, Step
 from hearth.services.agent.task.policies.guided.constraints import is_constraint
 from hearth.services.agent.task.policies.guided.files import doomed_by, removal_in
 from hearth.services.agent.task.policies.guided.plan import FEW_FILES, NAMES_A_COMMIT
-from hearth.services.agent.tools import syntax
-from hearth.services.agent.tools.document import lines_of
+from hearth.services.agent.task.policies.guided.vetting_commits import Commits
+from hearth.services.agent.task.policies.guided.vetting_renames import Renames
 from hearth.services.lib.syntax.languages import is_test, language_of
 
 EDITS = ("edit", "define", "remove", "document", "everywhere", "test")
-_NAME = re.compile(r"[A-Za-z_$][\w$.]*")
 _NAMES_A_FOLDER = re.compile(r"(?i)/|folder|\bdir|repo|project|package")
 _NAMES_DOCUMENTATION = re.compile(r"(?i)doc|comment|readme")
-_A_PAST_COMMIT = re.compile(r"(?i)\b(?:the|that|my) (?:(?!new )\w+ )?commit\b")
-_LABELLED_MESSAGE = re.compile(r"(?i)(?:message:|(?<!\S)-m) +(\S.*)")
 _NAMES_A_COMMENT = re.compile(r"(?i)\bdoc(?:string)?\b|\bcomment\b")
 _MOST_NAMES = 12
 
@@ -42,6 +39,7 @@ class Vetting:
     def __init__(self, workspace: Workspace, order: Order) -> None:
         self._workspace, self._order, self._request = workspace, order, order.english or order.text
         self._words = {word.strip("./") for word in [*path_words(self._request), *identifiers_in(self._request)]}
+        self._renames, self._commits = Renames(workspace, self._request, self._words), Commits(workspace, order)
         self._folder = ""  # one that the plan makes
         self._creates = False
         self.has_constraints = False
@@ -77,21 +75,6 @@ class Vetting:
         if not names_one or verbs & {"test", "fix"} or not verbs & {"edit", "define"}:
             return False
         return (await odds_of(self._workspace.turn, "new_test", self._request))["yes"] >= 0.6
-
-    async def _renaming(self, step: Step) -> Step | None:
-        """A step with one name that exists and one that does not may be a rename, however it is worded."""
-        workspace = self._workspace
-        if (sed := re.search(r"(?<!\S)s/(\w+)/(\w+)/", step.text)) and await workspace.definers(sed[1]):
-            return Step("rename", sed.groups())
-        new = [name for name in code_names(self._request) if "." not in name and not await workspace.mentioning(name)]
-        if len(new) != 1 or new[0] not in step.text:
-            return None
-        words = [word for word in identifiers_in(step.text)[:_MOST_NAMES] if topic(word)]
-        old = [word for word in words if await workspace.definers(word)]
-        old = old or [name for name in code_names(step.text)[:_MOST_NAMES] if await workspace.declarers(name)]
-        if len(old) == 1 and (await odds_of(workspace.turn, "renaming", self._request))["yes"] >= 0.6:
-            return Step("rename", (old[0], new[0]))
-        return None
 
     async def _names_a_setting(self) -> bool:
         for name in code_names(self._order.text)[:_MOST_NAMES]:
@@ -159,9 +142,9 @@ class Vetting:
                 if may_document and (await odds_of(workspace.turn, "aspect", request))["text"] >= 0.6:
                     return step._replace(verb="document")
                 if step.verb in ("edit", "everywhere"):
-                    return await self._renaming(step) or step
+                    return await self._renames.in_other_words(step) or step
             case "rename" | "move":
-                return await self._move(step) or Step("edit", (), request)
+                return await self._renames.vetted(step) or Step("edit", (), request)
             case "merge":
                 return step if len(await workspace.definers(first)) > 1 else Step("edit", (), request)
             case "delete":
@@ -172,7 +155,7 @@ class Vetting:
                     return Step("delete", (named[0],))
             case "discard":
                 odds = await odds_of(workspace.turn, "discard", request)
-                if odds["all"] < odds["keep"] / 2 and NAMES_A_COMMIT.search(request) and await self._amends():
+                if odds["all"] < odds["keep"] / 2 and NAMES_A_COMMIT.search(request) and await self._commits.amends():
                     return Step("amend")
                 return Step("remove", (), request) if odds["code"] > odds["all"] else step
             case "init":
@@ -190,13 +173,13 @@ class Vetting:
             case "run" if not commands_in(request) and await self._names_a_setting():
                 return step._replace(verb="edit")
             case "commit" | "amend":
-                return await self._commit(step)
+                return await self._commits.vetted(step, creates=self._creates)
             case "run" if (
                 self._creates and "commit" in request.lower() and re.search(r"(?i)\b(?:git|stag|commit)", step.text)
             ):
                 # The commit step stages its own files.
                 commit = Step("commit", tuple(quotes_in(step.text)[-1:]))
-                return await self._commit(commit) if NAMES_A_COMMIT.search(step.text) else None
+                return await self._commits.vetted(commit, creates=True) if NAMES_A_COMMIT.search(step.text) else None
             case "run" if (
                 values_in(request)
                 and not (commands_in(request) or "`" in step.text or self._creates)
@@ -207,31 +190,6 @@ class Vetting:
                     step._replace(verb="edit") if odds["value"] >= 0.6 and not workspace.files_named(request) else step
                 )
         return step
-
-    async def _commit(self, step: Step) -> Step | None:
-        request = self._request
-        if not NAMES_A_COMMIT.search(request):
-            return None
-        if step.verb == "commit" and (await odds_of(self._workspace.turn, "commit", request))["no"] >= 0.75:
-            return None
-        given = [message for message in step.arguments if message.lower() in self._order.text.lower()]
-        if not given and (step.arguments or step.verb == "amend"):
-            given = [quote for quote in quotes_in(self._order.text) if " " in quote][-1:]
-        if not quotes_in(self._order.text):  # one word of the request is no message
-            given = [
-                message
-                for message in given
-                if " " in message or "message" in request.lower().partition(message.lower())[0]
-            ]
-            given = _LABELLED_MESSAGE.findall(self._order.text)[:1] or given
-        may_amend = step.verb == "commit" and not given and not self._creates and self._workspace.exists(".git")
-        return Step("amend") if may_amend and await self._amends() else Step(step.verb, tuple(given))
-
-    async def _amends(self) -> bool:
-        """A small model leans far to a new commit. Half a doubt counts if each "commit" is one that exists."""
-        request = self._request
-        odds = (await odds_of(self._workspace.turn, "amend", request))["amend"]
-        return odds >= 0.75 or (odds >= 0.3 and not NAMES_A_COMMIT.search(_A_PAST_COMMIT.sub(" ", request)))
 
     async def _deletion(self, written: str) -> Step:
         """The model must say a second time that it is the file that goes, and not something in it."""
@@ -288,46 +246,6 @@ class Vetting:
         if (top := os.path.dirname(place)) and not workspace.exists(top):
             self._folder = self._folder or top
         return Step("create", (place,), text)
-
-    async def _move(self, step: Step) -> Step | None:
-        workspace, (old, new) = self._workspace, step.arguments
-        if old == new or not {old.strip("./"), new.strip("./")} <= self._words:
-            return None
-        if (found := workspace.resolve(old)) and (step.verb == "move" or is_file_name(new)):
-            beside = os.path.join(os.path.dirname(found[0]), new)
-            return Step("move", (found[0], beside if step.verb == "rename" and "/" not in new else new))
-        if step.verb == "move":
-            return (
-                Step("merge", (old, (workspace.resolve(new) or [new])[0]))
-                if is_file_name(new) and await workspace.definers(old)
-                else None
-            )
-        if not (_NAME.fullmatch(old) and _NAME.fullmatch(new)):
-            return None
-        # The model may have them the wrong way round. Where the code has both words, people say the old one first.
-        is_reversed = self._request.find(new) < self._request.find(old) and await workspace.mentioning(new)
-        if is_reversed or not await workspace.mentioning(old.rpartition(".")[2]):
-            old, new = new, old
-        if function := await self._holder_of(old):
-            return Step("rename", (old, new, "in", function))
-        # A plain word that nothing declares is as likely to be in a sentence as to be a name.
-        is_code = old in code_names(self._request) and await workspace.mentioning(old)
-        if is_code or await workspace.definers(old) or await workspace.declarers(old):
-            return Step("rename", (old, new.rpartition(".")[2]))
-        return None
-
-    async def _holder_of(self, name: str) -> str:
-        """The function that the request names, if `name` is a parameter or a variable of it."""
-        workspace = self._workspace
-        declared = re.compile(rf"(?m)\A[^{{]*?[(,]\s*\**{re.escape(name)}\b|^\s*(?:\w+ )*{re.escape(name)} :?=[^=]")
-        for word in [word for word in identifiers_in(self._request)[:_MOST_NAMES] if topic(word) and word != name]:
-            for path in (await workspace.definers(word))[:1]:
-                text = await workspace.text(path)
-                for symbol in functions(syntax.symbols_of(path, text)):
-                    code = "".join(lines_of(text)[symbol.start - 1 : symbol.end])
-                    if symbol.name == word.rpartition(".")[2] and declared.search(code):
-                        return symbol.name
-        return ""
 
 
 async def resolves(workspace: Workspace, step: Step) -> Step | None:

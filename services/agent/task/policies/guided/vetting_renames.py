@@ -1,0 +1,80 @@
+"""Whether a request bears out a step that renames or moves something."""
+
+import os
+import re
+
+from hearth.services.agent.context.questions import odds_of
+from hearth.services.agent.context.words import (
+    code_names,
+    identifiers_in,
+    is_file_name,
+    topic,
+)
+from hearth.services.agent.edit.regions import functions
+from hearth.services.agent.edit.workspace import Workspace
+from hearth.services.agent.task.order import Step
+from hearth.services.agent.tools import syntax
+from hearth.services.agent.tools.document import lines_of
+
+_NAME = re.compile(r"[A-Za-z_$][\w$.]*")
+_MOST_NAMES = 12
+
+
+class Renames:
+    def __init__(self, workspace: Workspace, request: str, words: set[str]) -> None:
+        self._workspace, self._request, self._words = workspace, request, words
+
+    async def in_other_words(self, step: Step) -> Step | None:
+        """A step with one name that exists and one that does not may be a rename, however it is worded."""
+        workspace = self._workspace
+        if (sed := re.search(r"(?<!\S)s/(\w+)/(\w+)/", step.text)) and await workspace.definers(sed[1]):
+            return Step("rename", sed.groups())
+        new = [name for name in code_names(self._request) if "." not in name and not await workspace.mentioning(name)]
+        if len(new) != 1 or new[0] not in step.text:
+            return None
+        words = [word for word in identifiers_in(step.text)[:_MOST_NAMES] if topic(word)]
+        old = [word for word in words if await workspace.definers(word)]
+        old = old or [name for name in code_names(step.text)[:_MOST_NAMES] if await workspace.declarers(name)]
+        if len(old) == 1 and (await odds_of(workspace.turn, "renaming", self._request))["yes"] >= 0.6:
+            return Step("rename", (old[0], new[0]))
+        return None
+
+    async def vetted(self, step: Step) -> Step | None:
+        workspace, (old, new) = self._workspace, step.arguments
+        if old == new or not {old.strip("./"), new.strip("./")} <= self._words:
+            return None
+        if (found := workspace.resolve(old)) and (step.verb == "move" or is_file_name(new)):
+            beside = os.path.join(os.path.dirname(found[0]), new)
+            return Step("move", (found[0], beside if step.verb == "rename" and "/" not in new else new))
+        if step.verb == "move":
+            return (
+                Step("merge", (old, (workspace.resolve(new) or [new])[0]))
+                if is_file_name(new) and await workspace.definers(old)
+                else None
+            )
+        if not (_NAME.fullmatch(old) and _NAME.fullmatch(new)):
+            return None
+        # The model may have them the wrong way round. Where the code has both words, people say the old one first.
+        is_reversed = self._request.find(new) < self._request.find(old) and await workspace.mentioning(new)
+        if is_reversed or not await workspace.mentioning(old.rpartition(".")[2]):
+            old, new = new, old
+        if function := await self._holder_of(old):
+            return Step("rename", (old, new, "in", function))
+        # A plain word that nothing declares is as likely to be in a sentence as to be a name.
+        is_code = old in code_names(self._request) and await workspace.mentioning(old)
+        if is_code or await workspace.definers(old) or await workspace.declarers(old):
+            return Step("rename", (old, new.rpartition(".")[2]))
+        return None
+
+    async def _holder_of(self, name: str) -> str:
+        """The function that the request names, if `name` is a parameter or a variable of it."""
+        workspace = self._workspace
+        declared = re.compile(rf"(?m)\A[^{{]*?[(,]\s*\**{re.escape(name)}\b|^\s*(?:\w+ )*{re.escape(name)} :?=[^=]")
+        for word in [word for word in identifiers_in(self._request)[:_MOST_NAMES] if topic(word) and word != name]:
+            for path in (await workspace.definers(word))[:1]:
+                text = await workspace.text(path)
+                for symbol in functions(syntax.symbols_of(path, text)):
+                    code = "".join(lines_of(text)[symbol.start - 1 : symbol.end])
+                    if symbol.name == word.rpartition(".")[2] and declared.search(code):
+                        return symbol.name
+        return ""
