@@ -29,6 +29,7 @@ _DEFAULTS = {
     "fault": "edit",
     "content": "new",
     "role": "no",
+    "history": "other",
     "new_test": "no",
     "renaming": "no",
     "prose": "change",

@@ -13,11 +13,12 @@ from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.codeindex.words import stems
-from hearth.services.lib.syntax.languages import language_of
+from hearth.services.lib.syntax.languages import is_test, language_of
 from hearth.services.lib.syntax.outline import TYPE_KINDS, Symbol
 
 _TRIES = 3
 _TOKENS = 300
+_MOST_NAMES = 6
 _SHORT_LINES = 12
 _CONSTRUCTORS = ("__init__", "constructor", "initialize")
 
@@ -105,7 +106,7 @@ class Adder:
                 flaw = self._request.flaw
             if not flaw and not added:
                 flaw = "it defines nothing new"
-            if not flaw and (unused := [one for one in used if not regions.holds(code, one)]):
+            if not flaw and not attempt and (unused := [one for one in used if not regions.holds(code, one)]):
                 flaw = f"it does not use {unused[0]}"
                 told = PROMPTS["define"]["use"].format(name=unused[0])
                 prompt = prompt.removesuffix(told) + told
@@ -119,7 +120,11 @@ class Adder:
     async def _to_use(self, name: str) -> list[str]:
         """The last of the project's functions that the request writes as a call, or names after another."""
         request, workspace = self._request.subject, self._workspace
-        names = [one for one in code_names(request) if one != name and one.islower() and await workspace.definers(one)]
+        names = [
+            one
+            for one in code_names(request)
+            if one not in (name, "main") and one.islower() and await workspace.definers(one)
+        ]
         return [one for one in names if f"{one}(" in request or one != names[0]][-1:]
 
     async def _home(self, places: Sequence[Place]) -> tuple[str, Symbol | None]:
@@ -137,7 +142,7 @@ class Adder:
                 s for s in syntax.symbols_of(path, await workspace.text(path)) if s.kind in TYPE_KINDS and s.parent < 0
             ]
             near = {place.symbol.qualified.partition(".")[0] for place in places if place.symbol and place.path == path}
-            said = [s for s in types if stems(s.name) <= topic(request)]
+            said = [s for s in types if topic(s.name) and stems(s.name) <= topic(request)]
             owners += [
                 (path, s)
                 for s in sorted(
@@ -148,7 +153,10 @@ class Adder:
         if owners and self._kind in ("method", "property"):
             return owners[0]
         hinted = [path for path in workspace.files_hinted(request) if path in paths]
-        if not (homes := named or hinted or [path for path, _ in owners] or paths):
+        names = [word for word in identifiers_in(request)[1:] if word[0].isupper() or word in code_names(request)]
+        models = [path for word in names[:_MOST_NAMES] if word != "main" for path in await workspace.definers(word)]
+        models = [path for path in models if not is_test(path) and not path.endswith((".pyi", ".d.ts"))]
+        if not (homes := named or hinted or [path for path, _ in owners] or models or paths):
             raise StepFailed("Nothing here matches the request. Name the file or the class that it goes in.")
         return homes[0], None
 

@@ -13,6 +13,7 @@ from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools.document import lines_of
 
 _ENTRY = re.compile(r"""(?P<indent>\s*)(?P<quote>["']?)[\w.:@/-]+(?P=quote)(?P<sign> ?[:=] ?)(?P<value>.*)""")
+_AN_ALIAS = 0.25  # the request has already shown both options, and no other
 _ABOVE = 3
 _TOKENS = 50
 
@@ -85,7 +86,7 @@ async def add_option_alias(workspace: Workspace, request: Request, place: Place)
         or re.search(r"""["']-[A-Za-z]["']""", statement)
     ):
         return False
-    if (await odds_of(workspace.turn, "alias", request.subject))["yes"] < 0.5:
+    if (await odds_of(workspace.turn, "alias", request.subject))["yes"] < _AN_ALIAS:
         return False
     lines[place.line] = f"{line[: found.start()]}{found[1]}{short[0]}{found[1]}, {line[found.start() :]}"
     await workspace.save_written(place.path, place.text, "".join(lines))

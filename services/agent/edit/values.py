@@ -19,6 +19,7 @@ _QUOTE_MARK = re.compile(r"[\"'`]")
 _PIECE = re.compile(r"""\s*(["'])[^{%]*?\1(?P<after>[,)]*\n)""")
 _WOULD, _SURELY_WOULD = 0.2, 0.7  # a model leans to copying what it is shown
 _MOST_SETTINGS, _PICKED = 12, 0.3
+_NEARBY = 2
 _TRIED = 3
 _RUNNER_UP = 0.7
 
@@ -72,6 +73,26 @@ async def flip(workspace: Workspace, request: Request, place: Place) -> bool:
     return True
 
 
+def _with_number_in_texts(line: str, old: str, new: str) -> str:
+    """A message or a help text just below a value states it too."""
+
+    def changed(text: re.Match[str]) -> str:
+        is_a_sentence = len(text[0].split()) > 2
+        return NUMBER.sub(lambda found: new if is_a_sentence and found[0] == old else found[0], text[0])
+
+    return _STRING.sub(changed, line)
+
+
+def _above_its_text(place: Place, values: Sequence[str]) -> Place:
+    """The line of code that has a number, where the request's words lead to a message that only states it."""
+    lines = lines_of(place.text)
+    if stated := [one for one in values if NUMBER.fullmatch(one) and regions.holds(place.best_line, one)]:
+        for at in range(place.line, max(place.line - _NEARBY, 0) - 1, -1):
+            if regions.holds(_STRING.sub("", lines[at]), stated[0]):
+                return place._replace(line=at)
+    return place
+
+
 def shape_of(values: Sequence[str]) -> re.Pattern[str]:
     """What a line must have for one of these values to go in it."""
     return NUMBER if all(map(NUMBER.fullmatch, values)) else _QUOTE_MARK
@@ -83,7 +104,7 @@ async def set_value(
     """Where the model is readiest to write it. None if it would keep the value in each of the likeliest places."""
     willing: list[tuple[float, Place, str]] = []
     for place in [one for one in places[:_TRIED] if one.score >= _RUNNER_UP * places[0].score]:
-        lines = lines_of(place.text)
+        lines, place = lines_of(place.text), _above_its_text(place, values)
         if not lines or not (slot := _slot(line := lines[place.line], values)):
             continue
         start, end, new = slot
@@ -95,6 +116,8 @@ async def set_value(
         ):  # the text goes on below
             while rest and line.rstrip().endswith(("'", '"')) and (piece := _PIECE.match(rest[0])):
                 line, rest = line.rstrip() + piece["after"], rest[1:]
+        if NUMBER.fullmatch(new):
+            rest[:_NEARBY] = [_with_number_in_texts(one, line[start:end], new) for one in rest[:_NEARBY]]
         text = "".join([*lines[: place.line], line[:start] + new + line[end:], *rest])
         if flaws.flaw_of(place.path, place.text, text):
             continue

@@ -40,7 +40,13 @@ class Executor(Protocol):
 
 
 # The file that a packaging tool's name stands for.
-_MANIFESTS = {"npm": "package.json", "crate": "Cargo.toml", "maven": "pom.xml", "pip": "pyproject.toml"}
+_MANIFESTS = {
+    "npm": "package.json",
+    "crate": "Cargo.toml",
+    "maven": "pom.xml",
+    "pip": "pyproject.toml",
+    "tsc": "tsconfig.json",
+}
 
 
 class Workspace:
@@ -94,6 +100,8 @@ class Workspace:
         return [path for word in path_words(text) for path in self.resolve(word) if path in self.folders]
 
     def missing(self, path: str) -> str:
+        if self.exists(path):
+            return f"{path} is ignored or may hold secrets, so Hearth leaves it to you."
         meant = nearest(path, self.files, 0.75)
         return f"{path} does not exist. " + (f"Did you mean {meant}?" if meant else "Check the path.")
 

@@ -50,6 +50,16 @@ def changed_files(ctx: ToolContext, folder: str) -> list[tuple[str, str]]:
     return [(row[:2], row[3:]) for row in rows if row]
 
 
+def recent_commits(ctx: ToolContext, count: int) -> list[tuple[str, str]]:
+    """The hash and subject of each, the newest first, without those that a merge brought in."""
+    rows = _git(ctx, ".", ["log", f"-{count}", "--first-parent", "--format=%H %s"]).splitlines()
+    return [(name, subject) for name, _, subject in (row.partition(" ") for row in rows)]
+
+
+def is_pushed(ctx: ToolContext, commit: str) -> bool:
+    return bool(_git(ctx, ".", ["branch", "--remotes", "--contains", commit]).strip())
+
+
 def changes_of(ctx: ToolContext, ref: str, staged: bool, path: str, folder: str, *options: str) -> str:
     if ":" in ref:
         raise UsageError("Give the file as `path`, and only a commit or a range as `ref`.")

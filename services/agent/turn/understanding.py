@@ -30,6 +30,7 @@ Kind = Literal["change", "question", "remark", "unread"]
 # Of "change": from _SURE a message is acted on. From _CLOSE it is answered, and acting on it is offered.
 _CLOSE, _SURE, _SURE_OF_A_QUESTION, _BEYOND_DOUBT = 0.45, 0.55, 0.72, 0.93
 _OPINION, _FIRM_OPINION = 0.45, 0.58  # the second overrules a surer first reading
+_SURE_OF_A_SENTENCE, _FOR_LATER = 0.8, 0.6
 _MOST_SENTENCES = 4
 _CORRECTS = 0.2  # a message that corrects nothing scores next to 0
 _AGREES = 0.5
@@ -44,6 +45,17 @@ class Understood(NamedTuple):
     close: bool = False  # it may be an order after all
 
 
+async def _has_a_request(turn: TurnContext, text: str) -> bool:
+    for sentence in [one for one in sentences_in(text)[:_MOST_SENTENCES] if one != text]:
+        if (await odds_of(turn, "kind", sentence))["change"] >= _SURE_OF_A_SENTENCE:
+            return True
+    return False
+
+
+async def _is_for_later(turn: TurnContext, text: str) -> bool:
+    return len(sentences_in(text)) > 1 and (await odds_of(turn, "now", text))["no"] >= _FOR_LATER
+
+
 async def kind_of(turn: TurnContext, text: str) -> tuple[Kind, bool]:
     """Where it is close, the harmless reading is taken. Also returns whether it was."""
     odds = await odds_of(turn, "kind", text)
@@ -51,12 +63,12 @@ async def kind_of(turn: TurnContext, text: str) -> tuple[Kind, bool]:
         return "unread", False
     harmless: Kind = "remark" if odds["remark"] > odds["question"] else "question"
     if odds["change"] < (_SURE_OF_A_QUESTION if text.endswith(("?", "？")) else _SURE):
-        last = sentences_in(text)[-1]
-        # What leads up to a polite request makes it read as a question.
-        is_request = odds["change"] >= _CLOSE and last != text and last.endswith(("?", "？"))
-        if is_request and (await odds_of(turn, "kind", last))["change"] >= _SURE_OF_A_QUESTION:
+        # What leads up to a request, or explains it, makes it read as a question.
+        if odds["change"] >= _CLOSE and await _has_a_request(turn, text) and not await _is_for_later(turn, text):
             return "change", False
         return harmless, odds["change"] >= _CLOSE
+    if await _is_for_later(turn, text):
+        return "question", True
     if odds["change"] < _BEYOND_DOUBT:
         least = _OPINION if odds["change"] < _SURE_OF_A_QUESTION else _FIRM_OPINION
         # A request often opens with a complaint, so it takes an opinion in every sentence to make a remark.

@@ -100,14 +100,14 @@ def test_a_parameter_is_renamed_in_its_function_and_its_callers_alone(guided):
         "use.py": "from sums import other, tally\n\ntally([1], fn=abs)\nother(fn=abs)\n",
     }
     guided.has(files)
-    assert guided.say("in tally, call the fn parameter weight", plan="rename fn weight").ok
+    assert guided.say("in tally, call the fn parameter weight", plan="rename fn weight", renaming="yes").ok
     assert guided.read("sums.py") == files["sums.py"].replace("fn", "weight", 2)
     assert guided.read("use.py") == files["use.py"].replace("fn", "weight", 1)
 
 
 def test_a_variable_is_renamed_and_a_method_of_that_name_is_not(guided):
     guided.has({"a.js": "var filter = [1];\nconsole.log(filter.filter(Boolean));\n", "b.js": "[].filter(String);\n"})
-    assert guided.say("filter is a poor name, use allowed", plan="rename filter allowed").ok
+    assert guided.say("filter is a poor name, use allowed", plan="rename filter allowed", renaming="yes").ok
     assert guided.files == {
         "a.js": "var allowed = [1];\nconsole.log(allowed.filter(Boolean));\n",
         "b.js": "[].filter(String);\n",
@@ -132,3 +132,33 @@ def test_a_native_model_that_only_prints_the_change_has_not_done_it(native):
     assert not native.say("Make the greeting shorter", shown, kind="change").ok
     assert native.say("How could the greeting be shorter?", shown, kind="question").ok
     assert native.files == GREETING
+
+
+def test_a_text_just_below_a_number_gets_the_new_one_too(guided):
+    source = 'def check(name):\n    if len(name) > 64:\n        raise ValueError("over 64 characters long")\n'
+    guided.has({"names.py": source})
+    ask = "check() should allow 80 characters, not 64"
+    assert guided.say(ask, plan=f"edit: {ask}", choice="80").ok
+    assert guided.read("names.py") == source.replace("64", "80")
+
+
+def test_a_change_that_is_for_later_is_only_answered(guided):
+    guided.has(GREETING)
+    done = guided.say("greet() could be shorter. I will decide tomorrow.", plan="edit: be shorter", now="no")
+    assert (done.parts, guided.files) == ([], GREETING)
+
+
+def test_a_misspelt_name_is_renamed_to_what_the_model_says(guided):
+    guided.has({"a.py": "def lenght_of(x):\n    return len(x)\n\n\nlenght_of([])\n"})
+    guided.hearth.run("index", guided.root)
+    assert guided.say(
+        "lenght_of is misspelt", plan="edit: lenght_of is misspelt", renaming="yes", new_name="length_of"
+    ).ok
+    assert guided.read("a.py").count("length_of") == 2
+
+
+def test_a_removal_that_may_be_for_later_waits_for_a_yes(guided):
+    guided.has(GREETING)
+    ask = "We could drop the greeting. First I want a list."
+    done = guided.say(ask, plan="remove: the greeting", now={"yes": 0.55, "no": 0.45})
+    assert (done.ok, 'Say "yes"' in done.answer, guided.files) == (False, True, GREETING)

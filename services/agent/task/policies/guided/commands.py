@@ -124,6 +124,8 @@ class Commands:
         named = self._workspace.files_named(part)
         if not (command := await self._verifier.whole_suite(named or self._workspace.files, only=bool(named))):
             raise StepFailed("Hearth found no tests here. Name the command that runs them, or set agent.check.")
+        if command.startswith(("cargo ", "python3 -m pytest")):  # which take options at their end
+            command = " ".join([command, *re.findall(r"(?<!\S)--[a-z][\w-]+", part)])
         receipt = await self._verifier.run(command)
         if not receipt.ok and not (self._order.looks and receipt.exit_status):  # to a question, that is the answer
             raise StepFailed(f"`{command}` fails.", output=receipt.output, refused=receipt.refused)

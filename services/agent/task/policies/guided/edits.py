@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.turn_context import StepFailed
-from hearth.services.agent.context.words import code_names, identifiers_in, is_file_name, quotes_in, topic
+from hearth.services.agent.context.words import code_names, identifiers_in, is_file_name, quotes_in, sentences_in, topic
 from hearth.services.agent.edit import (
     bulk,
     definitions,
@@ -27,6 +27,7 @@ from hearth.services.agent.edit.places import (
     Clues,
     Place,
     Ranking,
+    is_prose,
     is_settings,
     picked_first,
     rank,
@@ -49,6 +50,7 @@ from hearth.services.lib.syntax.languages import language_of
 _MOST_HEEDED = 3
 _MOST_NAMES = 4
 _FEW_WORDS = 3
+_NO_SWAP, _MAYBE_LATER = 0.3, 0.4  # low, since these steps may change many files
 _POSSIBLY, _SURELY, _OF_A_PARAMETER = 0.1, 0.5, 0.8
 _POINTS_BACK = re.compile(r"(?i)\b(?:it|its|that|this)\b")
 _DEFINITIONS = ("function", "method", "property", "class")
@@ -67,18 +69,31 @@ class Edits:
             return
         if step.verb == "edit" and self._is_done_already(request.part):
             return
-        if step.verb in ("everywhere", "remove") and await self._everywhere(step, request):
-            return
+        if step.verb in ("everywhere", "remove"):
+            await self._check_it_is_for_now()
+            if await self._everywhere(step, request):
+                return
         words = await self._words(request)
         if not self._order.english and words != request.subject:
             request = request._replace(part=words)
         place = await self._write(step, request, words, await self._rank(step, request, words), warm)
         self.places.insert(0, place.key)
 
+    async def _check_it_is_for_now(self) -> None:
+        order = self._order
+        text = order.english or order.text
+        if order.agreed or len(sentences_in(text)) < 2:
+            return
+        if (await odds_of(self._workspace.turn, "now", text))["no"] >= _MAYBE_LATER:
+            raise Offer("It is not clear that you want this changed yet.")
+
     async def _write(self, step: Step, request: Request, words: str, ranking: Ranking, warm: bool) -> Place:
         workspace, verb, places = self._workspace, step.verb, ranking.places()
         if verb == "test":
             return await add_test(workspace, request, places, await self._just_written(words), warm=warm)
+        if verb == "define" and code_names(request.whole) and not workspace.files_hinted(request.whole):
+            # Documents speak of code in a request's own words, so they often outrank it.
+            places = [place for place in places if not is_prose(place.path)]
         if verb in ("edit", "everywhere"):
             places = await picked_first(workspace, words, places)
         if addition := await self._addition(step, request, places):
@@ -205,6 +220,10 @@ class Edits:
         said = [kind for kind in _DEFINITIONS[:3] if regions.holds(words.lower(), kind) and odds[kind] >= _POSSIBLY]
         best = max(said or _DEFINITIONS, key=odds.__getitem__)
         if step.verb == "edit":
+            members = [name.rpartition(".")[2] for name in code_names(words)[:_MOST_NAMES] if not is_file_name(name)]
+            is_new = not all([await self._workspace.mentioning(name) for name in members])
+            if is_new and sum(odds[kind] for kind in _DEFINITIONS) >= 0.75:
+                return best
             return best if odds[best] >= 0.75 and best in words.lower() else ""
         return best if sum(odds[kind] for kind in _DEFINITIONS) >= 0.55 or not any(odds.values()) else ""
 
@@ -262,6 +281,8 @@ class Edits:
         edit = bulk.BulkEdit(workspace, request, Latitude(may_delete=removes))
         places = await edit.places(marker, scope) if marker else {}
         if sum(map(len, places.values())) < 2 or not (removes or await self._is_spelt(marker, put, words)):
+            return False
+        if not removes and (await odds_of(workspace.turn, "swap", words))["no"] >= _NO_SWAP:
             return False
         if removes or put in ("", "more") or put not in request.whole:
             await edit.apply(marker, places)

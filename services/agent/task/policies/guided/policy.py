@@ -24,6 +24,7 @@ from hearth.services.agent.task.policies.guided import files, fixing, tools
 from hearth.services.agent.task.policies.guided.commands import Commands
 from hearth.services.agent.task.policies.guided.edits import Edits
 from hearth.services.agent.task.policies.guided.git import Git
+from hearth.services.agent.task.policies.guided.history import History
 from hearth.services.agent.task.policies.guided.plan import make_plan
 from hearth.services.agent.task.policies.guided.vetting import EDITS, Vetting, resolves
 from hearth.services.agent.task.verifier import Verdict, Verifier
@@ -181,7 +182,13 @@ class Guided:
                 await self._git.discard()
             case "init", (folder,):
                 await self._git.init(folder)
+            case "revert", _:
+                await History(self._executor, order).revert()
+            case "squash", _:
+                await History(self._executor, order).squash()
             case "commit" | "amend", message:
+                if step.verb == "amend":
+                    await History(self._executor, order).check_amending("".join(message))
                 await self._git.commit("".join(message), list(dict.fromkeys(self._own)), amend=step.verb == "amend")
             case "stash", _:
                 await self._git.stash()

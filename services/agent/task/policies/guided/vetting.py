@@ -1,4 +1,4 @@
-"""Code's veto on a plan. It drops or mends a step that the request does not bear out, and adds only a test."""
+"""Code's veto on a plan. It drops or mends a step that the request does not bear out, and adds a test or a branch."""
 
 import os
 import re
@@ -13,6 +13,7 @@ from hearth.services.agent.context.words import (
     is_file_name,
     path_words,
     quotes_in,
+    sentences_in,
     topic,
 )
 from hearth.services.agent.edit.places import is_prose
@@ -22,7 +23,7 @@ from hearth.services.agent.edit.values import values_in
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.task.order import Order, Step
 from hearth.services.agent.task.policies.guided.constraints import is_constraint
-from hearth.services.agent.task.policies.guided.files import doomed_by, removal_in
+from hearth.services.agent.task.policies.guided.files import doomed_by, is_conditional, removal_in
 from hearth.services.agent.task.policies.guided.plan import FEW_FILES, NAMES_A_COMMIT
 from hearth.services.agent.task.policies.guided.vetting_commits import Commits
 from hearth.services.agent.task.policies.guided.vetting_renames import Renames
@@ -45,6 +46,7 @@ class Vetting:
         self.has_constraints = False
 
     async def vetted(self, steps: Sequence[Step]) -> list[Step]:
+        steps = await self._with_its_git_action(steps)
         kept: list[Step] = []
         for step in steps:
             sound = await self._sound(step)
@@ -68,6 +70,19 @@ class Vetting:
         if self._creates:  # a commit that came before the new files would hold none of them
             kept = [step for step in kept if step.verb != "commit"] + [s for s in kept if s.verb == "commit"][-1:]
         return kept or [Step("edit", (), self._request)]
+
+    async def _with_its_git_action(self, steps: Sequence[Step]) -> Sequence[Step]:
+        if any(step.verb in (*EDITS, "create") for step in steps[1:]):
+            return steps
+        action = await self._commits.on_history()
+        if action in ("revert", "squash"):
+            return [Step(action)]
+        if not action or any(step.verb not in ("commit", "amend") for step in steps):
+            return steps
+        if action == "tag":
+            return [Step("run", (), self._request)]
+        part = next(one for one in sentences_in(self._request) if action in one.lower())
+        return [Step("run", (), f"only create the branch and switch to it: {part}"), *steps]
 
     async def _lacks_its_test(self, steps: Sequence[Step]) -> bool:
         verbs = {step.verb for step in steps}
@@ -203,6 +218,8 @@ class Vetting:
                 return Step("delete", (word,))
         if is_file_name(written) and written in removed and not self._workspace.resolve(written):
             return Step("delete", (written,))  # which then says that there is no such file
+        if self._workspace.resolve(written) and await is_conditional(self._workspace.turn, self._request):
+            return Step("delete", (written,))  # which then waits for a yes; an edit of the file would not
         return Step("remove", (), self._request)
 
     def _is_a_new_file(self, word: str) -> bool:
@@ -224,7 +241,7 @@ class Vetting:
             new = [word for word in path_words(step.text) if self._is_a_new_file(word)]
             if new and not _NAMES_A_FOLDER.search(self._request):
                 return self._creation(step._replace(arguments=(new[0],)))
-            if path.strip("/") not in self._words or workspace.exists(self._in_here(path)):
+            if not topic(path) or path.strip("/") not in self._words or workspace.exists(self._in_here(path)):
                 return None
             self._folder = self._in_here(path)
             return Step("mkdir", (self._folder,))

@@ -6,10 +6,12 @@ from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.words import (
     quotes_in,
 )
+from hearth.services.agent.edit import regions
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.task.order import Order, Step
 from hearth.services.agent.task.policies.guided.plan import NAMES_A_COMMIT
 
+_ACTIONS = ("revert", "squash", "branch", "tag")
 _A_PAST_COMMIT = re.compile(r"(?i)\b(?:the|that|my) (?:(?!new )\w+ )?commit\b")
 _LABELLED_MESSAGE = re.compile(r"(?i)(?:message:|(?<!\S)-m) +(\S.*)")
 
@@ -37,6 +39,16 @@ class Commits:
             given = _LABELLED_MESSAGE.findall(self._order.text)[:1] or given
         may_amend = step.verb == "commit" and not given and not creates and self._workspace.exists(".git")
         return Step("amend") if may_amend and await self.amends() else Step(step.verb, tuple(given))
+
+    async def on_history(self) -> str:
+        """Which of these git actions the request both names and asks for. A small model plans each as a commit."""
+        if not NAMES_A_COMMIT.search(self._request):
+            return ""
+        verbs = ("branch", "tag") if self._workspace.files_named(self._order.text) else _ACTIONS
+        for verb in [verb for verb in verbs if regions.holds(self._request.lower(), verb)]:
+            if (await odds_of(self._workspace.turn, "history", self._request))[verb] >= 0.5:
+                return verb
+        return ""
 
     async def amends(self) -> bool:
         """A small model leans far to a new commit. Half a doubt counts if each "commit" is one that exists."""

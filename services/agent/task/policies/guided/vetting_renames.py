@@ -3,11 +3,12 @@
 import os
 import re
 
-from hearth.services.agent.context.questions import odds_of
+from hearth.services.agent.context.questions import odds_of, reply_to
 from hearth.services.agent.context.words import (
     code_names,
     identifiers_in,
     is_file_name,
+    quotes_in,
     topic,
 )
 from hearth.services.agent.edit.regions import functions
@@ -30,14 +31,28 @@ class Renames:
         if (sed := re.search(r"(?<!\S)s/(\w+)/(\w+)/", step.text)) and await workspace.definers(sed[1]):
             return Step("rename", sed.groups())
         new = [name for name in code_names(self._request) if "." not in name and not await workspace.mentioning(name)]
+        if not new:
+            return await self._with_a_name_by_the_model()
         if len(new) != 1 or new[0] not in step.text:
             return None
         words = [word for word in identifiers_in(step.text)[:_MOST_NAMES] if topic(word)]
         old = [word for word in words if await workspace.definers(word)]
-        old = old or [name for name in code_names(step.text)[:_MOST_NAMES] if await workspace.declarers(name)]
+        others = [name for name in code_names(self._request)[:_MOST_NAMES] if name != new[0] and "." not in name]
+        old = old or [name for name in others if await workspace.mentioning(name)]
         if len(old) == 1 and (await odds_of(workspace.turn, "renaming", self._request))["yes"] >= 0.6:
             return Step("rename", (old[0], new[0]))
         return None
+
+    async def _with_a_name_by_the_model(self) -> Step | None:
+        """For a request that finds fault with a name, and gives no other."""
+        workspace, names = self._workspace, code_names(self._request)
+        if len(names) != 1 or quotes_in(self._request.replace("`", "")) or not await workspace.definers(names[0]):
+            return None
+        if (await odds_of(workspace.turn, "renaming", self._request))["yes"] < 0.8:
+            return None
+        reply = await reply_to(workspace.turn, "new_name", self._request, 24, grammar="root ::= [A-Za-z0-9_]+")
+        name = reply.text.strip()
+        return Step("rename", (names[0], name)) if name.isidentifier() and name != names[0] else None
 
     async def vetted(self, step: Step) -> Step | None:
         workspace, (old, new) = self._workspace, step.arguments
@@ -58,6 +73,9 @@ class Renames:
         is_reversed = self._request.find(new) < self._request.find(old) and await workspace.mentioning(new)
         if is_reversed or not await workspace.mentioning(old.rpartition(".")[2]):
             old, new = new, old
+        is_a_plain_word = new not in code_names(self._request) and "rename" not in self._request.lower()
+        if is_a_plain_word and (await odds_of(workspace.turn, "renaming", self._request))["yes"] < 0.5:
+            return None
         if function := await self._holder_of(old):
             return Step("rename", (old, new, "in", function))
         # A plain word that nothing declares is as likely to be in a sentence as to be a name.

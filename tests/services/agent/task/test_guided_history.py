@@ -1,0 +1,54 @@
+"""Guided's steps on commits that exist."""
+
+import pytest
+
+
+@pytest.fixture
+def repo(guided):
+    guided.has({"a.txt": "0\n"}, git=True)
+    guided.sh('for n in One Two Three; do echo $n > $n.txt; git add -A; git commit -qm "Add $n"; done')
+    return guided
+
+
+def log(repo):
+    return repo.sh("git log --format=%s").split("\n")
+
+
+def test_the_commit_that_is_quoted_is_reverted_though_the_plan_would_amend(repo):
+    assert repo.say('revert the "Add Two" commit', plan='amend "Add Two"', history="revert").ok
+    assert (log(repo)[:2], sorted(repo.files)) == (['Revert "Add Two"', "Add Three"], ["One.txt", "Three.txt", "a.txt"])
+
+
+def test_a_revert_that_conflicts_or_fits_several_commits_changes_nothing(repo):
+    repo.sh("echo more >> Two.txt; git commit -qam Extend")
+    before = log(repo), repo.files
+    for subject in ("Add Two", "Add"):
+        assert not repo.say(f'revert the "{subject}" commit', plan="run: revert", history="revert").ok
+        assert (log(repo), repo.files, repo.sh("git status --porcelain")) == (*before, "")
+
+
+def test_a_commit_is_not_amended_to_the_subject_of_another(repo):
+    assert not repo.say('the "Add Two" commit was a mistake', plan='amend "Add Two"').ok
+    assert log(repo) == ["Add Three", "Add Two", "Add One", "Start"]
+
+
+def test_commits_are_squashed_without_the_uncommitted_work(repo):
+    repo.has({"a.txt": "1\n"})
+    assert repo.say('squash the last two commits as "Add 2 more"', plan="run: squash", history="squash").ok
+    assert (log(repo), repo.sh("git status --porcelain")) == (["Add 2 more", "Add One", "Start"], "M a.txt")
+
+
+def test_a_pushed_commit_is_rewritten_only_after_a_yes(repo):
+    repo.sh("git update-ref refs/remotes/origin/main HEAD")
+    plan = 'amend "Add the third"'
+    done = repo.say('the last commit should be called "Add the third"', plan=plan)
+    assert (done.ok, "has been pushed" in done.answer, log(repo)[0]) == (False, True, "Add Three")
+    assert repo.say("yes", plan=plan, sequel="yes").ok
+    assert log(repo)[0] == "Add the third"
+
+
+def test_a_plan_that_forgets_the_branch_does_not_commit_on_the_old_one(repo):
+    repo.has({"a.txt": "1\n"})
+    ask = 'start a branch notes and commit there as "Add notes"'
+    assert repo.say(ask, plan='commit "Add notes"', history="branch", command="git switch -c notes").ok
+    assert (repo.sh("git log -1 --format=%s main"), log(repo)[0]) == ("Add Three", "Add notes")
