@@ -134,7 +134,9 @@ class Adder:
         paths = [place.path for place in places if language_of(place.path, place.text).grammar]
         owners: list[tuple[str, Symbol]] = []
         for word in (part for name in identifiers_in(request) for part in name.split(".")):
-            for path in (await workspace.definers(word, named or paths))[:1] if word[0].isupper() else ():
+            for path in (
+                (await workspace.definers(word, named or paths))[:1] if word[0].isupper() and topic(word) else ()
+            ):
                 found = [s for s in syntax.symbols_of(path, await workspace.text(path)) if s.name == word]
                 owners += [(path, s) for s in found[:1] if s.kind in TYPE_KINDS and (not named or path in named)]
         for path in dict.fromkeys(paths) if not owners else ():  # "comparisons" names Comparison too
@@ -175,6 +177,8 @@ class Adder:
             for name in names
             if name not in siblings and (name in spelt or _is_declared(name, request) or not regions.holds(text, name))
         ]
+        # One that is nowhere yet goes before one that the request only speaks of.
+        fresh = [name for name in fresh[:_MOST_NAMES] if not await self._workspace.mentioning(name)] or fresh
         if not fresh and spelt and spelt[0] in siblings and len(names) <= 2:
             raise StepFailed(f"{spelt[0]} exists already. Ask for a change to it, or choose another name.")
         return fresh[0] if fresh else ""
