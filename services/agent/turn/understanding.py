@@ -30,7 +30,7 @@ Kind = Literal["change", "question", "remark", "unread"]
 # Of "change": from _SURE a message is acted on. From _CLOSE it is answered, and acting on it is offered.
 _CLOSE, _SURE, _SURE_OF_A_QUESTION, _BEYOND_DOUBT = 0.45, 0.55, 0.72, 0.93
 _OPINION, _FIRM_OPINION = 0.45, 0.58  # the second overrules a surer first reading
-_SURE_OF_A_SENTENCE, _FOR_LATER = 0.8, 0.6
+_SURE_OF_A_SENTENCE, _FOR_LATER = 0.8, 0.75
 _MOST_SENTENCES = 4
 _CORRECTS = 0.2  # a message that corrects nothing scores next to 0
 _AGREES = 0.5

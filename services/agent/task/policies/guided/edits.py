@@ -221,6 +221,7 @@ class Edits:
         best = max(said or _DEFINITIONS, key=odds.__getitem__)
         if step.verb == "edit":
             members = [name.rpartition(".")[2] for name in code_names(words)[:_MOST_NAMES] if not is_file_name(name)]
+            members = [name for name in members if not name.endswith(("Error", "Exception"))]
             is_new = not all([await self._workspace.mentioning(name) for name in members])
             if is_new and sum(odds[kind] for kind in _DEFINITIONS) >= 0.75:
                 return best
