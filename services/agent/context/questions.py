@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from hearth.bus.messages.inference import Message
 from hearth.services.agent.context.shipped import load
 from hearth.services.agent.context.turn_context import Completion, TurnContext
+from hearth.services.agent.context.words import sentences_in
 
 QUESTIONS = load("context/questions.toml")
 LONGEST_MESSAGE = 1200  # characters, in a question about it; an edit's prompt has all of it
@@ -27,6 +28,11 @@ async def odds_of(turn: TurnContext, question: str, message: str) -> dict[str, f
     shown = clipped(" ".join(message.split()))
     odds = await turn.choose(shown, starts, system=words["system"], before=before, prefill=prefill)
     return dict(zip(replies, odds, strict=True))
+
+
+async def odds_of_later(turn: TurnContext, message: str) -> float:
+    """That one sentence of a message puts off the change that another speaks of."""
+    return (await odds_of(turn, "now", message))["no"] if len(sentences_in(message)) > 1 else 0.0
 
 
 async def reply_to(

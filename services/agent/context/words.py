@@ -67,6 +67,20 @@ def code_names(text: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def is_an_error(name: str) -> bool:
+    """A request names one to say what happens, and not where."""
+    return name.endswith(("Error", "Exception"))
+
+
+def flags_in(text: str) -> list[str]:
+    return re.findall(r"(?<!\S)--[a-z][\w-]+", text)
+
+
+def is_stub(path: str) -> bool:
+    """Whether the file only declares what another defines."""
+    return path.endswith((".pyi", ".d.ts"))
+
+
 def path_words(text: str) -> list[str]:
     """Every word or quote that could be a path. Only the workspace can say which are."""
     text, words = text[:LONGEST_READ], []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.turn_context import StepFailed
-from hearth.services.agent.context.words import code_names, identifiers_in, is_file_name, topic
+from hearth.services.agent.context.words import code_names, identifiers_in, is_an_error, is_file_name, is_stub, topic
 from hearth.services.agent.edit import definitions, flaws, imports, regions, splice, trim
 from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, ask_for_code
 from hearth.services.agent.edit.places import Place
@@ -25,8 +25,7 @@ _CONSTRUCTORS = ("__init__", "constructor", "initialize")
 
 def short_code(path: str, text: str, symbol: Symbol, most: int = _SHORT_LINES) -> str:
     """A definition as a prompt shows it. Empty if it is long."""
-    code = splice.shown(text, regions.of_symbol(symbol, lines_of(text)))
-    code = trim.without_docstring(code) if path.endswith(".py") else code
+    code = trim.bare_code(path, text, regions.of_symbol(symbol, lines_of(text)))
     return code if sum(bool(line.strip()) for line in lines_of(code)) <= most else ""
 
 
@@ -145,19 +144,14 @@ class Adder:
             ]
             near = {place.symbol.qualified.partition(".")[0] for place in places if place.symbol and place.path == path}
             said = [s for s in types if topic(s.name) and stems(s.name) <= topic(request)]
-            owners += [
-                (path, s)
-                for s in sorted(
-                    said, key=lambda s: (not regions.holds(request, s.name), s.name not in near, -len(s.name))
-                )
-            ]
+            owners += [(path, s) for s in sorted(said, key=lambda s: (s.name not in near, -len(s.name)))]
         owners.sort(key=lambda one: not regions.holds(request, one[1].name))
         if owners and self._kind in ("method", "property"):
             return owners[0]
         hinted = [path for path in workspace.files_hinted(request) if path in paths]
         names = [word for word in identifiers_in(request)[1:] if word[0].isupper() or word in code_names(request)]
         models = [path for word in names[:_MOST_NAMES] if word != "main" for path in await workspace.definers(word)]
-        models = [path for path in models if not is_test(path) and not path.endswith((".pyi", ".d.ts"))]
+        models = [path for path in models if not is_test(path) and not is_stub(path)]
         if not (homes := named or hinted or [path for path, _ in owners] or models or paths):
             raise StepFailed("Nothing here matches the request. Name the file or the class that it goes in.")
         return homes[0], None
@@ -171,7 +165,7 @@ class Adder:
         spelt = list(definitions.signatures_in(request))
         names = [*spelt, *(name.rpartition(".")[2] for name in code_names(request) if not is_file_name(name) or owner)]
         names.sort(key=lambda name: (f"{name}(" not in request, request.find(name)))
-        names = [name for name in names if not name.endswith(("Error", "Exception")) and not name.isupper()]
+        names = [name for name in names if not is_an_error(name) and not name.isupper()]
         fresh = [
             name
             for name in names

@@ -166,7 +166,7 @@ def with_rewrite(
         new = new if syntax.added_problem(path, text, kept) else kept
     if region.symbol and (unused := unused_parameter(splice.shown(text, region), code)):
         return Candidate(new, f"it does not use its new parameter {unused}")
-    if flaw_of(path, text, new):
+    if suffix_of(path) == ".json" and flaw_of(path, text, new):
         new = with_right_commas(path, new)
     new = with_imports(workspace, path, text, new, preamble)
     before, after = ([s.qualified for s in syntax.symbols_of(path, one) if s.kind != "variable"] for one in (text, new))

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from hearth.services.agent.context.words import code_names, quotes_in, topic
+from hearth.services.agent.context.words import code_names, flags_in, is_an_error, quotes_in, topic
 from hearth.services.agent.edit import regions
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
@@ -46,10 +46,10 @@ class LineScores:
     def __init__(self, request: str, texts: Mapping[str, str], *, with_comments: bool) -> None:
         ordered = [word for word in _ordered_stems(request) if not word.isdigit()]
         self._wanted, self._pairs = set(ordered), set(itertools.pairwise(ordered))
-        self._quotes = [*quotes_in(request), *code_names(request), *re.findall(r"(?<!\S)--[a-z][\w-]+", request)]
+        self._quotes = [*quotes_in(request), *code_names(request), *flags_in(request)]
         self._quotes += re.findall(r"\b[a-z]{3,}\d+\b", request.lower())  # as tools and encodings are named
         self._quotes += re.findall(r"(?<!\S)[\[<]\w+[\]>]", request)
-        self._quotes = [one for one in dict.fromkeys(self._quotes) if not one.endswith(("Error", "Exception"))]
+        self._quotes = [one for one in dict.fromkeys(self._quotes) if not is_an_error(one)]
         self._numbers = NUMBER.findall(request)
         self._matches: dict[str, dict[str, float]] = {}
         self._texts, self._with_comments = texts, with_comments

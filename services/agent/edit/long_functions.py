@@ -29,8 +29,7 @@ async def add_first_statement(workspace: Workspace, request: Request, place: Pla
     """Such as a check of the arguments. False if the model writes no sound one."""
     lines, path = lines_of(place.text), place.path
     whole = regions.of_symbol(symbol, lines)
-    code = splice.shown(place.text, whole)
-    code = trim.without_docstring(code) if path.endswith(".py") else code
+    code = trim.bare_code(path, place.text, whole)
     function = statements.split(code)
     if not (body := [one for one in function.body if one.strip()]):
         return False

@@ -8,7 +8,15 @@ from typing import NamedTuple
 from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS
 from hearth.bus.messages.retriever import Search
 from hearth.services.agent.context.index import ask_index, definitions_of
-from hearth.services.agent.context.words import LONGEST_READ, code_names, identifiers_in, quotes_in, topic
+from hearth.services.agent.context.words import (
+    LONGEST_READ,
+    code_names,
+    flags_in,
+    identifiers_in,
+    is_stub,
+    quotes_in,
+    topic,
+)
 from hearth.services.agent.edit import regions
 from hearth.services.agent.edit.generate import PROMPTS
 from hearth.services.agent.edit.line_scores import LineScores
@@ -180,7 +188,7 @@ class Ranking:
             return 1.0
         if is_test(path) or re.match(r"(?:examples?|bench\w*|tests?)/", path):
             return _OF_A_TEST
-        if path.endswith((".pyi", ".d.ts")):  # it declares what another file defines
+        if is_stub(path):
             return _OF_PROSE
         if _OF_CI.match(path):
             return 1.0 if _CI & stems(self._request) else _OF_A_SCRIPT
@@ -274,7 +282,7 @@ async def picked_first(workspace: Workspace, request: str, places: Sequence[Plac
 
 def with_its_function(place: Place, request: str) -> Place:
     """A new option is declared in a function's decorators, but it is the function that must act on it."""
-    flags = re.findall(r"(?<!\S)--[a-z][\w-]+", request)
+    flags = flags_in(request)
     if place.symbol and not place.region.symbol and any(flag not in place.text for flag in flags):
         region = regions.around(place.path, place.text, place.symbol.end - 1)
         return place._replace(region=region) if region.symbol else place

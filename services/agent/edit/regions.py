@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from hearth.services.agent.context.words import code_names, quotes_in
+from hearth.services.agent.context.words import code_names, flags_in, quotes_in
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.syntax.languages import language_of
@@ -120,7 +120,7 @@ def _height(node: Node) -> int:
 def literals_in(request: str) -> list[str]:
     """What the request spells as the code would: quotes, names and numbers."""
     numbers = re.findall(r"(?<![\w.-])\d+(?:\.\d+)*(?![\w])", request)
-    return [*quotes_in(request), *code_names(request), *re.findall(r"(?<!\S)--[a-z][\w-]+", request), *numbers]
+    return [*quotes_in(request), *code_names(request), *flags_in(request), *numbers]
 
 
 def holds(text: str, literal: str) -> bool:

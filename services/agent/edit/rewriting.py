@@ -154,10 +154,9 @@ class Rewriter:
         return found[0] if found else ""
 
     def _shown(self, place: Place) -> str:
-        code = splice.shown(place.text, place.region)
-        if place.region.symbol and place.path.endswith(".py") and not self._latitude.may_comment:
-            return trim.without_docstring(code)
-        return code
+        if place.region.symbol and not self._latitude.may_comment:
+            return trim.bare_code(place.path, place.text, place.region)
+        return splice.shown(place.text, place.region)
 
     async def _prompt(self, form: str, place: Place) -> str:
         symbol = place.region.symbol

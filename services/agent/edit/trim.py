@@ -50,6 +50,12 @@ def without_docstring(code: str) -> str:
     return "".join(lines[: span[0]]) + "".join(lines[span[1] :]).lstrip("\n")
 
 
+def bare_code(path: str, text: str, region: Region) -> str:
+    """A definition as the model is shown it, where its docstring is not to change."""
+    code = splice.shown(text, region)
+    return without_docstring(code) if path.endswith(".py") else code
+
+
 def _with_docstring_of(old: str, new: str) -> str:
     theirs, ours = _docstring_span(old), _docstring_span(new)
     if not theirs or not ours:

@@ -7,12 +7,13 @@ from typing import Literal, NamedTuple
 from hearth.services.agent.answer.evidence import Intent
 from hearth.services.agent.context.exchange import Exchange
 from hearth.services.agent.context.index import definitions_of
-from hearth.services.agent.context.questions import LONGEST_MESSAGE, QUESTIONS, odds_of, reply_to
+from hearth.services.agent.context.questions import LONGEST_MESSAGE, QUESTIONS, odds_of, odds_of_later, reply_to
 from hearth.services.agent.context.turn_context import TurnContext
 from hearth.services.agent.context.words import (
     NAMES_A_TEST,
     code_names,
     commands_in,
+    is_stub,
     prose_and_pasted,
     quotes_in,
     sentences_in,
@@ -53,7 +54,7 @@ async def _has_a_request(turn: TurnContext, text: str) -> bool:
 
 
 async def _is_for_later(turn: TurnContext, text: str) -> bool:
-    return len(sentences_in(text)) > 1 and (await odds_of(turn, "now", text))["no"] >= _FOR_LATER
+    return await odds_of_later(turn, text) >= _FOR_LATER
 
 
 async def kind_of(turn: TurnContext, text: str) -> tuple[Kind, bool]:
@@ -178,7 +179,7 @@ async def _places_of(turn: TurnContext, last: Exchange) -> list[tuple[str, str]]
     found = []
     for name in last.focus:
         nodes = await definitions_of(turn.call, name)
-        nodes = [node for node in nodes if not node.path.endswith((".pyi", ".d.ts"))] or nodes
+        nodes = [node for node in nodes if not is_stub(node.path)] or nodes
         shown = [node for node in nodes if node.path in last.answer] or nodes
         found.append((shown[0].path, name) if shown else (name, ""))
     return found

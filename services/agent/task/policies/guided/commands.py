@@ -8,7 +8,7 @@ from hearth.bus.messages.tools import Receipt
 from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.questions import reply_to
 from hearth.services.agent.context.turn_context import StepFailed
-from hearth.services.agent.context.words import NAMES_A_TEST, code_names, path_words
+from hearth.services.agent.context.words import NAMES_A_TEST, code_names, flags_in, path_words
 from hearth.services.agent.edit import imports
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.safety.permissions.shell_words import Budget, Line
@@ -125,7 +125,7 @@ class Commands:
         if not (command := await self._verifier.whole_suite(named or self._workspace.files, only=bool(named))):
             raise StepFailed("Hearth found no tests here. Name the command that runs them, or set agent.check.")
         if command.startswith(("cargo ", "python3 -m pytest")):  # which take options at their end
-            command = " ".join([command, *re.findall(r"(?<!\S)--[a-z][\w-]+", part)])
+            command = " ".join([command, *flags_in(part)])
         receipt = await self._verifier.run(command)
         if not receipt.ok and not (self._order.looks and receipt.exit_status):  # to a question, that is the answer
             raise StepFailed(f"`{command}` fails.", output=receipt.output, refused=receipt.refused)

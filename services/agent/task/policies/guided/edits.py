@@ -5,9 +5,16 @@ import re
 from collections.abc import Sequence
 
 from hearth.services.agent.context.fences import blocks_of
-from hearth.services.agent.context.questions import odds_of
+from hearth.services.agent.context.questions import odds_of, odds_of_later
 from hearth.services.agent.context.turn_context import StepFailed
-from hearth.services.agent.context.words import code_names, identifiers_in, is_file_name, quotes_in, sentences_in, topic
+from hearth.services.agent.context.words import (
+    code_names,
+    identifiers_in,
+    is_an_error,
+    is_file_name,
+    quotes_in,
+    topic,
+)
 from hearth.services.agent.edit import (
     bulk,
     definitions,
@@ -81,10 +88,7 @@ class Edits:
 
     async def _check_it_is_for_now(self) -> None:
         order = self._order
-        text = order.english or order.text
-        if order.agreed or len(sentences_in(text)) < 2:
-            return
-        if (await odds_of(self._workspace.turn, "now", text))["no"] >= _MAYBE_LATER:
+        if not order.agreed and await odds_of_later(self._workspace.turn, order.english or order.text) >= _MAYBE_LATER:
             raise Offer("It is not clear that you want this changed yet.")
 
     async def _write(self, step: Step, request: Request, words: str, ranking: Ranking, warm: bool) -> Place:
@@ -187,7 +191,7 @@ class Edits:
             )
         own = self.places[:1] if step.verb in ("test", "document") else []
         # The less a message says of its own, the more it is about what the last turn was.
-        names = [name for name in code_names(words) if not name.endswith(("Error", "Exception"))]
+        names = [name for name in code_names(words) if not is_an_error(name)]
         is_vague = len(topic(words)) <= _FEW_WORDS or _POINTS_BACK.search(" ".join(words.split()[:4]))
         goes_on = own or order.agreed or (is_vague and not names)
         refused = [place for place in order.refused if not regions.literals_in(order.correction)]
@@ -210,7 +214,7 @@ class Edits:
         if places and not language_of(places[0].path, places[0].text).grammar and not signatures_in(words):
             return ""
         if step.verb == "edit":
-            names = [name for name in code_names(words)[:_MOST_NAMES] if not name.endswith(("Error", "Exception"))]
+            names = [name for name in code_names(words)[:_MOST_NAMES] if not is_an_error(name)]
             homes = [place.path for place in places[:1]]
             if len(names) > 1 and names[0][0].isupper():  # a member of one type may have a namesake elsewhere
                 names = [f"{names[0]}.{name}" for name in names[1:]]
@@ -221,7 +225,7 @@ class Edits:
         best = max(said or _DEFINITIONS, key=odds.__getitem__)
         if step.verb == "edit":
             members = [name.rpartition(".")[2] for name in code_names(words)[:_MOST_NAMES] if not is_file_name(name)]
-            members = [name for name in members if not name.endswith(("Error", "Exception"))]
+            members = [name for name in members if not is_an_error(name)]
             is_new = not all([await self._workspace.mentioning(name) for name in members])
             if is_new and sum(odds[kind] for kind in _DEFINITIONS) >= 0.75:
                 return best

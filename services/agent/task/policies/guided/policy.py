@@ -45,6 +45,7 @@ class Guided:
         self._role_names = role_names if executor.turn.call.context.settings.roles.depth > executor.depth else ()
         self._workspace = workspace = Workspace(executor)
         self._edits, self._git = Edits(workspace, order), Git(executor, workspace, order)
+        self._history = History(executor, order)
         self._commands = Commands(executor, workspace, verifier, order)
         self._steps: list[Step] = []
         self._marks: dict[int, int] = {}  # by step, how many changes had been made before it
@@ -183,12 +184,12 @@ class Guided:
             case "init", (folder,):
                 await self._git.init(folder)
             case "revert", _:
-                await History(self._executor, order).revert()
+                await self._history.revert()
             case "squash", _:
-                await History(self._executor, order).squash()
+                await self._history.squash()
             case "commit" | "amend", message:
                 if step.verb == "amend":
-                    await History(self._executor, order).check_amending("".join(message))
+                    await self._history.check_amending("".join(message))
                 await self._git.commit("".join(message), list(dict.fromkeys(self._own)), amend=step.verb == "amend")
             case "stash", _:
                 await self._git.stash()
