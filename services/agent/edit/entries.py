@@ -21,7 +21,9 @@ _TOKENS = 50
 def _new_key(request: str, text: str) -> str:
     """The first word that is spelt as only a key or a value would be, and that the file lacks."""
     names = [*flaws.hyphenated(request), *(name for name in code_names(request) if not is_file_name(name))]
-    return min((name for name in names if not regions.holds(text, name)), key=request.index, default="")
+    # `code_names` writes `a::b` with a dot, and that is no key.
+    lacking = [name for name in names if name in request and not regions.holds(text, name)]
+    return min(lacking, key=request.index, default="")
 
 
 async def add_setting(workspace: Workspace, request: Request, place: Place) -> bool:

@@ -162,3 +162,10 @@ def test_a_removal_that_may_be_for_later_waits_for_a_yes(guided):
     ask = "We could drop the greeting. First I want a list."
     done = guided.say(ask, plan="remove: the greeting", now={"yes": 0.55, "no": 0.45})
     assert (done.ok, 'Say "yes"' in done.answer, guided.files) == (False, True, GREETING)
+
+
+def test_a_name_with_two_colons_is_not_taken_for_a_new_key(guided):
+    guided.has({"package.json": PACKAGE})
+    ask = "for kit::watcher, package.json needs a build-watch script: tsc -w"
+    assert guided.say(ask, code('"tsc -w"'), plan=f"edit: {ask}", aspect="logic").ok
+    assert json.loads(guided.read("package.json"))["scripts"]["build-watch"] == "tsc -w"
