@@ -28,6 +28,8 @@ class Call:
         self.cancelled = threading.Event()
         # Entered for as long as a question waits for its answer.
         self.asking: Callable[[], contextlib.AbstractAsyncContextManager[None]] = contextlib.nullcontext
+        # Tells the user of something at once, such as a wait. Only the event loop's thread may call it.
+        self.notify: Callable[[str], None] = lambda text: connection.send(Header(Kind.PROGRESS, call_id, text))
         self._connection = connection
         self._id = call_id
         self._loop = asyncio.get_running_loop()

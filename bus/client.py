@@ -35,6 +35,7 @@ class Client:
 
     def __init__(self, connection: Connection, context: Context | None = None, parent: int = 0) -> None:
         self.connection = connection
+        self.on_notice: Callable[[str], None] = lambda _: None  # for what a worker says in mid-call
         self._whole_context = frames.encode(context)
         self._context = frames.encode(context and msgspec.structs.replace(context, environment={}))
         self._parent = parent
@@ -79,6 +80,9 @@ class Client:
                 if header.kind is Kind.ASK:
                     # In its own task, so that the call can still end while a person thinks.
                     answering.append(asyncio.create_task(self._answer(header, body, answerer)))
+                    continue
+                if header.kind is Kind.PROGRESS:
+                    self.on_notice(header.name)
                     continue
                 ended = header.kind is not Kind.CHUNK
                 if header.kind is Kind.ERROR:

@@ -13,7 +13,7 @@ from hearth.configs.errors import Code, HearthError
 
 Inbox = asyncio.Queue[tuple[Header, bytes]]
 _HANDSHAKE_SECONDS = 10.0
-_FOR_CALLERS = frozenset({Kind.WELCOME, Kind.CHUNK, Kind.END, Kind.ERROR, Kind.ASK})
+_FOR_CALLERS = frozenset({Kind.WELCOME, Kind.CHUNK, Kind.END, Kind.ERROR, Kind.ASK, Kind.PROGRESS})
 _SUPERVISOR_GONE = "Hearth's supervisor stopped. Try again, which starts it; `hearth logs supervisor` may say why."
 
 

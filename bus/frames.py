@@ -40,7 +40,7 @@ class Header(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
 
     kind: Kind
     id: int = 0
-    name: str = ""  # of a request, "service.Method"; of a question or event, its type
+    name: str = ""  # of a request, "service.Method"; of a question or event, its type; of progress, a notice
     count: int = 0  # chunks acknowledged, a question's number, or 1 in the heartbeat of a worker that must stay
     parent: int = 0  # the call on whose behalf a worker makes this request
     timeout: float = 0.0

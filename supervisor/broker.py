@@ -146,6 +146,8 @@ class Broker:
             return
         elif header.kind is Kind.CHUNK:
             self.send_chunk(call, body)
+        elif header.kind is Kind.PROGRESS and header.name:
+            self.peers.send(call.caller, Header(Kind.PROGRESS, call.header.id, header.name))
         elif header.kind is Kind.ASK:
             call.questions += 1
             call.has_output = True

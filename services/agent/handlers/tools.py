@@ -12,6 +12,7 @@ from hearth.services.agent.extensions.plugin import Extensions
 from hearth.services.agent.safety.audit import audit_file
 from hearth.services.agent.safety.paths import blocked
 from hearth.services.agent.safety.sandbox.backends import choose_backend
+from hearth.services.agent.safety.undo.store import BY_HAND
 from hearth.services.agent.tools import catalog
 from hearth.services.agent.tools.tool_names import SKILL_TOOL
 from hearth.services.agent.tools.toolbox import Toolbox
@@ -33,7 +34,7 @@ async def run_tool(request: RunTool, call: Call, home: Home) -> Receipt:
         await extensions.offered(fresh=True)  # a server may have gained it
     # No server is started, or waited for, on behalf of a call that has nothing to do with it.
     extra = await extensions.tools() if not own or name in ("tools_available", "tool_search") else ()
-    with Toolbox(call, home, extra) as toolbox:
+    with Toolbox(call, home, extra, reader=BY_HAND) as toolbox:
         veto = await extensions.before_tool(name, arguments)
         receipt = await toolbox.run(name, arguments, blocked(veto) if veto else None)
     await extensions.after_tool(arguments, receipt)

@@ -44,7 +44,9 @@ class StandIn(NamedTuple):
 class ToolSession:
     """What the calls of one turn share."""
 
-    def __init__(self, call: Call, home: Home, turn: str, extra: Sequence[Tool], stand_in: StandIn | None) -> None:
+    def __init__(
+        self, call: Call, home: Home, turn: str, extra: Sequence[Tool], stand_in: StandIn | None, reader: str
+    ) -> None:
         self.call, self.home, self.turn_id = call, home, turn
         self.loop = asyncio.get_running_loop()
         self.tools = all_tools() | {tool.name: tool for tool in extra if tool.name not in all_tools()}
@@ -55,7 +57,7 @@ class ToolSession:
         place = replace(call.context, workspace=str(stand_in.root)) if stand_in else call.context
         self.paths = Paths(place, home, self.rules)
         records = replace(home, data=str(stand_in.records)) if stand_in else home
-        self.store = WorkspaceStore(store_file(records, self.paths.workspace))
+        self.store = WorkspaceStore(store_file(records, self.paths.workspace), reader or turn)
         self.variables = stand_in.variables if stand_in else {}
         self.withheld = frozenset[str]()  # tools that exist, and are not for this work
         self.read_only = False  # whether the shell may write nothing

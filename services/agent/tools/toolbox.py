@@ -34,9 +34,12 @@ log = logging.getLogger(__name__)
 class Toolbox:
     """Use it in a `with`. All that its calls change is one turn for `hearth undo`."""
 
-    def __init__(self, call: Call, home: Home, extra: Sequence[Tool] = (), stand_in: StandIn | None = None) -> None:
+    def __init__(
+        self, call: Call, home: Home, extra: Sequence[Tool] = (), stand_in: StandIn | None = None, *, reader: str = ""
+    ) -> None:
+        """Turns with the same `reader`, such as those of one conversation, share what they have read."""
         self._call = call
-        self.session = ToolSession(call, home, secrets.token_hex(6), extra, stand_in)
+        self.session = ToolSession(call, home, secrets.token_hex(6), extra, stand_in, reader)
         self._thread = ThreadPoolExecutor(1, "tools")
         self._numbers = itertools.count(1)
 

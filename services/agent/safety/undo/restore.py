@@ -27,7 +27,7 @@ def undo_last_turn(store: WorkspaceStore, journal: Journal, paths: Paths, check:
             with database.transaction():
                 undoing.step({os.fsdecode(name): (_state(old), _state(new)) for name, old, new in rows})
                 for name, _, _ in rows:
-                    store.forget_read(os.fsdecode(name))
+                    database.rows("delete from reads where path = ?", name)
                 database.rows("delete from changes where step = ?", number)
                 database.rows("delete from steps where id = ?", number)
     lists = [

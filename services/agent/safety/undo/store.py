@@ -26,7 +26,17 @@ _MIGRATIONS = (
         create index changes_by_step on changes (step);
         """,
     ),
+    (
+        "reads of each conversation",
+        """
+        alter table reads rename to shared_reads;
+        create table reads (reader text not null, path blob not null, hash text not null, unique (path, reader));
+        insert into reads select 'by hand', path, hash from shared_reads;
+        drop table shared_reads;
+        """,
+    ),
 )
+BY_HAND = "by hand"  # the reader that all `hearth tool` calls share
 # Half a turn's snapshot must not be put back, so none is saved from a damaged file.
 FORMAT = Format(_MIGRATIONS, {"grants": tuple}, "Permissions")
 _LOCKS: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -45,8 +55,9 @@ def store_files(home: Home) -> list[Path]:
 
 
 class WorkspaceStore:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, reader: str = BY_HAND) -> None:
         self.path = path
+        self._reader = reader
         self._lock = _LOCKS[path.stem]
         self._opened: Database | None = None
 
@@ -79,10 +90,10 @@ class WorkspaceStore:
             self._lock.release()
 
     def note_read(self, name: str, data: bytes) -> None:
-        self._note("insert or replace into reads values (?, ?)", os.fsencode(name), digest(data))
+        self._note("insert or replace into reads values (?, ?, ?)", self._reader, os.fsencode(name), digest(data))
 
     def forget_read(self, name: str) -> None:
-        self._note("delete from reads where path = ?", os.fsencode(name))
+        self._note("delete from reads where reader = ? and path = ?", self._reader, os.fsencode(name))
 
     def _note(self, sql: str, *values: object) -> None:
         """A note that a full disk has no room for only means that the file must be read again before an edit."""
@@ -93,7 +104,8 @@ class WorkspaceStore:
                 raise
 
     def hash_when_read(self, name: str) -> str | None:
-        found: str | None = self.database.value("select hash from reads where path = ?", os.fsencode(name))
+        query = "select hash from reads where reader = ? and path = ?"
+        found: str | None = self.database.value(query, self._reader, os.fsencode(name))
         return found
 
     def keep_turns(self, turns: int) -> None:
