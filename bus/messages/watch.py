@@ -25,7 +25,7 @@ class Testing(_Event, frozen=True, tag="testing"):
 
 
 class Tested(_Event, frozen=True, tag="tested"):
-    ok: bool
+    ok: bool  # only ever of the whole command
     exit_status: int | None  # None if Hearth stopped it
     seconds: float
     output: str  # its end, less secrets

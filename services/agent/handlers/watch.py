@@ -47,7 +47,8 @@ async def _retest(request: Retest, call: Call, home: Home, tell: Callable[[Retes
             began = time.monotonic()
             with Toolbox(call, home) as toolbox:
                 ran = await toolbox.within("shell", partial(_run, request=request, command=chosen.command))
-        if not (chosen.tests and ran.status == _NO_TEST_SELECTED):
+        # The graph can miss a test, so the affected ones can only show a failure sooner.
+        if not chosen.tests or ran.stopped or ran.status not in (0, _NO_TEST_SELECTED):
             break
     seconds = round(time.monotonic() - began, 2)
     output = report.tail(redact(printable(ran.output)), _SHOWN_LINES)

@@ -92,9 +92,9 @@ def git_init(ctx: ToolContext, folder: Text = ".") -> str:
     return _git(ctx, folder, ["init"], changes=True)
 
 
-@tool("DO", if_empty="There was nothing new to turn.")
+@tool("DO", if_empty="There was nothing new to stage.")
 def git_add(ctx: ToolContext, paths: tuple[Text, ...] = (".",), folder: Text = ".") -> str:
-    """TurnContext files for a commit."""
+    """Stage files for a commit."""
     return _git(ctx, folder, ["add", "--verbose", "--", *map(_literal, paths)], changes=True)
 
 

@@ -31,7 +31,7 @@ from hearth.services.agent.task.verifier import Verifier
 from hearth.services.agent.tools.saving import diff_of
 from hearth.services.agent.tools.tool_context import StandIn
 from hearth.services.agent.tools.toolbox import Toolbox
-from hearth.services.agent.watch.narrowing import Narrowed, narrowed
+from hearth.services.agent.watch.narrowing import Narrowed, whole
 from hearth.services.lib.redact import redact
 
 _EDITING = tools_named("editing")
@@ -134,13 +134,10 @@ class Repair:
             await Repairer(workspace, verifier.run, "", may_change, recent).repair(command, receipt)
         rewrites = await executor.rewrites()
         await self._judge(executor, rewrites, failed.tests or [p for p in workspace.files if p in receipt.output])
-        # The repair may be in a file that further tests reach.
-        proof = await narrowed(
-            self._call,
-            self._request.command,
-            self._request.folder,
-            [*self._request.saved, *rewrites] if failed.tests else [],
-        )
+        proof = whole(self._request.command)
+        if failed.tests:  # the time limit so far was measured on a part of the tests
+            settings = self._call.context.settings
+            self._change_settings(tools=replace(settings.tools, timeout_seconds=settings.watch.timeout_seconds))
         verifier.command = self._for_the_copy(proof.command, executor)
         if (await verifier.after_changes()).state != "passed":
             raise Stopped(f"The best change that the model found does not pass `{proof.command}`.")

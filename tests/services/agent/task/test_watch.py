@@ -78,10 +78,26 @@ def test_a_save_runs_its_tests_and_a_repair_is_proven_in_a_copy_despite_an_edita
         repaired = watch.until("repaired")
         ran = [kind for kind in watch.kinds()[3:] if kind != "cancelled"]  # a busy machine splits the burst
         assert ran == ["testing", "tested", "repairing", "repaired"]
+        assert repaired["command"] == ".venv/bin/python -m pytest -q tests"
     assert guided.read("src/shapes.py") == WRONG
     subprocess.run(["git", "apply"], input=repaired["diff"], text=True, cwd=guided.root, check=True)
     assert guided.read("src/shapes.py") == RIGHT
     assert not copies(guided)
+
+
+def test_a_pass_of_the_affected_tests_is_no_verdict(guided):
+    test = "import unittest\n{}\n\n\nclass Case(unittest.TestCase):\n    def test_it(self):\n        assert {}\n"
+    seen, unseen = (
+        test.format("from shapes import area", "area(2, 2) == 4"),
+        test.format("", "'*' in open(NAME).read()"),
+    )
+    guided.has({"shapes.py": RIGHT, "test_seen.py": seen, "test_unseen.py": unseen + "NAME = 'sha' + 'pes.py'\n"})
+    with watching(guided, "python3 -m unittest", "--no-repair") as watch:
+        assert watch.until("tested")["ok"]
+        guided.has({"shapes.py": WRONG})
+        assert watch.until("testing")["tests"] == ["test_seen.py"]
+        verdict = watch.until("tested")
+        assert (verdict["ok"], watch.seen[-2]["command"]) == (False, "python3 -m unittest")
 
 
 def test_what_the_tests_write_starts_no_run_and_a_save_stops_one_that_hangs(guided):
