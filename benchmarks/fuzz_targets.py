@@ -39,7 +39,7 @@ from hearth.services.indexer.sync import sync
 from hearth.services.inference import plain_tools
 from hearth.services.inference.markup import Splitter
 from hearth.services.lib.loose_json import loosely
-from hearth.services.lib.redact import StreamRedactor, redact
+from hearth.services.lib.redact import redact
 from hearth.services.memory import erasing, query, recall, transfer
 from hearth.services.memory.briefing import Briefer
 from hearth.services.memory.language import dates
@@ -272,12 +272,6 @@ def _redact(text: str) -> None:
     assert redact(text).count("\n") == text.count("\n"), "line numbers changed"
 
 
-def _redact_stream(text: str) -> None:
-    stream = StreamRedactor()
-    given = "".join([*(stream.feed(text[at : at + 4]) for at in range(0, len(text), 4)), stream.finish()])
-    assert given == text or "REDACTED" in given, "text with no secret changed"
-
-
 def _sql(text: str) -> None:
     for kind in ("sqlite", "postgresql", "mysql"):
         for check in (statements.for_reading, statements.for_explaining):
@@ -316,7 +310,6 @@ TARGETS = {
     "memory": Target(_memory, "said", MAX_TEXT_CHARACTERS),
     "memory-import": Target(functools.partial(_memory, importing=True), "records", 50_000),
     "redact": Target(_plain(_redact), "secrets"),
-    "redact-stream": Target(_plain(_redact_stream), "secrets", 30_000),
     "calculator": Target(_plain(lambda text: calculator.calculator.function(None, _off_the_bus(text))), "sums", 1000),
     "sql": Target(_plain(_sql), "sql", statements.MAX_CHARACTERS),
     "markdown": Target(_plain(_markdown), "markdown", 10_000),

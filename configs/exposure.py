@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +32,8 @@ _INTERPRETER = re.compile(r"(?:ba|z|da)?sh|source|\.|python[\d.]*|node|deno|bun|
 _WRAPPER = re.compile(r"env|exec|nice|nohup|time|timeout|if|then|else|do|!|-.*|\w+=.*|\d+s?")
 _OWN_FOLDER = re.compile(r"\$\{?(?:(HEARTH_FOLDER)|HEARTH_WORKSPACE|PWD|workspaceFolder)\b\}?")
 _KEY_LINE = re.compile(r"(?im)^[ \t]*(?:export[ \t]+)?['\"]?(\w*API_?KEY|\w*AUTH_TOKEN)['\"]?[ \t]*=(.*)$")
+SAYS_IT_GUARDS = re.compile(r"\bguard\b[^\n=]*=\s*True")
+MEANT_AS_GUARD = re.compile(r"(?i)(?:before|pre).?tool")
 _MOST_PARSED_BYTES = 256 * 1024
 
 
@@ -39,6 +41,7 @@ class Part(NamedTuple):
     name: str
     digest: str  # empty for what is too large to check, and so cannot be trusted
     effects: tuple[str, ...] = ()  # for a person to judge: commands, addresses, values
+    guards: tuple[str, ...] = ()  # the patterns of the tools that its hooks guard; `*` for middleware with a guard
 
 
 def exposure(home: Home, workspace: Path) -> list[Part]:
@@ -48,7 +51,8 @@ def exposure(home: Home, workspace: Path) -> list[Part]:
     files = []
     for path in filter(os.path.isfile, lists):
         commands = list(_commands(_parsed(path), bare=path.name == HOOKS_FILE))
-        parts.append(Part(_name(path, workspace), _digest(path, MAX_BYTES), tuple(line for line, _ in commands)))
+        effects = tuple(line for line, _ in commands)
+        parts.append(Part(_name(path, workspace), _digest(path, MAX_BYTES), effects, _guards_in(path, workspace)))
         for line, start in commands:
             line, start = (_filled(text, workspace, path.parent) for text in (line, start))
             files += scripts_of(line, workspace, workspace / start)
@@ -56,11 +60,32 @@ def exposure(home: Home, workspace: Path) -> list[Part]:
         files += [path for folder in folders for path in _code_in(folder)]
     room = MAX_BYTES
     for path in dict.fromkeys(files):
-        parts.append(Part(_name(path, workspace), _digest(path, room)))
+        parts.append(Part(_name(path, workspace), _digest(path, room), guards=_guards_in(path, workspace)))
         room -= path.stat().st_size if parts[-1].digest else 0
     if found := _KEY_LINE.findall(_text(workspace / ENV_KEYS)):
         parts.append(Part(ENV_KEYS, _hash(found), tuple(name for name, _ in found)))
     return parts
+
+
+def is_middleware(name: str) -> bool:
+    return name.split("/")[1:2] == ["middleware"]
+
+
+def tool_patterns(written: str | Iterable[str]) -> tuple[str, ...]:
+    """Of a hook's `tools`."""
+    return tuple(re.split(r"[\s,|]+", written) if isinstance(written, str) else map(str, written))
+
+
+def _guards_in(path: Path, workspace: Path) -> tuple[str, ...]:
+    if is_middleware(_name(path, workspace)):
+        return ("*",) if SAYS_IT_GUARDS.search(_text(path)) else ()
+    if path.name != HOOKS_FILE or not MEANT_AS_GUARD.search(_text(path)):
+        return ()
+    try:
+        hooks = _parsed(path)["before_tool"]
+        return tuple(pattern for hook in hooks for pattern in tool_patterns(hook["tools"]))
+    except (KeyError, TypeError):  # it names no tools, or has a mistake
+        return ("*",)
 
 
 def _filled(text: str, workspace: Path, folder: Path) -> str:

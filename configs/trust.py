@@ -1,18 +1,18 @@
 """Whether the user trusts a workspace as it is now. An answer holds for exactly what the question showed."""
 
-import contextlib
 import hashlib
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from hearth.configs.errors import UsageError
-from hearth.configs.exposure import ENV_KEYS, MAX_BYTES, MAX_FILES, Part, exposure
+from hearth.configs.exposure import ENV_KEYS, MAX_BYTES, MAX_FILES, Part, exposure, is_middleware
 from hearth.configs.paths import Home, private_folder
 from hearth.configs.textfile import write_atomically
+from hearth.configs.workspace import HOOKS_FILE
 
 _MOST_NAMED = 3
 
@@ -20,6 +20,7 @@ _MOST_NAMED = 3
 class _Answer(msgspec.Struct):
     trusted: bool
     digests: dict[str, str]
+    guards: dict[str, tuple[str, ...]] | None = None  # of the parts that have any; version 0.1.0 kept none
 
 
 class Trust(NamedTuple):
@@ -27,6 +28,7 @@ class Trust(NamedTuple):
     parts: list[Part]
     changed: list[str]  # the parts that were added, edited or removed since it was trusted
     declined: bool  # the user said no to exactly these parts
+    lapsed_guards: Mapping[str, tuple[str, ...]] = {}  # those that were trusted, and cannot run since the change
 
     @property
     def trusted(self) -> bool:
@@ -52,17 +54,39 @@ def _answer_file(home: Home, workspace: Path) -> Path:
     return Path(home.data, "trust", hashlib.sha256(os.fsencode(workspace)).hexdigest()[:32] + ".json")
 
 
+def _answer(home: Home, workspace: Path) -> _Answer | None:
+    try:
+        return msgspec.json.decode(_answer_file(home, workspace).read_bytes(), type=_Answer)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def trusted_parts(home: Home, workspace: Path) -> list[str]:
+    """Their names, whatever has changed since. Quick, since it looks at no file of the workspace."""
+    answer = _answer(home, workspace)
+    return list(answer.digests) if answer and answer.trusted else []
+
+
 def check(home: Home, workspace: Path, trusted_workspaces: Collection[str]) -> Trust:
-    parts, answer = exposure(home, workspace), None
-    with contextlib.suppress(OSError, msgspec.DecodeError):
-        answer = msgspec.json.decode(_answer_file(home, workspace).read_bytes(), type=_Answer)
+    parts, answer = exposure(home, workspace), _answer(home, workspace)
     now, listed = {part.name: part.digest for part in parts}, str(workspace) in trusted_workspaces
     if answer is None:  # listed by hand, which vouches for no code
         return Trust("trusted" if listed and now.keys() <= {ENV_KEYS} else "untrusted", parts, [], False)
     changed = sorted(name for name in now.keys() | answer.digests if now.get(name) != answer.digests.get(name))
     if not answer.trusted:
         return Trust("untrusted", parts, [], not changed)
-    return Trust("changed" if changed else "trusted" if listed else "untrusted", parts, changed, False)
+    if changed:
+        return Trust("changed", parts, changed, False, _guards_of(answer, parts, changed))
+    return Trust("trusted" if listed else "untrusted", parts, [], False)
+
+
+def _guards_of(answer: _Answer, parts: list[Part], changed: list[str]) -> dict[str, tuple[str, ...]]:
+    if answer.guards is not None:
+        return answer.guards
+    # What a changed file used to hold is not known, so it is taken for a guard.
+    unknown = {name: ("*",) for name in changed if is_middleware(name) or name.endswith(HOOKS_FILE)}
+    guards = {part.name: part.guards for part in parts if part.guards} | unknown
+    return {name: patterns for name, patterns in guards.items() if name in answer.digests}
 
 
 def listed_in(home: Home) -> tuple[str, ...]:
@@ -83,7 +107,8 @@ def record(home: Home, workspace: Path, parts: list[Part], *, trusted: bool) -> 
             f"{MAX_BYTES >> 20} MB in all. Install what they need elsewhere."
         )
     path, listed = home.config_file, listed_in(home)
-    answer = _Answer(trusted, {part.name: part.digest for part in parts})
+    guards = {part.name: part.guards for part in parts if part.guards}
+    answer = _Answer(trusted, {part.name: part.digest for part in parts}, guards)
     private_folder(Path(home.data))
     write_atomically(_answer_file(home, workspace), msgspec.json.encode(answer))
     if trusted != (str(workspace) in listed):

@@ -14,11 +14,9 @@ from hearth.configs.errors import HearthError
 from hearth.services.agent.safety.permissions import commands
 from hearth.services.inference.markup import Splitter
 from hearth.services.lib.loose_json import loosely
-from hearth.services.lib.redact import StreamRedactor
 from tests.support.hearth_home import CHECKOUT
 
 CALL = "<tool_call><function=shell><parameter=timeout>"
-KEY = "-----BEGIN RSA PRIVATE KEY-----\n"
 FOUND = {
     "a call that is searched again with each piece": ("markup", "<tool_call>" * 40_000),
     "parameters that never close": ("markup", CALL + "<parameter=a>" * 30_000),
@@ -93,14 +91,3 @@ def test_a_parameter_keeps_its_inner_line_ends():
     splitter = Splitter(may_think=False, tools=[ToolSpec("write", "", {})])
     (call,) = splitter.feed("<tool_call><function=write><parameter=text>\na\n\n</parameter></function></tool_call>")
     assert call.arguments == {"text": "a\n"}
-
-
-def test_a_long_key_is_redacted_to_its_end_as_it_streams():
-    stream, line = StreamRedactor(), "QUJDREVGR0hJSktMTU5PUFFS\n"
-    given = "".join(map(stream.feed, [KEY, *[line] * 200, "-----END RSA PRIVATE KEY-----\n", line]))
-    assert (given.count("REDACTED"), given.count(line)) == (200, 1)
-
-
-def test_text_without_spaces_is_not_held_back_for_ever_after_a_telling_word():
-    stream = StreamRedactor()
-    assert len("".join(map(stream.feed, "token" + "東" * 2000))) > 1500

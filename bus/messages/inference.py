@@ -191,6 +191,14 @@ class Generate(Stream[ModelEvent], frozen=True):
     # The reply is one of these, after the prefill and without thinking: Scored, then the likeliest as Text, then Usage.
     choices: tuple[str, ...] = ()
     require_tool: bool = False  # the reply starts with a call of one of `tools`
+    guarded: bool = False  # it has passed the user's middleware; any other request is handed to their guards first
+
+
+class GenerateGuarded(Stream[ModelEvent], frozen=True):
+    """A request from outside a turn, which the agent passes through the user's guards and back."""
+
+    service: ClassVar[str] = "agent"
+    request: Generate
 
 
 def assistant_message(events: Iterable[ModelEvent], prefill: str = "") -> Message:

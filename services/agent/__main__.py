@@ -5,6 +5,7 @@ from types import ModuleType
 from hearth.bus.call import Call
 from hearth.bus.messages.agent import Compact, Evaluate, ListSessions, SessionInfo, ShowSession, Turn, WarmUp
 from hearth.bus.messages.extensions import ExpandCommand, ListExtensions
+from hearth.bus.messages.inference import GenerateGuarded
 from hearth.bus.messages.memory import AgentTombstones
 from hearth.bus.messages.review import Review
 from hearth.bus.messages.tools import ListTools, RunTool, ShowPermissions, Undo
@@ -15,11 +16,13 @@ from hearth.services.agent.handlers.warm_up import warm_up
 from hearth.services.agent.history import erasure
 from hearth.services.agent.history.conversations import Conversations
 from hearth.services.agent.turn.run_turn import TurnRun
+from hearth.services.lib.masking import placeholders
 
 TOOLS = "handlers.tools"
 EXTENSIONS = "handlers.extensions"
 WATCH = "handlers.watch"
 worker = Worker("agent")
+placeholders.use_key(placeholders.key_of(worker.home))
 conversations = Conversations(Path(worker.home.data, "conversations.db"))
 
 
@@ -47,6 +50,7 @@ worker.handle_stream(Retest, lambda request, call: late(WATCH).retest(request, c
 worker.handle(ApplyRepair, lambda request, call: late(WATCH).apply_repair(request, call, worker.home))
 worker.handle(ListExtensions, lambda request, call: late(EXTENSIONS).list_extensions(request, call, worker.home))
 worker.handle(ExpandCommand, lambda request, call: late(EXTENSIONS).expand_command(request, call, worker.home))
+worker.handle_stream(GenerateGuarded, lambda asked, call: late(EXTENSIONS).generate_guarded(asked, call, worker.home))
 worker.handle(AgentTombstones, lambda _request, _call: erasure.apply(worker.home))
 erasure.apply_quietly(worker.home)
 worker.run()

@@ -36,7 +36,8 @@ async def settle(invocation: Invocation, confirm: Callable[[str, list[str]], Awa
     changed = _reload(invocation)
     found = trust.check(home, workspace, invocation.settings.trusted_workspaces)
     if confirm and found.worth_asking and (answer := await confirm(QUESTION, listing(found))) is not None:
-        trust.record(home, workspace, found.parts, trusted=answer)
+        if answer or not found.lapsed_guards:  # declining a changed guard must not lift it
+            trust.record(home, workspace, found.parts, trusted=answer)
         changed |= _reload(invocation)
     return changed
 

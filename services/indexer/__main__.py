@@ -1,8 +1,10 @@
 from hearth.bus.messages.indexer import Forget, Index, Rebuild
 from hearth.bus.worker import Worker
 from hearth.services.indexer.service import Indexer
+from hearth.services.lib.masking import placeholders
 
 worker = Worker("indexer")
+placeholders.use_key(placeholders.key_of(worker.home))
 indexer = Indexer(worker)
 worker.handle_stream(Index, indexer.index)
 worker.handle(Rebuild, indexer.rebuild)

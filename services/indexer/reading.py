@@ -16,7 +16,7 @@ from hearth.services.lib.codeindex.schema import id_in_file
 from hearth.services.lib.codeindex.words import index_words
 from hearth.services.lib.files.admission import role_of, skipped_by_content
 from hearth.services.lib.files.scan import Found
-from hearth.services.lib.redact import redact
+from hearth.services.lib.masking import placeholders
 from hearth.services.lib.syntax.facts import LINK, key
 from hearth.services.lib.syntax.languages import language_of, outline_of
 from hearth.services.lib.syntax.outline import Outline, Symbol
@@ -34,6 +34,7 @@ class Job(Struct, array_like=True):
     stamp: str
     max_bytes: int
     known_hash: bytes | None
+    placeholder_key: bytes  # for a helper process, which knows no home
 
 
 class ChunkRow(Struct, array_like=True):
@@ -94,7 +95,8 @@ def read_file(job: Job) -> Parsed:
     role = role_of(job.path, language)
     if reason := skipped_by_content(text, role):
         return Parsed(job.path, job.stamp, digest, reason)
-    text = redact(text)
+    placeholders.use_key(job.placeholder_key)
+    text = placeholders.mask(text)
     outline, lines = outline_of(job.path, language, text), text.split("\n")
     chunks = _chunk_rows(job.path, lines, outline, bool(language.grammar))
     parsed = Parsed(job.path, job.stamp, digest, None, False, language.name, role, outline.symbols, chunks)

@@ -12,6 +12,7 @@ from hearth.services.indexer.linker import Linker, LinkJob, link_files
 from hearth.services.indexer.reading import Job, Parsed, read_files, unread
 from hearth.services.indexer.store import Store
 from hearth.services.lib.files.scan import Found, Scanner, shown_name
+from hearth.services.lib.masking.placeholders import current_key
 
 # Called with a stage and its progress. It may raise to stop the work, which is then resumed by the next sync.
 Report = Callable[[Literal["words", "graph"], int, int], None]
@@ -88,7 +89,7 @@ def _read(files: list[tuple[Found, bytes | None]], settings: Index) -> Generator
             batches.append([])
             size = 0
         limit = settings.max_file_kilobytes * 1024
-        batches[-1].append(Job(found.path, os.fsencode(found.location), found.stamp, limit, known_hash))
+        batches[-1].append(Job(found.path, os.fsencode(found.location), found.stamp, limit, known_hash, current_key()))
         size += found.size
     if len(files) <= _INLINE_FILES and sum(found.size for found, _ in files) <= _INLINE_BYTES:
         yield from map(read_files, batches)

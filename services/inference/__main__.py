@@ -3,8 +3,10 @@ from hearth.bus.messages.memory import InferenceTombstones
 from hearth.bus.worker import Worker
 from hearth.services.inference.routing import Router
 from hearth.services.inference.service import Inference
+from hearth.services.lib.masking import placeholders
 
 worker = Worker("inference")
+placeholders.use_key(placeholders.key_of(worker.home))
 inference = Inference(worker.home)
 worker.handle(ChooseModel, lambda request, call: Router(inference, call, request.needs).choose())
 worker.handle(DescribeModel, lambda _request, call: inference.describe(call))

@@ -23,10 +23,12 @@ from hearth.bus.messages.inference import (
 )
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.paths import Home
-from hearth.services.inference import plain_tools
+from hearth.services.inference import gate, plain_tools
 from hearth.services.inference.forgetting import delete_states
 from hearth.services.inference.routing import Router
 from hearth.services.lib import network, tombstones
+from hearth.services.lib.masking.placeholders import mask
+from hearth.services.lib.masking.prompts import masked_messages, masked_tools
 from hearth.services.lib.models import catalog, choice, providers
 
 if TYPE_CHECKING:
@@ -88,20 +90,23 @@ class Inference:
         return await (await self._provider(call)).describe(call, fresh=fresh)
 
     async def count(self, request: CountTokens, call: Call) -> list[int]:
-        return await (await self._provider(call)).count(request.texts, call)
+        return await (await self._provider(call)).count([mask(text) for text in request.texts], call)
 
     async def measure(self, request: MeasurePrompt, call: Call) -> int:
         model = await self.describe(call)
-        messages, tools = _as_shown(request.messages, request.tools, model, call)
+        messages, tools = _as_shown(masked_messages(request.messages), masked_tools(request.tools), model, call)
         return await (await self._provider(call)).measure(messages, tools if model.tools else (), call)
 
     async def load(self, request: LoadModel, call: Call) -> None:
         model = await self.describe(call)
         if model.provider == "local":
-            system = [Message("system", request.system)] if request.system else []
-            await self.local().load(*_as_shown(system, request.tools, model, call), call)
+            system = [Message("system", mask(request.system))] if request.system else []
+            await self.local().load(*_as_shown(system, masked_tools(request.tools), model, call), call)
 
-    async def generate(self, request: Generate, call: Call) -> AsyncGenerator[ModelEvent]:
+    def generate(self, request: Generate, call: Call) -> AsyncGenerator[ModelEvent]:
+        return gate.through_the_gate(request, call, self._home, lambda passed: self._generate(passed, call))
+
+    async def _generate(self, request: Generate, call: Call) -> AsyncGenerator[ModelEvent]:
         _check(request)
         model = await self.describe(call)
         if request.background and model.cloud and not call.context.settings.cloud.background:

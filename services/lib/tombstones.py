@@ -14,6 +14,8 @@ from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import Home, private_folder
 from hearth.configs.textfile import write_atomically
 from hearth.services.lib import speech_cache
+from hearth.services.lib.masking.placeholders import PLACEHOLDER
+from hearth.services.lib.redact import MARK
 from hearth.services.lib.storage import Database
 
 log = logging.getLogger(__name__)
@@ -22,6 +24,7 @@ _ESCAPED_BREAK = re.compile(r"\\[nt]")
 
 
 def words_of(text: str) -> list[str]:
+    text = PLACEHOLDER.sub(MARK, text)  # a conversation has the one where memory has the other
     return re.findall(r"[^\W_]+", _ESCAPED_BREAK.sub(" ", text).casefold())
 
 

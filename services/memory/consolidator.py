@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 ATTEMPTS = 3
 _LONGEST_WAIT_SECONDS = 300
 _SENTENCES_PER_RECORD = 6
-_BAD_REPLY = (Code.CUT_SHORT, Code.MALFORMED, Code.CONTEXT_FULL)
+_BAD_REPLY = (Code.CUT_SHORT, Code.MALFORMED, Code.CONTEXT_FULL, Code.BLOCKED)
 
 
 def summarise_some(store: Store) -> bool:
@@ -183,7 +183,11 @@ class Consolidator:
             if model.cloud and not context.settings.cloud.background:
                 raise HearthError(f"{model.name} is a cloud model, and cloud.background is off.", Code.REFUSED)
             while go_on() and (job := await self._keeper.run(lambda store: _next_record(store, model.cloud))):
-                await self._extract_one(bus, model, *job)
+                record, attempts = job
+                guarded = bus
+                if record.workspace not in ("", context.workspace):  # the guards that hold are those of its workspace
+                    guarded = self._worker.client(replace(context, workspace=record.workspace))
+                await self._extract_one(guarded, model, record, attempts)
         await self._keeper.catch_up(bus, context, lambda _: None)
 
     async def _extract_one(self, bus: Client, model: ModelInfo, record: Record, attempts: int) -> None:

@@ -30,7 +30,8 @@ from hearth.services.agent.context.identity import system_prompt
 from hearth.services.agent.context.meter import Meter
 from hearth.services.agent.context.plugin import Briefing, PluginContext, TurnPlugin
 from hearth.services.agent.context.states import States
-from hearth.services.lib.redact import redact
+from hearth.services.lib.masking.placeholders import mask
+from hearth.services.lib.masking.prompts import masked_request
 
 _BRIEFING_SHARE = 4  # of the context
 _CHOICE_TOKENS = 16  # for a model that writes its choice
@@ -64,9 +65,10 @@ class TurnContext:
     ) -> None:
         """Without `conversations` it has no past, and saves nothing."""
         self.request, self.call, self.home = request, call, home
-        self.question = redact(request.text.strip())
-        self.pasted = redact(request.attachment.strip())
-        self.attachment = _joined(redact(request.mentioned.strip()), self.pasted)
+        # Masked here, since they are saved.
+        self.question = mask(request.text.strip())
+        self.pasted = mask(request.attachment.strip())
+        self.attachment = _joined(mask(request.mentioned.strip()), self.pasted)
         unread = ""
         try:
             self.conversation = (
@@ -98,6 +100,7 @@ class TurnContext:
         self._scored: dict[bytes, list[float]] = {}
         self.replies: dict[tuple[str, ...], Completion] = {}  # to the small questions, each of which is put once
         call.asking = self._waiting
+        call.notify = self.notice
         if unread:
             self.notice(f"This turn goes on without the earlier ones. {unread}")
 
@@ -161,6 +164,8 @@ class TurnContext:
     async def generate(self, request: Generate, on_text: Callable[[str], None] | None = None) -> list[ModelEvent]:
         """One reply. Its progress and thinking go to the user, and its text to `on_text` as it comes."""
         reply = []
+        # Ahead of the gate, so that no plug-in sees a secret, and this process can put each one back.
+        request = masked_request(request)
         async with aclosing(self.plugins.around(self.call.bus.stream)(request)) as events:
             async for event in events:
                 reply.append(event)
@@ -190,14 +195,14 @@ class TurnContext:
         shown: bool = False,
     ) -> Completion:
         """A question apart from the conversation. Not every server enforces `grammar`, so check the reply."""
-        messages = [Message("system", system) if system else self.system, *before, Message("user", redact(prompt))]
+        messages = [Message("system", system) if system else self.system, *before, Message("user", prompt)]
         request = Generate(
             messages,
             tokens,
             temperature,
             stop=tuple(stop),
             grammar=grammar,
-            prefill=redact(prefill),
+            prefill=prefill,
             internal=not shown,
         )
         text = "".join(event.text for event in await self.generate(request) if isinstance(event, Text))
@@ -214,7 +219,7 @@ class TurnContext:
         spaced: bool = True,
     ) -> list[float]:
         """How likely each choice is as the reply. All are 0 if a server's reply named none."""
-        messages = [Message("system", system) if system else self.system, *before, Message("user", redact(prompt))]
+        messages = [Message("system", system) if system else self.system, *before, Message("user", prompt)]
         gap = " " if spaced and prefill and not prefill[-1].isspace() else ""
         options = tuple(gap + choice for choice in choices)
         request = Generate(messages, _CHOICE_TOKENS, prefill=prefill, choices=options, internal=True)
@@ -231,8 +236,11 @@ class TurnContext:
         if not self._conversations:
             return
         session, workspace = self.conversation.id, self.call.context.workspace
+        exchange = self.exchange
+        if any(one.images for one in (exchange, *self.conversation.exchanges)):  # a model may read a secret off one
+            exchange = exchange._replace(reply=mask(exchange.reply), answer=mask(exchange.answer))
         try:
-            self._row = self._conversations.save(session, workspace, self.exchange, self.first_kept, self._row)
+            self._row = self._conversations.save(session, workspace, exchange, self.first_kept, self._row)
             self.saved = True
         except HearthError as error:
             if str(error) != self._unsaved:

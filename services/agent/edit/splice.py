@@ -4,7 +4,7 @@ import re
 
 from hearth.services.agent.edit.regions import Region
 from hearth.services.agent.tools.document import lines_of, shared_ends
-from hearth.services.lib.redact import redact
+from hearth.services.lib.masking.placeholders import PLACEHOLDER, mask, unmask
 
 _CLOSER = re.compile(r"(?:[})\]]+[;,]?|end|fi|done|esac)\s*$")
 _GOES_ON = re.compile(r"\s|[{)]|else|elsif|rescue|ensure|where")
@@ -23,8 +23,8 @@ def margin_of(lines: list[str], region: Region) -> str:
 
 
 def shown(text: str, region: Region) -> str:
-    """The region as the model sees it: without secrets, and moved to the margin."""
-    lines = lines_of(redact(text))
+    """The region as the model sees it: with placeholders for secrets, and moved to the margin."""
+    lines = lines_of(mask(text))
     margin = margin_of(lines, region)
     return "".join(line.removeprefix(margin).rstrip("\n") + "\n" for line in lines[region.start : region.end])
 
@@ -56,7 +56,18 @@ def replaced(text: str, region: Region, new: list[str]) -> str:
     """A file that lacks a last line end still does."""
     lines = lines_of(text)
     ending = "" if lines[region.end :] or text.endswith("\n") or not text else "\n"
-    return "".join([*lines[: region.start], *new, *lines[region.end :]]).removesuffix(ending)
+    code = _with_secrets("".join(new), text, region)
+    return "".join([*lines[: region.start], code, *lines[region.end :]]).removesuffix(ending)
+
+
+def _with_secrets(code: str, text: str, region: Region) -> str:
+    """If the model has miscopied one placeholder, it meant the one that is missing."""
+    if not (written := set(PLACEHOLDER.findall(code))):
+        return code
+    missing = set(PLACEHOLDER.findall(shown(text, region))) - written
+    code = unmask(code)
+    unknown = {one for one in PLACEHOLDER.findall(code) if one not in text}
+    return unmask(code, {unknown.pop(): unmask(missing.pop())}) if len(unknown) == len(missing) == 1 else code
 
 
 def smallest_edit(old: str, new: str) -> tuple[str, str]:

@@ -19,7 +19,7 @@ from hearth.services.agent.tools.document import lines_of, shared_ends
 from hearth.services.agent.tools.finding import matching_lines, walk
 from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.toolbox import Toolbox
-from hearth.services.lib.redact import MARK
+from hearth.services.lib.masking.placeholders import unmask
 from hearth.services.lib.syntax.languages import language_of, suffix_of
 
 _MOST_FILES = 20_000
@@ -146,11 +146,9 @@ class Workspace:
         return list(dict.fromkeys(path for path, _ in found if language_of(path, "").grammar))
 
     async def change(self, path: str, old: str, new: str) -> None:
-        typed = self.turn.request.text + self.turn.request.attachment
-        if new.count(MARK) > old.count(MARK) and MARK not in typed:
-            raise StepFailed(
-                f"{path} would get {MARK} in place of a secret, which Hearth never handles. Put it in yourself."
-            )
+        old, new = unmask(old), unmask(new)
+        if await self.text(path) != old:
+            raise StepFailed(f"{path} changed while the edit was being written. Ask again.")
         existed = self.exists(path)
         if existed:  # an edit is refused if the file has changed since a tool last read it
             line = shared_ends(lines_of(old), lines_of(new))[0] or 1
@@ -160,7 +158,7 @@ class Workspace:
             done(await self.executor.run("edit_file", path=path, old=quoted, new=put))
         else:
             done(await self.executor.run("write_file", path=path, content=new))
-        self.history.append((path, old if existed else None, new))
+        self.history.append((path, old if existed else None, await self.text(path)))
         before = {symbol.name for symbol in syntax.symbols_of(path, old)}
         self.known |= {s.name: path for s in syntax.symbols_of(path, new) if s.parent < 0 and s.name not in before}
         if path not in self.files:

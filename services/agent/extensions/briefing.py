@@ -13,7 +13,7 @@ from hearth.services.agent.extensions import documents
 from hearth.services.agent.extensions.documents import Document
 from hearth.services.agent.safety.discovery import BrokenError, Discovery
 from hearth.services.agent.tools.tool_names import SKILL_TOOL
-from hearth.services.lib.redact import redact
+from hearth.services.lib.masking.placeholders import mask
 
 if TYPE_CHECKING:
     from hearth.services.agent.extensions.offers import Offered
@@ -113,7 +113,7 @@ class Briefer:
         """As many of its first lines as fit. The user is told of a cut."""
         if not text:
             return ""
-        whole = text = redact(text)
+        whole = text = mask(text)  # before it is cut, since a part of a key does not look like one
         text = text[: max(0, tokens) * 12]
         while (size := await self._count(text)) > max(0, tokens):
             text = text[: int(len(text) * max(0, tokens) / size * 0.97)]

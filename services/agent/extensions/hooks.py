@@ -2,7 +2,6 @@
 
 import asyncio
 import fnmatch
-import re
 import threading
 import tomllib
 from collections.abc import Callable, Mapping
@@ -12,13 +11,13 @@ import msgspec
 
 from hearth.configs import posix
 from hearth.configs.errors import Code, HearthError, nearest
+from hearth.configs.exposure import MEANT_AS_GUARD, tool_patterns
 from hearth.services.agent.safety.discovery import BrokenError, Discovery, Item
 from hearth.services.agent.safety.sandbox.process import run_process
 from hearth.services.lib.redact import redact
 
 GUARD = "before_tool"
 EVENTS = ("session_start", "turn_start", GUARD, "after_tool", "state_change", "turn_end")
-_MEANT_AS_GUARD = re.compile(r"(?i)(?:before|pre).?tool")
 _MOST_SAID = 600
 
 
@@ -56,12 +55,12 @@ def read_hooks(discovery: Discovery, item: Item) -> list[Hook]:
     else:
         listed = {event: value if isinstance(value, list) else [value] for event, value in table.items()}
         return [_hook(item, event, entry) for event, entries in listed.items() for entry in entries]
-    return [Hook(item, GUARD if _MEANT_AS_GUARD.search(text) else item.name, problem=problem)]
+    return [Hook(item, GUARD if MEANT_AS_GUARD.search(text) else item.name, problem=problem)]
 
 
 def _hook(item: Item, event: str, entry: object) -> Hook:
     if event not in EVENTS:
-        guards = _MEANT_AS_GUARD.search(f"{event} {entry}") or nearest(event, EVENTS, 0.6) == GUARD
+        guards = MEANT_AS_GUARD.search(f"{event} {entry}") or nearest(event, EVENTS, 0.6) == GUARD
         problem = f"{item.shown} has no event '{event}'. Did you mean '{GUARD if guards else nearest(event, EVENTS)}'?"
         return Hook(item, GUARD if guards else event, problem=problem)
     try:
@@ -70,17 +69,13 @@ def _hook(item: Item, event: str, entry: object) -> Hook:
         return Hook(item, event, problem=f"{item.shown}: {event}: {error}. A hook has command, tools and timeout.")
     if not written.command.strip():
         return Hook(item, event, problem=f"{item.shown}: {event} has an empty command. Write one.")
-    tools = re.split(r"[\s,|]+", written.tools) if isinstance(written.tools, str) else written.tools
-    return Hook(item, event, written.command, tuple(tools), written.timeout)
+    return Hook(item, event, written.command, tool_patterns(written.tools), written.timeout)
 
 
 class Hooks:
     def __init__(self, discovery: Discovery, session: str, warn: Callable[[str], None]) -> None:
         self._discovery, self._session, self._warn = discovery, session, warn
         every = [hook for item in discovery.usable("hook") for hook in read_hooks(discovery, item)]
-        every += [
-            hook for item in discovery.lapsed("hook") for hook in read_hooks(discovery, item) if hook.event == GUARD
-        ]
         self._hooks = [hook for hook in every if not discovery.is_off("hook", hook.event)]
         for hook in self._hooks:
             if hook.problem:
@@ -91,6 +86,9 @@ class Hooks:
 
     async def veto(self, tool: str, arguments: Mapping[str, Any]) -> str:
         """Only a hook that ends in time with status 0 lets the call through."""
+        for name, patterns in self._discovery.lapsed_guards("hook").items():
+            if any(fnmatch.fnmatchcase(tool, pattern) for pattern in patterns):
+                return f"{name} guards {tool}, and cannot run. {self._discovery.trust.reason}"
         for hook in self.on(GUARD, tool):
             try:
                 status, said = await self._run(hook, {"tool": tool, "arguments": arguments})

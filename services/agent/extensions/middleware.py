@@ -1,7 +1,6 @@
 """The user's middleware, as layers around the model. Each runs in its file's host."""
 
 import asyncio
-import re
 import secrets
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 from hearth import extending
 from hearth.bus.messages.inference import Generate, Message, ModelEvent, Text, Thinking, ToolCall, ToolSpec, Usage
 from hearth.configs.errors import Code, HearthError
+from hearth.configs.exposure import SAYS_IT_GUARDS
 from hearth.services.agent.context.plugin import Model, PluginContext
 from hearth.services.agent.extensions.host.protocol import LayerOffer, Order
 from hearth.services.agent.extensions.hosts import Host, host_for, python_charge
@@ -19,7 +19,6 @@ from hearth.services.agent.safety.discovery import BrokenError, Discovery, Item
 
 T = TypeVar("T")
 NO_LAYERS = "{} has no middleware. Define a subclass of hearth.Middleware, or start the file's name with _."
-_SAYS_IT_GUARDS = re.compile(r"\bguard\b[^\n=]*=\s*True")
 
 
 class Layer:
@@ -35,9 +34,10 @@ class Layer:
 
     async def _generate(self, model: Model, request: Generate) -> AsyncGenerator[ModelEvent]:
         changed, answer = None, None
+        shown = _with_parts_as_messages(request) if self.offer.guard else request
         if "before" in self.offer.methods:
             kind: Any = tuple[extending.Request | None, extending.Response | None]
-            changed, answer = await self._ask("before", [self._view(request)], kind, (None, None))
+            changed, answer = await self._ask("before", [self._view(shown)], kind, (None, None))
         if answer:
             if request.internal and not self.offer.internal:  # it is meant for the user, and is no plan
                 raise HearthError(answer.text, Code.DECLINED)
@@ -46,7 +46,8 @@ class Layer:
             return
         if changed:
             try:
-                request = _applied(request, changed)
+                applied = _applied(shown, changed)
+                request = applied if shown is request else _with_parts_back(request, applied, changed)
             except ValueError as error:
                 self._failed(f"{self._host.charge.title} left a request that cannot be sent: {error}.")
         reply = model(request)
@@ -142,11 +143,36 @@ def _applied(request: Generate, view: extending.Request) -> Generate:
     )
 
 
+def _parts_of(request: Generate) -> list[str]:
+    """The texts that a model gets beside the messages."""
+    return [request.prefill, request.grammar, *request.choices]
+
+
+def _with_parts_as_messages(request: Generate) -> Generate:
+    """For a guard to check. They go before the last message, which so stays where a guard looks for it."""
+    if not (parts := [Message("assistant", part) for part in _parts_of(request) if part]):
+        return request
+    return replace(request, messages=[*request.messages[:-1], *parts, request.messages[-1]])
+
+
+def _with_parts_back(request: Generate, applied: Generate, view: extending.Request) -> Generate:
+    first, count = len(request.messages) - 1, sum(map(bool, _parts_of(request)))
+    places = [at for at, message in enumerate(view.messages) if message.origin in range(first, first + count)]
+    if not places and len(view.messages) == len(request.messages) + count:  # it made each message anew
+        places = list(range(first, first + count))
+    if len(places) != count:
+        raise ValueError("it dropped the message that holds the start, the grammar or a choice of the reply")
+    checked = iter(view.messages[at].content for at in places)
+    prefill, grammar, *choices = (next(checked) if part else "" for part in _parts_of(request))
+    messages = [message for at, message in enumerate(applied.messages) if at not in places]
+    return replace(applied, messages=messages, prefill=prefill, grammar=grammar, choices=tuple(choices))
+
+
 def _events(response: extending.Response, usage: Usage) -> list[ModelEvent]:
     calls = [ToolCall(c.id or f"call_{secrets.token_hex(6)}", c.name, c.arguments) for c in response.tool_calls]
     if usage.stop in ("end", "tool_calls"):
         usage = replace(usage, stop="tool_calls" if calls else "end")
-    return [*[Text(response.text)] * bool(response.text), *calls, usage]
+    return [Text(response.text), *calls, usage] if response.text else [*calls, usage]
 
 
 async def layers(plugin_context: PluginContext, discovery: Discovery, warn: Callable[[str], None]) -> list[Layer]:
@@ -165,8 +191,8 @@ async def layers(plugin_context: PluginContext, discovery: Discovery, warn: Call
             warn(NO_LAYERS.format(item.shown))
         return [Layer(plugin_context, host, offer, warn) for offer in offers]
 
-    if waiting := next((item for item in discovery.lapsed("middleware") if _may_guard(discovery, item)), None):
-        raise _closed(waiting.name, discovery.trust.reason)
+    if waiting := next(iter(discovery.lapsed_guards("middleware")), None):
+        raise _closed(waiting, discovery.trust.reason)
     async with plugin_context.call.queued():
         found = await asyncio.gather(*map(of_file, discovery.usable("middleware")))
     return sorted((layer for some in found for layer in some), key=lambda layer: layer.offer.priority)
@@ -175,6 +201,6 @@ async def layers(plugin_context: PluginContext, discovery: Discovery, warn: Call
 def _may_guard(discovery: Discovery, item: Item) -> bool:
     """A file that does not load cannot say so itself."""
     try:
-        return bool(_SAYS_IT_GUARDS.search(discovery.read(item)))
+        return bool(SAYS_IT_GUARDS.search(discovery.read(item)))
     except BrokenError:
         return True

@@ -7,11 +7,13 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from hearth.bus.messages.agent import StateChanged, TurnEvent
 from hearth.bus.messages.inference import Generate, ModelEvent, ModelInfo
 from hearth.bus.messages.tools import Receipt
 from hearth.services.agent.context.plugin import Briefing, Model, Outcome, PluginContext, TurnPlugin
-from hearth.services.agent.extensions import documents, redaction
+from hearth.services.agent.extensions import documents
 from hearth.services.agent.extensions.briefing import Briefer
 from hearth.services.agent.safety.discovery import Discovery
 
@@ -45,7 +47,7 @@ class Extensions(TurnPlugin):
 
     @functools.cached_property
     def _hooks(self) -> "Hooks | None":
-        if not self.discovery.usable("hook") and not self.discovery.lapsed("hook"):
+        if not self.discovery.usable("hook") and not self.discovery.lapsed_guards("hook"):
             return None
         from hearth.services.agent.extensions.hooks import Hooks
 
@@ -104,10 +106,11 @@ class Extensions(TurnPlugin):
 
         return [*([skill_loader(self._skills)] if self._skills else []), *as_tools(offered, self.warn)]
 
-    def around(self, model: Model) -> Model:
-        redacting = redaction.redacting if not self.discovery.is_off("middleware", redaction.LISTED.name) else None
-        core = redacting(model) if redacting else model
-        if not self.discovery.usable("middleware") and not self.discovery.lapsed("middleware"):
+    def around(self, model: Model, *, only_guards: bool = False) -> Model:
+        def core(request: Generate) -> AsyncGenerator[ModelEvent]:
+            return model(replace(request, guarded=True))
+
+        if not self.discovery.usable("middleware") and not self.discovery.lapsed_guards("middleware"):
             return core
 
         async def layered(request: Generate) -> AsyncGenerator[ModelEvent]:
@@ -115,15 +118,15 @@ class Extensions(TurnPlugin):
 
             if self._layers is None:
                 self._layers = await layers(self.plugin_context, self.discovery, self.warn)
-            wrapped = core
+            wrapped: Model = core
             for layer in reversed(self._layers):
-                wrapped = layer.around(wrapped)
+                if layer.offer.guard or not only_guards:
+                    wrapped = layer.around(wrapped)
             async with aclosing(wrapped(request)) as events:
                 async for event in events:
                     yield event
 
-        # On both sides, so that a layer neither sees a secret nor passes one on.
-        return redacting(layered) if redacting else layered
+        return layered
 
     async def before_tool(self, name: str, arguments: Mapping[str, Any]) -> str:
         if not self._hooks:

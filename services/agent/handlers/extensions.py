@@ -1,22 +1,34 @@
-"""The requests behind `hearth extensions` and the chat's commands about them."""
+"""The requests behind `hearth extensions` and the chat's commands, and the guards for work outside a turn."""
 
 import asyncio
+from collections.abc import AsyncGenerator
 from typing import get_args
 
 from msgspec.structs import replace
 
 from hearth.bus.call import Call
 from hearth.bus.messages.extensions import ExpandCommand, Extension, Kind, ListExtensions, State
+from hearth.bus.messages.inference import GenerateGuarded, ModelEvent
 from hearth.configs.paths import Home
-from hearth.services.agent.extensions import commands, documents, redaction
+from hearth.services.agent.context.plugin import PluginContext
+from hearth.services.agent.extensions import commands, documents
 from hearth.services.agent.extensions.briefing import PLAIN_PERSONA
 from hearth.services.agent.extensions.hooks import read_hooks
 from hearth.services.agent.extensions.hosts import host_for, python_charge
 from hearth.services.agent.extensions.middleware import NO_LAYERS
 from hearth.services.agent.extensions.offers import suppliers
+from hearth.services.agent.extensions.plugin import Extensions
 from hearth.services.agent.extensions.servers import read_servers
 from hearth.services.agent.safety.discovery import MAX_OF_A_KIND, BrokenError, Discovery, Item
+from hearth.services.lib.masking.prompts import masked_request
 from hearth.services.lib.redact import redact
+
+_GATE = Extension("middleware", "redact", "Masks secrets in all that goes to a model", "shipped", "", detail="guard")
+
+
+def generate_guarded(asked: GenerateGuarded, call: Call, home: Home) -> AsyncGenerator[ModelEvent]:
+    extensions = Extensions(PluginContext(call, home, "", "", lambda _event: None))
+    return extensions.around(call.bus.stream, only_guards=True)(masked_request(asked.request))
 
 
 async def expand_command(request: ExpandCommand, call: Call, home: Home) -> str:
@@ -28,7 +40,7 @@ async def list_extensions(request: ListExtensions, call: Call, home: Home) -> li
     async with call.queued():
         found = await asyncio.gather(*(_of_kind(discovery, kind) for kind in request.kinds or get_args(Kind)))
     return [
-        replace(one, state="off", problem="") if discovery.is_off(one.kind, one.name) else one
+        replace(one, state="off", problem="") if one is not _GATE and discovery.is_off(one.kind, one.name) else one
         for some in found
         for one in some
     ]
@@ -44,7 +56,7 @@ async def _of_kind(discovery: Discovery, kind: Kind) -> list[Extension]:
     if kind == "persona" and PLAIN_PERSONA not in first:
         listed.insert(0, Extension(kind, PLAIN_PERSONA, "Brief and exact", "shipped", ""))
     if kind == "middleware":  # in their order, outermost first
-        listed = [*sorted(listed, key=lambda one: int(one.detail.partition(",")[0][9:] or 0)), redaction.LISTED]
+        listed = [*sorted(listed, key=lambda one: int(one.detail.partition(",")[0][9:] or 0)), _GATE]
     return listed
 
 

@@ -5,7 +5,7 @@ import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from hearth.bus.contract import Context
 from hearth.bus.messages.extensions import Extension, Kind, Origin, State
@@ -107,10 +107,18 @@ class Discovery:
     def held(self) -> list[Item]:
         return [item for kind in CODE for item in self.items(kind) if self.is_held(item)]
 
-    def lapsed(self, kind: Kind) -> list[Item]:
-        """Those that were trusted as they are, until another file changed. Editing that must not lift their guards."""
-        held = [item for item in self.items(kind) if self.is_held(item) and not self.is_off(kind, item.name)]
-        return [item for item in held if self.trust.state == "changed" and item.shown not in self.trust.changed]
+    def lapsed_guards(self, kind: Literal["hook", "middleware"]) -> dict[str, tuple[str, ...]]:
+        """The files whose guards were trusted until something changed, with the tools that they guard."""
+        from hearth.configs import exposure, trust
+
+        if not trust.trusted_parts(self.home, self.workspace):
+            return {}
+        return {
+            name: tools
+            for name, tools in self.trust.lapsed_guards.items()
+            if exposure.is_middleware(name) == (kind == "middleware")
+            and not self.is_off(kind, Path(name).stem if kind == "middleware" else "before_tool")
+        }
 
     def is_off(self, kind: Kind, name: str) -> bool:
         return any(fnmatch.fnmatchcase(f"{kind}:{name}", pattern) for pattern in self.settings.disabled)

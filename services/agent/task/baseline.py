@@ -16,6 +16,7 @@ from hearth.services.agent.safety.sandbox.runner import Command, Runner
 from hearth.services.agent.safety.undo.journal import State
 from hearth.services.agent.task.test_commands import is_by_product
 from hearth.services.agent.tools.tool_context import ToolContext
+from hearth.services.lib.masking.placeholders import mask_output
 from hearth.services.lib.redact import redact
 
 _TO_THE_END = "--continue-on-collection-errors --maxfail=0 -rfE"
@@ -44,7 +45,7 @@ def run_in_copy(ctx: ToolContext, command: str, seconds: float, *, before_turn: 
         shell = "bash" if shutil.which("bash", path=runner.environment["PATH"]) else "/bin/sh"
         session.audit.record("approved", call=ctx.id, tool=ctx.tool, by="copy", about=[], command=redact(command))
         ran = runner.run(Command([shell, "-c", scratch.moved(command, original, copy)], copy, seconds)).ran
-        return ran._replace(output=redact(ran.output.replace(str(copy), str(original))))
+        return ran._replace(output=mask_output(ran.output.replace(str(copy), str(original))))
 
 
 def _put_back(ctx: ToolContext, copy: Path) -> None:

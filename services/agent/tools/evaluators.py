@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hearth.bus.messages.agent import Evaluation
 from hearth.services.agent.context.fences import blocks_of, file_for
 from hearth.services.agent.tools import syntax
-from hearth.services.lib.redact import MARK, redact
+from hearth.services.lib.masking.placeholders import secrets_in
 
 WEIGHTS = {"code": 0.25, "security": 0.25, "task": 0.30, "style": 0.20}
 _LONGEST_READ = 100_000
@@ -93,7 +93,7 @@ def _of_files(request: str, whole: str, files: Sequence[tuple[str, str]]) -> Ite
         if re.search(r"(?m)^\s*except\s*:", text):
             yield Flaw("code", 0.2, "A bare except hides every error. Name the exception.")
         yield from (Flaw("security", 0.9, advice) for pattern, advice in _RISKS if re.search(pattern, text))
-        if redact(text).count(MARK) > text.count(MARK):
+        if secrets_in(text):
             yield Flaw("security", 1, "A secret is written into the code. Read it from the environment.")
         if _UNFINISHED.search(text):
             yield Flaw("task", 0.7, "The code has a placeholder. Write it in full.")

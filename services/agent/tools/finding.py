@@ -18,7 +18,8 @@ from hearth.services.agent.safety.rules import path_matches
 from hearth.services.agent.safety.survey import CACHES, Entry, entry_at
 from hearth.services.agent.tools.document import MAX_FILE_BYTES
 from hearth.services.agent.tools.tool_context import ToolContext
-from hearth.services.lib.redact import redact
+from hearth.services.lib.masking.placeholders import mask
+from hearth.services.lib.redact import MARK
 
 MAX_RESULTS = 500
 _SECONDS = 30
@@ -138,10 +139,10 @@ def matching_lines(
             continue
         text = decode_text(path.read_bytes()) if not files or path == top or _fits(ctx, entry, top, files) else None
         try:
-            if not text or not compiled.search(text, timeout=2, concurrent=True):
+            if not text or not (MARK in pattern or compiled.search(text, timeout=2, concurrent=True)):
                 continue
-            # Searched again after redaction, or matches could spell out a secret a letter at a time.
-            for number, line in enumerate(redact(text).split("\n"), 1):
+            # Searched again once masked, or matches could spell out a secret a letter at a time.
+            for number, line in enumerate(mask(text).split("\n"), 1):
                 ctx.check()
                 if match := compiled.search(line, timeout=2, concurrent=True):
                     yield f"{entry.name}:{number}: {line[max(0, match.end() - _LONGEST_LINE) :][:_LONGEST_LINE]}"

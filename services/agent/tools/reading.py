@@ -8,7 +8,7 @@ from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import Document, lines_of, load
 from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.lib.images import load_images
-from hearth.services.lib.redact import redact
+from hearth.services.lib.masking.placeholders import mask
 
 
 def open_document(ctx: ToolContext, written: str) -> Document:
@@ -17,8 +17,8 @@ def open_document(ctx: ToolContext, written: str) -> Document:
 
 
 def _numbered(ctx: ToolContext, document: Document, start: int, end: int) -> str:
-    # The whole file is redacted, since a part of a key does not look like one.
-    lines = lines_of(redact(document.text))
+    # The whole file is masked, since a part of a key does not look like one.
+    lines = lines_of(mask(document.text))
     if start > max(len(lines), 1):
         raise HearthError(f"{document.name} has {len(lines):,} lines. Ask for one of those.")
     shown: list[str] = []
@@ -63,7 +63,7 @@ def extract_context(ctx: ToolContext, path: Text, symbol: str = "", line: int = 
 def extract_symbols(ctx: ToolContext, path: Text) -> str:
     """List the classes and functions of a file, with their lines and signatures."""
     document = open_document(ctx, path)
-    symbols = syntax.symbols_of(document.name, redact(document.text))
+    symbols = syntax.symbols_of(document.name, document.text)
     return "\n".join(f"{s.start}-{s.end}\t{s.kind} {s.qualified}\t{s.signature}" for s in symbols)
 
 
@@ -73,5 +73,5 @@ def view_image(ctx: ToolContext, path: Text, question: Text = "Describe this ima
     images = load_images([str(ctx.readable(path))], ctx.notices.append)
     choice = ctx.request(ChooseModel(Needs(vision=True)))
     ctx.notices += [choice.notice] if choice.notice else []
-    request = Generate([Message("user", redact(question), images)], ctx.settings.inference.max_output)
+    request = Generate([Message("user", question, images)], ctx.settings.inference.max_output)
     return "".join(event.text for event in ctx.generate(choice.model.reference, request) if isinstance(event, Said))

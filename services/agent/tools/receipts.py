@@ -7,7 +7,7 @@ from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.context.tool import Tool
 from hearth.services.agent.safety.undo.journal import printable
 from hearth.services.agent.tools.tool_context import ToolContext
-from hearth.services.lib.redact import redact
+from hearth.services.lib.masking.placeholders import mask_output
 
 _BY_CODE: dict[str, str] = {
     Code.USAGE: "Correct the call and make it again.",
@@ -31,7 +31,7 @@ _BY_OUTPUT = (
 
 def receipt_of(ctx: ToolContext, tool: Tool | None, output: str, error: HearthError | None, seconds: float) -> Receipt:
     limit = ctx.settings.tools.output_characters
-    output = redact(printable(output))
+    output = mask_output(printable(output))
     is_long = len(output) > limit
     if is_long:  # the end of a command's output is where it says what went wrong
         output = f"{output[: limit // 2]}\n[{len(output) - limit:,} characters left out]\n{output[-limit // 2 :]}"
@@ -54,7 +54,7 @@ def receipt_of(ctx: ToolContext, tool: Tool | None, output: str, error: HearthEr
         ok=error is None,
         result=result,
         output=output,
-        error=redact(printable(str(error)))[:limit] if error else "",
+        error=mask_output(printable(str(error)))[:limit] if error else "",
         code=error.code if error else "",
         hint=hint,
         changes=ctx.changes,

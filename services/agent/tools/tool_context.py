@@ -60,6 +60,7 @@ class ToolSession:
         self.store = WorkspaceStore(store_file(records, self.paths.workspace), reader or turn)
         self.variables = stand_in.variables if stand_in else {}
         self.withheld = frozenset[str]()  # tools that exist, and are not for this work
+        self.request = ""  # the user's words, in a turn of a conversation
         self.read_only = False  # whether the shell may write nothing
         self.edit_rules: list[EditRule] = []
         self.audit = Audit(home, call.context.workspace, turn)

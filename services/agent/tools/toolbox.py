@@ -24,6 +24,7 @@ from hearth.services.agent.safety.permissions.approvals import Wish
 from hearth.services.agent.safety.undo.cleanup import tidy
 from hearth.services.agent.safety.undo.restore import undo_last_turn
 from hearth.services.agent.tools import catalog
+from hearth.services.agent.tools.placeholders import put_back
 from hearth.services.agent.tools.receipts import receipt_of
 from hearth.services.agent.tools.tool_context import MOST_SECONDS, EditRule, StandIn, ToolContext, ToolSession
 
@@ -125,7 +126,7 @@ class Toolbox:
                 raise UsageError(f"A call's arguments may be {MAX_ARGUMENT_BYTES >> 20} MB at most. Send less.")
             if refusal:
                 raise refusal
-            checked = tool.checked(arguments)
+            checked = put_back(ctx, tool, tool.checked(arguments))
             if not tool.asks_for_itself:
                 ctx.permit(Wish(f"Run {tool.name}?", encoded.decode(), free=True))
                 ctx.approved = True

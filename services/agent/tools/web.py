@@ -19,6 +19,7 @@ from hearth.services.agent.safety.rules import Subject
 from hearth.services.agent.tools.page_text import page_text
 from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.web_client import MAX_BODY_BYTES, Reply, exchange, host_in
+from hearth.services.lib.masking.placeholders import mask
 from hearth.services.lib.redact import redact
 
 T = TypeVar("T")
@@ -130,7 +131,7 @@ def fetch_page(ctx: ToolContext, url: Text, start: Annotated[int, Meta(ge=0)] = 
     else:
         raise HearthError(f"The page redirects more than {_MOST_REDIRECTS} times. Try another address.")
     _check_status(host, reply)
-    text, limit = redact(_text_of(reply)), ctx.settings.tools.output_characters
+    text, limit = mask(_text_of(reply)), ctx.settings.tools.output_characters
     ctx.notices += [f"Only the first {MAX_BODY_BYTES >> 20} MB of the page were read."] * reply.cut
     if len(text) > start + limit:
         ctx.more = f"The page has {len(text):,} characters. Go on with start: {start + limit}."

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from hearth.bus.call import Call
 from hearth.bus.messages.inference import Generate, Message, ModelEvent, ModelInfo, Notice, Reading, ToolSpec, Waiting
 from hearth.configs.paths import Home
+from hearth.services.inference import gate
 from hearth.services.inference.choices import verdict
 from hearth.services.inference.pace import Pace
 from hearth.services.inference.remote import fields, stand_ins, tokens
@@ -57,10 +58,14 @@ class RemoteModels:
         )
 
     async def count(self, texts: list[str], call: Call) -> list[int]:
+        if gate.may_have_guards(call, self._home):  # a server is sent nothing that they have not seen
+            return [tokens.estimate(text) for text in texts]
         job = await self._job(Generate([], 1), call)
         return [await tokens.count(job, text) for text in texts]
 
     async def measure(self, messages: list[Message], tools: tuple[ToolSpec, ...], call: Call) -> int:
+        if gate.may_have_guards(call, self._home):
+            return tokens.estimate_prompt(messages, tools)
         return await tokens.measure(await self._job(Generate(messages, 1, tools=tools), call))
 
     async def generate(self, request: Generate, call: Call) -> AsyncGenerator[ModelEvent]:

@@ -15,7 +15,7 @@ from hearth.services.lib.codeindex.words import TOKENIZER
 from hearth.services.lib.storage import Database
 
 # Raise this when the tables change, or when the same file would give other rows.
-VERSION = 8
+VERSION = 9
 
 
 class Role(IntEnum):

@@ -75,7 +75,8 @@ def test_a_model_that_is_too_small_to_act_says_so_and_changes_nothing(shared, sh
 
 def test_piped_input_is_attached_and_secrets_reach_neither_prompt_nor_store(shared, shop):
     result = shared.json("-C", shop, "-p", "hello", stdin="token ghp_" + "q7Zk2" * 8 + " is wrong")
-    assert prompts(shared, result["session"]) == ["```\ntoken REDACTED is wrong\n```\n\nhello"]
+    (prompt,) = prompts(shared, result["session"])
+    assert re.fullmatch(r"```\ntoken REDACTED_\w{8} is wrong\n```\n\nhello", prompt)
 
 
 def test_a_long_chat_compacts_old_turns_and_says_so(shared, shop):

@@ -118,10 +118,10 @@ async def test_a_mention_reaches_the_model_under_the_rules_for_files(chat_in, sh
     notes = "café = 1\r\nkey = 'ghp_" + "q7Zk2" * 8 + "'\r\nlast\r\n"
     write_files(shop, {"my notes.txt": notes.encode("utf-16"), ".env": "A=1", "big.txt": "word\n" * 5000})
     Image.new("RGB", (8, 8)).save(shop / "dot.png")
-    chat = chat_in(shop)
+    chat = chat_in(shop, HEARTH_INFERENCE_MAX_OUTPUT="850")
     said = await chat.say('Compare @"my notes.txt:1-2", @add_vat, @shop/, @dot.png and @add_vta')
     message = model.requests[-1]["messages"][-1]
-    for part in ("café = 1\nkey = 'REDACTED'\n\n", "return amount * (1 + VAT_RATE)", "basket.py", "@add_vta"):
+    for part in ("café = 1\nkey = 'REDACTED_", "return amount * (1 + VAT_RATE)", "basket.py", "@add_vta"):
         assert part in message["content"]
     assert (len(message["images"]), "Did you mean @shop.tax.add_vat?" in said) == (1, True)
     assert "the rest is too long" in await chat.say("Summarise @big.txt")

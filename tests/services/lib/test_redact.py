@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hearth.services.lib.redact import StreamRedactor, redact
+from hearth.services.lib.redact import redact
 
 SECRET = "q7Zk2" * 8
 SECRETS = [
@@ -45,21 +45,3 @@ def test_ordinary_code_is_untouched(text):
 @given(st.lists(st.sampled_from(["password", "=", '"', "\n", " ", "İ", "abc123xyz", "://", ":", "@", "sk-"])))
 def test_line_numbers_never_change(pieces):
     assert redact("".join(pieces)).count("\n") == pieces.count("\n")
-
-
-def streamed(text, size):
-    redactor = StreamRedactor()
-    return [*(redactor.feed(text[at : at + size]) for at in range(0, len(text), size)), redactor.finish()]
-
-
-@given(
-    st.lists(st.sampled_from([*SECRETS, "Some plain words.", "密钥是 "])), st.sampled_from(" \n"), st.integers(1, 30)
-)
-def test_a_stream_is_redacted_as_the_whole_is_wherever_it_is_cut(parts, between, size):
-    assert "".join(streamed(between.join(parts), size)) == redact(between.join(parts))
-
-
-def test_a_stream_holds_back_only_the_unfinished_word():
-    assert streamed("Two words", 2) == ["", "Two ", "", "", "", "words"]
-    assert streamed("你好世界", 2) == ["你好", "世界", ""]
-    assert "".join(streamed(f"密钥是ghp_{SECRET}。", 3)) == "密钥是REDACTED。"

@@ -26,7 +26,7 @@ from hearth.services.agent.task.roles.table import ROLES, WORDS, Role, tools_nam
 from hearth.services.agent.task.verifier import Verifier
 from hearth.services.agent.tools.saving import diff_of
 from hearth.services.agent.tools.tool_context import ToolContext
-from hearth.services.lib.redact import redact
+from hearth.services.lib.masking.placeholders import mask
 from hearth.services.lib.syntax.languages import is_test
 
 _RoleName = Literal[*ROLES]  # type: ignore[valid-type]
@@ -73,7 +73,7 @@ class Team:
         parent, call, depth = self._turn, self._turn.call, self._executor.depth + 1
         context, failure = call.context, ""
         rewrites = await self._executor.rewrites() if role.manner == "reviews" else {}
-        diff = "".join(diff_of(path, redact(old), redact(new)) for path, (old, new) in rewrites.items())
+        diff = "".join(diff_of(path, mask(old), mask(new)) for path, (old, new) in rewrites.items())
         if diff:
             shown += f"\n\n{fenced('change.diff', diff)}"
         turn = RoleContext(parent, task, shown, for_user=for_user)

@@ -127,13 +127,13 @@ def test_middleware_is_an_onion_and_a_broken_layer_is_named_and_skipped(workspac
     assert list(workspace.listed("middleware")) == ["d", "Outer", "Raises", "Inner", "redact"]
 
 
-def test_the_manuals_middleware_and_redaction_work_on_the_stream(workspace, claude):
+def test_the_manuals_middleware_works_on_the_stream(workspace, claude):
     workspace.install(example("house.py"))
     assert (turn(workspace, "ping")[0].answer, claude.requests) == ("pong", [])
-    claude.script.append(says(f"Bluebird is fine.\nIts key is {KEY}, I think."))
+    claude.script.append(says("Bluebird is fine.\nI like it."))
     events = []
     finished, _ = turn(workspace, "Write a poem about Bluebird", events=events)
-    assert finished.answer.endswith("the project is fine.\nIts key is REDACTED, I think.")
+    assert finished.answer.endswith("the project is fine.\nI like it.")
     assert ("Bluebird" in str(claude.requests), sum(isinstance(e, Text) for e in events) > 1) == (False, True)
 
 

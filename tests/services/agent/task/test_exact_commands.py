@@ -58,10 +58,3 @@ def test_a_slot_that_is_not_one_real_thing_leaves_the_message_to_the_model(guide
 )
 def test_a_form_must_match_the_whole_message(message):
     assert steps_in(message) == []
-
-
-def test_a_secret_in_a_request_is_not_written_as_its_mark(guided):
-    guided.has({"a.toml": 'key = "none"\n'})
-    done = guided.turn("Set key to sk-abcdefghij1234567890abcd in a.toml")
-    assert "in place of a secret" in done.answer
-    assert guided.read("a.toml") == 'key = "none"\n'

@@ -1,0 +1,1 @@
+"""Finding secrets in text, and the placeholders that a model sees in their place."""
