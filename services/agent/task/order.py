@@ -44,6 +44,11 @@ class Order(NamedTuple):
     refused: Sequence[tuple[str, str]] = ()  # those that the user said were the wrong ones
     take_back: Sequence[Change] = ()  # what the last turn did there
 
+    def require_yes(self, warning: str) -> None:
+        """A yes to anything else, even about the same request, does not cover it."""
+        if not (self.agreed and warning in self.shown):
+            raise Offer(warning)
+
 
 class Work(NamedTuple):
     parts: Sequence[Part] = ()

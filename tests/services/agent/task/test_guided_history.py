@@ -52,3 +52,14 @@ def test_a_plan_that_forgets_the_branch_does_not_commit_on_the_old_one(repo):
     ask = 'start a branch notes and commit there as "Add notes"'
     assert repo.say(ask, plan='commit "Add notes"', history="branch", command="git switch -c notes").ok
     assert (repo.sh("git log -1 --format=%s main"), log(repo)[0]) == ("Add Three", "Add notes")
+
+
+def test_a_yes_to_making_the_change_is_no_yes_to_rewriting_what_was_pushed(repo):
+    repo.sh("git update-ref refs/remotes/origin/main HEAD")
+    plan = 'amend "Add the third"'
+    close = {"change": 0.5, "question": 0.5}
+    assert '"yes"' in repo.say('"Add the third" might suit the last commit', plan=plan, kind=close).answer
+    done = repo.say("yes", plan=plan, sequel="yes")
+    assert (done.ok, "has been pushed" in done.answer, log(repo)[0]) == (False, True, "Add Three")
+    assert repo.say("yes", plan=plan, sequel="yes").ok
+    assert log(repo)[0] == "Add the third"

@@ -15,7 +15,7 @@ from hearth.services.agent.safety.permissions.shell_words import Budget, Line
 from hearth.services.agent.task import report
 from hearth.services.agent.task.executor import ToolExecutor
 from hearth.services.agent.task.order import Offer, Order
-from hearth.services.agent.task.policies.guided.files import listed, restore
+from hearth.services.agent.task.policies.guided.files import listed, restore, was_seen
 from hearth.services.agent.task.verifier import Verifier
 
 _RUN_TESTS = "run-tests"  # what the model is taught to write for the project's own test command
@@ -161,10 +161,11 @@ class Commands:
         lost = [change for change in gone if change.before not in moved and change.path not in named]
         entry = self._executor.entries[-1]
         is_git = all(git_words(words) for words in simple_commands(str(entry.arguments["command"])))
-        if lost and not is_git and not self._order.agreed:
+        names = [one.path for one in lost]
+        if lost and not is_git and not was_seen(self._order, names):
             await restore(self._executor, self._workspace, lost)
             raise Offer(
-                f"`{entry.summary}` deleted {listed([one.path for one in lost])}, which you did not name, "
+                f"`{entry.summary}` deleted {listed(names)}, which you did not name, "
                 "so that was put back."
             )
         await self._workspace.list_files()

@@ -7,7 +7,7 @@ from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import quotes_in, topic
 from hearth.services.agent.edit.workspace import done
 from hearth.services.agent.task.executor import ToolExecutor
-from hearth.services.agent.task.order import Offer, Order
+from hearth.services.agent.task.order import Order
 from hearth.services.agent.tools.git import changed_files, is_pushed, recent_commits
 
 _SEARCHED = 200  # commits
@@ -33,10 +33,8 @@ class History:
         await self._check_unpushed("HEAD")
 
     async def _check_unpushed(self, commit: str) -> None:
-        if not self._order.agreed and await self._executor.toolbox.within(
-            "git_log", lambda ctx: is_pushed(ctx, commit)
-        ):
-            raise Offer("That would rewrite a commit that has been pushed.")
+        if await self._executor.toolbox.within("git_log", lambda ctx: is_pushed(ctx, commit)):
+            self._order.require_yes("That would rewrite a commit that has been pushed.")
 
     async def revert(self) -> None:
         """The commit whose hash or subject the request gives, or else the last one."""
@@ -52,8 +50,8 @@ class History:
         if not named:
             words = topic(request) - topic("revert commit last")
             name, subject = max(commits, key=lambda commit: len(topic(commit[1]) & words))
-            if name != commits[0][0] and not self._order.agreed:
-                raise Offer(f'That would revert {name[:7]}, "{subject}".')
+            if name != commits[0][0]:
+                self._order.require_yes(f'That would revert {name[:7]}, "{subject}".')
             named = [(name, subject)]
         await self._git("revert", "--no-edit", named[0][0], undo=("revert", "--abort"))
 
