@@ -1,16 +1,19 @@
 """Git. It runs in the sandbox even to read, since a repository's own settings can name programs to run."""
 
+import re
 import shlex
 from collections.abc import Sequence
 
-from hearth.configs.errors import UsageError
+from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.services.agent.context.tool import Count, Text, tool
 from hearth.services.agent.safety.rules import Subject
+from hearth.services.agent.safety.sandbox.process import GAP
 from hearth.services.agent.safety.sandbox.runner import Command
 from hearth.services.agent.tools.running import execute, folder_in_workspace, runner_for
 from hearth.services.agent.tools.tool_context import ToolContext
 
-_OPTIONS = ("--no-optional-locks", "-c", "core.quotepath=off", "-c", "color.ui=never", "-c", "core.fsmonitor=false")
+_SETTINGS = ("core.quotepath=off", "color.ui=never", "core.fsmonitor=false", "log.showSignature=false")
+_OPTIONS = ("--no-optional-locks", *(word for setting in _SETTINGS for word in ("-c", setting)))
 
 
 def _git(
@@ -20,15 +23,14 @@ def _git(
     *,
     changes: bool = False,
     message: str = "",
-    no_secrets: bool = False,
+    left_out: Sequence[str] = (),
 ) -> str:
     if any("\0" in word or len(word) > 4096 for word in words):
         raise UsageError("A name or path is too long, or holds a NUL. Check it.")
     place, runner = folder_in_workspace(ctx, folder), runner_for(ctx)
-    secrets = [ctx.paths.workspace / name for name in runner.secrets] if no_secrets else []
-    left_out = [f":(exclude,literal){path.relative_to(place)}" for path in secrets if path.is_relative_to(place)]
     seconds = ctx.settings.tools.timeout_seconds
-    command = Command(["git", *_OPTIONS, *words, *left_out], place, seconds, message.encode(), read_only=not changes)
+    excluded = [f":(exclude,literal){name}" for name in left_out]
+    command = Command(["git", *_OPTIONS, *words, *excluded], place, seconds, message.encode(), read_only=not changes)
     line = shlex.join(["git", *words])
     return execute(ctx, runner, command, f"{line}\n{message}".strip(), [Subject("command", line)], line)
 
@@ -63,8 +65,22 @@ def is_pushed(ctx: ToolContext, commit: str) -> bool:
 def changes_of(ctx: ToolContext, ref: str, staged: bool, path: str, folder: str, *options: str) -> str:
     if ":" in ref:
         raise UsageError("Give the file as `path`, and only a commit or a range as `ref`.")
-    words = ["diff", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/", "--relative", *options]
-    return _git(ctx, folder, [*words, *["--cached"] * staged, *_name(ref), "--", path or "."], no_secrets=True)
+    which = ["--relative", *(["--cached"] if staged else []), *_name(ref), "--", path or "."]
+    form = ["--no-color", "--no-ext-diff", "--no-textconv", "--submodule=short", "--src-prefix=a/", "--dst-prefix=b/"]
+    return _git(ctx, folder, ["diff", *form, *options, *which], left_out=_credentials_in(ctx, folder, which))
+
+
+def _credentials_in(ctx: ToolContext, folder: str, which: Sequence[str]) -> list[str]:
+    """Git is asked, since a credential file may be deleted, renamed, or only in older commits."""
+    listed = _git(ctx, folder, ["diff", "--name-status", "-z", "--find-renames", *which])
+    if GAP.search(listed):
+        raise HearthError("Too many files differ to show. Name a path, or a nearer commit.", Code.TOO_LARGE)
+    place, found = folder_in_workspace(ctx, folder), []
+    for change in re.findall(r"(?:[RC]\d+\0([^\0]+)|[A-Z]\d*)\0([^\0]+)\0", listed):
+        names = list(filter(None, change))
+        if any(ctx.paths.is_secret(ctx.paths.name(place / name)) for name in names):
+            found += names
+    return found
 
 
 @tool("LOOK")
@@ -83,7 +99,7 @@ def git_diff(ctx: ToolContext, ref: str = "", staged: bool = False, path: str = 
 def git_log(ctx: ToolContext, count: Count = 10, ref: str = "", path: str = "", folder: Text = ".") -> str:
     """List the latest commits."""
     words = ["log", f"-{count}", "--date=short", "--format=%h %ad %an: %s", *_name(ref)]
-    return _git(ctx, folder, [*words, "--", *[path] * bool(path)])
+    return _git(ctx, folder, [*words, "--", *([path] if path else [])])
 
 
 @tool("DO")
@@ -115,4 +131,4 @@ def git_branch(ctx: ToolContext, name: str = "", create: bool = False, folder: T
     """List the branches, switch to one, or create one and switch to it."""
     if not name:
         return _git(ctx, folder, ["branch", "--list", "--verbose"])
-    return _git(ctx, folder, ["switch", *["--create"] * create, *_name(name)], changes=True)
+    return _git(ctx, folder, ["switch", *(["--create"] if create else []), *_name(name)], changes=True)

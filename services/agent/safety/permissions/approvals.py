@@ -49,6 +49,8 @@ class Approvals:
         )
         if verdict == "no":
             advice = "Answer at a terminal, pass --yes, or add a rule to permissions.allow."
+            if wish.needs_person and wish.warning:
+                advice = f"{wish.warning} Answer at a terminal, or accept this by setting tools.sandbox."
             raise HearthError(f"{tool} was not approved, so nothing was done. {advice}", Code.DECLINED)
         if verdict == "always" and scope:
             self._store.grant(key, redact(scope))

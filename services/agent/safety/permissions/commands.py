@@ -111,6 +111,10 @@ class _Reading:
         if name in ("cd", "pushd"):
             self._folder = self._place(operands[0] if operands else "~")
             return
+        for word in operands if name == "git" and not {"show", "cat-file", "diff"}.isdisjoint(operands) else ():
+            in_history = re.fullmatch(r"\S*:(?:\./)?([^(!^].*)", word)  # as in HEAD:.env
+            if in_history and self._paths.is_secret(in_history[1]):
+                raise blocked(self._paths.private(self._paths.workspace / in_history[1]))
         recursive = any(map(_RECURSIVE.fullmatch, arguments))
         sweeping: list[str] = []
         if recursive and (name in ("rm", "chmod", "chown", "chgrp") or UNKNOWN in name):

@@ -24,6 +24,11 @@ class Backend(NamedTuple):
     hides_within_workspace: bool = True
     overlays: bool = False
 
+    @property
+    def covers_files(self) -> bool:
+        """Whether it can show one file in the place of another, which takes mounts."""
+        return self.hides_within_workspace and self.name != "seatbelt"
+
 
 def unconfined() -> list[str]:
     """The words that only see to it that nothing outlives the command."""
@@ -49,6 +54,8 @@ def _bubblewrap(program: str, overlays: bool, layout: Layout) -> list[str]:
             words += ["--overlay-src", place, "--tmp-overlay", place]
         else:
             words += ["--bind" if access == "write" else "--ro-bind", place, place]
+    for path, cover in layout.covers.items():
+        words += ["--ro-bind", str(cover), str(path)]
     return [*words, *emptied, "--"]
 
 
@@ -76,16 +83,19 @@ def _landlock(mounts: bool, layout: Layout) -> list[str]:
                 yield from around(child)
 
     readable = [Path("/"), *(path for path, access in layout.places.items() if access in ("read", "cache"))]
+    writable = [str(path) for path, access in layout.ordered() if access == "write"]
     rules = {
         "read": [piece for path in readable for piece in around(path)],
-        "write": [*_DEVICES, "/dev/shm", *(str(path) for path, access in layout.places.items() if access == "write")],
+        "write": [*_DEVICES, "/dev/shm", *writable],
         "network": layout.network,
     }
     if mounts:
-        rules["hidden"] = list(map(str, covered))
-        rules["read_only"] = [
-            str(path) for path in within if path not in covered and layout.access(path.parent) == "write"
-        ]
+        closed = [str(path) for path in within if path not in covered and layout.access(path.parent) == "write"]
+        rules["mounts"] = {
+            "writable": writable,
+            "read_only": {path: path for path in closed} | {str(p): str(cover) for p, cover in layout.covers.items()},
+            "hidden": list(map(str, covered)),
+        }
     (layout.temp / "rules.json").write_text(json.dumps(rules))
     return [*_SUBREAPER, str(layout.temp / "rules.json")]
 

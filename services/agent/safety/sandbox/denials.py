@@ -14,6 +14,13 @@ _NETWORK = re.compile(
 )
 _REFUSED = re.compile(r"(?i)read-only file system|permission denied|not permitted|resource busy|EROFS|EACCES")
 _ABSENT = re.compile(r"(?i)no such file|ENOENT|not found")
+_BY_CHECK = re.compile(r"git: (The sandbox .{1,300}\.) Nothing was changed\.")  # see git/check.sh
+_GIT_NEEDS = {
+    r"could not read (?:Username|Password)|Permission denied \(publickey": "The sandbox has none of your git logins.",
+    r"failed to sign the data|defaultKeyCommand": "The sandbox cannot sign as your git config asks.",
+    r"filter .*failed": "A git filter failed in the sandbox.",
+}
+_UNREADABLE = re.compile(r"error: (.+): (?:can only add regular files|unsupported file type)")
 _PATH = re.compile(r"[\w.~/@+-]*[/.][\w./@+-]+")
 
 
@@ -26,6 +33,10 @@ class Denial(NamedTuple):
 def diagnose(output: str, layout: Layout, paths: Paths, folder: Path) -> Denial | None:
     lines = [line[:1000] for line in output.splitlines()[-200:]]
     for line in reversed(lines):
+        if found := _BY_CHECK.fullmatch(line):
+            return Denial(found[1])
+        if (found := _UNREADABLE.match(line)) and layout.access(paths.workspace / found[1]) == "hidden":
+            return Denial(f"The sandbox hides {found[1]}, a file of credentials that git would have to read.")
         refused = _REFUSED.search(line)
         if not refused and not _ABSENT.search(line):
             continue
@@ -39,6 +50,9 @@ def diagnose(output: str, layout: Layout, paths: Paths, folder: Path) -> Denial 
                 return Denial(f"The sandbox keeps {name} read-only.", final=bool(paths.private(path)))
     if not layout.network and any(map(_NETWORK.search, lines)):
         return Denial("The sandbox has no network.", network=True)
+    for pattern, cause in _GIT_NEEDS.items():
+        if any(re.search(pattern, line) for line in lines):
+            return Denial(cause)
     if any("read-only file system" in line.lower() for line in lines):
         return Denial("The sandbox allows writes only in the workspace and $TMPDIR.")
     return None

@@ -5,12 +5,14 @@ Landlock alone cannot make part of a writable folder read-only, and a mount cann
 
 import contextlib
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from hearth.services.agent.safety.paths import real
 from hearth.services.agent.safety.sandbox.layout import protected
+from hearth.services.agent.safety.sandbox.rescued import new_folder
 
 Contents = dict[Path, tuple[int, bytes | str | None]]  # the mode, and a file's bytes or a link's target
 
@@ -33,7 +35,27 @@ def _contents(top: Path) -> Contents:
 
 
 @contextlib.contextmanager
-def guarding(workspace: Path, put_back: list[Path], *, only_new: bool) -> Iterator[None]:
+def reserving(workspace: Path, places: list[Path]) -> Iterator[list[str]]:
+    """Make the protected folders that are missing, so that a mount closes them to the command and not to the user."""
+    made = []
+    # `git clone URL .` and its like need an empty folder.
+    for folder in places if any(workspace.iterdir()) else ():
+        if folder.name in (".hearth", ".agents", "hooks"):
+            with contextlib.suppress(OSError):
+                folder.mkdir()
+                made.append(folder)
+    try:
+        yield [folder.name for folder in made if folder.parent == workspace]
+    finally:
+        for folder in made:
+            with contextlib.suppress(OSError):
+                folder.rmdir()
+
+
+@contextlib.contextmanager
+def guarding(
+    workspace: Path, rescued: Path, put_back: list[Path], notices: list[str], *, only_new: bool
+) -> Iterator[None]:
     """With `only_new`, the sandbox itself holds what exists, so a change to that is the user's own."""
     covered = [top for top in protected(workspace) if only_new and top.exists() and not top.is_symlink()]
     saved = {top: _contents(top) for top in protected(workspace) if top not in covered}
@@ -43,14 +65,21 @@ def guarding(workspace: Path, put_back: list[Path], *, only_new: bool) -> Iterat
         for top, before in saved.items():
             if top.parent.is_dir() and real(top.parent) == top.parent and _contents(top) != before:
                 put_back.append(top)
-                _replace(top, before)
+                if os.path.lexists(top):
+                    kept = _set_aside(top, rescued)
+                    notices.append(f"What was written to {top.name} while the command ran is now in {kept}.")
+                _restore(before)
 
 
-def _replace(top: Path, contents: Contents) -> None:
-    if top.is_dir() and not top.is_symlink():
-        top.chmod(0o700)
-        shutil.rmtree(top)
-    top.unlink(missing_ok=True)
+def _set_aside(top: Path, rescued: Path) -> Path:
+    """The user may have written it, so it is never deleted."""
+    kept = top.rename(top.with_name(f"{top.name}.changed-{secrets.token_hex(4)}"))  # this needs no room on the disk
+    with contextlib.suppress(OSError):
+        kept = Path(shutil.move(kept, new_folder(rescued) / top.name))
+    return kept
+
+
+def _restore(contents: Contents) -> None:
     for path, (mode, content) in contents.items():
         if isinstance(content, str):
             path.symlink_to(content)

@@ -28,6 +28,7 @@ class Layout(NamedTuple):
     places: dict[Path, Access]
     network: bool
     temp: Path
+    covers: Mapping[Path, Path] = {}  # a read-only file, and what a command sees in its place
 
     def ordered(self) -> list[tuple[Path, Access]]:
         return sorted(self.places.items(), key=lambda item: len(item[0].parts))

@@ -1,31 +1,35 @@
 """Running a command for a workspace in the best sandbox that works here."""
 
-import hashlib
-import os
+import contextlib
+import functools
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from hearth.bus.contract import Context
 from hearth.configs.errors import HearthError
 from hearth.configs.paths import Home, private_folder
-from hearth.configs.textfile import decode_text
 from hearth.services.agent.safety.paths import Paths, real
-from hearth.services.agent.safety.sandbox import backends
+from hearth.services.agent.safety.sandbox import backends, credentials
 from hearth.services.agent.safety.sandbox.denials import Denial, diagnose
-from hearth.services.agent.safety.sandbox.environment import command_environment, is_secret, write_git_settings
-from hearth.services.agent.safety.sandbox.guard import guarding
-from hearth.services.agent.safety.sandbox.layout import Access, git_folders, layout_of
+from hearth.services.agent.safety.sandbox.environment import command_environment, git_variables
+from hearth.services.agent.safety.sandbox.git.backup import INSIDE, Backup
+from hearth.services.agent.safety.sandbox.git.config import has_credentials, read_settings
+from hearth.services.agent.safety.sandbox.git.lfs import install_lfs_hooks
+from hearth.services.agent.safety.sandbox.git.setup import GitSetup
+from hearth.services.agent.safety.sandbox.git.signing import Signer
+from hearth.services.agent.safety.sandbox.guard import guarding, reserving
+from hearth.services.agent.safety.sandbox.layout import Access, git_folders, layout_of, protected
 from hearth.services.agent.safety.sandbox.process import Ran, run_process
+from hearth.services.agent.safety.sandbox.rescued import DAYS
 from hearth.services.agent.safety.survey import survey
 from hearth.services.agent.safety.undo.store import workspace_key
 from hearth.services.lib.disk import temporary_prefix
-from hearth.services.lib.redact import MARK
 
-_LARGEST_SECRET_BYTES = 2**18
+_GIT = re.compile(r"(?<![\w.-])git(?![\w./-])")
 
 
 class Command(NamedTuple):
@@ -37,96 +41,146 @@ class Command(NamedTuple):
     read_only: bool = False  # the workspace too
     confined: bool = True
 
+    @property
+    def names_git(self) -> bool:
+        """Whether a person who approves it can see that it runs git."""
+        return any(map(_GIT.search, self.words))
+
 
 class Result(NamedTuple):
     ran: Ran
     sandbox: str
     denial: Denial | None
     put_back: list[Path]
+    notices: list[str]
 
 
 class Runner:
     def __init__(self, context: Context, home: Home, paths: Paths, check: Callable[[], None]) -> None:
         self._context, self._paths, self._check = context, paths, check
-        self._cache = real(home.cache) / "sandbox" / workspace_key(real(context.workspace))
+        key = workspace_key(real(context.workspace))
+        self._cache, self._rescued = real(home.cache) / "sandbox" / key, real(home.data) / "rescued" / key
         self.backend = backends.choose_backend(context)
         self.environment = command_environment(context, paths.workspace)
-        self.secrets = [entry.name for entry in survey(paths, check) if entry.kind == "secret"]
+        self.entries = list(survey(paths, check))
+        self.secrets = credentials.credential_files(paths, self.entries)
 
-    @property
+    @functools.cached_property
     def weakness(self) -> str:
         """What the user must know before each command, if it cannot be confined in full."""
         if self.backend is backends.NONE:
             return "No sandbox is in use, so this command can do all that you can. Install bubblewrap to get one."
         if self.secrets and not self.backend.hides_within_workspace:
             return f"Without user namespaces, Landlock cannot hide {self.secrets[0]} from this command."
+        if not self.backend.covers_files and git_folders(self._paths.workspace):
+            settings = read_settings(self._context, self._paths.workspace, "--local") or ()
+            if has_credentials(settings):
+                return "This sandbox cannot hide the credentials in .git/config. Move them to your own git config."
         return ""
+
+    @property
+    def needs_person(self) -> bool:
+        """Whether it has a weakness that the user did not choose, which `--yes` then does not accept."""
+        return bool(self.weakness) and self._context.settings.tools.sandbox == "auto"
 
     def run(self, command: Command) -> Result:
         if not shutil.which(command.words[0], path=self.environment["PATH"]):
             raise HearthError(f"{command.words[0]} is not on your PATH. Install it, or add its folder.")
-        values = self._secret_values()
-        result = self._run(command, self._uncommitted_secrets())
-        output = result.ran.output
-        for value in values:
-            output = output.replace(value, MARK)
-        return result._replace(ran=result.ran._replace(output=output))
-
-    def _run(self, command: Command, hidden: Sequence[str]) -> Result:
-        paths, settings = self._paths, self._context.settings.tools
-        backend = self.backend if command.confined else backends.NONE
-        with tempfile.TemporaryDirectory(prefix=temporary_prefix("run"), ignore_cleanup_errors=True) as folder:
-            temp = real(folder)
-            environment = self.environment | {"TMPDIR": str(temp), "PWD": str(command.folder)}
-            if backend is backends.NONE:
-                words = [*backend.prefix(layout_of(paths, environment, {}, temp, network=True)), *command.words]
+        context, paths = self._context, self._paths
+        committed = {}
+        if git_folders(paths.workspace):
+            is_free_form = command.names_git and command.words[0] != "git"  # the git tools leave credentials out
+            committed = credentials.committed(context, paths, whole_history=is_free_form)
+        masks = credentials.masks(context, paths, self.secrets, committed)
+        put_back: list[Path] = []
+        notices: list[str] = []
+        with (
+            self._backups(command, put_back, notices) as backups,
+            tempfile.TemporaryDirectory(prefix=temporary_prefix("run"), ignore_cleanup_errors=True) as temp,
+        ):
+            environment = self.environment | {"TMPDIR": str(real(temp)), "PWD": str(command.folder)}
+            if command.confined and self.backend is not backends.NONE:
+                with self._guard(command, put_back, notices) as reserved:
+                    ran, denial = self._confined(command, environment, backups, reserved, [*committed.values()])
+                sandbox = self.backend.name
+            else:
+                words, environment = [*backends.unconfined(), *command.words], git_variables(context) | environment
                 ran = run_process(words, command.folder, environment, command.stdin, command.seconds, self._check)
-                return Result(ran, backend.name, None, [])
-            environment["GIT_CONFIG_GLOBAL"] = str(write_git_settings(self._context, paths.workspace, temp, hidden))
-            environment["XDG_CACHE_HOME"] = str(private_folder(self._cache))
-            environment["GOCACHE"] = str(self._cache / "go-build")
-            if not (backend.overlays and (paths.user_home / ".npm").is_dir()):
-                environment["npm_config_cache"] = str(self._cache / "npm")
-            extra: dict[Path, Access] = {paths.locate(name): "read" for name in settings.sandbox_readable}
-            extra |= {paths.locate(name): "write" for name in (*settings.sandbox_writable, str(self._cache))}
-            if command.read_only:
-                extra.update((place, "read") for place in (paths.workspace, *git_folders(paths.workspace)))
-            if backend.hides_within_workspace:
-                extra |= {paths.workspace / name: "hidden" for name in hidden}
-            layout = layout_of(paths, environment, extra, temp, network=command.network)
-            put_back: list[Path] = []
-            with guarding(paths.workspace, put_back, only_new=backend.hides_within_workspace):
-                words = [*backend.prefix(layout), *command.words]
-                ran = run_process(words, command.folder, environment, command.stdin, command.seconds, self._check)
-            denial = diagnose(ran.output, layout, paths, command.folder) if ran.status and not ran.stopped else None
-            return Result(ran, backend.name, denial, put_back)
+                denial, sandbox = None, backends.NONE.name
+        if command.names_git and not command.read_only:
+            install_lfs_hooks(context, paths.workspace)
+        output = ran.output
+        for text, masked in masks.items():
+            output = output.replace(text, masked)
+        return Result(ran._replace(output=output), sandbox, denial, put_back, notices)
 
-    def _contents(self) -> dict[str, bytes]:
-        places = {name: self._paths.workspace / name for name in self.secrets}
-        readable = {name: path for name, path in places.items() if path.is_file() and os.access(path, os.R_OK)}
-        return {name: p.read_bytes() for name, p in readable.items() if p.stat().st_size < _LARGEST_SECRET_BYTES}
+    @contextlib.contextmanager
+    def _backups(self, command: Command, put_back: list[Path], notices: list[str]) -> Iterator[list[Backup]]:
+        workspace = self._paths.workspace
+        own = git_folders(workspace)[:1]
+        nested = [workspace / e.name for e in self.entries if e.kind == "sealed" and e.name.endswith("/.git")]
+        backups: list[Backup] = []
+        try:
+            for git in () if command.read_only else (*own, *nested):
+                backups.append(Backup(git, self._rescued, self._check))
+            yield backups
+        finally:
+            for backup in backups:
+                if command.confined and backup.git in own and backup.repair():
+                    put_back.append(backup.git)
+                elif not backup.drop_unless_needed(self._context):
+                    continue
+                notices.append(
+                    f"The command removed objects, refs or staged changes from {self._paths.name(backup.git)}. "
+                    f"For {DAYS} days, `git --git-dir={backup.copy}` has it as it was."
+                )
 
-    def _uncommitted_secrets(self) -> list[str]:
-        """Hiding a file whose very content is in git's history protects nothing, and would break git."""
-        blobs = {
-            n: hashlib.sha1(b"blob %d\0%b" % (len(data), data)).hexdigest() for n, data in self._contents().items()
-        }
-        if not blobs or self.weakness or not git_folders(self._paths.workspace):
-            return self.secrets
-        # Git is asked what it has, and is never told the hashes: a hostile repository could echo them back.
-        listing = "git ls-files -z --stage -- \"$@\" | tr '\\0' '\\n' | cut -d' ' -f2 | git cat-file --batch-check"
-        query = Command(["sh", "-c", listing, "sh", *blobs], self._paths.workspace, 20, read_only=True)
-        stored = set(re.findall(r"(?m)^(\w{40}) blob", self._run(query, self.secrets).ran.output))
-        return [name for name in self.secrets if blobs.get(name) not in stored]
+    @contextlib.contextmanager
+    def _guard(self, command: Command, put_back: list[Path], notices: list[str]) -> Iterator[list[str]]:
+        workspace, covers = self._paths.workspace, self.backend.hides_within_workspace
+        if command.read_only:  # whatever changes meanwhile is the user's work
+            yield []
+            return
+        with (
+            reserving(workspace, protected(workspace) if covers else []) as reserved,
+            guarding(workspace, self._rescued, put_back, notices, only_new=covers),
+        ):
+            yield reserved
 
-    def _secret_values(self) -> list[str]:
-        """Known secrets, to be struck from output whatever their shape."""
-        passed = self._context.environment.items()
-        values = {value for name, value in passed if is_secret(name, value) and not value.startswith("/")}
-        for data in self._contents().values():
-            for name, value in re.findall(
-                r"([\w.-]{1,80})[\"']?[ \t]*[=:][ \t]*[\"']?([^\s\"']+)", decode_text(data) or ""
-            ):
-                if is_secret(name, value):
-                    values.add(value)
-        return sorted((value for value in values if len(value) >= 8), key=len, reverse=True)
+    def _confined(
+        self,
+        command: Command,
+        environment: dict[str, str],
+        backups: Sequence[Backup],
+        reserved: Sequence[str],
+        committed: Sequence[str],
+    ) -> tuple[Ran, Denial | None]:
+        context, paths, backend, temp = self._context, self._paths, self.backend, Path(environment["TMPDIR"])
+        # Git cannot work with a tracked file that it cannot read, and has that file's content anyway.
+        shown = credentials.unchanged_in_git(context, paths, self.secrets) if command.names_git else []
+        hidden = [name for name in self.secrets if name not in shown]
+        git = GitSetup(context, paths, temp, [*hidden, *reserved], sorted(set(committed)))
+        environment |= git.variables
+        environment["XDG_CACHE_HOME"] = str(private_folder(self._cache))
+        environment["GOCACHE"] = str(self._cache / "go-build")
+        if not (backend.overlays and (paths.user_home / ".npm").is_dir()):
+            environment["npm_config_cache"] = str(self._cache / "npm")
+        settings = context.settings.tools
+        readable = [*git.opened, *map(paths.locate, settings.sandbox_readable)]
+        extra: dict[Path, Access] = dict.fromkeys(readable, "read")
+        extra |= {paths.locate(name): "write" for name in (*settings.sandbox_writable, str(self._cache))}
+        extra |= {backup.git / INSIDE if backup.copy else backup.git: "read" for backup in backups}
+        if command.read_only:
+            git.divert_lfs()
+            extra.update((place, "read") for place in (paths.workspace, *git_folders(paths.workspace)))
+        if backend.hides_within_workspace:
+            extra |= {paths.workspace / name: "hidden" for name in hidden}
+        layout = git.without_credentials(layout_of(paths, environment, extra, temp, network=command.network))
+        environment["PATH"] = git.install(layout, environment, hidden)
+        signer = Signer(context, command.folder, command.names_git and not command.read_only, self._check)
+        with signer.serving(git.folder) as serve:
+            words = [*backend.prefix(layout), *command.words]
+            ran = run_process(words, command.folder, environment, command.stdin, command.seconds, serve)
+        if not ran.status or ran.stopped:
+            return ran, None
+        return ran, Denial(signer.failure) if signer.failure else diagnose(ran.output, layout, paths, command.folder)

@@ -16,7 +16,7 @@ from typing import Any
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF, _IO_URING_SETUP = 444, 445, 446, 425
 _SET_PDEATHSIG, _SET_SECCOMP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 1, 22, 36, 38
 _NEW_USERS, _NEW_MOUNTS, _BIND, _RECURSIVE, _PRIVATE = 0x10000000, 0x20000, 0x1000, 0x4000, 0x40000
-_MOUNT_SETATTR, _AT_RECURSIVE, _READ_ONLY_WITHOUT_DEVICES = 442, 0x8000, 0b101
+_MOUNT_SETATTR, _AT_RECURSIVE, _READ_ONLY, _NO_DEVICES = 442, 0x8000, 0b1, 0b100
 _READ = 0b1101  # execute, read a file, list a folder
 _FOR_FILES = 0b111 | 1 << 14 | 1 << 15  # the rights that a rule on a plain file may have
 _MAKE_DEVICES = 1 << 6 | 1 << 11
@@ -34,22 +34,35 @@ def _call(function: Any, *arguments: Any) -> int:
     return result
 
 
-def _cover(hidden: list[str], read_only: list[str]) -> None:
-    """Landlock cannot close a part of a writable folder, so that is done with mounts in a namespace of our own."""
+def _set_attributes(path: str, add: int, remove: int, flags: int = _AT_RECURSIVE) -> None:
+    attributes = struct.pack("QQQQ", add, remove, 0, 0)
+    _call(_libc.syscall, _MOUNT_SETATTR, -1, os.fsencode(path), flags, attributes, len(attributes))
+
+
+def _cover(writable: list[str], read_only: dict[str, str], hidden: list[str]) -> None:
+    """Landlock cannot close a part of a writable folder, or protect modes and times. Mounts of our own can."""
     user, group = os.geteuid(), os.getegid()
     _call(_libc.unshare, _NEW_USERS | _NEW_MOUNTS)
     for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
         with open(f"/proc/self/{name}", "w") as file:
             file.write(text)
     _call(_libc.mount, None, b"/", None, _RECURSIVE | _PRIVATE, None)
+    for path in writable:  # a mount point cannot be renamed, so this also keeps .git in its place
+        _call(_libc.mount, os.fsencode(path), os.fsencode(path), None, _BIND | _RECURSIVE, None)
+    _set_attributes("/", _READ_ONLY, 0)
+    for path in writable:
+        with contextlib.suppress(PermissionError):  # it is on a disk that was read-only already
+            _set_attributes(path, 0, _READ_ONLY, 0)
+            _set_attributes(path, 0, _READ_ONLY)
+    if os.path.isdir("/dev/shm") and not any(path.startswith("/dev/shm/") for path in writable):
+        _call(_libc.mount, b"tmpfs", b"/dev/shm", b"tmpfs", 0, None)
     for path in [*read_only, *hidden]:
         place = os.fsencode(path)
         if path in hidden and os.path.isdir(path):
             _call(_libc.mount, b"tmpfs", place, b"tmpfs", 0, None)
         else:
-            _call(_libc.mount, b"/dev/null" if path in hidden else place, place, None, _BIND | _RECURSIVE, None)
-        attributes = struct.pack("QQQQ", _READ_ONLY_WITHOUT_DEVICES, 0, 0, 0)
-        _call(_libc.syscall, _MOUNT_SETATTR, -1, place, _AT_RECURSIVE, attributes, len(attributes))
+            _call(_libc.mount, os.fsencode(read_only.get(path, os.devnull)), place, None, _BIND | _RECURSIVE, None)
+        _set_attributes(path, _READ_ONLY | _NO_DEVICES, 0)
     os.chdir(os.getcwd())  # in case it is now under a mount
 
 
@@ -57,8 +70,8 @@ def _confine(rules: dict[str, Any]) -> None:
     abi = _call(_libc.syscall, _CREATE_RULESET, None, 0, 1)
     if abi < _OLDEST_ABI:
         raise OSError(errno.ENOSYS, "this kernel's Landlock is too old")
-    if "hidden" in rules:
-        _cover(rules["hidden"], rules["read_only"])
+    if "mounts" in rules:
+        _cover(**rules["mounts"])
     handled = (1 << (17 if abi >= 9 else 16 if abi >= 5 else 15)) - 1
     attributes = struct.pack("QQQ", handled, 0, 0b11 if abi >= 6 else 0)
     ruleset = _call(_libc.syscall, _CREATE_RULESET, attributes, len(attributes), 0)

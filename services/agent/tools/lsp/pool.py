@@ -47,8 +47,8 @@ def borrowed(ctx: ToolContext, command: tuple[str, ...]) -> Iterator[tuple[Serve
     place, settings = (ctx.paths.workspace, command), ctx.settings
     terms = (runner.secrets, settings.tools, runner.backend.name, runner.environment["PATH"])
     if not _fits(_kept.get(place), terms):
-        line = " ".join(command)
-        ctx.permit(Wish("Start this language server?", line, free=True, warning=runner.weakness))
+        wish = Wish("Start this language server?", " ".join(command), free=True, warning=runner.weakness)
+        ctx.permit(wish._replace(needs_person=runner.needs_person))
     with _changing:
         if not _fits(kept := _kept.get(place), terms):
             if kept:
