@@ -1,13 +1,13 @@
 """A unified diff as people read it: each file's name, and line numbers in the margin."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from hearth.bus.messages.tools import Receipt
+from hearth.services.lib.diffs import FileDiff, Hunk, files_of, parse
 
-_HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 _STYLES = {"+": "green", "-": "red"}
+_NO_MARGIN = "     "
 
 
 class Row(NamedTuple):
@@ -17,36 +17,39 @@ class Row(NamedTuple):
 
 
 def rows(diff: str) -> Iterator[Row]:
-    """Hunks are counted through, so that a removed line which starts with `--` cannot pass for a file's name."""
-    old = new = old_left = new_left = hunks = 0
-    before = ""
-    for line in diff.replace("\r\n", "\n").rstrip("\n").split("\n"):
-        sign = line[:1] or " "
-        if sign in "+- " and (old_left > 0 or new_left > 0):
-            yield Row(f"{old if sign == '-' else new:>4} ", line, _STYLES.get(sign, ""))
-            old, old_left = old + (sign != "+"), old_left - (sign != "+")
-            new, new_left = new + (sign != "-"), new_left - (sign != "-")
-        elif hunk := _HUNK.match(line):
-            old, old_left, new, new_left = (int(number or 1) for number in hunk.groups())
-            if hunks:
+    is_first = True
+    for part in parse(diff):
+        if isinstance(part, FileDiff):
+            yield Row("", part.path.replace("\n", r"\n"), "bold")
+            yield from (Row(_NO_MARGIN, note.replace("\n", r"\n"), "dim") for note in _notes(part))
+            is_first = True
+        elif isinstance(part, Hunk):
+            if not is_first:
                 yield Row("   ⋮ ", "", "")
-            hunks += 1
-        elif line.startswith("--- a/") or line == "--- /dev/null":
-            before = line.removeprefix("--- a/")
-        elif before and line.startswith("+++ "):
-            yield Row("", (before if line == "+++ /dev/null" else line[4:].removeprefix("b/")).rstrip("\t"), "bold")
-            before, hunks = "", 0
-        elif line.startswith("diff --git "):
-            old_left = new_left = 0
-        elif not line.startswith(("index ", "new file mode", "deleted file mode")):
-            if sign != "\\":
-                old_left = new_left = 0  # a part was left out, so the numbers are not known
-            yield Row("     ", line, _STYLES.get(sign, "dim"))
+            for line in part.lines:
+                yield Row(f"{line.number:>4} ", line.sign + line.text.removesuffix("\n"), _STYLES.get(line.sign, ""))
+                if not line.text.endswith("\n"):
+                    yield Row(_NO_MARGIN, r"\ No newline at end of file", "dim")
+            is_first = False
+        else:  # such as what follows a part that was left out, whose numbers are not known
+            yield Row(_NO_MARGIN, part.text, _STYLES.get(part.text[:1], "dim"))
+
+
+def _notes(file: FileDiff) -> Iterator[str]:
+    """What changes besides its lines."""
+    if file.source:
+        yield f"{file.state} from {file.source}"
+    elif file.state == "deleted" or (file.state == "added" and not file.hunks):
+        yield file.state
+    if file.mode and (file.state, file.mode) != ("added", "100644"):
+        yield f"mode {file.mode}"
+    if file.kind != "text":
+        yield file.kind
 
 
 def is_in(receipt: Receipt) -> bool:
     """Whether its output is the diff of what it changed. A command's output is never taken for one."""
-    return bool(receipt.changes) and not receipt.sandbox and "\n@@ " in receipt.output
+    return bool(receipt.changes) and not receipt.sandbox and bool(files_of(receipt.output))
 
 
 def size(diff: str) -> str:

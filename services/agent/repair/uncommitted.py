@@ -1,20 +1,18 @@
 """What has been edited since the last commit, which is the likeliest place for a test to have been broken."""
 
-import re
 from typing import NamedTuple
 
 from hearth.configs.errors import HearthError
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.tools.git import changes_of
-from hearth.services.agent.tools.summaries import files_of
 from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.toolbox import Toolbox
+from hearth.services.lib.diffs import files_of
 from hearth.services.lib.redact import MARK
 from hearth.services.lib.syntax.languages import is_test, language_of
 
 # More edits than this are work in progress, and single out nothing.
 _MOST_EDITS = 4
-_HUNK = re.compile(r"(?m)^@@ -\S+ \+(\d+)(?:,\d+)? @@.*\n((?:[-+].*\n?)*)")
 
 
 class RecentEdit(NamedTuple):
@@ -40,13 +38,13 @@ async def uncommitted(toolbox: Toolbox) -> list[RecentEdit]:
         return changes_of(ctx, "HEAD", False, "", ".", "--unified=0") if (ctx.paths.workspace / ".git").exists() else ""
 
     try:
-        files = list(files_of(await toolbox.within("git_diff", diff)))
+        files = files_of(await toolbox.within("git_diff", diff))
     except HearthError:
         return []
     changes = []
     for file in files:
         if file.state == "changed" and not is_test(file.path) and language_of(file.path, "").grammar:
-            for start, body in _HUNK.findall(file.body):
-                before, after = ([row[1:].rstrip("\r") for row in body.split("\n") if row[:1] == sign] for sign in "-+")
-                changes.append(RecentEdit(file.path, int(start) - bool(after), before, after))
+            for hunk in file.hunks:
+                before, after = ([line.rstrip("\r\n") for line in side] for side in (hunk.before, hunk.after))
+                changes.append(RecentEdit(file.path, hunk.new_start - 1 if after else hunk.new_start, before, after))
     return changes if len(changes) <= _MOST_EDITS else []

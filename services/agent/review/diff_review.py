@@ -15,10 +15,10 @@ from hearth.services.agent.context import selection
 from hearth.services.agent.context.shipped import PROMPTS
 from hearth.services.agent.safety.sandbox.process import GAP
 from hearth.services.agent.tools.git import changes_of
-from hearth.services.agent.tools.summaries import FileDiff, files_of
 from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.toolbox import Toolbox
-from hearth.services.lib.redact import redact
+from hearth.services.lib.diffs import FileDiff, files_of
+from hearth.services.lib.masking.placeholders import mask
 
 _REPLY_TOKENS = 160
 _LONGEST_LINE = 300
@@ -52,14 +52,13 @@ class Piece(NamedTuple):
 
 def pieces_of(file: FileDiff, characters: int) -> Iterator[Piece]:
     """A piece for each hunk, and more for a long one."""
-    for hunk in re.split(r"(?m)^(?=@@ )", redact(file.body)):
-        header, *lines = hunk.removesuffix("\n").split("\n")
-        start = re.match(r"@@ -\S+ \+(\d{1,9})", header)
-        number, size, rows = max(1, int(start[1])) if start else 1, 0, list[Row]()
-        for line in lines:
-            if line[:1] not in " +-":
-                continue
-            row = Row(number, line[:1] or " ", line[1:_LONGEST_LINE])
+    # Masked together, since a part of a key does not look like one.
+    body = "\n".join(line.text.removesuffix("\n") for hunk in file.hunks for line in hunk.lines)
+    texts = iter(mask(body).split("\n"))
+    for hunk in file.hunks:
+        number, size, rows = max(1, hunk.new_start), 0, list[Row]()
+        for line in hunk.lines:
+            row = Row(number, line.sign, next(texts, "")[:_LONGEST_LINE])
             if rows and size + len(row.text) > characters:
                 yield Piece(file.path, rows)
                 rows, size = [], 0
@@ -81,10 +80,10 @@ async def review(request: Review, call: Call, home: Home) -> AsyncGenerator[Revi
             diff = await toolbox.within("git_diff", lambda ctx: _diff_from_git(ctx, request.ref))
     if len(diff) > MAX_DIFF_CHARACTERS:
         raise HearthError("The diff is over 1 MB. Review fewer commits, or pipe in a part.", Code.TOO_LARGE)
-    files = list(files_of(diff))
+    files = files_of(diff)
     if diff.strip() and not files:
         raise UsageError("That is not a diff from git. Pipe in the output of `git diff` or `git show`.")
-    files = [file for file in files if file.body and not toolbox.session.paths.is_secret(file.path)]
+    files = [file for file in files if file.hunks and not toolbox.session.paths.is_secret(file.path)]
     if not files:
         yield Reviewed(call.context.settings.model, 0, 0)
         return
@@ -146,15 +145,15 @@ async def findings_of(
     messages = [Message("system", prompts["system_with_request" if request else "system"])]
 
     def asked(wanted: str, diff: str) -> Message:
-        return Message("user", prompts["request"].format(request=wanted) * bool(request) + diff)
+        return Message("user", prompts["request"].format(request=wanted) + diff if request else diff)
 
     for example in prompts["examples"]:
         messages += [asked(example["request"], example["diff"]), Message("assistant", example["reply"])]
     messages.append(asked(request, f"{piece.path}\n{called}{shown}"))
     numbers = " | ".join(f'"{line}"' for line in piece.changed)
-    grammar = f'root ::= "OK" | finding ("\\n" finding)?\nfinding ::= ({numbers}) ": " [^\\n]+' * model.grammar
+    grammar = f'root ::= "OK" | finding ("\\n" finding)?\nfinding ::= ({numbers}) ": " [^\\n]+'
     try:
-        events = await generate(Generate(messages, _REPLY_TOKENS, grammar=grammar))
+        events = await generate(Generate(messages, _REPLY_TOKENS, grammar=grammar if model.grammar else ""))
     except HearthError as error:
         if error.code != Code.CONTEXT_FULL or len(piece.rows) == 1:
             raise

@@ -1,9 +1,6 @@
 """Summaries that are read off the syntax, with no model."""
 
 import os
-import re
-from collections.abc import Iterator
-from typing import NamedTuple
 
 from hearth.configs.errors import HearthError
 from hearth.services.agent.context.tool import Text, tool
@@ -13,19 +10,19 @@ from hearth.services.agent.tools.document import lines_of, load
 from hearth.services.agent.tools.git import changes_of
 from hearth.services.agent.tools.reading import open_document
 from hearth.services.agent.tools.tool_context import ToolContext
-from hearth.services.lib.redact import redact
+from hearth.services.lib.diffs import FileDiff, files_of
+from hearth.services.lib.masking.placeholders import mask
 from hearth.services.lib.syntax.languages import language_of, outline_of
 from hearth.services.lib.syntax.outline import Symbol
 
 _MOST_ITEMS = 40
-_HUNK = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
 @tool("LOOK")
 def summarize_file(ctx: ToolContext, path: Text) -> str:
     """Summarize a file: its purpose, and its main definitions or headings."""
     document = open_document(ctx, path)
-    text, language = printable(redact(document.text)), language_of(document.name, document.text)
+    text, language = printable(mask(document.text)), language_of(document.name, document.text)
     outline = outline_of(document.name, language, text)
     items = [
         f"{s.start}: {s.signature or s.qualified}" + (f" - {s.doc.splitlines()[0]}" if s.doc.strip() else "")
@@ -39,21 +36,6 @@ def summarize_file(ctx: ToolContext, path: Text) -> str:
     return "\n".join([about.strip(), *items[:_MOST_ITEMS], *rest])
 
 
-class FileDiff(NamedTuple):
-    path: str
-    state: str
-    body: str  # from its first hunk on
-
-
-def files_of(diff: str) -> Iterator[FileDiff]:
-    for section in re.split(r"(?m)^diff --git ", diff)[1:]:
-        head, marker, body = section.partition("\n@@")
-        named = re.findall(r'(?m)^(?:--- "?a/|\+\+\+ "?b/|rename to )(.*?)"?\t?$', head)
-        path = named[-1] if named else head.partition("\n")[0].rpartition(" b/")[2]
-        states = {"\nnew file": "added", "\ndeleted file": "deleted", "\nrename ": "renamed", "\nBinary ": "binary"}
-        yield FileDiff(path, next((s for mark, s in states.items() if mark in head), "changed"), marker[1:] + body)
-
-
 def _touched(ctx: ToolContext, folder: str, file: FileDiff) -> list[Symbol]:
     """The innermost symbols that the hunks fall in, as the file is now."""
     try:
@@ -61,7 +43,7 @@ def _touched(ctx: ToolContext, folder: str, file: FileDiff) -> list[Symbol]:
         symbols = syntax.symbols_of(file.path, load(path, file.path).text) if ctx.paths.inside(path) else []
     except (HearthError, OSError):
         return []
-    spans = [(int(start), int(start) + max(int(size or 1), 1) - 1) for start, size in _HUNK.findall(file.body)]
+    spans = [(hunk.new_start, hunk.new_start + max(len(hunk.after), 1) - 1) for hunk in file.hunks]
     hit = {at for at, s in enumerate(symbols) if any(s.start <= last and first <= s.end for first, last in spans)}
     return [symbols[at] for at in sorted(hit - {symbols[at].parent for at in hit})]
 
@@ -73,6 +55,8 @@ def summarize_diff(ctx: ToolContext, ref: str = "", staged: bool = False, folder
     for file in files_of(changes_of(ctx, ref, staged, "", folder, "--unified=0")):
         # For a range of commits the files on disk say nothing.
         names = [symbol.qualified for symbol in _touched(ctx, folder, file)] if ".." not in ref else []
-        added, removed = (file.body.count(f"\n{sign}") for sign in "+-")
-        lines.append(f"{file.path}: {file.state}, +{added} -{removed}" + f" in {', '.join(names[:12])}" * bool(names))
+        signs = [line.sign for hunk in file.hunks for line in hunk.lines]
+        state = "binary" if (file.kind, file.state) == ("binary", "changed") else file.state
+        where = f" in {', '.join(names[:12])}" if names else ""
+        lines.append(f"{file.path}: {state}, +{signs.count('+')} -{signs.count('-')}{where}")
     return "\n".join(lines)

@@ -11,7 +11,7 @@ from hearth.services.agent.task.executor import Rewrites, ToolExecutor
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.tools.saving import diff_of
-from hearth.services.agent.tools.summaries import FileDiff, files_of
+from hearth.services.lib.diffs import FileDiff, Hunk, Line, files_of
 
 _PLACED = re.compile(r"(?m)^[\s*`\d.)-]*?([^\s:*`]+):(\d{1,9})(?:-\d+)?[*`]*:?[ -]*(\S.*)")
 _APPROVES = re.compile(r"(?im)\A\W*(?:ok|lgtm)\b|^\W*(?:ok|lgtm)\W*\Z|\bno (?:faults?|bugs?|issues?|problems?)\b")
@@ -28,7 +28,7 @@ def findings_in(reply: str) -> list[Finding]:
 async def read_through(executor: ToolExecutor, rewrites: Rewrites, request: str) -> list[Finding]:
     """`rewrites` are what the turn has made of `request` so far. Without any, the task says what to read."""
     turn, found = executor.turn, list[Finding]()
-    files = [_as_diff(path, *texts) for path, texts in rewrites.items()] or await _subject(executor)
+    files = files_of("".join(diff_of(path, *texts) for path, texts in rewrites.items())) or await _subject(executor)
     pieces = diff_review.pieces_for(turn.call, turn.model, files)
     if not pieces:
         raise StepFailed("The reviewer found no change to read. Name a file or a function.")
@@ -43,7 +43,7 @@ async def read_through(executor: ToolExecutor, rewrites: Rewrites, request: str)
 async def _subject(executor: ToolExecutor) -> list[FileDiff]:
     """A pasted diff; else the uncommitted changes to what the task names, if it has any; else that code itself."""
     turn, workspace = executor.turn, Workspace(executor)
-    if pasted := list(files_of(turn.pasted)):
+    if pasted := files_of(turn.pasted):
         return pasted
     await workspace.list_files()
     names = [name.rpartition(".")[2] for name in code_names(turn.question) if not workspace.resolve(name)]
@@ -57,11 +57,6 @@ async def _subject(executor: ToolExecutor) -> list[FileDiff]:
         lines = lines_of(text)
         spans = [(s.start, s.end) for s in syntax.symbols_of(path, text) if s.name in names]
         for start, end in spans or [(1, len(lines))]:
-            found.append(
-                FileDiff(path, "added", f"@@ -0 +{start} @@\n" + "".join(f"+{one}" for one in lines[start - 1 : end]))
-            )
+            added = [Line("+", line, number) for number, line in enumerate(lines[start - 1 : end], start)]
+            found.append(FileDiff(path, "added", [Hunk(0, start, added)]))
     return found
-
-
-def _as_diff(path: str, old: str, new: str) -> FileDiff:
-    return FileDiff(path, "changed", diff_of(path, old, new).split("\n", 2)[2])
