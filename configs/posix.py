@@ -49,6 +49,11 @@ def copy_access(descriptor: int, like: os.stat_result) -> None:
     os.fchmod(descriptor, like.st_mode & 0o7777)
 
 
+def can_give_owner(like: os.stat_result) -> bool:
+    """Whether a new file could be given another's owner and group."""
+    return os.geteuid() == 0 or (like.st_uid == os.geteuid() and like.st_gid in (os.getegid(), *os.getgroups()))
+
+
 def user_id() -> int:
     return os.getuid()
 

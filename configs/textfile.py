@@ -2,49 +2,71 @@
 
 import codecs
 import os
+import re
+import shutil
 from pathlib import Path
 
 from hearth.configs import posix
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+# Where Python, Ruby, CSS, XML and HTML say their encoding. Elsewhere, `encoding="latin-1"` is about another file.
+_DECLARATION = re.compile(
+    rb"""(?ix) (?: (?:[ \t]*(?:\#.*)?\r?\n)?? [ \t]*\#.*?coding[:=][ \t]*
+                 | @charset[ ]"
+                 | <\?xml[^>]*?encoding=["']
+                 | \s*<(?s:.*?)meta\s[^>]*?charset=["']? ) ([\w-]+)"""
 )
 _SAMPLE = 4096
-_CONTROLS = bytes(set(range(32)) - set(b"\t\n\v\f\r\x1b\x08\x1a"))
+# The encodings to choose from, each with a handicap in odd characters. By oddness alone, a short file in UTF-8 or
+# cp1252 often reads better as something else.
+_HANDICAPS = {
+    "utf_8": -1e8,
+    "utf_16": 0,
+    "utf_32": 0,
+    "cp1252": 0,
+    "cp932": 4,
+    "gbk": 4.1,
+    "cp949": 4.2,
+    "big5": 4.3,
+    "cp1251": 4.4,
+    "latin_1": 1e6,
+    "utf_16_le": 1e7,
+    "utf_16_be": 1e7,
+}
+
+
+def declared_encoding(data: bytes) -> str | None:
+    """The codec that the start of a file names, unless the declaration itself is not written in it."""
+    from charset_normalizer.utils import iana_name
+
+    found = _DECLARATION.match(data[:1024])
+    try:
+        name = found and iana_name(codecs.lookup(found[1].decode()).name)
+        return name if found and name and found[1].decode(name) == found[1].decode() else None
+    except (LookupError, ValueError):
+        return None
 
 
 def encoding_of(data: bytes) -> str | None:
     """The codec that reads `data`, or None if it is not text."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    sample = data[:_SAMPLE]
-    if b"\0" in sample:
-        return _unmarked_utf16(sample)
-    if len(sample) - len(sample.translate(None, _CONTROLS)) > max(2, len(sample) // 20):
-        return None
-    try:
-        data.decode("utf-8")
-    except UnicodeDecodeError:
-        # One damaged character in a UTF-8 file should not garble all its other accents.
-        text = data.decode("utf-8", "replace")
-        broken = text.count("\ufffd")
-        sound = len(text) - len(text.encode("ascii", "ignore")) - broken
-        return "utf-8" if sound > broken else "cp1252"
-    return "utf-8"
+    from charset_normalizer import from_bytes  # here, since many processes only write files
+
+    handicaps = _HANDICAPS | ({declared: -1e9} if (declared := declared_encoding(data)) else {})
+    # The threshold is out of reach, since code full of symbols or escapes is text too.
+    matches = from_bytes(
+        data, 4, _SAMPLE, threshold=100, cp_isolation=list(handicaps), preemptive_behaviour=bool(declared)
+    )
+    scores = {
+        name: (match.chaos - match.multi_byte_usage) * min(len(data), 4 * _SAMPLE) + handicaps[name]
+        for match in matches
+        for name in match.could_be_from_charset
+        if _is_text(str(match)[:_SAMPLE], name)
+    }
+    return codecs.lookup(min(scores, key=scores.__getitem__)).name if scores else None
 
 
-def _unmarked_utf16(sample: bytes) -> str | None:
-    even, odd = sample[0::2], sample[1::2]
-    for high, low, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if high.count(0) > 0.6 * len(high) and len(low.translate(None, _CONTROLS)) >= 0.98 * len(low):
-            return encoding
-    return None
+def _is_text(start: str, encoding: str) -> bool:
+    """Nearly any bytes are Chinese in UTF-16, so without a byte order mark it must start with a Latin character."""
+    return "\0" not in start and (not encoding.startswith("utf_16_") or "\t" <= start[0] <= "\xff")
 
 
 def decode_text(data: bytes) -> str | None:
@@ -52,21 +74,27 @@ def decode_text(data: bytes) -> str | None:
     encoding = encoding_of(data)
     if encoding is None:
         return None
-    text = data.decode(encoding, "replace").lstrip("\ufeff").rstrip("\x1a")
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text
+    return plain_ends(data.decode(encoding).lstrip("\ufeff").rstrip("\x1a"))
 
 
-def write_atomically(path: Path, data: bytes, mode: int = 0o600, *, like: os.stat_result | None = None) -> None:
-    """Replace `path` so that a crash or a full disk leaves the old content whole. `like` gives a mode and owner."""
+def plain_ends(text: str) -> str:
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o600, *, keep_access: bool = False) -> None:
+    """Replace `path` so that a crash or a full disk leaves the old content whole.
+
+    With `keep_access` it keeps its owner, mode, ACL and extended attributes.
+    """
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name[:50]}.{os.urandom(4).hex()}.tmp")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            if like:
-                posix.copy_access(file.fileno(), like)
+            if keep_access:
+                posix.copy_access(file.fileno(), path.stat())
+                shutil.copystat(path, draft)
+                os.utime(draft)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())

@@ -32,15 +32,18 @@ async def lines() -> AsyncGenerator[str]:
     decoder: codecs.IncrementalDecoder | None = None
     rest = ""
     while block := await blocks.get():
-        decoder = decoder or codecs.getincrementaldecoder(encoding_of(block) or "utf-8")("replace")
+        if not decoder:
+            # A block may end inside a character. An even length beside a line end does not, even in UTF-16.
+            whole = block[: (block.rfind(b"\n") + 1) // 2 * 2] or block
+            decoder = codecs.getincrementaldecoder(encoding_of(whole) or "utf-8")("replace")
         *complete, rest = (rest + decoder.decode(block)).replace("\r\n", "\n").replace("\r", "\n").split("\n")
         for line in complete:
-            yield line
+            yield line.lstrip("\ufeff")
         if len(rest) > MAX_LINE_CHARACTERS:
             raise UsageError(f"A line of input may have {MAX_LINE_CHARACTERS:,} characters at most.")
         wanted.release()
     if rest.strip("\x1a"):
-        yield rest
+        yield rest.lstrip("\ufeff")
 
 
 async def answer_each(answer: Callable[[str], Awaitable[Any]]) -> None:

@@ -49,8 +49,8 @@ def _repaired(text: str) -> Any:
     bare = " ".join(bare.split())
     if "'" in bare or '"' in bare or not bare.endswith("}") or bare.count("{") + bare.count("[") > _DEEPEST:
         return None
-    if len(bare) + count > _MOST_SYNTAX:
-        return None
+    if len(bare) + count > _MOST_SYNTAX or re.search(r":\s*[,}]", _STRING.sub("x", text)):
+        return None  # a missing value would become an empty one, and an edit a deletion
     import json_repair
 
     strings: list[str] = []

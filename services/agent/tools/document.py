@@ -1,29 +1,17 @@
 """A text file as plain lines, which is written back in the form that it was saved in."""
 
 import codecs
-import difflib
 import re
 import stat
 from collections import Counter
 from pathlib import Path
 
 from hearth.configs.errors import Code, HearthError
-from hearth.configs.textfile import encoding_of
+from hearth.configs.textfile import declared_encoding, encoding_of, plain_ends
+from hearth.services.agent.tools.comparing import LineMatcher
 
 MAX_FILE_BYTES = 8 * 2**20
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 _LINE_END = re.compile(r"\r\r\n|\r\n|\r|\n")
-_MOST_COMPARED_LINES = 5000
-
-
-def plain_ends(text: str) -> str:
-    return _LINE_END.sub("\n", text) if "\r" in text else text
 
 
 def lines_of(text: str) -> list[str]:
@@ -38,27 +26,26 @@ def shared_ends(old: list[str], new: list[str]) -> tuple[int, int]:
     return first, next((at for at in range(most - first) if old[-1 - at] != new[-1 - at]), most - first)
 
 
-def load(path: Path, name: str) -> "Document":
+def load(path: Path, name: str, *, opaque: bool = False) -> "Document":
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         kind = "a folder. List it with tree" if path.is_dir() else "not a regular file. Name one that is"
         raise HearthError(f"{name} is {kind}.")
     if status.st_size > MAX_FILE_BYTES:
         raise HearthError(f"{name} is over {MAX_FILE_BYTES >> 20} MB. Use shell, with head or sed.", Code.TOO_LARGE)
-    return Document(name, path.read_bytes())
+    return Document(name, path.read_bytes(), opaque=opaque)
 
 
 class Document:
-    def __init__(self, name: str, data: bytes = b"") -> None:
+    def __init__(self, name: str, data: bytes = b"", *, opaque: bool = False) -> None:
+        """An `opaque` one has no text, and may be binary. It can be moved or copied, but not edited."""
         self.name, self.data = name, data
-        self._mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
-        self.encoding = _MARKS.get(self._mark) or encoding_of(data) or ""
-        # Bytes that the encoding does not know are carried through untouched.
-        self._errors = "surrogateescape" if self.encoding in ("utf-8", "cp1252") else "surrogatepass"
-        try:
-            whole = data[len(self._mark) :].decode(self.encoding, self._errors)
-        except (LookupError, UnicodeDecodeError):
-            raise HearthError(f"{name} is not text, or is damaged. Use inspect to learn what it is.") from None
+        self.encoding = encoding_of(b"" if opaque else data) or ""
+        if not self.encoding:
+            raise HearthError(f"{name} is not text, or is damaged. Use inspect to learn what it is.")
+        if self.encoding in ("utf-16", "utf-32"):  # these would write the machine's byte order, not the file's
+            self.encoding += "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
+        whole = "" if opaque else data.decode(self.encoding)
         body = whole.lstrip("\ufeff")
         self._head, raw = whole[: len(whole) - len(body)], body.rstrip("\x1a")
         self._tail = body[len(raw) :]
@@ -66,23 +53,39 @@ class Document:
         self.text = plain_ends(raw)
 
     def encoded(self, text: str) -> bytes:
+        if text == self.text:
+            return self.data
         usual = Counter(self._ends).most_common(1)[0][0] if self._ends else "\n"
         raw = self._with_own_ends(text, usual) if len(set(self._ends)) > 1 else text.replace("\n", usual)
-        try:
-            return self._mark + (self._head + raw + self._tail).encode(self.encoding, self._errors)
-        except UnicodeEncodeError as error:
-            character = error.object[error.start]
+        whole, encoding = self._head + raw + self._tail, self._encoding_for(text)
+        data = whole.encode(encoding, "replace")
+        # Read back, since a codec may also write a look-alike: Shift-JIS makes a backslash of a yen sign.
+        if (written := data.decode(encoding)) != whole:
+            character = next(wanted for wanted, got in zip(whole, written, strict=False) if wanted != got)
             raise HearthError(
-                f"{self.name} is saved as {self.encoding}, which has no {character!r}. Leave that out, or convert it."
-            ) from None
+                f"{self.name} is saved as {encoding}, which has no {character!r}. "
+                "Write it as an escape, or convert the file to UTF-8 first."
+            )
+        return self._with_own_bytes(data) if encoding == self.encoding else data
+
+    def _encoding_for(self, text: str) -> str:
+        """The file's own, unless `text` declares another than the file did."""
+        old, new = (declared_encoding(one[:1024].encode(errors="replace")) for one in (self.text, text))
+        if old == new or self._head or self.encoding.startswith("utf-16"):
+            return self.encoding
+        return codecs.lookup(new or "utf-8").name
 
     def _with_own_ends(self, text: str, usual: str) -> str:
         """In a file of mixed line ends, each line that stays, changed or not, keeps its own."""
-        old, new = lines_of(self.text), lines_of(text)
-        first, last = shared_ends(old, new)
-        blocks = [(0, 0, first), (len(old) - last, len(new) - last, last)]
-        if len(old) - first - last <= _MOST_COMPARED_LINES:
-            matcher = difflib.SequenceMatcher(None, old[first : len(old) - last], new[first : len(new) - last])
-            blocks += [(a + first, b + first, min(y - a, z - b)) for _, a, y, b, z in matcher.get_opcodes()]
-        ends = {b + at: self._ends[a + at] for a, b, size in blocks for at in range(size) if a + at < len(self._ends)}
+        new, ends = lines_of(text), dict[int, str]()
+        for _, a, a_end, b, b_end in LineMatcher(lines_of(self.text), new).get_opcodes():
+            ends.update(zip(range(b, b_end), self._ends[a:a_end], strict=False))
         return "".join(line.replace("\n", ends.get(number, usual)) for number, line in enumerate(new))
+
+    def _with_own_bytes(self, data: bytes) -> bytes:
+        """Shift-JIS and Big5 have two codes for some characters. A line that stays keeps those that it had."""
+        again = self.data.decode(self.encoding).encode(self.encoding, "replace")
+        if again == self.data:
+            return data
+        own = dict(zip(again.splitlines(keepends=True), self.data.splitlines(keepends=True), strict=False))
+        return b"".join(own.get(line, line) for line in data.splitlines(keepends=True))

@@ -6,18 +6,20 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise, product
-from pathlib import Path
 from typing import Literal, NamedTuple
 
+from msgspec import UNSET, UnsetType
+
 from hearth.configs.errors import HearthError, UsageError
+from hearth.configs.textfile import plain_ends
 from hearth.services.agent.context.tool import Text, tool
 from hearth.services.agent.safety.paths import real
 from hearth.services.agent.safety.permissions.approvals import Wish
 from hearth.services.agent.safety.rules import Subject
 from hearth.services.agent.safety.survey import survey
-from hearth.services.agent.tools import syntax
-from hearth.services.agent.tools.document import lines_of, plain_ends
-from hearth.services.agent.tools.patches import parse_patch, patched
+from hearth.services.agent.tools import notebooks, syntax
+from hearth.services.agent.tools.document import lines_of
+from hearth.services.agent.tools.patches import edits_of
 from hearth.services.agent.tools.saving import Edit, open_for_edit, save
 from hearth.services.agent.tools.tool_context import ToolContext
 
@@ -63,7 +65,7 @@ def edit_file(
     ctx: ToolContext,
     path: Text,
     old: str = "",
-    new: str = "",
+    new: str | UnsetType = UNSET,
     operation: Operation = "replace",
     check_syntax: bool = True,
 ) -> str:
@@ -74,9 +76,32 @@ def edit_file(
         raise UsageError("delete takes no `new`. Leave it out, or use replace.")
     if operation not in ("replace", "delete") and not new:
         raise UsageError(f"{operation} needs `new`, the text to add.")
+    if operation == "replace" and new is UNSET:
+        raise UsageError("replace needs `new`, the text to put in place of `old`. To remove `old`, use delete.")
     place, document = open_for_edit(ctx, path)
-    text, old, new = document.text, plain_ends(old), plain_ends(new)
-    start, end, restyle = _find_once(document.name, text, old, new) if old else (0, len(text), None)
+    name, old, new = document.name, plain_ends(old), plain_ends(new or "")
+    if old and notebooks.is_notebook(name) and (cell := _cell_with(name, document.text, old)):
+        source = _edited(name, cell.source, old, new, operation)
+        if check_syntax and (problem := cell.added_problem(source)):
+            raise syntax.would_break(f"a cell of {name}", problem)
+        text = cell.written(document.text, source)
+    else:
+        text = _edited(name, document.text, old, new, operation)
+    return save(ctx, [Edit(place, document, text)], check_syntax=check_syntax)
+
+
+def _cell_with(name: str, notebook: str, old: str) -> notebooks.Cell | None:
+    """The one cell that has `old`, or failing that has it with other spaces."""
+    cells = list(enumerate(notebooks.cells_of(notebook), 1))
+    found = [(number, cell) for number, cell in cells if old in cell.source]
+    found = found or [(number, cell) for number, cell in cells if "".join(old.split()) in "".join(cell.source.split())]
+    if len(found) > 1:
+        raise HearthError(f"`old` occurs in cells {found[0][0]} and {found[1][0]} of {name}. Quote more around it.")
+    return found[0][1] if found else None
+
+
+def _edited(name: str, text: str, old: str, new: str, operation: Operation) -> str:
+    start, end, restyle = _find_once(name, text, old, new) if old else (0, len(text), None)
     if restyle:
         new = restyle.apply(new, from_line_start=operation != "replace" or start == 0 or text[start - 1] == "\n")
     line_start = text.rfind("\n", 0, start) + 1
@@ -88,7 +113,7 @@ def edit_file(
         new = new.removesuffix("\n") + "\n"
         if start > 0 and text[start - 1] != "\n":
             new = f"\n{new}"
-    return save(ctx, [Edit(place, document, text[:start] + new + text[end:])], check_syntax=check_syntax)
+    return text[:start] + new + text[end:]
 
 
 def _find_once(name: str, text: str, old: str, new: str) -> tuple[int, int, _Restyle | None]:
@@ -218,19 +243,7 @@ def _indented(name: str, code: str, indent: str) -> str:
 @tool("DO", if_empty=_SAME)
 def apply_patch(ctx: ToolContext, patch: Text, check_syntax: bool = True) -> str:
     """Apply a unified diff to one or more files: all of it, or none."""
-    edits: dict[Path, Edit] = {}
-    for file in parse_patch(patch):
-        place = ctx.paths.for_writing(file.path)
-        if file.creates and os.path.exists(place):
-            raise HearthError(f"The patch creates {file.path}, which exists. Patch the file that is there.")
-        if place not in edits:
-            old = None if file.creates else open_for_edit(ctx, file.path)[1]
-            edits[place] = Edit(place, old, old.text if old else "")
-        text = patched(file.path, edits[place].new or "", file.hunks)
-        if file.deletes and text.strip():
-            raise HearthError(f"The patch deletes {file.path}, which has lines that the patch lacks. Read it.")
-        edits[place] = edits[place]._replace(new=None if file.deletes else text)
-    return save(ctx, list(edits.values()), check_syntax=check_syntax)
+    return save(ctx, edits_of(ctx, patch), check_syntax=check_syntax)
 
 
 @tool("DO")

@@ -93,6 +93,13 @@ def added_problem(name: str, old: str, new: str) -> str:
     return problem
 
 
+def would_break(name: str, problem: str) -> HearthError:
+    return HearthError(
+        f"That would break the syntax of {name} ({problem}), so nothing was changed. "
+        "Correct it, or pass check_syntax: false if the parser is wrong."
+    )
+
+
 @functools.lru_cache(maxsize=4)
 def python_tree(text: str) -> ast.Module | None:
     try:

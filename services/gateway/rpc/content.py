@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from hearth.configs.errors import UsageError
-from hearth.configs.textfile import decode_text
+from hearth.configs.textfile import decode_text, plain_ends
 from hearth.services.gateway.conversing import MOST_ATTACHED, Message, images_of
 from hearth.services.gateway.rpc import params
 
@@ -41,7 +41,7 @@ def message_of(blocks: Sequence[params.Block], workspace: Path, notice: Callable
             pictures.append(contents.blob)
         else:
             words.append(name := _file_of(contents.uri, workspace) or contents.uri)
-            text = decode_text(contents.blob if contents.text is None else contents.text.encode())
+            text = decode_text(contents.blob) if contents.text is None else plain_ends(contents.text)
             if text is None:
                 raise UsageError(f"{name} is neither text nor an image. Leave it out.")
             attached.append(f"# {name}\n{text}")

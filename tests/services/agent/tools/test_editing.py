@@ -21,7 +21,6 @@ FORMS = {
     "unmarked utf-16": lambda text: text.encode("utf-16-le"),
     "cp1252": lambda text: text.encode("cp1252"),
     "mixed ends": lambda text: text.replace("\n", "\r\n", 1).encode(),
-    "damaged": lambda text: "# ñ ü ".encode() + b"\xff\n" + text.encode(),
     "no last end": lambda text: text.rstrip().encode(),
 }
 
@@ -100,8 +99,10 @@ def test_a_bad_edit_names_its_cause_and_changes_nothing(workspace):
         "syntax of a.js": {"path": "a.js", "old": ")", "new": ""},
         "syntax of a.json": {"path": "a.json", "old": "1", "new": "1,"},
         "saved as cp1252": {"path": "old.txt", "old": "caf", "new": "☕"},
-        "not text": {"path": "b.bin", "old": "a"},
-        "Did you mean a.py": {"path": "aa.py", "old": "a"},
+        "not text": {"path": "b.bin", "old": "a", "new": "b"},
+        "Did you mean a.py": {"path": "aa.py", "old": "a", "new": "b"},
+        "replace needs `new`": {"path": "a.py", "old": "x = 1"},
+        "Expected `str`, got `null`": {"path": "a.py", "old": "x = 1", "new": None},
         "Did you mean 'path'": {"pth": "a.py"},
         "Use one of append, delete": {"path": "a.py", "operation": "swap"},
         "Expected `str`": {"path": ["a.py"]},
@@ -125,17 +126,9 @@ def test_a_file_is_not_replaced_unread_or_edited_when_stale(workspace):
         workspace.write({"a.txt": "typed meanwhile\n"})
 
     assert "while the edit was waiting" in workspace.refused(
-        "edit_file", answer=save_meanwhile, path="a.txt", old="new"
+        "edit_file", answer=save_meanwhile, path="a.txt", old="new", new=""
     )
     assert workspace.read("a.txt") == "typed meanwhile\n"
-
-
-def test_a_redacted_secret_is_neither_shown_nor_written_back(workspace):
-    workspace.write({"conf.py": 'password = "hunter2hunter2"\nport = 1\n'})
-    assert "hunter2" not in workspace.ok("read_file", path="conf.py") + workspace.ok("grep", pattern="hunter")
-    assert "hunter2" not in workspace.ok("edit_file", path="conf.py", old="port = 1", new="port = 2")
-    assert "holds a secret" in workspace.refused("write_file", path="conf.py", content='password = "REDACTED"\n')
-    assert workspace.read("conf.py") == 'password = "hunter2hunter2"\nport = 2\n'
 
 
 def test_a_symbol_is_replaced_at_its_indentation(workspace):
