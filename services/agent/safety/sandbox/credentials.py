@@ -21,7 +21,7 @@ _DEPTH_IN_A_BUILD = 4
 _HISTORIES = (".git", ".hg", ".svn", ".jj")
 _PACKAGES = ("node_modules", "site-packages", "pkgs")  # what lies below these is published
 _ASSIGNMENT = re.compile(r"([\w.-]{1,80})[\"']?[ \t]*[=:][ \t]*[\"']?([^\s\"']+)")
-_RANDOM_WORD = re.compile(r"(?<![\w+/-])(?=[\w+/-]*\d)(?=[\w+/-]*[A-Za-z])[\w+/-]{16,}")
+_RANDOM_WORD = re.compile(r"(?<![^\W_])(?=[^\W_]*\d)(?=\d*[A-Za-z])[^\W_]{16,}")
 _scanned: dict[Path, tuple[list[str], dict[str, str]]] = {}  # a repository's tips, and the credentials they reach
 
 
@@ -105,7 +105,7 @@ def masks(context: Context, paths: Paths, names: Iterable[str], blobs: Iterable[
         found |= dict.fromkeys(_RANDOM_WORD.findall(text), MARK)
         for match in _ASSIGNMENT.finditer(text):
             name, value = match.groups()
-            if is_secret(name, value):
+            if len(value) >= _SHORTEST_VALUE and is_secret(name, value):
                 found[match[0]] = match[0].removesuffix(value) + MARK
                 if not (value.isalpha() and value.islower()):  # such as "postgres", which is in other text too
                     found[value] = MARK

@@ -17,7 +17,7 @@ _ABSENT = re.compile(r"(?i)no such file|ENOENT|not found")
 _BY_CHECK = re.compile(r"git: (The sandbox .{1,300}\.) Nothing was changed\.")  # see git/check.sh
 _GIT_NEEDS = {
     r"could not read (?:Username|Password)|Permission denied \(publickey": "The sandbox has none of your git logins.",
-    r"failed to sign the data|defaultKeyCommand": "The sandbox cannot sign as your git config asks.",
+    r"to sign the (?:data|tag)|to write commit object|defaultKeyCommand": "The sandbox cannot sign as you do.",
     r"filter .*failed": "A git filter failed in the sandbox.",
 }
 _UNREADABLE = re.compile(r"error: (.+): (?:can only add regular files|unsupported file type)")

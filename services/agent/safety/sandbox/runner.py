@@ -122,13 +122,13 @@ class Runner:
         backups: list[Backup] = []
         try:
             for git in () if command.read_only else (*own, *nested):
-                backups.append(Backup(git, self._rescued, self._check))
+                backups.append(Backup(self._context, git, self._rescued, self._check))
             yield backups
         finally:
             for backup in backups:
                 if command.confined and backup.git in own and backup.repair():
                     put_back.append(backup.git)
-                elif not backup.drop_unless_needed(self._context):
+                elif not backup.drop_unless_needed():
                     continue
                 notices.append(
                     f"The command removed objects, refs or staged changes from {self._paths.name(backup.git)}. "

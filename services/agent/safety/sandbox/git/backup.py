@@ -4,6 +4,7 @@ Objects never change, so they are kept by hard links. The copy is itself a git f
 """
 
 import contextlib
+import filecmp
 import os
 import re
 import shutil
@@ -19,15 +20,16 @@ from hearth.services.lib.disk import remove_folder
 
 INSIDE = "hearth-rescued"  # in the git folder, if Hearth's data is on another disk
 _OBJECT = re.compile(r"(?:^|/)objects/(?:[0-9a-f]{2}/(?!tmp_)|pack/pack-)")
-_REF = re.compile(r"(?:^|/)(?:(?:refs|logs|reftable)/|HEAD$)")
+_REF = re.compile(r"(?:^|/)(?:refs/(?!bisect/|rewritten/)|HEAD$)")
+_LIST_OF_REFS = re.compile(r"(?:^|/)(?:logs/|packed-refs$)")
 _MOST_COPIED_BYTES = 2**26  # of one file that could be linked, and of all objects on a disk that has no links
 
 Files = dict[str, os.stat_result]
 
 
 class Backup:
-    def __init__(self, git: Path, rescued: Path, check: Callable[[], None]) -> None:
-        self.git, self._check = git, check
+    def __init__(self, context: Context, git: Path, rescued: Path, check: Callable[[], None]) -> None:
+        self._context, self.git, self._check = context, git, check
         self._before = _files(git)
         self.copy = self._made(rescued, link=True) or self._made(git / INSIDE, link=True)
         if not self.copy and sum(status.st_size for status in self._before.values()) < _MOST_COPIED_BYTES:
@@ -58,58 +60,77 @@ class Backup:
             (self.git / INSIDE).rmdir()
 
     def repair(self) -> bool:
-        """Put back what is missing, if the command deleted or changed objects and did not just repack them."""
+        """Put the folder back if the command damaged it. Packing its objects is no damage."""
         if self.git.is_symlink():  # only a sandbox without mounts lets a command do that
             self.git.unlink()
         now = _files(self.git)
-        lost = self._lost_objects(now)
-        repacked = any(name.endswith(".pack") for name in now.keys() - self._before.keys())
-        if not self.copy or ("HEAD" in now and (repacked or not lost)):
+        if not self.copy or not (changed := self._changed(now)):
             return False
-        for name in {*lost, *(self._before.keys() - now.keys())}:
+        lost = self._lost_objects(now)
+        if any(name.endswith(".pack") for name in now if name not in self._before or name in changed):
+            lost = [name for name in lost if name in now]
+        is_corrupt = any(name in now for name in lost) or (not self._opens(self.git) and self._opens(self.copy))
+        if not lost and not is_corrupt:
+            return False
+        for name in changed:
             path = self.git / name
-            if real(path.parent) == path.parent:  # a link on the way could lead anywhere
+            if (is_corrupt or name not in now) and real(path.parent) == path.parent:  # a link could lead anywhere
                 with contextlib.suppress(OSError):
                     path.parent.mkdir(parents=True, exist_ok=True)
-                    path.unlink(missing_ok=True)
+                    if os.path.lexists(path):  # the user's own git may have written it
+                        (self.copy / "replaced" / name).parent.mkdir(parents=True, exist_ok=True)
+                        shutil.move(path, self.copy / "replaced" / name)
                     shutil.copy2(self.copy / name, path)
         for folder in ("objects", "refs"):
             with contextlib.suppress(OSError):
                 (self.git / folder).mkdir()
         return True
 
-    def drop_unless_needed(self, context: Context) -> bool:
+    def drop_unless_needed(self) -> bool:
         """Whether it is needed: the command removed objects, a ref, a line of a reflog, or something staged."""
         if not self.copy:
             return False
         now = _files(self.git)
-        needed = bool(self._lost_objects(now))
-        for name, old in self._before.items():
-            new = now.get(name)
-            if needed or (new and (_identity(new), new.st_mtime_ns) == (_identity(old), old.st_mtime_ns)):
-                continue
-            if os.path.basename(name) == "index" and not _REF.search(name):
-                needed = self._lost_staged(context, self.copy / name, self.git / name if new else None)
-            elif _REF.search(name) or name.endswith("packed-refs"):
-                needed = not new or (("logs/" in name or name.endswith("packed-refs")) and new.st_size < old.st_size)
+        needed = bool(self._lost_objects(now)) or any(self._lost_in(self.copy, n, now) for n in self._changed(now))
         if not needed:
             self._remove(self.copy)
         return needed
 
-    def _lost_objects(self, now: Files) -> list[str]:
-        objects = filter(_OBJECT.search, self._before)
-        return [name for name in objects if name not in now or _identity(now[name]) != _identity(self._before[name])]
+    def _ask(self, git: Path, *words: str) -> str | None:
+        return ask_git(self._context, git, f"--git-dir={git}", f"--work-tree={git}", *words)
 
-    def _lost_staged(self, context: Context, old: Path, new: Path | None) -> bool:
-        where = (f"--git-dir={old.parent}", f"--work-tree={old.parent}")
-        listed = ask_git(context, old.parent, *where, "diff-index", "--cached", "--diff-filter=d", "HEAD")
-        if listed is None:  # before the first commit
-            listed = ask_git(context, old.parent, *where, "ls-files", "--stage")
-        if listed is None:
+    def _opens(self, git: Path) -> bool:
+        return self._ask(git, "ls-files", "--unmerged") is not None
+
+    def _changed(self, now: Files) -> set[str]:
+        def stamp(status: os.stat_result | None) -> object:
+            return status and (_identity(status), status.st_mtime_ns)
+
+        return {name for name, old in self._before.items() if stamp(now.get(name)) != stamp(old)}
+
+    def _lost_objects(self, now: Files) -> list[str]:
+        def is_intact(name: str) -> bool:
+            with contextlib.suppress(OSError):
+                same_file = name in now and _identity(now[name]) == _identity(self._before[name])
+                return same_file or filecmp.cmp(f"{self.git}/{name}", f"{self.copy}/{name}", shallow=False)
+            return False
+
+        return [name for name in self._before if _OBJECT.search(name) and not is_intact(name)]
+
+    def _lost_in(self, copy: Path, name: str, now: Files) -> bool:
+        if _LIST_OF_REFS.search(name):
+            return name not in now or now[name].st_size < self._before[name].st_size
+        if _REF.search(name):
+            return name not in now
+        if os.path.basename(name) != "index":
+            return False
+        staged = self._ask((copy / name).parent, "diff-index", "--cached", "--diff-filter=d", "HEAD")
+        if staged is None:  # before the first commit
+            staged = self._ask((copy / name).parent, "ls-files", "--stage")
+        if staged is None or name not in now or not os.access(self.git / name, os.R_OK):
             return True
-        # An index holds each of its hashes as raw bytes.
-        index = new.read_bytes() if new and os.access(new, os.R_OK) else b""
-        return any(bytes.fromhex(blob) not in index for blob in re.findall(r"([0-9a-f]{40,64}) \w\t", listed))
+        index = (self.git / name).read_bytes()  # it holds each of its hashes as raw bytes
+        return any(bytes.fromhex(blob) not in index for blob in re.findall(r"([0-9a-f]{40,64}) \w\t", staged))
 
 
 def _identity(status: os.stat_result) -> tuple[int, int]:

@@ -76,6 +76,13 @@ END
     [ $# = $count ] || "$git" "$@" | head -n 1
 }
 
+first_read_only_folder() {
+    "$git" -c core.quotePath=off diff-tree -r --name-only "$1" "$2" | while IFS= read -r path; do
+        path=./$path
+        if [ -d "${path%/*}" ] && [ ! -w "${path%/*}" ]; then echo "${path%/*}" && break; fi
+    done
+}
+
 # A filter that fails stops git with some of the files changed, so the filters are tried in a folder apart.
 filters_work() (
     scratch=$(mktemp -d "$files/try-XXXXXX") && mkdir "$scratch/tree" || exit
@@ -92,6 +99,7 @@ check_move() {
     [ "$verb" != merge ] || from=$("$git" merge-base HEAD "$1" 2>/dev/null) || return 0
     file=$(first_closed diff-tree -r --name-only "$from" "$1")
     [ -n "$file" ] || [ -z "$forced" ] || file=$(first_closed diff-index --name-only "$1")
+    [ -n "$file" ] || file=$(first_read_only_folder "$from" "$1")
     [ -z "$file" ] || refuse "keeps $file from being changed, which this $verb needs"
     if "$git" config --get-regexp '^filter\.' >/dev/null; then
         filters_work "$from" "$1" || refuse "cannot run a filter that this $verb needs"
