@@ -164,7 +164,7 @@ class Tools(Struct, frozen=True):
     sandbox_writable: tuple[str, ...]
     pass_variables: tuple[str, ...]
     undo_turns: Annotated[int, Meta(ge=1, le=1000)]
-    undo_file_megabytes: Annotated[int, Meta(ge=1, le=500)]
+    undo_file_megabytes: Annotated[int, Meta(ge=1, le=100_000)]
     undo_megabytes: Annotated[int, Meta(ge=1, le=100_000)]
     undo_total_megabytes: Annotated[int, Meta(ge=1, le=10_000_000)]
     cache_megabytes: Annotated[int, Meta(ge=0, le=10_000_000)]

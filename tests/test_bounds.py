@@ -5,6 +5,7 @@ import datetime
 import json
 import os
 import random
+import re
 import tempfile
 import time
 import types
@@ -81,20 +82,24 @@ def test_undo_and_the_sandboxs_caches_are_bounded_across_workspaces(hearth, tmp_
 
     def delete_a_large_file(workspace, name):
         workspace.write({name: random.Random(name).randbytes(2 * MB)})
-        workspace.ok("shell", command=f"rm {name}", answer="always")
+        return workspace.call("shell", command=f"rm {name}", answer="always").notices
 
     for workspace, cache in zip(desks, caches, strict=True):
         workspace.settings |= {"tools.undo_total_megabytes": 5, "tools.cache_megabytes": 3}
         write_files(cache, {"go/module/built": bytes(2 * MB)})
         (cache / "go/module").chmod(0o500)
     age(caches[0], DAY)
-    delete_a_large_file(old, "a")
+    told = delete_a_large_file(old, "a")
     for name in "bcd":
-        delete_a_large_file(new, name)
+        told += delete_a_large_file(new, name)
     wait_for(lambda: disk.size_of(store_file(hearth.home, old.root).parent) < 6 * MB)
     assert [cache.exists() for cache in caches] == [False, True]
-    assert [new.undo().restored for _ in range(3)] == [["d"], ["c"], []]
+    undone = [new.undo() for _ in range(3)]
+    assert [one.restored for one in undone] == [["d"], ["c"], []]
+    told = " ".join([*told, *(notice for one in undone for notice in one.notices)])
+    assert set(re.findall(r"\b[ab]\b", told)) == {"a", "b"}, "the versions that were deleted are named"
     assert old.undo().turn is None
+    assert not list(store_file(hearth.home, old.root).parent.glob("*/expired/*/*"))
     assert asyncio.run(old.send(ShowPermissions())).always
 
 

@@ -275,8 +275,8 @@ class SetIdentity(Request[Identity], frozen=True):
     temperament: Temperament | None = None
 
 
-class AgentTombstones(Request[None], frozen=True):
-    """Apply the tombstones that wait for the saved conversations."""
+class AgentTombstones(Request[list[str]], frozen=True):
+    """Apply the tombstones that wait for the saved conversations and for undo. The reply names what is left."""
 
     service: ClassVar[str] = "agent"
     idempotent: ClassVar[bool] = True

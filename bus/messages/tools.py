@@ -8,6 +8,7 @@ from hearth.bus.contract import QUESTIONS, Question, Request
 from hearth.configs.errors import Code
 
 MAX_ARGUMENT_BYTES = 4 * 2**20
+MOST_PATHS = 20_000  # in one list of a reply, which must fit in a message
 Trunk = Literal["LOOK", "DO", "SPEAK"]
 ResultClass = Literal["success", "failure", "empty", "long"]
 Verdict = Literal["once", "always", "no"]
@@ -83,11 +84,49 @@ class Undone(Struct, frozen=True):
     restored: list[str]
     removed: list[str]
     kept: list[str]  # changed since, so left alone
-    not_saved: list[str]  # too large, secret, or in a folder that undo leaves out
+    not_saved: list[str]  # there is no copy of what they were, or they may be all that is left of such a file
+    failed: list[str] = []  # they could not be written
+    set_aside: str = ""  # the folder with the versions that were taken away, or could not be put back
+    notices: list[str] = []
 
 
 class Undo(Request[Undone], frozen=True):
     """Put back the files of the workspace's last turn that changed any."""
+
+    service: ClassVar[str] = "agent"
+    force: bool = False  # even on another branch, where only some of them match
+
+
+class Redo(Request[Undone], frozen=True):
+    """Make the changes of the turn that was last undone again."""
+
+    service: ClassVar[str] = "agent"
+    force: bool = False
+
+
+class RecordedTurn(Struct, frozen=True):
+    turn: str
+    time: str
+    status: Literal["open", "done", "partial", "undone"]
+    tools: list[str]
+    branch: str
+    paths: list[str]  # the first few
+    changed: int
+
+
+class UndoHistory(Struct, frozen=True):
+    turns: list[RecordedTurn]  # the latest first
+    set_aside: list[str]  # the folders with versions that are no longer in the workspace
+    notices: list[str] = []
+
+
+class ListUndo(Request[UndoHistory], frozen=True):
+    service: ClassVar[str] = "agent"
+    idempotent: ClassVar[bool] = True
+
+
+class ClearUndo(Request[None], frozen=True):
+    """Erase the workspace's turns, and all of undo's copies of its files."""
 
     service: ClassVar[str] = "agent"
 

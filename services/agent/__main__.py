@@ -8,7 +8,7 @@ from hearth.bus.messages.extensions import ExpandCommand, ListExtensions
 from hearth.bus.messages.inference import GenerateGuarded
 from hearth.bus.messages.memory import AgentTombstones
 from hearth.bus.messages.review import Review
-from hearth.bus.messages.tools import ListTools, RunTool, ShowPermissions, Undo
+from hearth.bus.messages.tools import ClearUndo, ListTools, ListUndo, Redo, RunTool, ShowPermissions, Undo
 from hearth.bus.messages.watch import ApplyRepair, Retest
 from hearth.bus.worker import Worker
 from hearth.services.agent.handlers import sessions
@@ -19,6 +19,7 @@ from hearth.services.agent.turn.run_turn import TurnRun
 from hearth.services.lib.masking import placeholders
 
 TOOLS = "handlers.tools"
+UNDO = "handlers.undo"
 EXTENSIONS = "handlers.extensions"
 WATCH = "handlers.watch"
 worker = Worker("agent")
@@ -43,7 +44,10 @@ worker.handle(Evaluate, lambda request, _call: sessions.evaluate_last(conversati
 worker.handle(WarmUp, lambda _request, call: warm_up(call, worker.home))
 worker.handle(RunTool, lambda request, call: late(TOOLS).run_tool(request, call, worker.home))
 worker.handle(ListTools, lambda _request, call: late(TOOLS).list_tools(call, worker.home))
-worker.handle(Undo, lambda _request, call: late(TOOLS).undo(call, worker.home))
+worker.handle(Undo, lambda request, call: late(UNDO).undo(request, call, worker.home))
+worker.handle(Redo, lambda request, call: late(UNDO).undo(request, call, worker.home))
+worker.handle(ListUndo, lambda _request, call: late(UNDO).list_turns(call, worker.home))
+worker.handle(ClearUndo, lambda _request, call: late(UNDO).clear(call, worker.home))
 worker.handle(ShowPermissions, lambda request, call: late(TOOLS).show_permissions(request, call, worker.home))
 worker.handle_stream(Review, lambda request, call: late("review.diff_review").review(request, call, worker.home))
 worker.handle_stream(Retest, lambda request, call: late(WATCH).retest(request, call, worker.home))
@@ -51,6 +55,6 @@ worker.handle(ApplyRepair, lambda request, call: late(WATCH).apply_repair(reques
 worker.handle(ListExtensions, lambda request, call: late(EXTENSIONS).list_extensions(request, call, worker.home))
 worker.handle(ExpandCommand, lambda request, call: late(EXTENSIONS).expand_command(request, call, worker.home))
 worker.handle_stream(GenerateGuarded, lambda asked, call: late(EXTENSIONS).generate_guarded(asked, call, worker.home))
-worker.handle(AgentTombstones, lambda _request, _call: erasure.apply(worker.home))
+worker.handle(AgentTombstones, lambda _request, call: erasure.apply(call, worker.home))
 erasure.apply_quietly(worker.home)
 worker.run()

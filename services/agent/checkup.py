@@ -5,20 +5,29 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hearth.bus.contract import Context
+from hearth.configs.paths import private_folder
 from hearth.services.agent.history import conversations
 from hearth.services.agent.safety.sandbox import backends
 from hearth.services.agent.safety.sandbox.environment import trusted_program
 from hearth.services.agent.safety.undo import store
 from hearth.services.lib.checkups import Finding, Order, of_data, serve
+from hearth.services.lib.salvage import damaged_copies
 
 
 def examine(order: Order) -> Iterator[Finding]:
     if not order.repair:
         yield _sandbox(order.context)
     yield of_data("conversations", Path(order.home.data, "conversations.db"), conversations.FORMAT, order)
-    each = [of_data("undo", path, store.FORMAT, order) for path in store.store_files(order.home)]
+    each = [_undo(path, order) for path in store.store_files(order.home)]
     problems = [finding for finding in each if finding.status != "ok"]
     yield from problems or [Finding("undo", "ok", "Every snapshot is intact." if each else "Nothing is stored yet.")]
+
+
+def _undo(path: Path, order: Order) -> Finding:
+    finding, copies = of_data("undo", path, store.FORMAT, order), path.with_suffix("") / "copies"
+    if finding.status == "repaired" and copies.is_dir():  # nothing refers to them now, so tidying would delete them
+        copies.rename(private_folder(copies.with_name("undone")) / damaged_copies(path)[-1].stem)
+    return finding
 
 
 def _sandbox(context: Context) -> Finding:

@@ -94,7 +94,9 @@ class Invocation:
 
         with contextlib.closing(await launcher.connect(self.launch)) as connection:
             self.follow_tier()
-            yield Client(connection, self.context)
+            bus = Client(connection, self.context)
+            bus.on_notice = terminal.warning
+            yield bus
 
     def run(self, work: Callable[["Client"], Awaitable[T]]) -> T:
         async def main() -> T:

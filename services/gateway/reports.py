@@ -1,25 +1,52 @@
 """Results that a command and its slash command both show."""
 
 from hearth.bus.messages.retriever import EntropyReport
-from hearth.bus.messages.tools import PermissionReport, Undone
+from hearth.bus.messages.tools import PermissionReport, UndoHistory, Undone
 from hearth.services.gateway.slash.blocks import Heading, Line, Note, Shown, Table
 
+PURGE_QUESTION = (
+    "Erase all memories and saved conversations, and undo's turns with the files that it has set aside, "
+    "of every workspace? It cannot be undone."
+)
 _MOST_NAMED = 20
+_PATHS_IN_A_ROW = 3
+_STATUSES = {"open": "running", "done": "done", "partial": "half undone", "undone": "undone"}
 
 
 def some(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
 
 
-def undone(report: Undone) -> list[Line]:
+def undone(report: Undone, redo_command: str = "") -> list[Line]:
+    """With no `redo_command`, it is the report of a redo."""
+    if not report.turn:
+        return [Line("There is nothing to undo here." if redo_command else "There is nothing to redo here.")]
     outcomes = {
         "Restored": report.restored,
         "Removed": report.removed,
         "Left alone, since changed afterwards:": report.kept,
-        "Not undone, as no copy is kept of histories, environments, secrets or large files:": report.not_saved,
+        "Left alone, since undo has no copy of these, or of what they were made from:": report.not_saved,
+        "Could not write": report.failed,
     }
-    nothing = "The last turn's files were back already." if report.turn else "There is nothing to undo here."
-    return [Line(f"{what} {some(names)}.") for what, names in outcomes.items() if names] or [Line(nothing)]
+    lines = [f"{what} {some(names)}." for what, names in outcomes.items() if names] or ["No file had to change."]
+    if report.set_aside:
+        lines.append(f"The versions that are not in the workspace now are kept in {report.set_aside}")
+    if redo_command and (report.restored or report.removed):
+        lines.append(f"`{redo_command}` brings the changes back.")
+    return [Line(text) for text in lines]
+
+
+def undo_history(history: UndoHistory) -> list[Shown]:
+    rows = []
+    for turn in history.turns:
+        files = ", ".join(turn.paths[:_PATHS_IN_A_ROW])
+        if turn.changed > _PATHS_IN_A_ROW:
+            files += f" and {turn.changed - _PATHS_IN_A_ROW:,} more"
+        rows.append(
+            (turn.time.replace("T", " "), _STATUSES[turn.status], turn.branch[:40], ", ".join(turn.tools), files)
+        )
+    listing = Table(rows, ("TIME", "STATE", "BRANCH", "TOOLS", "FILES")) if rows else Line("No turn is on record here.")
+    return [listing, *(Line(f"Earlier versions are kept in {folder}") for folder in history.set_aside)]
 
 
 def permissions(report: PermissionReport) -> list[Line]:

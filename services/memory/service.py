@@ -5,10 +5,12 @@ import functools
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from hearth.bus.call import Call
+from hearth.bus.contract import Request
 from hearth.bus.messages import memory as m
 from hearth.bus.worker import Worker
 from hearth.configs.errors import HearthError, UsageError
@@ -259,10 +261,11 @@ class Memory:
         self._last_recall.clear()
         self._keeper.drop_cache()
         notices = await self._copier.erase(call.context)
-        for request in (m.AgentTombstones(), m.InferenceTombstones()):
+        requests: list[Request[Any]] = [m.AgentTombstones(), m.InferenceTombstones()]
+        for request in requests:
             try:
                 if tombstones.waiting(self._home, "agent" if request.service == "agent" else "inference"):
-                    await call.bus.call(request)
+                    notices += await call.bus.call(request) or []
             except HearthError as error:
                 notices.append(f"The {request.service} service will erase its copies when it next starts. {error}")
         return notices

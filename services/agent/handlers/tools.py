@@ -1,11 +1,11 @@
-"""The requests behind `hearth tool`, `hearth undo` and `hearth permissions`."""
+"""The requests behind `hearth tool` and `hearth permissions`."""
 
 import asyncio
 import secrets
 
 from hearth.bus.call import Call
 from hearth.bus.messages.agent import Notice, TurnEvent
-from hearth.bus.messages.tools import PermissionReport, Receipt, RunTool, ShowPermissions, ToolInfo, Undone
+from hearth.bus.messages.tools import PermissionReport, Receipt, RunTool, ShowPermissions, ToolInfo
 from hearth.configs.paths import Home
 from hearth.services.agent.context.plugin import PluginContext
 from hearth.services.agent.extensions.plugin import Extensions
@@ -40,11 +40,6 @@ async def run_tool(request: RunTool, call: Call, home: Home) -> Receipt:
     await extensions.after_tool(arguments, receipt)
     receipt.notices.extend(notices)
     return receipt
-
-
-async def undo(call: Call, home: Home) -> Undone:
-    with Toolbox(call, home) as toolbox:
-        return await toolbox.undo()
 
 
 async def list_tools(call: Call, home: Home) -> list[ToolInfo]:

@@ -1,5 +1,6 @@
-"""Applies `forget` and `purge` to the saved conversations, and to the chat's history of typed lines."""
+"""Applies `forget` and `purge` to the saved conversations, the chat's history of typed lines, and undo's store."""
 
+import asyncio
 import contextlib
 import logging
 import re
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import apsw
 
+from hearth.bus.call import Call
 from hearth.configs.errors import HearthError
 from hearth.configs.paths import Home
 from hearth.configs.textfile import write_atomically
@@ -44,21 +46,31 @@ _RUNNING = weakref.WeakSet[Meanwhile]()
 def apply_quietly(home: Home) -> None:
     """What fails is tried again next time, and `hearth memory status` reports it until then."""
     try:
-        _apply(home)
+        paths = tombstones.waiting(home, "agent")
+        waiting = list(map(tombstones.read, paths))
+        _apply(home, waiting)
+        for notice in _from_undo(home, waiting):
+            log.warning("%s", notice)
+        _remove(paths)
     except (HearthError, OSError, apsw.Error) as error:
         log.error("Something forgotten is still in the saved conversations: %s", error)
 
 
-async def apply(home: Home) -> None:
-    for tombstone in map(tombstones.read, tombstones.waiting(home, "agent")):
-        for turn in _RUNNING:
-            turn.arrived.append(tombstone)
-    _apply(home)
-
-
-def _apply(home: Home) -> None:
-    paths, file = tombstones.waiting(home, "agent"), Path(home.data, "conversations.db")
+async def apply(call: Call, home: Home) -> list[str]:
+    """Returns what is left, and how to remove it."""
+    paths = tombstones.waiting(home, "agent")
     waiting = list(map(tombstones.read, paths))
+    for turn in _RUNNING:
+        turn.arrived += waiting
+    _apply(home, waiting)
+    async with call.queued():
+        notices = await asyncio.to_thread(_from_undo, home, waiting)
+    _remove(paths)
+    return notices
+
+
+def _apply(home: Home, waiting: list[Tombstone]) -> None:
+    file = Path(home.data, "conversations.db")
     for tombstone in waiting:
         _from_history(Path(home.data, "history"), tombstone)
         for copy in damaged_copies(file) if tombstone.purge else ():
@@ -70,8 +82,19 @@ def _apply(home: Home) -> None:
                 for tombstone in waiting:
                     _from_conversations(database, tombstone)
             tombstones.rewrite(database)
+
+
+def _remove(paths: list[Path]) -> None:
     for path in paths:
-        path.unlink()
+        path.unlink(missing_ok=True)
+
+
+def _from_undo(home: Home, waiting: list[Tombstone]) -> list[str]:
+    if not waiting:
+        return []
+    from hearth.services.agent.safety.undo import erasing  # only now, so that the agent starts without the tools
+
+    return erasing.apply(home, waiting)
 
 
 def _from_conversations(database: Database, tombstone: Tombstone) -> None:

@@ -11,8 +11,9 @@ from hearth.services.agent.safety.paths import Paths
 
 MAX_ENTRIES = 300_000
 CACHES = frozenset("__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .benchmarks".split())
-_SEALED = frozenset(".git .hg .svn .jj node_modules .tox .nox .gradle .next".split())
+_SEALED = frozenset(".git .hg .svn .jj node_modules site-packages .tox .nox .gradle .next".split())
 _MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
+_VIRTUALENV_PARTS = frozenset("pyvenv.cfg CACHEDIR.TAG .gitignore .lock bin etc include lib lib64 man share".split())
 
 
 class Entry(NamedTuple):
@@ -22,9 +23,8 @@ class Entry(NamedTuple):
     status: os.stat_result
 
 
-def entry_at(paths: Paths, name: str, sealed: frozenset[int] = frozenset()) -> Entry | None:
-    """`sealed` has the inodes of folders that were sealed under another name."""
-    path = os.path.join(paths.workspace, name)
+def entry_at(paths: Paths, name: str) -> Entry | None:
+    path = f"{paths.workspace}/{name}"
     try:
         status = os.lstat(path)
     except OSError:
@@ -37,14 +37,28 @@ def entry_at(paths: Paths, name: str, sealed: frozenset[int] = frozenset()) -> E
     if paths.is_secret(name, folder=True) or Path(path) in paths.own:
         return Entry(name, "secret", status)
     marked = any(os.path.lexists(f"{path}/{marker}") for marker in _MARKERS)
-    is_sealed = marked or name.rpartition("/")[2] in _SEALED or status.st_ino in sealed
+    is_sealed = marked or name.rpartition("/")[2] in _SEALED
     return Entry(name, "sealed" if is_sealed else "folder", status)
 
 
+def has_sources(folder: str) -> bool:
+    """Whether it is a virtualenv that was made in a folder of other files."""
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        return False
+    return "pyvenv.cfg" in names and not _VIRTUALENV_PARTS.issuperset(names)
+
+
 def survey(
-    paths: Paths, check: Callable[[], None], top: str = "", sealed: frozenset[int] = frozenset()
+    paths: Paths,
+    check: Callable[[], None],
+    top: str = "",
+    classed: Callable[[Entry], Entry] = lambda entry: entry,
+    *,
+    limited: bool = True,
 ) -> Iterator[Entry]:
-    """Everything below `top`, but for tools' caches. `check` raises to give up."""
+    """Everything below `top`, but for tools' caches. `check` raises to give up, and `classed` may change a kind."""
     pending, count = [top], 0
     while pending:
         check()
@@ -53,11 +67,11 @@ def survey(
             names = sorted(os.listdir(paths.workspace / folder))
         except OSError:
             continue
-        if (count := count + len(names)) > MAX_ENTRIES:
+        if (count := count + len(names)) > MAX_ENTRIES and limited:
             advice = "Work in a smaller folder, or put a CACHEDIR.TAG file in those that hold bulk data."
             raise HearthError(f"The workspace has over {MAX_ENTRIES:,} files. {advice}", Code.TOO_LARGE)
         for name in names:
-            if name not in CACHES and (entry := entry_at(paths, f"{folder}/{name}".lstrip("/"), sealed)):
-                yield entry
+            if name not in CACHES and (entry := entry_at(paths, f"{folder}/{name}".lstrip("/"))):
+                yield (entry := classed(entry))
                 if entry.kind == "folder":
                     pending.append(entry.name)

@@ -13,7 +13,7 @@ from hearth.services.agent.safety.paths import Paths, real
 from hearth.services.agent.safety.sandbox.environment import command_environment
 from hearth.services.agent.safety.sandbox.process import Ran
 from hearth.services.agent.safety.sandbox.runner import Command, Runner
-from hearth.services.agent.safety.undo.journal import State
+from hearth.services.agent.safety.undo.states import State
 from hearth.services.agent.task.test_commands import is_by_product
 from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.lib.masking.placeholders import mask_output

@@ -10,7 +10,7 @@ from hearth.bus.messages.tools import Receipt
 from hearth.configs.errors import HearthError, UsageError
 from hearth.services.agent.context.turn_context import TurnContext
 from hearth.services.agent.safety.paths import blocked
-from hearth.services.agent.safety.undo.journal import State
+from hearth.services.agent.safety.undo.states import State
 from hearth.services.agent.task import report
 from hearth.services.agent.task.report import Entry
 from hearth.services.agent.tools import catalog

@@ -52,11 +52,13 @@ def execute(
     if command.network and ctx.settings.offline:
         raise HearthError("Hearth is offline, so a command gets no network. Do without it.", Code.OFFLINE)
     place = ctx.paths.name(command.folder)
-    where = ("" if place == "." else f" in {place}") + " with the network" * command.network
+    where = "" if place == "." else f" in {place}"
     if command.network:  # a rule that allows a command does not thereby allow it the network
         subjects = [*subjects, Subject("host", "network")]
-    first_line = shown.strip().partition("\n")[0]
-    brief = first_line[:80] + "…" * (first_line[:80] != shown.strip())
+        where += " with the network"
+    brief = shown.strip().partition("\n")[0][:80]
+    if brief != shown.strip():
+        brief += "…"
     scope = f"{ctx.tool}{where}: {brief}"
     wish = Wish(
         f"Run this{where}?",
@@ -66,9 +68,12 @@ def execute(
         f"{where}\0{shown}",
         free=command.read_only and not ctx.session.read_only,
     )
-    ctx.notices += [runner.weakness] * bool(runner.weakness)
+    if runner.weakness:
+        ctx.notices.append(runner.weakness)
     about = {"command": redact(logged), "folder": place, "network": command.network}
-    ctx.permit(wish._replace(warning=runner.weakness), **about)
+    if not command.read_only:
+        ctx.journal.warn_of(ctx.journal.snapshot.uncopied(runner.entries))
+    ctx.permit(wish._replace(warning=runner.weakness, needs_person=runner.needs_person and not wish.free), **about)
     result = _observed(ctx, runner, command)
     if result.denial and not command.read_only and (again := _rerun(ctx, command, result.denial, wish, about)):
         result = _observed(ctx, runner, again)
@@ -89,8 +94,10 @@ def execute(
 
 def _observed(ctx: ToolContext, runner: Runner, command: Command) -> Result:
     unchanging = command.read_only and runner.backend.hides_within_workspace
-    with contextlib.nullcontext() if unchanging else ctx.recording():
+    unwritable = (".hearth", ".agents") if command.confined and runner.backend.hides_within_workspace else ()
+    with contextlib.nullcontext() if unchanging else ctx.recording(left_out=unwritable):
         result = runner.run(command)
+        ctx.notices += result.notices
         ctx.output, ctx.exit_status, ctx.sandbox = result.ran.output, result.ran.status, result.sandbox
     return result
 

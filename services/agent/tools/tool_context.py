@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import functools
 import os
 import threading
 import time
@@ -23,8 +24,11 @@ from hearth.services.agent.safety.audit import Audit
 from hearth.services.agent.safety.paths import Paths, blocked
 from hearth.services.agent.safety.permissions.approvals import Approvals, Wish
 from hearth.services.agent.safety.rules import Rules, Subject
+from hearth.services.agent.safety.undo.cleanup import take_notices
 from hearth.services.agent.safety.undo.journal import Journal, printable
-from hearth.services.agent.safety.undo.store import WorkspaceStore, store_file
+from hearth.services.agent.safety.undo.progress import Progress
+from hearth.services.agent.safety.undo.snapshot import Scope
+from hearth.services.agent.safety.undo.store import BY_HAND, WorkspaceStore, store_file
 from hearth.services.agent.tools.catalog import all_tools
 from hearth.services.agent.tools.tool_names import known_elsewhere
 
@@ -39,6 +43,11 @@ class StandIn(NamedTuple):
     root: Path
     records: Path  # takes its undo records, which go when the copy does
     variables: Mapping[str, str]  # for its commands, over the usual ones
+
+
+@functools.lru_cache(64)
+def _told_in(_conversation: str) -> set[str]:
+    return set()
 
 
 class ToolSession:
@@ -58,6 +67,8 @@ class ToolSession:
         self.paths = Paths(place, home, self.rules)
         records = replace(home, data=str(stand_in.records)) if stand_in else home
         self.store = WorkspaceStore(store_file(records, self.paths.workspace), reader or turn)
+        self.told = _told_in(reader) if reader not in (BY_HAND, "") else set()  # the paths that undo has no copy of
+        self.is_copy = stand_in is not None
         self.variables = stand_in.variables if stand_in else {}
         self.withheld = frozenset[str]()  # tools that exist, and are not for this work
         self.request = ""  # the user's words, in a turn of a conversation
@@ -72,7 +83,9 @@ class ToolContext:
         self.session, self.id, self.tool = session, call_id, tool
         self.context, self.paths, self.store = session.call.context, session.paths, session.store
         self.settings = self.context.settings
-        self.journal = Journal(self.store, self.paths, self.settings.tools, self.check)
+        self.journal = Journal(
+            self.store, self.paths, self.settings.tools, Progress(self.check, self.tell), session.told
+        )
         self.abandoned = threading.Event()
         # What is observed goes here as it happens, so that a call which then fails still has a true receipt.
         self.changes: list[Change] = []
@@ -98,6 +111,11 @@ class ToolContext:
     def check(self) -> None:
         if self.abandoned.is_set() or self.session.call.cancelled.is_set():
             raise HearthError("Cancelled.", Code.CANCELLED)
+
+    def tell(self, text: str) -> None:
+        """Say something to the user now, where the receipt would be too late."""
+        if not self.session.is_copy:
+            self.session.loop.call_soon_threadsafe(self.session.call.notify, text)
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
         future = asyncio.run_coroutine_threadsafe(work, self.session.loop)
@@ -168,8 +186,11 @@ class ToolContext:
         return HearthError(f"{self.paths.name(path)} does not exist. {advice}")
 
     @contextmanager
-    def recording(self, paths: Sequence[Path] | None = None) -> Iterator[None]:
-        """Note for undo, and for the receipt, what the block does to these paths, or to any."""
+    def recording(self, paths: Sequence[Path] | None = None, left_out: Sequence[str] = ()) -> Iterator[None]:
+        """Note for undo, and for the receipt, what the block does to these paths, or to any that is not left out."""
         names = None if paths is None else [self.paths.name(path) for path in paths]
-        with self.journal.recording(self.session.turn_id, self.changes, self.notices, names):
+        self.notices += take_notices(self.session.home)
+        with self.journal.recording(
+            self.session.turn_id, self.tool, Scope(names, left_out), self.changes, self.notices
+        ):
             yield

@@ -14,7 +14,7 @@ import msgspec
 
 from hearth.bus.call import Call
 from hearth.bus.messages.inference import ToolSpec
-from hearth.bus.messages.tools import MAX_ARGUMENT_BYTES, Receipt, Undone
+from hearth.bus.messages.tools import MAX_ARGUMENT_BYTES, Receipt
 from hearth.configs.errors import Code, HearthError, UsageError, explain
 from hearth.configs.paths import Home
 from hearth.services.agent.context.tool import Tool
@@ -22,7 +22,6 @@ from hearth.services.agent.safety.audit import digest
 from hearth.services.agent.safety.paths import blocked
 from hearth.services.agent.safety.permissions.approvals import Wish
 from hearth.services.agent.safety.undo.cleanup import tidy
-from hearth.services.agent.safety.undo.restore import undo_last_turn
 from hearth.services.agent.tools import catalog
 from hearth.services.agent.tools.placeholders import put_back
 from hearth.services.agent.tools.receipts import receipt_of
@@ -30,6 +29,7 @@ from hearth.services.agent.tools.tool_context import MOST_SECONDS, EditRule, Sta
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
+_CANCEL_SECONDS = 0.3
 
 
 class Toolbox:
@@ -90,15 +90,6 @@ class Toolbox:
         ctx = self._context_for(name)
         return await self._in_thread(ctx, lambda: work(ctx))
 
-    async def undo(self) -> Undone:
-        def work(ctx: ToolContext) -> Undone:
-            undone = undo_last_turn(ctx.store, ctx.journal, ctx.paths, ctx.check)
-            if undone.turn:
-                self.session.audit.record("undo", undone=undone)
-            return undone
-
-        return await self.within("undo", work)
-
     def _context_for(self, name: str) -> ToolContext:
         return ToolContext(self.session, f"{self.session.turn_id}.{next(self._numbers)}", name)
 
@@ -110,7 +101,11 @@ class Toolbox:
                 return await asyncio.shield(result)
             except asyncio.CancelledError:
                 ctx.abandoned.set()
-                await asyncio.gather(result, return_exceptions=True)
+                result.add_done_callback(asyncio.Future.exception)  # which nobody else will now read
+                # The supervisor kills a service that is slow to stop, and every terminal's work with it. The journal
+                # may take long, and is safe to leave: it has the workspace's lock until it has finished.
+                while not (await asyncio.wait([result], timeout=_CANCEL_SECONDS))[0] and not ctx.journal.is_working:
+                    continue
                 raise
 
     def _perform(self, ctx: ToolContext, arguments: Mapping[str, Any], refusal: HearthError | None) -> Receipt:

@@ -20,6 +20,7 @@ from hearth.configs.paths import private_folder
 from hearth.configs.textfile import decode_text, write_atomically
 from hearth.services.gateway import piped, provision, terminal
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.reports import PURGE_QUESTION
 from hearth.services.gateway.terminal import counted
 
 T = TypeVar("T")
@@ -192,7 +193,7 @@ def purge(arguments: argparse.Namespace) -> None:
     invocation = _invocation(arguments)
 
     async def work(bus: Client) -> m.Erased:
-        question = Confirm("Erase all memories and saved conversations, of every workspace? It cannot be undone.")
+        question = Confirm(PURGE_QUESTION)
         if not await invocation.answer(question):
             advice = "" if terminal.is_interactive() else " Purge asks first: answer at a terminal, or pass --yes."
             raise HearthError(f"Nothing was erased.{advice}", Code.DECLINED)

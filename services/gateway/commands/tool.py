@@ -1,4 +1,4 @@
-"""`hearth tool`, `hearth undo` and `hearth permissions`."""
+"""`hearth tool` and `hearth permissions`."""
 
 import argparse
 import json
@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from hearth.bus.messages.tools import MAX_ARGUMENT_BYTES, ListTools, Receipt, RunTool, ShowPermissions, Undo
+from hearth.bus.messages.tools import MAX_ARGUMENT_BYTES, ListTools, Receipt, RunTool, ShowPermissions
 from hearth.configs.errors import HearthError, UsageError
 from hearth.configs.textfile import decode_text
 from hearth.services.gateway import reports, terminal
@@ -71,14 +71,6 @@ def _list_tools(invocation: Invocation, as_json: bool) -> None:
         marks = ", ".join([found.trunk, *["core"] * found.core, *["network"] * found.network])
         terminal.write(f"{terminal.styled(found.name, 'bold')}({', '.join(names)})  {terminal.styled(marks, 'dim')}\n")
         terminal.result(f"    {found.unavailable or found.description}")
-
-
-def undo(arguments: argparse.Namespace) -> None:
-    undone = Invocation(arguments).run(lambda bus: bus.call(Undo()))
-    if arguments.json:
-        terminal.result_json(undone)
-        return
-    terminal.result(as_text(reports.undone(undone)))
 
 
 def permissions(arguments: argparse.Namespace) -> None:

@@ -10,7 +10,15 @@ def add_commands(command: AddCommand) -> None:
     yes_flag(tool)
     offline_flag(tool)
     model_flag(tool)
-    command("undo", "tool:undo", "put back the files that the last turn or tool changed")
+    undo = command("undo", "undo:undo", "put back the files that the last turn or tool changed")
+    forcing = "on another branch than the turn's, take the files that match"
+    modes = undo.add_mutually_exclusive_group()
+    modes.add_argument("--list", action="store_true", help="show the turns, and change nothing")
+    modes.add_argument("--force", action="store_true", help=forcing)
+    modes.add_argument("--clear", action="store_true", help="erase this workspace's turns and all copies; asks first")
+    yes_flag(undo)
+    redo = command("redo", "undo:redo", "make the changes that were last undone again")
+    redo.add_argument("--force", action="store_true", help=forcing)
     permissions = command("permissions", "tool:permissions", "show the sandbox, the rules and what is always allowed")
     permissions.add_argument("--reset", action="store_true", help='forget this workspace\'s "always" answers')
 

@@ -60,8 +60,7 @@ async def _shell(state: ChatState, command: str) -> list[Block]:
 
     state.front.progress("Running")
     request = RunTool("shell", {"command": command, "folder": state.subfolder or "."})
-    async with state.invocation.connected() as bus:
-        receipt = await bus.call(request, answerer=answer)
+    receipt = await state.call(request, answer)
     output = receipt.output.replace("\r\n", "\n").rstrip("\n")
     state.ran = Ran(command, f"{output}\n{receipt.error}".strip())
     state.receipts += [receipt] * bool(receipt.changes)

@@ -6,6 +6,7 @@ from hearth.bus.contract import Confirm
 from hearth.bus.messages.agent import ListSessions
 from hearth.bus.messages.memory import Add, Erased, Fact, Facts, Forget, GetMemoryStatus, Hit, Purge, Recall
 from hearth.configs.errors import Code, HearthError, UsageError
+from hearth.services.gateway.reports import PURGE_QUESTION
 from hearth.services.gateway.slash.blocks import Block, Line, Note, Table
 from hearth.services.gateway.slash.registry import command, required
 from hearth.services.gateway.slash.state import ChatState, Option
@@ -85,8 +86,8 @@ async def forget(state: ChatState, argument: str) -> list[Block]:
 
 @command("/purge")
 async def purge(state: ChatState, _argument: str) -> list[Block]:
-    """Erase all memories and conversations; asks first."""
-    question = Confirm("Erase all memories and saved conversations, of every workspace? It cannot be undone.")
+    """Erase all memories, conversations and undo's copies; asks first."""
+    question = Confirm(PURGE_QUESTION)
     if not await state.front.answer(question):
         return [Note("Nothing was erased." + " Answer at a terminal, or pass --yes." * (not state.front.attended))]
     erased = await state.call(Purge())

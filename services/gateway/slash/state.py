@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from hearth.bus.contract import Question, Request
 from hearth.bus.messages.agent import Finished, Planned, Routed, StateChanged, ToolFinished, TurnEvent
@@ -14,9 +14,12 @@ from hearth.bus.messages.tools import Receipt, RunTool
 from hearth.configs.errors import HearthError, UsageError
 from hearth.configs.settings import Settings
 from hearth.services.gateway.invocation import Invocation
-from hearth.services.gateway.slash.blocks import Note
+from hearth.services.gateway.slash.blocks import Block, Note
 from hearth.services.gateway.stats import CROWDED, Tally
 from hearth.services.lib.models.catalog import Entry
+
+if TYPE_CHECKING:
+    from hearth.bus.client import Answerer
 
 R = TypeVar("R")
 
@@ -42,6 +45,9 @@ class Front:
 
     async def install(self, entry: Entry) -> None:
         raise HearthError(f"{entry.name} is not installed. Run `hearth pull {entry.name}`.")
+
+    def show(self, shown: Sequence[Block], /) -> None:
+        """What cannot wait until a command has ended."""
 
     def progress(self, text: str) -> None:
         """What a slow command is doing."""
@@ -75,6 +81,7 @@ class ChatState:
     states: list[StateChanged] = field(default_factory=list)  # of the last turn
     last: Finished | None = None
     receipts: list[Receipt] = field(default_factory=list)  # of the calls that changed files
+    undone_turns: set[str | None] = field(default_factory=set)
     tally: Tally = field(default_factory=Tally)
     custom: dict[str, str] = field(default_factory=dict)  # the user's own commands, with what each does
     personas: list[Option] = field(default_factory=list)
@@ -108,10 +115,11 @@ class ChatState:
                 raise UsageError(f"{argument} is not one file's name. Check its quotes.") from None
         return self.folder / os.path.expanduser(argument)
 
-    async def call(self, request: Request[R]) -> R:
+    async def call(self, request: Request[R], answerer: "Answerer | None" = None) -> R:
         # A connection for each, so that the chat outlives a supervisor.
         async with self.invocation.connected() as bus:
-            return await bus.call(request, answerer=self.front.answer)
+            bus.on_notice = lambda text: self.front.show([Note(text, "warning")])
+            return await bus.call(request, answerer=answerer or self.front.answer)
 
     async def tool(self, name: str, **arguments: Any) -> Receipt:
         return await self.call(RunTool(name, arguments))

@@ -5,7 +5,7 @@ import re
 
 from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS, Index, IndexProgress
 from hearth.bus.messages.retriever import MeasureEntropy, Search
-from hearth.bus.messages.tools import ListTools, ShowPermissions, Undo
+from hearth.bus.messages.tools import ListTools, ListUndo, Redo, ShowPermissions, Undo
 from hearth.configs.errors import HearthError, UsageError, nearest
 from hearth.services.gateway import diffs, reports
 from hearth.services.gateway.slash.blocks import Block, Code, Diff, Gauge, Heading, Line, Note, Table
@@ -66,21 +66,36 @@ async def diff(state: ChatState, argument: str) -> list[Block]:
 def _changes_made(state: ChatState, under: str) -> list[Block]:
     blocks: list[Block] = []
     for receipt in state.receipts:
+        if receipt.id.partition(".")[0] in state.undone_turns:
+            continue
         if changes := [change for change in receipt.changes if change.path.startswith(under)]:
             listed = reports.some([f"{change.kind} {change.path}" for change in changes])
             blocks.append(Diff(receipt.output) if diffs.is_in(receipt) else Line(f"{receipt.tool} {listed}"))
     return blocks or [Note("This folder is not in git, and this chat has changed nothing in it.")]
 
 
-@command("/undo")
-async def undo(state: ChatState, _argument: str) -> list[Block]:
+@command("/undo [list|force]", words="list force")
+async def undo(state: ChatState, argument: str) -> list[Block]:
     """Put back the files that the last turn changed.
 
-    Repeat it to go further back. A file that you have changed since is left alone.
+    Repeat it to go further back. A file that you have changed since is left alone, and what is taken away is kept.
+    `list` shows the turns. `force` goes ahead on another branch than the turn's.
     """
-    undone = await state.call(Undo())
-    state.receipts = [receipt for receipt in state.receipts if not receipt.id.startswith(f"{undone.turn}.")]
-    return [*reports.undone(undone)]
+    word = one_of("/undo", argument.removeprefix("--"))
+    if word == "list":
+        history = await state.call(ListUndo())
+        return [*(Note(text, "warning") for text in history.notices), *reports.undo_history(history)]
+    undone = await state.call(Undo(word == "force"))
+    state.undone_turns.add(undone.turn)
+    return [*(Note(text, "warning") for text in undone.notices), *reports.undone(undone, "/redo")]
+
+
+@command("/redo [force]", words="force")
+async def redo(state: ChatState, argument: str) -> list[Block]:
+    """Make the changes that were last undone again."""
+    redone = await state.call(Redo(bool(one_of("/redo", argument.removeprefix("--")))))
+    state.undone_turns.discard(redone.turn)
+    return [*(Note(text, "warning") for text in redone.notices), *reports.undone(redone)]
 
 
 @command("/entropy", aliases=["/gc"])

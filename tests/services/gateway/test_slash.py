@@ -86,7 +86,7 @@ async def test_help_has_every_command_and_a_mistake_is_named(chat):
     for line, advice in {
         "/hlep": "Did you mean /help?",
         "/serach tax rate": "Did you mean /search?",
-        "/undo all": "takes no argument",
+        "/undo all": "does not take",
         "/search": "Write /search QUERY",
         "/thinking lots": "Write /thinking [off|low|high|show]",
         "/history -1": "number of turns",
@@ -140,7 +140,10 @@ async def test_a_shell_line_that_nobody_typed_is_asked_about(chat):
     await chat.say("!echo more >> README.md; touch new.py")
     shown = await chat.say("/diff")
     assert ("\n+more\n" in shown, "not yet in git: new.py" in shown) == (True, True)
-    assert await chat.say("/undo") == "Restored README.md.\nRemoved new.py."
+    assert (await chat.say("/undo")).startswith("Restored README.md.\nRemoved new.py.\n")
+    assert "undone" in await chat.say("/undo list")
+    assert (await chat.say("/redo")).startswith("Restored README.md, new.py.\n")
+    await chat.say("/undo")
 
 
 async def test_the_commands_that_look_at_the_workspace(chat):

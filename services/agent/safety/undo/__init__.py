@@ -1,1 +1,1 @@
-"""The record of what each turn changed, and taking a turn back."""
+"""A write-ahead journal of what each turn changed, and taking a turn back or making it again."""

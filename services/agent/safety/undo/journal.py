@@ -1,171 +1,231 @@
-"""Recording files before and after a change. It needs no git, and leaves the user's alone."""
+"""Recording a change. Its step is on the disk before it starts, and one left open by a kill is settled later."""
 
 import contextlib
+import json
 import os
-import stat
+import threading
 import time
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import PurePosixPath
-from typing import Literal
+from collections.abc import Iterator
+from datetime import datetime
 
-import msgspec
-
-from hearth.bus.messages.tools import Change
-from hearth.configs.errors import Code, HearthError
+from hearth.bus.messages.tools import MOST_PATHS, Change
+from hearth.configs.errors import HearthError, explain
+from hearth.configs.paths import private_folder
 from hearth.configs.settings import Tools
-from hearth.services.agent.safety.audit import digest
 from hearth.services.agent.safety.paths import Paths
-from hearth.services.agent.safety.survey import Entry, entry_at, survey
+from hearth.services.agent.safety.undo import branches, states
+from hearth.services.agent.safety.undo.contents import SMALL_BYTES, Contents
+from hearth.services.agent.safety.undo.progress import Progress
+from hearth.services.agent.safety.undo.snapshot import Files, Scope, Snapshot, is_git, load_files
+from hearth.services.agent.safety.undo.states import Changes, State
 from hearth.services.agent.safety.undo.store import WorkspaceStore
-from hearth.services.lib.storage import Database
 
-# A file this new could change again without its times showing it.
-_SETTLED_NANOSECONDS = 2 * 10**9
-
-
-class State(msgspec.Struct, frozen=True):
-    kind: Literal["file", "folder", "link", "unsaved"]
-    value: str = ""  # a file's hash, a link's target in hex, or what tells an unsaved thing from others
-    mode: int = 0
+_BEAT_SECONDS = 0.1
+_AFTER_LAST_BEAT_SECONDS = 0.5  # for so long, a change may still be the killed step's
+_QUIET_WAIT_SECONDS = 0.5
+_MOST_NAMED = 5
 
 
 def printable(name: str) -> str:
     return name.encode(errors="replace").decode()
 
 
-class Journal:
-    def __init__(self, store: WorkspaceStore, paths: Paths, settings: Tools, check: Callable[[], None]) -> None:
-        self._store = store
-        self._paths = paths
-        self._settings = settings
-        self._check = check
-        self._storing = True
+def listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return printable(", ".join(names[:_MOST_NAMED])) + more
 
-    @property
-    def _database(self) -> Database:
-        return self._store.database
+
+class Journal:
+    def __init__(
+        self, store: WorkspaceStore, paths: Paths, settings: Tools, progress: Progress, told: set[str]
+    ) -> None:
+        """`told` has the paths of which the user knows that there is no copy."""
+        self.store, self.root, self.progress = store, paths.workspace, progress
+        self.contents = Contents(store, progress)
+        self.snapshot = Snapshot(store, self.contents, paths, settings, progress)
+        self.is_working = False  # on the journal itself, as opposed to a tool's change
+        self._told = told
+        self._heartbeat = store.folder / "heartbeat"
+
+    def content(self, state: State) -> bytes:
+        with self.contents.open(state.value) as file:
+            return file.read()
+
+    def warn_of(self, uncopied: list[str]) -> None:
+        if new := [name for name in uncopied if name not in self._told]:
+            self._told.update(new)
+            self.progress.tell(f"Undo has no copy of {listed(new)}, and may not get back what a command changes there.")
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Have the workspace alone, with no step open."""
+        due = time.monotonic() + _QUIET_WAIT_SECONDS
+
+        def waiting() -> None:
+            nonlocal due
+            self.progress.check()
+            if time.monotonic() > due:
+                due = float("inf")
+                self.progress.tell("Waiting for another terminal's command or change in this workspace to finish.")
+
+        with self.store.changing(waiting):
+            self.is_working = True
+            try:
+                self.settle_killed_step()
+                yield
+            finally:
+                self.is_working = False
 
     @contextlib.contextmanager
     def recording(
-        self, turn: str, changes: list[Change], notices: list[str], names: Sequence[str] | None = None
+        self, turn: str, tool: str, scope: Scope, changes: list[Change], notices: list[str]
     ) -> Iterator[None]:
-        """Add to `changes` what the block does to these paths, or to any, however it ends."""
-        with self._store.changing(self._check):
-            entries = self._entries(names, self._check, frozenset())
-            before = self._states(entries, self._check, {})
+        """Add to `changes` what the block does within the scope, however it ends."""
+        with self.locked():
             try:
-                yield
-            finally:
-                sealed = frozenset(entry.status.st_ino for entry in entries if entry.kind == "sealed")
-                # A cancelled command has changed files too, so this pass cannot be given up.
-                later = self._entries(names, lambda: None, sealed)
-                after = self._after(later, before)
-                differing = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
-                changes += [_change(name, before.get(name), after.get(name)) for name in differing]
-                try:
-                    self._keep(turn, [(name, before.get(name), after.get(name)) for name in differing])
-                    if names is None:
-                        self._forget_all_but(later)
-                except HearthError as error:
-                    notices += [f"This change cannot be undone. {error}"] * bool(differing)
-
-    def _after(self, entries: list[Entry], before: dict[str, State]) -> dict[str, State]:
-        """The change has been made by now, so the receipt must show it even if the disk has filled meanwhile."""
-        try:
-            return self._states(entries, lambda: None, before)
-        except HearthError as error:
-            if error.code != Code.DISK_FULL:
+                step, before = self._begin(turn, tool, scope)
+            except BaseException:
+                self.contents.release()
                 raise
-        self._storing = False  # undo needs only the hash of what a file became
-        try:
-            return self._states(entries, lambda: None, before)
-        finally:
-            self._storing = True
+            try:
+                with self._beating():
+                    yield
+            finally:
+                with self._uninterrupted():  # a cancelled command has changed files too
+                    after = self.snapshot.observe(scope, before)
+                    differing = _differing(before, after, scope)
+                    changes += _for_receipt(differing, notices)
+                    try:
+                        self._keep_afterwards(scope, differing)
+                        notices += self._close(step, before, after, differing, killed=False)
+                    except (HearthError, OSError) as error:
+                        notices.append(f"Undo will finish its record of this when it can. {explain(error) or error}")
 
-    def _entries(self, names: Sequence[str] | None, check: Callable[[], None], sealed: frozenset[int]) -> list[Entry]:
-        if names is None:
-            return list(survey(self._paths, check, sealed=sealed))
-        above = {str(parent) for name in names for parent in PurePosixPath(name).parents} - {"."}
-        found = [entry for name in above.union(names) if (entry := entry_at(self._paths, name, sealed))]
-        folders = [entry.name for entry in found if entry.kind == "folder" and entry.name in names]
-        return found + [entry for name in folders for entry in survey(self._paths, check, name, sealed)]
-
-    def _states(self, entries: list[Entry], check: Callable[[], None], earlier: dict[str, State]) -> dict[str, State]:
-        room = self._settings.undo_megabytes * 2**20
-        unsaved = {state for state in earlier.values() if state.kind == "unsaved"}
-        states = {}
-        with self._database.transaction():
-            # Smallest first, so that when room runs out it is bulk data that goes unsaved.
-            for entry in sorted(entries, key=lambda entry: entry.status.st_size):
-                check()
-                room -= entry.status.st_size if entry.kind == "file" else 0
-                was_saved = earlier.get(entry.name, State("unsaved")).kind == "file"
-                keep = (room >= 0 or was_saved) and not (unsaved and _unsaved(entry) in unsaved)
-                states[entry.name] = self.state_of(entry, keep=keep)
-        return states
-
-    def state_of(self, entry: Entry, *, keep: bool = True) -> State:
-        status, path = entry.status, self._paths.workspace / entry.name
-        if entry.kind == "folder":
-            return State("folder", mode=stat.S_IMODE(status.st_mode))
-        with contextlib.suppress(OSError):
-            if entry.kind == "link":
-                return State("link", os.fsencode(os.readlink(path)).hex())
-            if entry.kind == "file" and keep and status.st_size <= self._settings.undo_file_megabytes * 2**20:
-                return State("file", self._saved(entry), stat.S_IMODE(status.st_mode))
-        return _unsaved(entry)
-
-    def is_as(self, name: str, state: State | None) -> bool:
-        entry = entry_at(self._paths, name)
-        if entry is None or state is None:
-            return state is None and not os.path.lexists(self._paths.workspace / name)
-        return state == (_unsaved(entry) if state.kind == "unsaved" else self.state_of(entry))
-
-    def _saved(self, entry: Entry) -> str:
-        status, key = entry.status, os.fsencode(entry.name)
-        stamp = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        if known := self._database.value("select hash from hashes where path = ? and stamp = ?", key, stamp):
-            return str(known)
-        data = (self._paths.workspace / entry.name).read_bytes()
-        name = digest(data)
-        if not self._storing:
-            return name
-        if not self._database.value("select 1 from contents where hash = ?", name):
-            self._database.rows("insert into contents values (?, ?)", name, zlib.compress(data, 1))
-        settled = abs(time.time_ns() - status.st_ctime_ns) > _SETTLED_NANOSECONDS
-        self._database.rows("insert or replace into hashes values (?, ?, ?)", key, stamp if settled else "", name)
-        return name
-
-    def content(self, state: State) -> bytes:
-        return zlib.decompress(self._database.value("select data from contents where hash = ?", state.value))
-
-    def _keep(self, turn: str, changes: list[tuple[str, State | None, State | None]]) -> None:
-        if not changes:
-            return
-        database = self._database
+    def _begin(self, turn: str, tool: str, scope: Scope) -> tuple[int, Files]:
+        database = self.store.database
+        self.progress.begin("Saving files for undo")
+        private_folder(self.store.folder)
+        self.contents.release()
         with database.transaction():
-            step = database.value("insert into steps (turn) values (?) returning id", turn)
-            rows = [(step, os.fsencode(name), _json(before), _json(after)) for name, before, after in changes]
+            before = self.snapshot.take(scope)
+            if scope.names is None:
+                unsaved = {name: seen.state for name, seen in before.items() if seen.state.is_unsaved_file}
+                self.warn_of([name for name in unsaved if not self.contents.hold(self.root / name, unsaved[name])])
+            self.progress.check()
+            self._heartbeat.touch()
+            database.rows("delete from workspace; insert into workspace values (?)", printable(str(self.root)))
+            step: int = database.value(
+                """insert into steps (turn, status, position, time, tool, branch, scope)
+                values (?, 'open', (select coalesce(max(position), 0) + 1 from steps), ?, ?, ?, ?) returning id""",
+                turn,
+                datetime.now().isoformat(timespec="seconds"),
+                tool,
+                branches.current_branch(self.root),
+                json.dumps(scope),
+            )
+        return step, before
+
+    @contextlib.contextmanager
+    def _beating(self) -> Iterator[None]:
+        """Leave a sign of when the step last ran, which after a kill tells its changes from the user's later ones."""
+        ended = threading.Event()
+
+        def beat() -> None:
+            while not ended.wait(_BEAT_SECONDS):
+                with contextlib.suppress(OSError):
+                    os.utime(self._heartbeat)
+
+        os.utime(self._heartbeat)
+        threading.Thread(target=beat, daemon=True).start()
+        self.is_working = False
+        try:
+            yield
+        finally:
+            self.is_working = True
+            ended.set()
+
+    @contextlib.contextmanager
+    def _uninterrupted(self) -> Iterator[None]:
+        check = self.progress.check
+        self.progress.check = lambda: None
+        self.progress.begin("Recording the changes for undo")
+        try:
+            yield
+        finally:
+            self.progress.check = check
+
+    def _keep_afterwards(self, scope: Scope, differing: Changes) -> None:
+        """Other tools ask for what a step wrote. A command's large output is copied only when something needs it."""
+        with self.store.database.transaction():
+            for name, (_, after) in differing.items():
+                if after and after.kind == "file" and not self.contents.has(after.value):
+                    with contextlib.suppress(OSError):
+                        size = (self.root / name).lstat().st_size
+                        if scope.names or size <= SMALL_BYTES:
+                            self.contents.add(self.root / name, size)
+            self.contents.sync()
+
+    def _close(self, step: int, before: Files, after: Files, differing: Changes, *, killed: bool) -> list[str]:
+        """Returns what the user must be told."""
+        database, remaining = self.store.database, {seen.state for seen in after.values()}
+        gone = {name: old for name, (old, _) in differing.items() if old and old.kind == "unsaved"}
+        gone = {name: old for name, old in gone.items() if old not in remaining and not is_git(name)}
+        for state in gone.values():
+            self.contents.keep_held(state)
+        rows = [(step, os.fsencode(name), *map(states.encoded, pair)) for name, pair in differing.items()]
+        branch, left = database.value("select branch from steps where id = ?", step), ""
+        if not killed:  # or it may be the user who has switched since
+            left = branch if branches.has_left(self.root, branch) else ""
+            branch = branches.current_branch(self.root)
+        with database.transaction():
+            self.snapshot.replace(before, after)
             database.many("insert into changes values (?, ?, ?, ?)", rows)
-            self._store.keep_turns(self._settings.undo_turns)
+            closing = "update steps set status = 'done', branch = ?, left_branch = ?, scope = '' where id = ?"
+            database.rows(closing, branch, left, step)
+            if not rows:
+                database.rows("delete from steps where id = ?", step)
+        self.contents.release()
+        lost = [name for name, state in gone.items() if not self.contents.unsaved_file(state)]
+        return [f"Undo cannot bring back {listed(lost)}, of which it had no copy."] if lost else []
 
-    def _forget_all_but(self, entries: Iterable[Entry]) -> None:
-        gone = set(self._database.column("select path from hashes")) - {os.fsencode(entry.name) for entry in entries}
-        with self._database.transaction():
-            self._database.many("delete from hashes where path = ?", [(name,) for name in gone])
+    def settle_killed_step(self) -> None:
+        for step, text in self.store.database.rows("select id, scope from steps where status = 'open'"):
+            self.progress.begin("Recording what an interrupted change did")
+            scope = Scope(*json.loads(text))
+            before = load_files(self.store.database, scope)
+            after = self.snapshot.observe(scope, before)
+            differing = _differing(before, after, scope)
+            for name in self._changed_since_heartbeat(differing):
+                if old := differing.pop(name)[0]:
+                    differing[name] = old, states.UNKNOWN
+            for notice in self._close(step, before, after, differing, killed=True):
+                self.progress.tell(notice)
+
+    def _changed_since_heartbeat(self, differing: Changes) -> list[str]:
+        later = []
+        for name in differing:
+            with contextlib.suppress(OSError):
+                if (self.root / name).lstat().st_ctime > self._heartbeat.stat().st_mtime + _AFTER_LAST_BEAT_SECONDS:
+                    later.append(name)
+        return later
 
 
-def _unsaved(entry: Entry) -> State:
-    """Its value survives a rename, so that undo can move it back."""
-    status = entry.status
-    if stat.S_ISDIR(status.st_mode):
-        return State("unsaved", f"folder {status.st_ino}")
-    return State("unsaved", f"file {status.st_ino} {status.st_size} {status.st_mtime_ns}")
+def _differing(before: Files, after: Files, scope: Scope) -> Changes:
+    differing: Changes = {}
+    for name in before.keys() | after.keys():
+        old, new = before.get(name), after.get(name)
+        pair = old.state if old else None, new.state if new else None
+        if not states.identical(*pair) and name.partition("/")[0] not in scope.left_out:
+            differing[name] = pair
+    return dict(sorted(differing.items()))
 
 
-def _json(state: State | None) -> str | None:
-    return msgspec.json.encode(state).decode() if state else None
+def _for_receipt(differing: Changes, notices: list[str]) -> list[Change]:
+    names = list(differing)
+    if len(names) > MOST_PATHS:
+        notices.append(f"{len(names):,} paths changed. Undo has them all, and the receipt names {MOST_PATHS:,}.")
+        names = sorted(names, key=lambda name: differing[name][0] is None)[:MOST_PATHS]
+    return [_change(name, *differing[name]) for name in names]
 
 
 def _change(name: str, before: State | None, after: State | None) -> Change:

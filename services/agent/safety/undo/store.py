@@ -35,11 +35,32 @@ _MIGRATIONS = (
         drop table shared_reads;
         """,
     ),
+    (
+        "a write-ahead journal",
+        """
+        drop table hashes;
+        create table files (path blob primary key, stamp text not null, state text not null) without rowid;
+        create table copies (hash text primary key) without rowid;
+        create table workspace (path text not null);
+        alter table steps add status text not null default 'done';
+        alter table steps add position integer not null default 0;
+        alter table steps add time text not null default '';
+        alter table steps add tool text not null default '';
+        alter table steps add branch text not null default '';
+        alter table steps add left_branch text not null default '';
+        alter table steps add scope text not null default '{}';
+        update steps set position = id;
+        """,
+    ),
 )
 BY_HAND = "by hand"  # the reader that all `hearth tool` calls share
 # Half a turn's snapshot must not be put back, so none is saved from a damaged file.
 FORMAT = Format(_MIGRATIONS, {"grants": tuple}, "Permissions")
 _LOCKS: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+class InUse(Exception):
+    pass
 
 
 def workspace_key(workspace: Path) -> str:
@@ -57,6 +78,7 @@ def store_files(home: Home) -> list[Path]:
 class WorkspaceStore:
     def __init__(self, path: Path, reader: str = BY_HAND) -> None:
         self.path = path
+        self.folder = path.with_suffix("")  # for the files that are not in the database
         self._reader = reader
         self._lock = _LOCKS[path.stem]
         self._opened: Database | None = None
@@ -89,6 +111,19 @@ class WorkspaceStore:
         finally:
             self._lock.release()
 
+    def unless_in_use(self) -> contextlib.AbstractContextManager[None]:
+        """As `changing`, but it raises InUse where that would wait."""
+
+        def give_way() -> None:
+            raise InUse
+
+        return self.changing(give_way)
+
+    @property
+    def workspace(self) -> str:
+        """Its path, which is known once a step has been recorded."""
+        return str(self.database.value("select path from workspace") or "")
+
     def note_read(self, name: str, data: bytes) -> None:
         self._note("insert or replace into reads values (?, ?, ?)", self._reader, os.fsencode(name), digest(data))
 
@@ -107,16 +142,6 @@ class WorkspaceStore:
         query = "select hash from reads where reader = ? and path = ?"
         found: str | None = self.database.value(query, self._reader, os.fsencode(name))
         return found
-
-    def keep_turns(self, turns: int) -> None:
-        """Drop what undo has of all but the latest turns, and the copies that nothing refers to."""
-        newest = "select turn from steps group by turn order by max(id) desc limit ?"
-        self.database.rows(f"delete from steps where turn not in ({newest})", turns)
-        self.database.rows("delete from changes where step not in (select id from steps)")
-        self.database.rows(
-            """delete from contents where hash not in (select hash from hashes union
-            select before ->> 'value' from changes where before is not null)"""
-        )
 
     def grant(self, key: str, description: str) -> None:
         self.database.rows("insert or replace into grants values (?, ?)", key, description)

@@ -5,6 +5,7 @@ import contextlib
 from hearth.bus import launcher
 from hearth.bus.call import Call
 from hearth.bus.contract import Context
+from hearth.bus.messages.tools import Undo
 from hearth.services.agent.tools.toolbox import Toolbox
 
 
@@ -37,7 +38,6 @@ async def test_undo_takes_back_a_whole_turn_but_not_an_edit_made_between_its_cal
         assert workspace.read("out.txt") == "1\n"
         workspace.write({"shared.txt": "mine\n"})
         await toolbox.run("edit_file", {"path": "shared.txt", "old": "mine", "new": "theirs"})
-    async with turn(workspace) as toolbox:
-        undone = await toolbox.undo()
+    undone = await workspace.send(Undo())
     assert (undone.removed, undone.kept) == (["out.txt", "pkg", "pkg/a.py"], ["shared.txt"])
     assert workspace.read("shared.txt") == "mine\n"

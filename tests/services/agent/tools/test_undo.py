@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -50,16 +51,17 @@ def test_turns_are_undone_newest_first_and_survive_a_restart(workspace):
     assert everything_in(workspace.root) == {}
 
 
-def test_what_is_not_saved_is_moved_back_or_named_but_never_deleted(workspace):
+def test_what_is_not_saved_is_moved_back_or_set_aside(workspace):
     workspace.settings["tools.undo_file_megabytes"] = 1
     workspace.write(
         {"app/big.bin": b"1" * 2**21, "app/node_modules/m/i.js": "m", "app/.env": SECRET, "huge": b"2" * 2**21}
     )
     before = everything_in(workspace.root / "app")
     workspace.ok("shell", command="mv app/node_modules modules; mv app renamed; cp huge copy; rm huge")
-    assert workspace.undo().not_saved == ["copy", "huge"]
+    undone = workspace.undo()
+    assert (undone.not_saved, workspace.read("huge")) == ([], "2" * 2**21)
     assert everything_in(workspace.root / "app") == before
-    assert (workspace.root / "copy").exists()
+    assert Path(undone.set_aside, "copy").exists()
 
 
 def test_undo_does_not_write_through_a_link_that_came_later(workspace):
