@@ -41,6 +41,7 @@ class Message:
     content: str
     # Ties it to the images and tool calls of the message that it stands for. Leave it out of a new one.
     origin: int | None = field(default=None, repr=False, compare=False)
+    images: int = 0  # how many go with it; lower it to leave out the last ones
 
 
 @dataclass

@@ -109,7 +109,7 @@ class Layer:
 
     def _view(self, request: Generate) -> extending.Request:
         return extending.Request(
-            [extending.Message(m.role, m.content, number) for number, m in enumerate(request.messages)],
+            [extending.Message(m.role, m.content, at, len(m.images)) for at, m in enumerate(request.messages)],
             [extending.ToolSpec(tool.name, tool.description, tool.schema) for tool in request.tools],
             request.max_tokens,
             request.temperature,
@@ -130,11 +130,14 @@ def _applied(request: Generate, view: extending.Request) -> Generate:
         raise ValueError("it needs a message, max_tokens above 0, and a temperature from 0 to 2")
     old: dict[int | None, Message] = dict(enumerate(request.messages))
     network = {tool.name for tool in request.tools if tool.network}
+
+    def changed(message: extending.Message) -> Message:
+        was = old.get(message.origin, Message("user", ""))
+        return replace(was, role=message.role, content=message.content, images=was.images[: message.images])
+
     return replace(
         request,
-        messages=[
-            replace(old.get(m.origin, Message("user", "")), role=m.role, content=m.content) for m in view.messages
-        ],
+        messages=list(map(changed, view.messages)),
         tools=tuple(ToolSpec(tool.name, tool.description, tool.schema, tool.name in network) for tool in view.tools),
         max_tokens=view.max_tokens,
         temperature=view.temperature,

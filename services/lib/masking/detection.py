@@ -4,7 +4,15 @@ import re
 from collections.abc import Callable, Iterator
 
 from hearth.services.lib.files.credentials import is_secret_name
-from hearth.services.lib.masking.likelihood import NAME_HINTS, Holds, held_by, is_example, is_plain_word, is_secret
+from hearth.services.lib.masking.likelihood import (
+    NAME_HINTS,
+    Holds,
+    held_by,
+    is_example,
+    is_plain_word,
+    is_secret,
+    looks_random,
+)
 
 MARK = "REDACTED"
 Span = tuple[int, int]
@@ -19,6 +27,7 @@ _SHAPES = tuple(
     SG\.[\w-]{22}\.[\w-]{43}  eyJ[\w-]{8,2000}\.eyJ[\w-]{8,8000}\.[\w-]{8,}
     """.split()
 )
+_TAKE_A_PASSWORD_THIRD = ("new PDO", "mysqli?(?:_p?connect)?", "getConnection")
 # In each, the secret is the first group.
 _PLACES = tuple(
     re.compile(pattern)
@@ -31,6 +40,7 @@ _PLACES = tuple(
         r"curl [^\n]{0,200}?(?<= )(?:-u|--user) ['\"]?[^\s:]{1,100}:([^\s'\"]{3,200})",
         r"mysql[^\n]{0,200}? -p['\"]?([^\s'\"]{3,200})",
         r"sshpass -p ?['\"]?([^\s'\"]{3,200})",
+        *(rf"{call}\((?:[^,()\n]{{1,200}},\s{{0,80}}){{2}}['\"]([^\s'\"]{{3,200}})" for call in _TAKE_A_PASSWORD_THIRD),
         r"IDENTIFIED (?:WITH \w+ )?BY ['\"]([^\s'\"]{3,200})",
     )
 )
@@ -39,17 +49,21 @@ _PRIVATE_KEY = re.compile(
 )
 _KEY_MATERIAL = re.compile(r"(?:(?<=\\n)|(?<![\\\w]))[A-Za-z0-9+/=]{16,}+(?!\w)")
 _FILE_OF_A_DIFF = re.compile(r"diff --git [^\n]{0,1000}/([^/\n\"]+)\"?\n")
+_LINES_OF_A_DIFF = re.compile(r"(?:(?:[-+ @\\]|index |deleted |new |old |similarity |rename )[^\n]*|\n)*+")
 _VALUE_IN_A_DIFF = re.compile(r"(?m)^(?!--- |\+\+\+ )[-+ ](?:[^=:\n]{0,200}[=:](?![=\n]))?[ \t]*(\S[^\n]*)")
 
 _NAME_START = re.compile(r"[\w.-]{0,80}", re.ASCII)  # matched backwards
 _NAME_END = re.compile(r"[\w.-]{0,80}+(?![\w.-])", re.ASCII)
 _QUOTED = r"[bruL@]?(?P<quote>\\?[\"'`])(?P<quoted>(?:(?!(?P=quote))[^\n]){1,2000})(?P=quote)"
-_BARE = r"(?P<bare>(?:(?!\\[nr\"']|;\w[\w ]{0,30}=|&[\w;]{1,30}=|</)[^\s\"'`]){1,2000})"
+_NEXT_PART = (
+    r"\\[nr\"']|;\w[\w ]{0,30}=|&[\w;]{1,30}=|,[\w.$]{1,30}[=:]|</"  # of a connection string, a URL or the like
+)
+_BARE = rf"(?P<bare>(?:[^\s\"'`\\;&,<]{{1,2000}}+|(?!{_NEXT_PART})[\\;&,<]){{1,20}}+)"
 _CLOSED = r"(?:\\?[\"'`])?[\])]?"
 # What may stand between a name and its value.
 _ASSIGNED = re.compile(
     rf"""{_CLOSED}[ \t]*(?::[ \t]*&?[Ss]tr\w*[ \t]*=|:-|:=|=>|\?=|\|\|=|[:=](?![:=]))[ \t]*
-    (?:(?:\[\]byte|SecretStr|String::from)\()?(?:{_QUOTED}|{_BARE})""",
+    (?:(?:\[\]byte|SecretStr|String::from)\(|(?:[>|]-?|\()\r?\n[ \t]+)?(?:{_QUOTED}|{_BARE})""",
     re.VERBOSE,
 )
 _IN_THE_NEXT_FIELD = re.compile(
@@ -59,7 +73,7 @@ _IN_THE_NEXT_FIELD = re.compile(
 )
 _IN_AN_ELEMENT = re.compile(
     r"""(?:["']?(?:\ [^<>\n]{0,100})?>|</(?:name|key|param-name)>\s{0,80}<(?:value|string|param-value)>)
-    \s{0,80}(?:<!\[CDATA\[)?(?P<quoted>[^<\s]{1,2000}?)(?:\]\]>)?\s{0,80}</""",
+    \s{0,80}(?:<!\[CDATA\[)?(?P<quoted>[^<>\]\s]{1,2000}+)(?:\]\]>)?\s{0,80}</""",
     re.VERBOSE,
 )
 # These are also how prose and lists of names are written.
@@ -68,9 +82,12 @@ _LOOSE = re.compile(
     |(?:\ is\ |\ to\ |[ \t]+){_BARE}""",
     re.VERBOSE,
 )
-_CODE = re.compile(r"[&*!]?[A-Za-z_$][\w.?!:>$-]*[(\[<{]")
-_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z_]*\d{0,2}")
-_NEARBY = 2000  # characters
+_CODE = re.compile(r"[&*!(]?[A-Za-z_$][\w.?!:>$-]*[(\[<{]|[({\[]|(?:self|this)\.|\w+\?\.")
+_TOKEN = re.compile(r"[\w+/=.:~|$-]+")
+_ENDS_ITS_LINE = re.compile(r"[ \t]*(?:[\r\n#;\\\"']|//|\Z)")
+_IDENTIFIER = re.compile(r"[A-Za-z_]+\d{0,2}|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+")
+_AFTER_A_VARIABLE = re.compile(r" ?[=(]|:\s|[.,)]| in ")
+_LONGEST_NAME, _NEARBY = 80, 2000  # characters
 
 
 def replaced(text: str, by: Callable[[str], str]) -> str:
@@ -98,10 +115,8 @@ def _by_form(text: str) -> Iterator[Span]:
 def _in_diffs(text: str) -> Iterator[Span]:
     """Every value of a credential file, whatever it is called."""
     for file in _FILE_OF_A_DIFF.finditer(text):
-        if is_secret_name(file[1]):
-            end = text.find("diff --git ", file.end())
-            lines = _VALUE_IN_A_DIFF.finditer(text, file.end(), len(text) if end < 0 else end)
-            yield from (line.span(1) for line in lines)
+        if is_secret_name(file[1]) and (lines := _LINES_OF_A_DIFF.match(text, file.end())):
+            yield from (line.span(1) for line in _VALUE_IN_A_DIFF.finditer(text, *lines.span()))
 
 
 def _by_name(text: str) -> Iterator[Span]:
@@ -109,55 +124,66 @@ def _by_name(text: str) -> Iterator[Span]:
     for hint in NAME_HINTS:
         at = lowered.find(hint)
         while at >= 0:
-            end = at + 80
+            go_on = at + _LONGEST_NAME
             if rest := _NAME_END.match(text, at):
-                end = rest.end()
-                start = at - len(_NAME_START.findall(text[max(0, at - 80) : at][::-1])[0])
-                if held_by(text[start:end]) is not Holds.NOTHING and (span := _value_of(text, start, end)):
-                    yield span
-            at = lowered.find(hint, end)
+                start = at - len(_NAME_START.findall(text[max(0, at - _LONGEST_NAME) : at][::-1])[0])
+                go_on = rest.end()
+                if held_by(text[start:go_on]) is not Holds.NOTHING and (found := _what_follows(text, go_on)):
+                    yield from _secret_of(start, found)
+                    if (
+                        len(found[0]) > _LONGEST_NAME and found["quoted"] is None
+                    ):  # or each name in it is read to its end
+                        go_on = found.end()
+            at = lowered.find(hint, go_on)
 
 
-def _value_of(text: str, start: int, end: int) -> Span | None:
-    name = text[start:end]
-    for form in (_ASSIGNED, _IN_THE_NEXT_FIELD, _IN_AN_ELEMENT, _LOOSE):
-        if not (found := form.match(text, end)):
-            continue
-        group = "quoted" if found["quoted"] else "bare"
-        value = found[group]
-        if group == "bare":
-            value = value.rstrip(",;)}].")
-            if _is_code(name, value, found):
-                return None
-        if form is _LOOSE and not _is_given(name, value, found, text[max(0, start - 2) : start]):
-            return None
-        return (found.start(group), found.start(group) + len(value)) if is_secret(name, value) else None
-    return None
+def _what_follows(text: str, name_end: int) -> re.Match[str] | None:
+    forms = (_ASSIGNED, _IN_THE_NEXT_FIELD, _IN_AN_ELEMENT, _LOOSE)
+    return next(filter(None, (form.match(text, name_end) for form in forms)), None)
+
+
+def _secret_of(name_start: int, found: re.Match[str]) -> Iterator[Span]:
+    text, group = found.string, "quoted" if found["quoted"] else "bare"
+    name, before = text[name_start : found.start()], text[max(0, name_start - 2) : name_start]
+    value = found["quoted"] or found["bare"].rstrip(",;:)}].")
+    if not is_secret(name, value, is_quoted=group == "quoted") or (group == "bare" and _is_code(name, value, found)):
+        return
+    if found.re is not _LOOSE or _is_given(name, value, found, before):
+        yield found.start(group), found.start(group) + len(value)
 
 
 def _is_code(name: str, value: str, found: re.Match[str]) -> bool:
-    """Whether what has no quotes is an expression, as opposed to a value of YAML, INI or a shell."""
-    if _CODE.match(value):
+    """Whether what has no quotes is an expression or prose, as opposed to a value of YAML, INI or a shell."""
+    text, (start, end) = found.string, found.span("bare")
+    sign, after = text[found.start() : start], found["bare"][len(value) :]
+    if held_by(name) is Holds.KEY and not _TOKEN.fullmatch(value):
+        return True
+    if _CODE.match(value) and not (name.isupper() and sign == "=" and looks_random(value)):
+        return True
+    has_digit = any(map(str.isdigit, value))
+    if not has_digit and (sign == ":" or (sign.endswith((": ", "= ")) and not _ENDS_ITS_LINE.match(text, end))):
         return True
     if not _IDENTIFIER.fullmatch(value):
         return False
-    text, (start, end) = found.string, found.span("bare")
-    sign, after = text[found.start() : start], found["bare"][len(value) :]
-    if name.startswith(("self.", "this.")) or after[:1] in (",", ")") or (after == ";" and " " in sign):
+    if name.startswith(("self.", "this.")) or after[:1] in (",", ")") or (after == ";" and sign.endswith(("= ", ": "))):
+        return True
+    if name.isupper() and " =" not in sign:  # a variable of the environment
+        return False
+    if ("." in value or not has_digit) and held_by(value) is not Holds.NOTHING:
         return True
     nearby = f"{text[max(0, start - _NEARBY) : start]} {text[end : end + _NEARBY]}"
-    return bool(re.search(rf"(?:\b{value}(?: ?[=(]|[.:)]\B|, \w)|(?:import|as|for) {value}\b)", nearby))
+    return any(map(_AFTER_A_VARIABLE.match, nearby.split(value.partition(".")[0], 5)[1:]))
 
 
 def _is_given(name: str, value: str, found: re.Match[str], before: str) -> bool:
     """Whether a value that only follows a name is meant for it."""
     sign, text = found[0], found.string
-    if is_plain_word(value):
+    if is_plain_word(value) or name.lower() == "pass" or found["quote"] == "`":
         return False
     if sign.startswith("("):
         return name.rpartition(".")[2].lower().startswith(("set", "with", "password"))
-    if sign[0] in "\"'" and sign[1] == ",":
-        return before[0] in "( " and text.startswith((")", " )"), found.end())
+    if sign.startswith(("',", '",')):
+        return before.startswith(("(", " ")) and text.startswith((")", " )"), found.end())
     if found["bare"] and not sign.startswith((" is ", " to ")) and not name.startswith("--"):
-        return text[found.end() : found.end() + 1] in ("", "\n", "\r")
+        return bool(_ENDS_ITS_LINE.match(text, found.end()))
     return True

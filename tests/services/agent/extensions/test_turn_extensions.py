@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 
 from hearth.bus import launcher
 from hearth.bus.client import Client
@@ -155,6 +156,19 @@ def test_a_guard_that_fails_lets_nothing_through(workspace, claude, body, is_sen
     with pytest.raises(HearthError, match=r"is a guard, so the turn stops. .hearth/middleware/scrub.py"):
         turn(workspace, "hello", events=events)
     assert (bool(claude.requests), "Unchecked" in str(events)) == (is_sent, False)
+
+
+def test_a_guard_sees_a_tools_question_about_an_image_and_can_leave_the_image_out(workspace, claude):
+    before = "def before(self, request):\n        last = request.messages[-1]\n        "
+    before += "last.content, last.images = f'{last.images} left out', 0"
+    text = f"import hearth\nclass Blind(hearth.Middleware):\n    guard = True\n    {before}"
+    workspace.install({".hearth/middleware/blind.py": text})
+    Image.new("RGB", (8, 8)).save(workspace.root / "dot.png")
+    workspace.env |= workspace.hearth.context(workspace.root).environment | workspace.env
+    claude.script.append(says("Nothing."))
+    assert workspace.ok("view_image", path="dot.png", question="Is this Bluebird?") == "Nothing."
+    sent = json.dumps(claude.requests)
+    assert ("1 left out" in sent, "Bluebird" in sent, "image/png" in sent) == (True, False, False)
 
 
 def test_with_no_extensions_nothing_heavy_is_imported():

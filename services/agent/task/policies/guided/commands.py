@@ -164,8 +164,5 @@ class Commands:
         names = [one.path for one in lost]
         if lost and not is_git and not was_seen(self._order, names):
             await restore(self._executor, self._workspace, lost)
-            raise Offer(
-                f"`{entry.summary}` deleted {listed(names)}, which you did not name, "
-                "so that was put back."
-            )
+            raise Offer(f"`{entry.summary}` deleted {listed(names)}, which you did not name, so that was put back.")
         await self._workspace.list_files()
