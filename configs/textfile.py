@@ -25,9 +25,9 @@ _HANDICAPS = {
     "cp1252": 0,
     "cp932": 4,
     "gbk": 4.1,
-    "cp949": 4.2,
-    "big5": 4.3,
     "cp1251": 4.4,
+    "cp949": 8,
+    "big5": 8,
     "latin_1": 1e6,
     "utf_16_le": 1e7,
     "utf_16_be": 1e7,
@@ -50,7 +50,9 @@ def encoding_of(data: bytes) -> str | None:
     """The codec that reads `data`, or None if it is not text."""
     from charset_normalizer import from_bytes  # here, since many processes only write files
 
-    handicaps = _HANDICAPS | ({declared: -1e9} if (declared := declared_encoding(data)) else {})
+    # A declaration wins, unless the file's own accents are UTF-8: people convert a file and leave that line.
+    declared = declared_encoding(data)
+    handicaps = _HANDICAPS | {declared: _HANDICAPS["utf_8"] - 0.5} if declared else _HANDICAPS
     # The threshold is out of reach, since code full of symbols or escapes is text too.
     matches = from_bytes(
         data, 4, _SAMPLE, threshold=100, cp_isolation=list(handicaps), preemptive_behaviour=bool(declared)

@@ -25,6 +25,7 @@ def appended(data, line):
         ("cp1252", "it’s März\n", "€5\n"),
         ("utf-8", 'text = open(name, encoding="latin-1").read()\n', "# café\n"),
         ("utf-8", '<?xml version="1.0" encoding="utf-16"?>\n', "<é/>\n"),
+        ("utf-8", '<meta charset="iso-8859-1"><p>Déjà vu, à Noël</p>\n', "é\n"),
         ("utf-8", "# coding: no-such\n", "# café\n"),
         ("utf-8-sig", "# coding: latin-1\n", "# 你好\n"),
         ("utf-32", "a\n", "é\n"),
