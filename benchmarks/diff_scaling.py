@@ -34,7 +34,9 @@ def main() -> None:
     print(f"{'lines':20}" + "".join(f"{size:>9,}" for size in SIZES) + "  last ratio")
     times = [{name: seconds(*texts) for name, texts in changes(size).items()} for size in SIZES]
     for name in times[0]:
-        print(f"{name:20}" + "".join(f"{one[name]:9.3f}" for one in times) + f"{times[-1][name] / times[-2][name]:12.1f}")
+        print(
+            f"{name:20}" + "".join(f"{one[name]:9.3f}" for one in times) + f"{times[-1][name] / times[-2][name]:12.1f}"
+        )
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ def declared_encoding(data: bytes) -> str | None:
     """The codec that the start of a file names, unless the declaration itself is not written in it."""
     from charset_normalizer.utils import iana_name
 
-    found = _DECLARATION.match(data[:1024])
+    found = _DECLARATION.match(data[:_SAMPLE])
     try:
         name = found and iana_name(codecs.lookup(found[1].decode()).name)
         return name if found and name and found[1].decode(name) == found[1].decode() else None

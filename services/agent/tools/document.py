@@ -11,6 +11,7 @@ from hearth.configs.textfile import declared_encoding, encoding_of, plain_ends
 from hearth.services.agent.tools.comparing import LineMatcher
 
 MAX_FILE_BYTES = 8 * 2**20
+_UTF8_UNLESS_DECLARED = (".py", ".rb", ".xml")
 _LINE_END = re.compile(r"\r\r\n|\r\n|\r|\n")
 
 
@@ -70,10 +71,12 @@ class Document:
 
     def _encoding_for(self, text: str) -> str:
         """The file's own, unless `text` declares another than the file did."""
-        old, new = (declared_encoding(one[:1024].encode(errors="replace")) for one in (self.text, text))
+        old, new = (declared_encoding(one.encode(errors="replace")) for one in (self.text, text))
         if old == new or self._head or self.encoding.startswith("utf-16"):
             return self.encoding
-        return codecs.lookup(new or "utf-8").name
+        if new:
+            return codecs.lookup(new).name
+        return "utf-8" if self.name.endswith(_UTF8_UNLESS_DECLARED) else self.encoding
 
     def _with_own_ends(self, text: str, usual: str) -> str:
         """In a file of mixed line ends, each line that stays, changed or not, keeps its own."""

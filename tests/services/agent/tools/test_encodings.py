@@ -60,6 +60,8 @@ def test_a_file_follows_a_declaration_that_the_edit_writes():
     assert Document("new.py").encoded(text) == text.encode("latin-1")
     for other in (text.replace("latin-1", "utf-8"), "x = 'é'\n"):
         assert Document("f.py", text.encode("latin-1")).encoded(other) == other.encode()
+    page = Document("f.html", '<meta charset="cp1251">Да'.encode("cp1251"))
+    assert page.encoded(f"---\n{page.text}") == b"---\n" + page.data
 
 
 @pytest.mark.parametrize("data", [b"# coding: cp932\n# \xfa\x5c \x87\x90\n", "ñ ü \u0101".encode() + b"\xff\n"])

@@ -127,6 +127,18 @@ def test_an_edit_reaches_every_hard_link_and_says_so(workspace):
     assert (workspace.read("b.txt"), "2 hard links" in receipt.notices[0]) == ("short\n", True)
 
 
+def test_a_file_keeps_its_owner_and_mode_and_gets_a_new_time(tmp_path):
+    file = tmp_path / "a"
+    file.write_text("old")
+    owner = (1234, 1234) if os.geteuid() == 0 else (os.geteuid(), max([os.getegid(), *os.getgroups()]))
+    os.chown(file, *owner)
+    file.chmod(0o640)
+    os.utime(file, (1, 1))
+    write_all([Write(file, b"new", executable=True)])
+    now = file.stat()
+    assert (now.st_uid, now.st_gid, now.st_mode & 0o777, now.st_mtime > 1) == (*owner, 0o750, True)
+
+
 def test_a_stale_read_refuses_every_kind_of_write(workspace):
     workspace.write({"a.py": "def f(): ...\n"})
     workspace.ok("read_file", path="a.py")
