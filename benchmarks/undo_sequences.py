@@ -216,13 +216,13 @@ class Sequence(RuleBasedStateMachine):
                 self.shell(line)
                 meanwhile()
 
-        large = {name: content for name, (_, content) in tree(self.root).items() if len(content) > LARGEST_COPY}
+        large = {content for content in contents_in(self.root) if len(content) > LARGEST_COPY}
         (self.folder / "told").write_text("")
         self.perform(work, kill)
         # A write in place destroys a file that is only held by a link. That is allowed if the user was told first.
         told, left = (self.folder / "told").read_text(), contents_in(self.folder)
         writes_in_place = any(word in line for word in ("> ", "cp "))
-        for content in set(large.values()) - left:
+        for content in (large & self.saved) - left:
             assert writes_in_place, "a file that a link held is gone"
             assert "Undo has no copy of" in told
             self.saved.discard(content)

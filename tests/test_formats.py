@@ -30,6 +30,8 @@ def test_the_files_of_a_release_are_used_as_they_are(hearth, tmp_path, sample):
     assert "Globex" in ask("memory", "recall", "my employer")["hits"][0]["text"]
     assert ask("memory", "import", sample / "export.jsonl")["added"] == 0
     assert (ask("undo")["restored"], (shop / "a.py").read_text()) == (["a.py"], "x = 1\n")
+    assert [(turn["status"], turn["paths"]) for turn in ask("undo", "--list")["turns"]] == [("undone", ["a.py"])]
+    assert (ask("redo")["restored"], (shop / "a.py").read_text()) == (["a.py"], "x = 2\n")
     with scripted_model() as (script, variables):
         ask("-p", "Hello again", "--resume", env=variables)
     assert [text for text in ("Hello from Troms", "Hello to you.") if text not in script.seen] == []

@@ -24,7 +24,6 @@ from hearth.services.agent.safety.audit import Audit
 from hearth.services.agent.safety.paths import Paths, blocked
 from hearth.services.agent.safety.permissions.approvals import Approvals, Wish
 from hearth.services.agent.safety.rules import Rules, Subject
-from hearth.services.agent.safety.undo.cleanup import take_notices
 from hearth.services.agent.safety.undo.journal import Journal, printable
 from hearth.services.agent.safety.undo.progress import Progress
 from hearth.services.agent.safety.undo.snapshot import Scope
@@ -189,7 +188,6 @@ class ToolContext:
     def recording(self, paths: Sequence[Path] | None = None, left_out: Sequence[str] = ()) -> Iterator[None]:
         """Note for undo, and for the receipt, what the block does to these paths, or to any that is not left out."""
         names = None if paths is None else [self.paths.name(path) for path in paths]
-        self.notices += take_notices(self.session.home)
         with self.journal.recording(
             self.session.turn_id, self.tool, Scope(names, left_out), self.changes, self.notices
         ):

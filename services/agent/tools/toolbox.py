@@ -21,7 +21,7 @@ from hearth.services.agent.context.tool import Tool
 from hearth.services.agent.safety.audit import digest
 from hearth.services.agent.safety.paths import blocked
 from hearth.services.agent.safety.permissions.approvals import Wish
-from hearth.services.agent.safety.undo.cleanup import tidy
+from hearth.services.agent.safety.undo.cleanup import take_notices, tidy
 from hearth.services.agent.tools import catalog
 from hearth.services.agent.tools.placeholders import put_back
 from hearth.services.agent.tools.receipts import receipt_of
@@ -137,6 +137,8 @@ class Toolbox:
         except Exception as bug:  # what it changed before it broke must still reach the receipt
             log.exception("%s failed", ctx.tool)
             error = HearthError(f"{ctx.tool} hit a bug ({type(bug).__name__}). See `hearth logs agent`.", Code.INTERNAL)
+        if ctx.changes and not self.session.is_copy:
+            ctx.notices += take_notices(self.session.home)
         receipt = receipt_of(ctx, tool, ctx.output, error, time.monotonic() - began - ctx.waited)
         try:
             self.session.audit.record(

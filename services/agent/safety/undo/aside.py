@@ -33,7 +33,12 @@ class Aside:
     def export(self, name: str, state: State) -> None:
         """Write out a version that the journal has, if it has it."""
         if state.kind == "file" and self._contents.has(state.value):
-            self._contents.write(state.value, place := self._place(name))
+            place = self._place(name)
+            try:
+                self._contents.write(state.value, place)
+            except BaseException:
+                place.unlink(missing_ok=True)  # or half a file would pass for that version
+                raise
             place.chmod(state.mode & 0o777 | 0o600)
         elif state.is_unsaved_file and (kept := self._contents.unsaved_file(state)):
             move(kept, place := self._place(name))

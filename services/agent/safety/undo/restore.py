@@ -30,6 +30,7 @@ class Restorer:
     def __init__(self, journal: Journal, aside: Aside, moves: Changes) -> None:
         self.fates: dict[str, Fate] = {}
         self.due: Changes = {}
+        self.is_as_left = True  # whether every path is in its first state
         self._journal, self._root, self._contents = journal, journal.root, journal.contents
         self._aside, self._moves = aside, dict(sorted(moves.items()))
         self._modes: dict[Path, int] = {}
@@ -51,10 +52,12 @@ class Restorer:
             self._journal.progress.advance()
             self._open_folders_above(name)
             found = self._states_at(name, source, target)
+            is_as_left = any(alike(now, source) for now in found)
+            self.is_as_left &= is_as_left
             if any(states.identical(now, target) for now in found):
                 continue
             half_made = found == [None] or (target and target.kind == "folder" and self._is_folder(name))
-            if any(alike(now, source) for now in found) or (resumed and half_made):
+            if is_as_left or (resumed and half_made):
                 self.due[name] = source, target
             else:
                 self.fates[name] = "kept"

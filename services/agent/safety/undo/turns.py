@@ -3,13 +3,15 @@
 import contextlib
 import itertools
 import os
+from collections.abc import Mapping
+from pathlib import Path
 from typing import get_args
 
 from hearth.bus.messages.tools import MOST_PATHS, RecordedTurn, UndoHistory, Undone
 from hearth.configs.errors import HearthError
 from hearth.services.agent.safety.undo import steps
 from hearth.services.agent.safety.undo.aside import Aside
-from hearth.services.agent.safety.undo.branches import current_branch
+from hearth.services.agent.safety.undo.branches import current_branch, has_left
 from hearth.services.agent.safety.undo.journal import Journal, printable
 from hearth.services.agent.safety.undo.restore import Fate, Restorer
 from hearth.services.agent.safety.undo.states import State
@@ -44,12 +46,8 @@ def _replay(journal: Journal, chosen: list[Step], *, back: bool, force: bool) ->
     resumed = any(step.status == "partial" for step in chosen)
     with Restorer(journal, aside, moves) as restorer:
         restorer.plan(resumed=resumed)
-        home = (replayed[0].left_branch or replayed[0].branch) if replayed else ""
-        if home and branch not in (home, "") and len(restorer.due) < len(moves) and not force:
-            raise HearthError(
-                f"That turn was made on {home}, and its files differ here on {branch}, so nothing was changed. "
-                f"Run `git switch {home}` first, or add --force to take the files that do match."
-            )
+        if replayed and not force:
+            _require_its_branch(journal.root, replayed[0], restorer.is_as_left)
         with database.transaction():
             _keep_for_the_way_back(journal, restorer)
             steps.mark(database, chosen, "partial")
@@ -62,15 +60,30 @@ def _replay(journal: Journal, chosen: list[Step], *, back: bool, force: bool) ->
     with database.transaction():
         database.many("delete from reads where path = ?", [(os.fsencode(name),) for name in moves])
         steps.mark(database, chosen, "undone" if back else "done")
+    return _report(journal, chosen[0].turn, fates, aside, [_about_switch(step) for step in switches], back=back)
+
+
+def _report(
+    journal: Journal, turn: str, fates: Mapping[str, str], aside: Aside, notices: list[str], *, back: bool
+) -> Undone:
     names = {fate: sorted(printable(name) for name in fates if fates[name] == fate) for fate in get_args(Fate)}
-    notices = [_about_switch(step) for step in switches]
-    if back and any(step.turn == chosen[0].turn and step.status == "done" for step in steps.newest_first(database)):
+    if back and any(step.turn == turn and step.status == "done" for step in steps.newest_first(journal.store.database)):
         notices.append("Another turn changed the same files in between, so this is only the later part of the turn.")
     if any(len(some) > MOST_PATHS for some in names.values()):
         notices.append(f"Of {len(fates):,} paths, {MOST_PATHS:,} of each kind are named.")
     place = printable(str(aside.folder)) if aside.folder.exists() else ""
     lists = {fate: some[:MOST_PATHS] for fate, some in names.items()}
-    return Undone(chosen[0].turn, **lists, set_aside=place, notices=notices)
+    return Undone(turn, **lists, set_aside=place, notices=notices)
+
+
+def _require_its_branch(workspace: Path, step: Step, is_as_left: bool) -> None:
+    """A branch that was only made from it, with the same files, will do too."""
+    its, current = step.left_branch or step.branch, current_branch(workspace)
+    if its and current not in (its, "") and (has_left(workspace, its) or not is_as_left):
+        raise HearthError(
+            f"That turn was made on {its}, and you are on {current}, so nothing was changed. "
+            f"Run `git switch {its}` first, or add --force to take the files that match here."
+        )
 
 
 def _keep_for_the_way_back(journal: Journal, restorer: Restorer) -> None:

@@ -72,6 +72,25 @@ def test_a_killed_command_is_undone_and_an_edit_made_after_the_kill_is_not(heart
     assert Path(undone.set_aside, "both").read_text() == "first"
 
 
+def test_a_cancelled_undo_is_finished_by_the_next(workspace):
+    workspace.write({f"d/{number}": "x" for number in range(1500)})
+    workspace.ok("shell", command="rm -r d")
+    agent = workspace.hearth.services()["agent"]["pid"]
+
+    async def interrupted():
+        undoing = asyncio.create_task(workspace.send(Undo()))
+        while not (workspace.root / "d").exists():
+            await asyncio.sleep(0.001)
+        undoing.cancel()
+        await asyncio.wait([undoing])
+
+    asyncio.run(interrupted())
+    wait_for(lambda: workspace.hearth.services()["agent"]["calls"] == 0)
+    assert asyncio.run(workspace.send(ListUndo())).turns[0].status == "partial"
+    workspace.undo()
+    assert (len(os.listdir(workspace.root / "d")), workspace.hearth.services()["agent"]["pid"]) == (1500, agent)
+
+
 def test_a_save_during_a_command_is_set_aside_and_a_second_terminal_is_told_to_wait(workspace):
     workspace.write({"thesis.md": "one"})
     with running(workspace, "touch built"):
@@ -170,6 +189,7 @@ def test_a_turn_waits_for_its_branch_and_a_switch_is_not_undone(workspace):
         workspace.undo()
     assert workspace.git("status", "--short") == ""
     workspace.git("switch", "main")
+    workspace.git("switch", "-c", "feature")
     assert (workspace.undo().restored, workspace.read("a")) == (["a"], "first")
 
 
