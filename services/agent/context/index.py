@@ -25,7 +25,15 @@ async def ask_index(call: Call, request: Request[T], *, vectors_seconds: float =
 
 async def definitions_of(call: Call, name: str) -> list[Node]:
     """What the workspace defines under a plain or dotted name, tests last."""
+    nodes = await _ending_in(call, name)
+    package, _, member = name.rpartition(".")
+    if package and not nodes:  # a package hands on the names of its modules
+        nodes = [node for node in await _ending_in(call, member) if node.symbol.startswith(f"{package}.")]
+        nodes = [node for node in nodes if node.kind not in ("method", "property")]
+    return sorted(nodes, key=lambda node: node.test)
+
+
+async def _ending_in(call: Call, name: str) -> list[Node]:
     if not (result := await ask_index(call, QueryGraph("find", name[:200]))):
         return []
-    nodes = [n for n in result.hits or result.candidates if n.kind != "module" and f".{n.symbol}".endswith(f".{name}")]
-    return sorted(nodes, key=lambda node: node.test)
+    return [n for n in result.hits or result.candidates if n.kind != "module" and f".{n.symbol}".endswith(f".{name}")]

@@ -145,16 +145,23 @@ class Adder:
             near = {place.symbol.qualified.partition(".")[0] for place in places if place.symbol and place.path == path}
             said = [s for s in types if topic(s.name) and stems(s.name) <= topic(request)]
             owners += [(path, s) for s in sorted(said, key=lambda s: (s.name not in near, -len(s.name)))]
-        owners.sort(key=lambda one: not regions.holds(request, one[1].name))
+        listed = topic(self._request.listed)
+        owners.sort(key=lambda one: (not regions.holds(request, one[1].name), not stems(one[1].name) <= listed))
         if owners and self._kind in ("method", "property"):
             return owners[0]
-        hinted = [path for path in workspace.files_hinted(request) if path in paths]
+        hinted = self._modules_named() or [path for path in workspace.files_hinted(request) if path in paths]
         names = [word for word in identifiers_in(request)[1:] if word[0].isupper() or word in code_names(request)]
         models = [path for word in names[:_MOST_NAMES] if word != "main" for path in await workspace.definers(word)]
         models = [path for path in models if not is_test(path) and not is_stub(path)]
         if not (homes := named or hinted or [path for path, _ in owners] or models or paths):
             raise StepFailed("Nothing here matches the request. Name the file or the class that it goes in.")
         return homes[0], None
+
+    def _modules_named(self) -> list[str]:
+        """The Python files that stand before a dot, as in `package.function`."""
+        dotted = [name.rpartition(".")[0] for name in code_names(self._request.subject) if "." in name]
+        endings = [f"{name.replace('.', '/')}{end}" for name in dotted for end in ("/__init__.py", ".py")]
+        return [path for ending in endings for path in self._workspace.resolve(ending)]
 
     async def _new_name(self, text: str, symbols: Sequence[Symbol], owner: Symbol | None) -> str:
         """The name that the request gives it, if it gives one."""

@@ -21,7 +21,9 @@ from hearth.services.lib.syntax.languages import suffix_of
 _EXAMPLE = re.compile(r"""\w\([^()]*[\d"'][^()]*\)""")
 _UNWRITTEN = re.compile(r"(?i)(?:#|//) *(?:to ?do|implement|your code|existing code)")
 _SWALLOWS = re.compile(r"\bexcept\b.*:|\bcatch\b.*\{")
-_OF_FAILURE = stems("error exception raise throw catch try fail crash invalid retry handle")
+_ASSIGNED = re.compile(r"(?m)^[ \t]+(?:(?:let|const|var) |self\.|this\.)?([a-z_]\w*) :?= ")
+_ERROR_LINE = re.compile(r"(?m)^[\w.]*(?:Error|Exception): .*$")
+OF_FAILURE = stems("error exception raise throw catch try fail crash invalid retry handle")
 PLACEHOLDER = re.compile(r"<\w[\w ]*>|\{\w*\}")  # in a quoted text, where a value goes
 UNCHANGED = "nothing in it is changed"
 
@@ -102,11 +104,19 @@ def unmet(request: Request, path: str, old: str, new: str) -> str:
         return f"it lacks {missing}"
     if request.must_use and new.count(request.must_use) <= old.count(request.must_use):
         return f"it does not use {request.must_use}"
+    if not is_settings(path) and (name := _set_and_never_read(old, new)) and name not in request.whole:
+        return f"it sets {name}, which nothing reads"
     if _only_repeats(old, new):
         return "it only repeats lines that were there"
-    if len(_SWALLOWS.findall(new)) > len(_SWALLOWS.findall(old)) and not _OF_FAILURE & stems(request.whole):
+    if len(_SWALLOWS.findall(new)) > len(_SWALLOWS.findall(old)) and not OF_FAILURE & stems(request.whole):
         return "it catches errors, which was not asked for"
     return ""
+
+
+def _set_and_never_read(old: str, new: str) -> str:
+    """A new variable or attribute inside a definition. Setting one looks like a change, and makes none."""
+    names = set(_ASSIGNED.findall(new)) - set(re.findall(r"\w+", old))
+    return next((name for name in sorted(names) if len(re.findall(rf"\b{name}\b", new)) == 1), "")
 
 
 def _only_repeats(old: str, new: str) -> bool:
@@ -119,7 +129,7 @@ def _only_repeats(old: str, new: str) -> bool:
 
 def missing_literal(request: str, old: str, new: str) -> str:
     """A quote, number, flag or new name of the request that the code has neither before nor after the change."""
-    seen = f"{old}\n{new}".lower()
+    seen, request = f"{old}\n{new}".lower(), _ERROR_LINE.sub("", request)
     quotes = [quote for quote in quotes_in(request) if len(quote) > 1 and not re.search(r"[(\[{<>=]", quote)]
     if has_example(request):
         return ""
@@ -130,7 +140,7 @@ def missing_literal(request: str, old: str, new: str) -> str:
     if len(numbers) == 2 and any(regions.holds(new, one) and not regions.holds(old, one) for one in numbers):
         numbers = []  # the other is the old value, which the code may spell another way
     names = [name for name in code_names(bare) if "." not in name and re.search(r"_|^[a-z]+[A-Z]", name)]
-    for literal in [*quotes, *numbers, *names, *re.findall(r"(?<!\S)--?[a-z][\w-]*", bare)]:
+    for literal in [*quotes, *numbers, *names, *re.findall(r"(?<!\S)--?[A-Za-z][\w-]*", bare)]:
         if not regions.holds(seen, literal.lower().strip(" .") or literal) and not is_file_name(literal):
             return literal
     return ""

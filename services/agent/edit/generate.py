@@ -8,12 +8,14 @@ from hearth.bus.messages.inference import Message
 from hearth.services.agent.context.fences import fence_for, label_for
 from hearth.services.agent.context.shipped import load
 from hearth.services.agent.context.turn_context import Completion, TurnContext
+from hearth.services.agent.context.words import sentences_in
 from hearth.services.lib.syntax.languages import language_of
 
 PROMPTS = load("edit/prompts.toml")
 WARM = 0.7  # the temperature of a try that must differ from the last
 _SENTENCE_TOKENS = 60
 _LONGEST_COMMENT = 240
+_LISTED_START = 16  # characters, by which a step's words are found in the request
 _END_OF_SENTENCE = ("\n", "```", ". ")
 # What follows a definition at the margin.
 _AFTER_A_DEFINITION = {
@@ -30,10 +32,19 @@ class Request(NamedTuple):
     flaw: str = ""  # what was wrong with an earlier try
     english: str = ""  # the subject, if the message is in another language
     must_use: str = ""  # a name that the change has to bring in
+    listed: str = ""  # the words that the plan took for the step
 
     @property
     def subject(self) -> str:
         return self.part or self.whole
+
+    @property
+    def without_preamble(self) -> str:
+        """From the sentence that asks for the step. Those before it give a reason, with names and values of its own."""
+        sentences = sentences_in(self.subject)
+        start = self.listed.lower()[:_LISTED_START]
+        first = next((at for at, one in enumerate(sentences) if start in " ".join(one.lower().split())), 0)
+        return " ".join(sentences[first:])
 
     def __str__(self) -> str:
         text = PROMPTS["part"].format(request=self.whole, part=self.part) if self.part else self.whole

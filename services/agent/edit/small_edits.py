@@ -19,7 +19,7 @@ class SmallEdits:
     def __init__(self, workspace: Workspace, request: Request, words: str, ranking: Ranking, typed: str) -> None:
         """`words` are the step's in English, and `typed` as the user spelt them."""
         self._workspace, self._request, self._words, self._ranking = workspace, request, words, ranking
-        self._given = values.values_in(typed)
+        self._given = values.values_in(typed) if values.values_in(request.without_preamble) else []
         self._valued = ranking.places(values.shape_of(self._given)) if self._given else []
 
     async def make(self, places: Sequence[Place]) -> Place | None:
@@ -27,6 +27,8 @@ class SmallEdits:
         workspace, request = self._workspace, self._request
         first = places[0] if places and places[0].score >= LEAST and places[0].text else None
         if first and await entries.add_option_alias(workspace, request, first):
+            return first
+        if first and await values.add_modifier(workspace, request, first):
             return first
         aspect = await odds_of(workspace.turn, "aspect", self._words)
         valued = self._valued

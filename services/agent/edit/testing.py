@@ -26,6 +26,8 @@ _TOKENS = 220
 _LONGEST_SUBJECT = 24
 _LONGEST_SIBLING = 14
 _MOST_TEST_FILES = 300
+_TESTABLE = ("function", "method", "property", "class", "struct")
+_EXPECTS_A_FAILURE = re.compile(r"(?i)raises|throw|should_panic")
 # How a test starts, by family of languages. The model goes on from what this matches.
 _STARTS = {
     "python": re.compile(r"\s*((?:async )?def test_?)"),
@@ -62,7 +64,8 @@ async def add_test(
     workspace: Workspace, request: Request, places: Sequence[Place], written: Place | None, *, warm: bool = False
 ) -> Place:
     """`written` is new code that the test is for. Without that, `places` are its likeliest subjects."""
-    subjects = [place for place in places if place.symbol and not is_test(place.path)]
+    subjects = [place for place in places if place.symbol and place.symbol.kind in _TESTABLE]
+    subjects = [place for place in subjects if not is_test(place.path)]
     named = [place for place in subjects if place.symbol and regions.holds(request.whole, place.symbol.name)]
     subject = written or next(iter([*named, *subjects]), None)
     path = await _test_file(workspace, request, subject)
@@ -77,15 +80,17 @@ async def add_test(
         names = [s.name for s in syntax.symbols_of(subject.path, subject.text) if s.parent < 0]
         workspace.known |= dict.fromkeys(names if family == "python" else [top], subject.path)
     sibling = _most_alike(path, text, request.subject, subject.symbol if subject else None)
+    name = subject.symbol.name if subject and subject.symbol else ""
+    is_named = bool(written or named)
+    # What search alone found may be private. The other tests then show the way to it.
+    shown = subject if is_named or not sibling or f"{name}(" in text else None
     prompt = PROMPTS["test"]["write"].format(
-        context=_context(path, text, subject, sibling),
+        context=_context(path, text, shown, sibling),
         request=request,
-        subject=subject.symbol.qualified if subject and subject.symbol else "that",
+        subject=shown.symbol.qualified if shown and shown.symbol else "that",
     )
     start, flaw = sibling.start if sibling else _FIRST_TEST[family], ""
     start = f"{start}\nfn" if family == "rust" else start
-    name = subject.symbol.name if subject and subject.symbol else ""
-    is_named = bool(written or named)
     for attempt in range(_TRIES):
         workspace.executor.next_step()
         temperature = WARM if warm or attempt else 0.0
@@ -163,12 +168,13 @@ def _most_alike(path: str, text: str, request: str, subject: Symbol | None) -> _
     """A short test, without fixtures or parameters if there is one, that uses the subject or the request's words."""
     wanted, lines = stems(request), lines_of(text)
 
-    def likeness(test: _Test) -> tuple[bool, bool, bool, int, int]:
+    def likeness(test: _Test) -> tuple[bool, bool, bool, bool, int, int]:
         code = "".join(lines[test.region.start : test.region.end])
         is_short = test.region.end - test.region.start <= _LONGEST_SIBLING
         is_plain = not path.endswith(".py") or bool(re.search(r"\((?:self)?\)", lines[test.region.start]))
         uses = sum(regions.holds(code, name) for name in subject.qualified.split(".")) if subject else 0
-        return is_short, is_plain, uses > 0, len(stems(code) & wanted), test.region.start
+        ends_alike = bool(_EXPECTS_A_FAILURE.search(code)) == bool(flaws.OF_FAILURE & wanted)
+        return is_short, is_plain, uses > 0, ends_alike, len(stems(code) & wanted), test.region.start
 
     return max(_tests_in(path, text), key=likeness, default=None)
 

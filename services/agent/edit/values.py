@@ -11,9 +11,11 @@ from hearth.services.agent.edit.line_scores import NUMBER
 from hearth.services.agent.edit.places import Place, is_settings
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools.document import lines_of
+from hearth.services.lib.syntax.languages import language_of
 
 _STRING = re.compile(r"""(["'`])((?:\\.|(?!\1).)+)\1""")
 _SWITCH = re.compile(r"""(\s*["']?[\w.-]+["']? ?[:=] *)([Tt]rue|[Ff]alse)\b""")
+_MODIFIERS = {"javascript": ("export", "async", "static", "private"), "rust": ("pub", "const"), "python": ("async",)}
 _OPPOSITES = {"true": "false", "false": "true"}
 _QUOTE_MARK = re.compile(r"[\"'`]")
 _PIECE = re.compile(r"""\s*(["'])[^{%]*?\1(?P<after>[,)]*\n)""")
@@ -28,13 +30,15 @@ def values_in(request: str) -> list[str]:
     """Its quotes, or else its numbers: the new value, and perhaps the old one."""
     if flaws.has_example(request):
         return []
-    quotes = [
-        q for q in quotes_in(request) if not is_file_name(q) and not (f"`{q}`" in request and q in code_names(request))
-    ]
+    quotes = [quote for quote in quotes_in(request) if not is_file_name(quote) and not _is_code(quote, request)]
     if any(flaws.PLACEHOLDER.search(quote) for quote in quotes):
         return []
     found = quotes or list(dict.fromkeys(NUMBER.findall(request)))
     return found if len(found) <= 2 else []
+
+
+def _is_code(quote: str, request: str) -> bool:
+    return f"`{quote}`" in request and (quote in code_names(request) or " " in quote)
 
 
 def _slot(line: str, values: Sequence[str]) -> tuple[int, int, str] | None:
@@ -71,6 +75,26 @@ async def flip(workspace: Workspace, request: Request, place: Place) -> bool:
     lines[place.line] = before + new + line[found.end() :]
     await workspace.save_written(place.path, place.text, "".join(lines))
     return True
+
+
+async def add_modifier(workspace: Workspace, request: Request, place: Place) -> bool:
+    """Put a keyword such as `export` before a definition, if the model would. A rewrite starts at the name."""
+    symbol, lines = place.symbol, lines_of(place.text)
+    if not symbol or not regions.holds(request.subject, symbol.name):
+        return False
+    at = regions.of_symbol(symbol, lines).start
+    indent, head = splice.indent_of(lines[at]), lines[at].lstrip()
+    for keyword in _MODIFIERS.get(language_of(place.path, place.text).family, ()):
+        if regions.holds(head, keyword) or not re.search(rf"(?i)\b{keyword}", request.subject):
+            continue
+        text = "".join([*lines[:at], f"{indent}{keyword} {head}", *lines[at + 1 :]])
+        if flaws.flaw_of(place.path, place.text, text):
+            continue
+        line = place._replace(line=at, region=regions.Region(at, at + 1))
+        if await _odds_of_change(workspace, request, line, indent, head.split()[0], keyword) >= _WOULD:
+            await workspace.save_written(place.path, place.text, text, symbol.qualified)
+            return True
+    return False
 
 
 def _with_number_in_texts(line: str, old: str, new: str) -> str:

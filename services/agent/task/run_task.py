@@ -26,7 +26,7 @@ async def _toolbox(turn: TurnContext) -> Toolbox:
     extra = list(await turn.plugins.tools())
     if turn.call.context.settings.roles.depth:
         extra.append(delegate)
-    return Toolbox(turn.call, turn.home, extra)
+    return Toolbox(turn.call, turn.home, extra, reader=turn.conversation.id)
 
 
 async def run_native(turn: TurnContext, answering: Answering) -> Work:

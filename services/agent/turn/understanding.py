@@ -33,6 +33,7 @@ _CLOSE, _SURE, _SURE_OF_A_QUESTION, _BEYOND_DOUBT = 0.45, 0.55, 0.72, 0.93
 _OPINION, _FIRM_OPINION = 0.45, 0.58  # the second overrules a surer first reading
 _SURE_OF_A_SENTENCE, _FOR_LATER = 0.8, 0.75
 _MOST_SENTENCES = 4
+_FLAG = re.compile(r"(?<!\S)--?[A-Za-z]")
 _CORRECTS = 0.2  # a message that corrects nothing scores next to 0
 _AGREES = 0.5
 _AGREES_TO_AN_OFFER = 0.7  # which may lose work
@@ -72,6 +73,8 @@ async def kind_of(turn: TurnContext, text: str) -> tuple[Kind, bool]:
         return "question", True
     if odds["change"] < _BEYOND_DOUBT:
         least = _OPINION if odds["change"] < _SURE_OF_A_QUESTION else _FIRM_OPINION
+        if odds["change"] >= _SURE_OF_A_QUESTION and _FLAG.search(text):  # a wish for a flag reads as an opinion
+            least = _SURE_OF_A_SENTENCE
         # A request often opens with a complaint, so it takes an opinion in every sentence to make a remark.
         for sentence in reversed(sentences_in(text)[:_MOST_SENTENCES]):
             if (opinion := (await odds_of(turn, "act", sentence))["remark"]) < least:
@@ -118,6 +121,9 @@ async def understand(turn: TurnContext) -> Understood:
     if kind != "question":
         return Understood(kind, Intent.CHAT if kind == "remark" else Intent.UNCLEAR, close=close)
     source = await odds_of(turn, "source", text)
+    if len(asked := [one for one in sentences_in(text) if one.endswith(("?", "？"))]) == 1 and asked[0] != text:
+        # What stands around a question draws the reading to the code.
+        source["command"] = max(source["command"], (await odds_of(turn, "source", asked[0]))["command"])
     intent = _intent(source, is_follow_up=bool(turn.exchange.focus) and _has_no_subject(text, most_words=2))
     if not has_tools or order.pasted or turn.request.images:
         return Understood(kind, intent, close=close)
@@ -150,7 +156,7 @@ async def _earlier_request(
     order = Order(request, pasted, origin=work.origin + 1, shown=last.answer)
     if _has_no_subject(text) and work.offered and sequel["yes"] >= _AGREES_TO_AN_OFFER:
         return order._replace(agreed=True, offered=True, done=work.done, recent=work.places)
-    if _has_no_subject(text) and work.proposes and sequel["yes"] >= _AGREES:
+    if _has_no_subject(text) and work.proposes and await _agrees(turn, sequel, text):
         return order._replace(agreed=True, recent=await _places_of(turn, last))
     if (
         sequel["wrong"] >= max(_CORRECTS, sequel["no"])
@@ -161,6 +167,14 @@ async def _earlier_request(
             text=_corrected(request, text), correction=text, refused=work.places, take_back=work.changes
         )
     return None
+
+
+async def _agrees(turn: TurnContext, sequel: Mapping[str, float], text: str) -> bool:
+    """A yes and a thank-you read alike, but only the first also reads as an order."""
+    if sequel["yes"] >= _AGREES:
+        return True
+    is_likeliest = sequel["yes"] > 0 and sequel["yes"] == max(sequel.values())
+    return is_likeliest and (await odds_of(turn, "kind", text))["change"] >= _SURE_OF_A_SENTENCE
 
 
 def _corrected(request: str, correction: str) -> str:

@@ -74,7 +74,9 @@ class Commands:
         reply = await reply_to(self._workspace.turn, "command", message, _TOKENS)
         blocks = blocks_of(reply.text)
         command = (blocks[0].code if blocks else reply.text).strip().partition("\n")[0].strip("`")
-        if reply.cut or not command:
+        # The shell would run whatever a sentence has in backticks.
+        is_a_sentence = re.match(r"[A-Z][a-z']*,? ", command) or "`" in command
+        if reply.cut or not command or (is_a_sentence and command not in part):
             raise StepFailed("The model wrote no whole command. Give the command to run.")
         return command
 

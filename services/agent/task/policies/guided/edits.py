@@ -67,6 +67,7 @@ class Edits:
     def __init__(self, workspace: Workspace, order: Order) -> None:
         self._workspace, self._order = workspace, order
         self.places: list[tuple[str, str]] = []  # where this turn has written, the latest first
+        self.additions = 0  # how many definitions it has added
 
     async def take(self, step: Step, request: Request, *, warm: bool = False) -> None:
         workspace = self._workspace
@@ -101,6 +102,7 @@ class Edits:
         if verb in ("edit", "everywhere"):
             places = await picked_first(workspace, words, places)
         if addition := await self._addition(step, request, places):
+            self.additions += 1
             return await Adder(workspace, request, addition).add(places, warm=warm)
         if verb != "remove" and places and places[0].path.endswith(".md"):
             odds = await odds_of(workspace.turn, "prose", words)
@@ -227,10 +229,19 @@ class Edits:
             members = [name.rpartition(".")[2] for name in code_names(words)[:_MOST_NAMES] if not is_file_name(name)]
             members = [name for name in members if not is_an_error(name)]
             is_new = not all([await self._workspace.mentioning(name) for name in members])
+            is_new = is_new or await self._names_a_new_member(words)
             if is_new and sum(odds[kind] for kind in _DEFINITIONS) >= 0.75:
                 return best
             return best if odds[best] >= 0.75 and best in words.lower() else ""
         return best if sum(odds[kind] for kind in _DEFINITIONS) >= 0.55 or not any(odds.values()) else ""
+
+    async def _names_a_new_member(self, words: str) -> bool:
+        """As in `Type.member`, where the word alone may occur in many places."""
+        for name in code_names(words)[:_MOST_NAMES]:
+            owner, _, member = name.rpartition(".")
+            if owner and await self._workspace.definers(owner) and not await self._workspace.definers(member):
+                return True
+        return False
 
     async def _create(self, path: str, request: Request, warm: bool) -> None:
         order = self._order

@@ -50,6 +50,7 @@ class Guided:
         self._steps: list[Step] = []
         self._marks: dict[int, int] = {}  # by step, how many changes had been made before it
         self._changing: set[int] = set()  # the steps that changed a file
+        self._adding: set[int] = set()  # those that added a definition
         self._own: list[str] = []  # the files that they changed
         self._failure = ""  # of the step at `done`
         self._has_constraints = self._announced = self._checked = self._passed = False
@@ -121,7 +122,7 @@ class Guided:
             await self._git.note_the_start()
 
     async def _attempt(self, index: int, flaw: str = "") -> bool:
-        start = len(self._executor.entries)
+        start, known = len(self._executor.entries), self._edits.additions
         self._marks[index] = len(self._workspace.history)
         try:
             await self._take(self._steps[index], flaw)
@@ -129,6 +130,8 @@ class Guided:
             self._failure, self.offered = str(failure), isinstance(failure, Offer)
             self._turn.say_apart(report.excerpt(failure.output))
             return False
+        if self._edits.additions > known:
+            self._adding.add(index)
         if (check := self._verifier.command) and any(
             new.count(check) > (old or "").count(check) for _, old, new in self._workspace.history
         ):
@@ -144,7 +147,9 @@ class Guided:
         has_others = self._has_constraints or sum(one.verb not in _COMMITS for one in self._steps) > 1
         has_others = has_others or any(one.verb in _COMMITS and one.arguments for one in self._steps)
         whole = "\n".join(filter(None, [self._order.text, self._order.english]))
-        return Request(whole, step.text if has_others else "", flaw, "" if has_others else self._order.english)
+        if has_others:
+            return Request(whole, step.text, flaw)
+        return Request(whole, flaw=flaw, english=self._order.english, listed=step.text)
 
     async def _take(self, step: Step, flaw: str) -> None:
         workspace, order, request = self._workspace, self._order, self._request(step, flaw)
@@ -283,7 +288,7 @@ class Guided:
                 found.append(Part(text, "checked" if step.verb not in ("run", "tool", "ask") else "unchecked"))
             elif verdict.state == "failed":
                 found.append(Part(text, "not done", verdict.reason))
-            elif verdict.state == "passed" and step.verb == "define" and not any(map(is_test, self._own)):
+            elif verdict.state == "passed" and index in self._adding and not any(map(is_test, self._own)):
                 found.append(Part(text, "unchecked", "The tests pass, but none uses the new code."))
             else:
                 found.append(Part(text, "checked" if verdict.state == "passed" else "unchecked", verdict.reason))

@@ -16,7 +16,7 @@ from hearth.services.agent.context.words import (
     sentences_in,
     topic,
 )
-from hearth.services.agent.edit.places import is_prose
+from hearth.services.agent.edit.places import is_prose, is_settings
 from hearth.services.agent.edit.regions import literals_in
 from hearth.services.agent.edit.settings_edits import with_value_set
 from hearth.services.agent.edit.values import values_in
@@ -64,12 +64,20 @@ class Vetting:
                 kept[-1] = kept[-1]._replace(text=f"{kept[-1].text}; {sound.text}")
             else:
                 kept.append(sound)
-        if await self._lacks_its_test(kept):
-            at = max(at for at, step in enumerate(kept) if step.verb in ("edit", "define")) + 1
-            kept.insert(at, Step("test", (), "a test for it"))
+        kept = await self._with_its_test(await self._without_its_aim(kept) or [Step("edit", (), self._request)])
         if self._creates:  # a commit that came before the new files would hold none of them
             kept = [step for step in kept if step.verb != "commit"] + [s for s in kept if s.verb == "commit"][-1:]
-        return kept or [Step("edit", (), self._request)]
+        return kept
+
+    async def _without_its_aim(self, steps: list[Step]) -> list[Step]:
+        """A request may open with what it is for, in a sentence of its own that gives nothing to write."""
+        if len(steps) < 2 or steps[0].verb not in ("edit", "define") or steps[1].verb != "define":
+            return steps
+        first, second = steps[0].text, steps[1].text
+        opening = sentences_in(self._request)[0].lower()
+        is_apart = first.lower() in opening and second.lower() not in opening
+        is_vague = not literals_in(first) and not self._workspace.files_named(first)
+        return steps[1:] if is_apart and is_vague and code_names(second) else steps
 
     async def _with_its_git_action(self, steps: Sequence[Step]) -> Sequence[Step]:
         if any(step.verb in (*EDITS, "create") for step in steps[1:]):
@@ -84,14 +92,25 @@ class Vetting:
         part = next(one for one in sentences_in(self._request) if action in one.lower())
         return [Step("run", (), f"only create the branch and switch to it: {part}"), *steps]
 
-    async def _lacks_its_test(self, steps: Sequence[Step]) -> bool:
-        verbs = {step.verb for step in steps}
+    async def _with_its_test(self, steps: list[Step]) -> list[Step]:
+        """A plan may leave out a test that was asked for, or take it for an edit."""
+        turn, edits = self._workspace.turn, [at for at, step in enumerate(steps) if step.verb in ("edit", "define")]
         names_one = NAMES_A_TEST.search(re.sub(r"\S*[-_/]\S*", "", self._request))  # and not as a part of a name
-        if not names_one or verbs & {"test", "fix"} or not verbs & {"edit", "define"}:
-            return False
-        return (await odds_of(self._workspace.turn, "new_test", self._request))["yes"] >= 0.6
+        if not names_one or not edits or any(step.verb in ("test", "fix") for step in steps):
+            return steps
+        if (await odds_of(turn, "new_test", self._request))["yes"] < 0.6:
+            return steps
+        # Where tests are spoken of only before the step, it goes on about them. A test of a change is asked for after.
+        before, found, after = self._request.lower().partition(steps[0].text.lower())
+        if len(steps) == 1 and NAMES_A_TEST.search(before) and found and not NAMES_A_TEST.search(found + after):
+            return [steps[0]._replace(verb="test")]
+        return [*steps[: edits[-1] + 1], Step("test", (), "a test for it"), *steps[edits[-1] + 1 :]]
 
     async def _names_a_setting(self) -> bool:
+        if any(map(is_settings, self._workspace.files_hinted(self._request))):
+            odds = await odds_of(self._workspace.turn, "tool_use", self._request)
+            if odds["settings"] >= 0.25:
+                return True
         for name in code_names(self._order.text)[:_MOST_NAMES]:
             for path, _ in await self._workspace.grep(rf"""^\s*["']?{re.escape(name)}["']? ?[:=]"""):
                 if not is_prose(path) and not language_of(path, "").grammar:
@@ -159,7 +178,9 @@ class Vetting:
                 if step.verb in ("edit", "everywhere"):
                     return await self._renames.in_other_words(step) or step
             case "rename" | "move":
-                return await self._renames.vetted(step) or Step("edit", (), request)
+                edit = Step("edit", (), request)
+                renamed = await self._renames.vetted(step)
+                return renamed or await self._renames.in_other_words(edit, is_planned=True) or edit
             case "merge":
                 return step if len(await workspace.definers(first)) > 1 else Step("edit", (), request)
             case "delete":

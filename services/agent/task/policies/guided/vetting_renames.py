@@ -1,5 +1,6 @@
 """Whether a request bears out a step that renames or moves something."""
 
+import difflib
 import os
 import re
 
@@ -19,20 +20,21 @@ from hearth.services.agent.tools.document import lines_of
 
 _NAME = re.compile(r"[A-Za-z_$][\w$.]*")
 _MOST_NAMES = 12
+_RESPELT = 0.9
 
 
 class Renames:
     def __init__(self, workspace: Workspace, request: str, words: set[str]) -> None:
         self._workspace, self._request, self._words = workspace, request, words
 
-    async def in_other_words(self, step: Step) -> Step | None:
+    async def in_other_words(self, step: Step, *, is_planned: bool = False) -> Step | None:
         """A step with one name that exists and one that does not may be a rename, however it is worded."""
         workspace = self._workspace
         if (sed := re.search(r"(?<!\S)s/(\w+)/(\w+)/", step.text)) and await workspace.definers(sed[1]):
             return Step("rename", sed.groups())
         new = [name for name in code_names(self._request) if "." not in name and not await workspace.mentioning(name)]
         if not new:
-            return await self._with_a_name_by_the_model()
+            return await self._with_a_name_by_the_model(is_planned)
         if len(new) != 1 or new[0] not in step.text:
             return None
         words = [word for word in identifiers_in(step.text)[:_MOST_NAMES] if topic(word)]
@@ -41,18 +43,26 @@ class Renames:
         old = old or [name for name in others if await workspace.mentioning(name)]
         if len(old) == 1 and (await odds_of(workspace.turn, "renaming", self._request))["yes"] >= 0.6:
             return Step("rename", (old[0], new[0]))
+        # A library's name is not renamed, but its uses here can give way to another.
+        is_foreign = len(old) == 1 and not await workspace.definers(old[0])
+        if is_foreign and (await odds_of(workspace.turn, "swap", self._request))["yes"] >= 0.75:
+            scope = [*workspace.files_named(self._request), *workspace.folders_named(self._request)]
+            return Step("replace", (old[0], new[0], *scope)) if len(scope) < 2 else None
         return None
 
-    async def _with_a_name_by_the_model(self) -> Step | None:
+    async def _with_a_name_by_the_model(self, is_planned: bool) -> Step | None:
         """For a request that finds fault with a name, and gives no other."""
         workspace, names = self._workspace, code_names(self._request)
         if len(names) != 1 or quotes_in(self._request.replace("`", "")) or not await workspace.definers(names[0]):
             return None
-        if (await odds_of(workspace.turn, "renaming", self._request))["yes"] < 0.8:
+        is_sure = (await odds_of(workspace.turn, "renaming", self._request))["yes"] >= 0.8
+        if not is_sure and not is_planned:
             return None
         reply = await reply_to(workspace.turn, "new_name", self._request, 24, grammar="root ::= [A-Za-z0-9_]+")
-        name = reply.text.strip()
-        return Step("rename", (names[0], name)) if name.isidentifier() and name != names[0] else None
+        old, new = names[0], reply.text.strip()
+        new = "_" * (len(old) - len(old.lstrip("_"))) + new.lstrip("_")  # it stays as private as it was
+        is_respelt = difflib.SequenceMatcher(None, old.lower(), new.lower()).ratio() >= _RESPELT
+        return Step("rename", (old, new)) if new.isidentifier() and new != old and (is_sure or is_respelt) else None
 
     async def vetted(self, step: Step) -> Step | None:
         workspace, (old, new) = self._workspace, step.arguments
