@@ -71,11 +71,12 @@ def test_a_keyword_is_put_before_a_definition(guided):
 
 
 def test_a_new_attribute_that_nothing_reads_is_no_change(guided):
-    guided.has({"shapes.py": SHAPES})
-    reply = code("def __init__(self):\n    self.sides = []\n    self.start_with_one = True")
-    ask = "a new Shape should start with one side"
+    source = "class Bar:\n    def finish(self):\n        self.is_done = True\n"
+    guided.has({"bar.py": source})
+    reply = code("def finish(self):\n    self.is_done = True\n    self.rings = True")
+    ask = "Bar.finish should ring the bell"
     done = guided.say(ask, reply, plan=f"edit: {ask}", aspect="logic")
-    assert (done.ok, "nothing reads" in guided.model.prompts[1], guided.read("shapes.py")) == (False, True, SHAPES)
+    assert (done.ok, "nothing reads" in guided.model.prompts[1], guided.read("bar.py")) == (False, True, source)
 
 
 def test_a_sentence_in_place_of_a_command_is_not_run(guided):
