@@ -139,16 +139,17 @@ def _hunk(header: str, body: list[str]) -> Hunk:
 
 def _file(details: list[str], names: list[str]) -> FileDiff | None:
     """The two parts are read apart, since a model's need not agree."""
-    if not details or not details[0].startswith(_GIT):
-        details = [f"{_GIT}a/? b/?", *details]
+    header = details[0] if details and details[0].startswith(_GIT) else ""
+    # unidiff's patterns for the names in these two lines split them wrongly at spaces, and take minutes on long ones.
+    nameless = ["GIT binary patch" if line.startswith("Binary") else line for line in details if line != header]
     try:
-        git, *_ = PatchSet(f"{line}\n" for line in details)
+        git, *_ = PatchSet(f"{line}\n" for line in [f"{_GIT}a/x b/x", *nameless])
         named, *_ = PatchSet(f"{line}\n" for line in names) if names else [git]
-    except (UnidiffParseError, ValueError):
+    except UnidiffParseError:
         return None
-    old, new = (named.source_file, named.target_file) if names else _halves(details[0].removeprefix(_GIT))
+    old, new = (named.source_file, named.target_file) if names else _halves(header.removeprefix(_GIT))
     old, new = _unquoted(old), _unquoted(new)
-    if (old.startswith(("a/", NO_FILE)) and new.startswith(("b/", NO_FILE))) or _MNEMONIC_PREFIXES.match(details[0]):
+    if (old.startswith(("a/", NO_FILE)) and new.startswith(("b/", NO_FILE))) or _MNEMONIC_PREFIXES.match(header):
         old, new = (name if name == NO_FILE else name[2:] for name in (old, new))
     file = FileDiff(old if new == NO_FILE else new, "changed", [])
     said = {found[1]: _unquoted(found[2]) for line in details if (found := re.match(r"(\w+ (?:from|to)) (.+)", line))}
