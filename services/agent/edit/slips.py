@@ -4,6 +4,7 @@ import difflib
 import re
 
 from hearth.services.agent.context.words import topic
+from hearth.services.agent.tools.comparing import LineMatcher
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.codeindex.words import stems
 
@@ -13,7 +14,7 @@ def _words(lines: list[str]) -> set[str]:
 
 
 def removed_lines(old: str, new: str) -> int:
-    opcodes = difflib.SequenceMatcher(None, lines_of(old), lines_of(new), autojunk=False).get_opcodes()
+    opcodes = LineMatcher(lines_of(old), lines_of(new)).get_opcodes()
     return sum(end - start for kind, start, end, _, _ in opcodes if kind != "equal")
 
 
