@@ -100,6 +100,7 @@ def _scored(odds):
 class Script:
     def __init__(self, api):
         self._received = api.requests
+        self.paths = api.paths
         self.requests = []  # those for a reply or for code
         self.questions = []  # the others, each as its name and its newest message
         self.replies = ["Done."]

@@ -54,10 +54,9 @@ _VALUE_IN_A_DIFF = re.compile(r"(?m)^(?!--- |\+\+\+ )[-+ ](?:[^=:\n]{0,200}[=:](
 
 _NAME_START = re.compile(r"[\w.-]{0,80}", re.ASCII)  # matched backwards
 _NAME_END = re.compile(r"[\w.-]{0,80}+(?![\w.-])", re.ASCII)
-_QUOTED = r"[bruL@]?(?P<quote>\\?[\"'`])(?P<quoted>(?:(?!(?P=quote))[^\n]){1,2000})(?P=quote)"
-_NEXT_PART = (
-    r"\\[nr\"']|;\w[\w ]{0,30}=|&[\w;]{1,30}=|,[\w.$]{1,30}[=:]|</"  # of a connection string, a URL or the like
-)
+_QUOTED = r"[bruL@]?(?P<quote>\\?[\"'`])(?P<quoted>(?:(?!(?P=quote))\\?+[^\n]){1,2000}+)(?P=quote)"
+# Of a connection string, a URL or the like.
+_NEXT_PART = r"\\[nr\"']|;\w[\w ]{0,30}=|&[\w;]{1,30}=|,[\w.$]{1,30}[=:]|</"
 _BARE = rf"(?P<bare>(?:[^\s\"'`\\;&,<]{{1,2000}}+|(?!{_NEXT_PART})[\\;&,<]){{1,20}}+)"
 _CLOSED = r"(?:\\?[\"'`])?[\])]?"
 # What may stand between a name and its value.
@@ -130,9 +129,8 @@ def _by_name(text: str) -> Iterator[Span]:
                 go_on = rest.end()
                 if held_by(text[start:go_on]) is not Holds.NOTHING and (found := _what_follows(text, go_on)):
                     yield from _secret_of(start, found)
-                    if (
-                        len(found[0]) > _LONGEST_NAME and found["quoted"] is None
-                    ):  # or each name in it is read to its end
+                    # Or each name within a long value would be read to that value's end.
+                    if len(found[0]) > _LONGEST_NAME and found["quoted"] is None:
                         go_on = found.end()
             at = lowered.find(hint, go_on)
 

@@ -78,7 +78,8 @@ def mask_output(text: str) -> str:
     text = mask(text)
     for placeholder, value in sorted(_known.copy().items(), key=lambda pair: -len(pair[1])):
         if len(value) >= _SHORTEST_TELLING and value in text and not is_plain_word(value):
-            text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(value)}(?![A-Za-z0-9])", placeholder, text)
+            # Not within a path or a longer name: a password for development is often the project's own name.
+            text = re.sub(rf"(?<![\w/-]){re.escape(value)}(?![\w/-]|\.\w)", placeholder, text)
     return text
 
 

@@ -8,7 +8,7 @@ from hearth.bus.messages.inference import Generate, Message, ToolSpec
 from hearth.configs.paths import find_home
 from hearth.services.lib import tombstones
 from hearth.services.lib.masking import placeholders
-from hearth.services.lib.masking.placeholders import mask, unmask
+from hearth.services.lib.masking.placeholders import mask, mask_output, unmask
 from hearth.services.lib.masking.prompts import masked_messages, masked_request
 from hearth.services.lib.redact import redact
 
@@ -28,6 +28,7 @@ CONFIG = [
     'SECRET_KEY = (\n    "«n0t-4-r3al-k3y-at-all»"\n)',
     'WIFI_PSK="«amber basil cedar delta»"',
     'password = "«Grüße2020!»"',
+    '{"password": "«a7\\"quoted\\"9»", "user": "a"}',
     "diff --git a/.env b/.env\n--- a/.env\n+++ /dev/null\n@@ -1 +0,0 @@\n-ANYTHING=«at all»\n"
     "diff --git a/a.py b/a.py\n+x = 1\n",
 ]
@@ -75,6 +76,11 @@ def test_a_placeholder_depends_on_the_value_and_on_the_homes_key(tmp_path, monke
     assert in_home("a", "one") == in_home("a", "one")
     assert len({in_home("a", "one"), in_home("a", "two"), in_home("b", "one")}) == 3
     assert [path.stat().st_mode & 0o777 for path in (tmp_path / "a/data").iterdir()] == [0o600]
+
+
+def test_output_loses_a_known_secret_and_keeps_the_paths_that_are_named_like_it():
+    placeholder = mask("DB_PASSWORD=shop2024x").partition("=")[2]
+    assert mask_output("'shop2024x' in shop2024x/db.py") == f"'{placeholder}' in shop2024x/db.py"
 
 
 def test_every_part_of_a_request_is_masked():

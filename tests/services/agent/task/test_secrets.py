@@ -98,6 +98,16 @@ def test_the_models_own_code_is_written_and_shown_back_as_it_is(native):
     assert "REDACTED" not in native.model.seen
 
 
+def test_a_server_is_asked_to_count_no_text_that_a_guard_has_not_seen(native):
+    native.model.facts["owned_by"] = "vllm"
+    native.say("hello")
+    assert "/tokenize" in native.model.paths
+    install(native, {".hearth/middleware/house.py": CODENAME})
+    native.model.paths.clear()
+    native.say("Is Bluebird a good name?")
+    assert ("/tokenize" in native.model.paths, "Project a good" in native.model.seen) == (False, True)
+
+
 @pytest.mark.parametrize("copied", [str, lambda placeholder: placeholder[:-2]], ids=["exactly", "miscopied"])
 def test_a_small_models_rewrite_keeps_the_secret_byte_for_byte(guided, copied):
     def function(secret, port):
