@@ -28,6 +28,7 @@ _SHAPES = tuple(
     """.split()
 )
 _TAKE_A_PASSWORD_THIRD = ("new PDO", "mysqli?(?:_p?connect)?", "getConnection")
+_TAKE_A_LOGIN = (r"\.login\(", r"auth ?(?:= ?)?\(", r"Auth\(")
 # In each, the secret is the first group.
 _PLACES = tuple(
     re.compile(pattern)
@@ -39,6 +40,8 @@ _PLACES = tuple(
         r"hooks\.slack\.com/services/\w+/\w+/(\w{16,})",
         r"curl [^\n]{0,200}?(?<= )(?:-u|--user) ['\"]?[^\s:]{1,100}:([^\s'\"]{3,200})",
         r"mysql[^\n]{0,200}? -p['\"]?([^\s'\"]{3,200})",
+        r"docker login [^\n]{0,200}?(?<= )-p ['\"]?([^\s'\"$]{3,200})",
+        *(rf"{call}(?:[^,()\n]{{1,200}}),\s{{0,80}}['\"]([^\s'\"]{{6,200}})['\"]\)" for call in _TAKE_A_LOGIN),
         r"sshpass -p ?['\"]?([^\s'\"]{3,200})",
         *(rf"{call}\((?:[^,()\n]{{1,200}},\s{{0,80}}){{2}}['\"]([^\s'\"]{{3,200}})" for call in _TAKE_A_PASSWORD_THIRD),
         r"IDENTIFIED (?:WITH \w+ )?BY ['\"]([^\s'\"]{3,200})",
@@ -62,7 +65,8 @@ _CLOSED = r"(?:\\?[\"'`])?[\])]?"
 # What may stand between a name and its value.
 _ASSIGNED = re.compile(
     rf"""{_CLOSED}[ \t]*(?::[ \t]*&?[Ss]tr\w*[ \t]*=|:-|:=|=>|\?=|\|\|=|[:=](?![:=]))[ \t]*
-    (?:(?:\[\]byte|SecretStr|String::from)\(|(?:[>|]-?|\()\r?\n[ \t]+)?(?:{_QUOTED}|{_BARE})""",
+    (?:(?:\[\]byte|SecretStr|String::from)\(|(?:[>|]-?|\()\r?\n[ \t]+|\r?\n[ \t]+(?="[^"\n]*"\r?(?:\n|\Z)))?
+    (?:{_QUOTED}|{_BARE})""",
     re.VERBOSE,
 )
 _IN_THE_NEXT_FIELD = re.compile(
@@ -77,7 +81,7 @@ _IN_AN_ELEMENT = re.compile(
 )
 # These are also how prose and lists of names are written.
 _LOOSE = re.compile(
-    rf"""(?:["'],[ \t]*(?:default=)?|{_CLOSED}[ \t]*(?:\|\||\?\?|\?:|\ or\ )[ \t]*|\(|[ \t]+){_QUOTED}
+    rf"""(?:["']?,[ \t]*(?:default=)?|{_CLOSED}[ \t]*(?:\|\||\?\?|\?:|\ or\ )[ \t]*|\(|[ \t]+){_QUOTED}
     |(?:\ is\ |\ to\ |[ \t]+){_BARE}""",
     re.VERBOSE,
 )
@@ -86,6 +90,7 @@ _TOKEN = re.compile(r"[\w+/=.:~|$-]+")
 _ENDS_ITS_LINE = re.compile(r"[ \t]*(?:[\r\n#;\\\"']|//|\Z)")
 _IDENTIFIER = re.compile(r"[A-Za-z_]+\d{0,2}|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+")
 _AFTER_A_VARIABLE = re.compile(r" ?[=(]|:\s|[.,)]| in ")
+_NO_WORD = 15  # letters
 _LONGEST_NAME, _NEARBY = 80, 2000  # characters
 
 
@@ -176,8 +181,11 @@ def _is_code(name: str, value: str, found: re.Match[str]) -> bool:
 def _is_given(name: str, value: str, found: re.Match[str], before: str) -> bool:
     """Whether a value that only follows a name is meant for it."""
     sign, text = found[0], found.string
-    if is_plain_word(value) or name.lower() == "pass" or found["quote"] == "`":
+    is_a_long_text = bool(found["quote"]) and len(value) >= _NO_WORD
+    if (is_plain_word(value) and not is_a_long_text) or name.lower() == "pass" or found["quote"] == "`":
         return False
+    if sign.startswith(","):  # Ruby's `set :name, "value"`
+        return before == " :"
     if sign.startswith("("):
         return name.rpartition(".")[2].lower().startswith(("set", "with", "password"))
     if sign.startswith(("',", '",')):

@@ -26,7 +26,8 @@ _KEY_NAME = re.compile(r"(?:key|token|salt|pepper|auth|authorization|credentials
 _HARMLESS_NAME = re.compile(
     r"""(?:\b(?:by|com|sur|over|under|tres|low|high|band|first|second|render|proxy|fastcgi|uwsgi|grpc|old)\ ?pass
     | \boldpwd | \bpub(?:lic|lishable)?\ ?key(?:\ ?token)? | \b(?:cache|primary|foreign|sort|partition|storage)\ key
-    | \b(?:url|uri|name|field|path|file|dir|type|label|header|pattern|regex|re|id|class|ref|arn|chars|length)s?)$""",
+    | \b(?:url|uri|name|field|path|file|dir|type|label|header|pattern|regex|re|id|class|ref|arn|chars|length)s?
+    | \b(?:algorithm|hasher|encoder|scheme|policy))$""",
     re.VERBOSE,
 )
 # The words that examples, type names and labels are made of.
@@ -46,7 +47,7 @@ _ALGORITHM = re.compile(
 _FOR_A_TEST = re.compile(r"(?:test|abc|example|sample|dummy|fake)(?:pass(?:word)?)?[_-]?\d+")
 _REFERENCE = re.compile(
     r"""\$[{(] | \$[A-Za-z_]+\d*(?:_\w+)?$ | \$\w+(?:->|\[|:) | [{<\[(].*[}>\])]$ | \{[{%] | <[%?] | [#%][{(]
-    | %\w+%$ | @\w+@$ | %s | \w+://
+    | sha\d+- | %\w+%$ | @\w+@$ | %s | \w+://
     | (?:~|\.{0,2})(?:/[\w.-]+){2} | \.{1,2}/ | [A-Z]:\\ | (?:ENC|ENV)[(\[] | [!&*:@-]{1,2}[a-z][a-z_-]*$
     | [A-Za-z_]+(?:\.[A-Za-z_]+)+$ | [A-Z]+\d*(?:_[A-Z]+\d*)+$
     | .*(?:\.\.\.|…|\$\{|\*\*\*) | .*\.(?:pem|key|txt|json|ya?ml|crt|html|env)$""",

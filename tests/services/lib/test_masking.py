@@ -13,6 +13,11 @@ from hearth.services.lib.masking.prompts import masked_messages, masked_request
 from hearth.services.lib.redact import redact
 
 CONFIG = [
+    'password:\n  "«Blue.Horse42»"\n',
+    'set :db_password, "«Blue.Horse42»"',
+    'smtp.login("bob", "«Blue.Horse42»")',
+    "docker login -u bob -p «Blue.Horse42» registry",
+    '#define WIFI_PASSWORD "«ottermeadowkettle»"',
     "services:\n  db:\n    environment:\n      MARIADB_PASSWORD: «otterMeadowKettle»\n",
     "- ADMIN_PASS=«admin2024»\r\n",
     "password: «sunshine» # for now",
@@ -44,6 +49,7 @@ HARMLESS = [
     "Pass `legacy=True` to decode. The token is checked first.",
     'cache_key = "user_profile"; token = "identifier"; autocomplete: {password: "current-password"}',
     "postgres://user:password@localhost/db",
+    "passwordAlgorithm: PBKDF2WithHmacSHA256",
 ]
 
 
