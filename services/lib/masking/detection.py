@@ -175,6 +175,8 @@ def _is_code(name: str, value: str, found: re.Match[str]) -> bool:
     if ("." in value or not has_digit) and held_by(value) is not Holds.NOTHING:
         return True
     nearby = f"{text[max(0, start - _NEARBY) : start]} {text[end : end + _NEARBY]}"
+    if "." in value:  # or a secret with a dot that is given twice would vouch for itself
+        nearby = nearby.replace(value, " ")
     return any(map(_AFTER_A_VARIABLE.match, nearby.split(value.partition(".")[0], 5)[1:]))
 
 
