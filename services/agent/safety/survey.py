@@ -1,5 +1,6 @@
 """Walking a workspace as undo and the sandbox see it. No link is followed."""
 
+import contextlib
 import os
 import stat
 from collections.abc import Callable, Iterator
@@ -48,6 +49,29 @@ def has_sources(folder: str) -> bool:
     except OSError:
         return False
     return "pyvenv.cfg" in names and not _VIRTUALENV_PARTS.issuperset(names)
+
+
+def has_changed_since(folder: Path, nanoseconds: int) -> bool:
+    """Whether anything in a sealed folder has, but for caches. One that is too large to tell counts as changed."""
+    pending, count = [str(folder)], 0
+    while pending and count <= MAX_ENTRIES:
+        with contextlib.suppress(OSError), os.scandir(current := pending.pop()) as listing:
+            entries = list(listing)
+            count += len(entries)
+            # A folder's own time shows a deletion, unless it may be that of a new cache in it.
+            caches = [entry for entry in entries if entry.name in CACHES]
+            if os.lstat(current).st_ctime_ns >= nanoseconds and not any(_is_new(c, nanoseconds) for c in caches):
+                return True
+            for entry in (entry for entry in entries if entry.name not in CACHES):
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+                elif _is_new(entry, nanoseconds):
+                    return True
+    return bool(pending)
+
+
+def _is_new(entry: os.DirEntry[str], nanoseconds: int) -> bool:
+    return entry.stat(follow_symlinks=False).st_ctime_ns >= nanoseconds
 
 
 def survey(

@@ -98,6 +98,7 @@ def _observed(ctx: ToolContext, runner: Runner, command: Command) -> Result:
     with contextlib.nullcontext() if unchanging else ctx.recording(left_out=unwritable):
         result = runner.run(command)
         ctx.notices += result.notices
+        ctx.journal.rescued = [ctx.paths.name(git) for git in result.rescued]
         ctx.output, ctx.exit_status, ctx.sandbox = result.ran.output, result.ran.status, result.sandbox
     return result
 

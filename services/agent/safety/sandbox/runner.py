@@ -53,6 +53,7 @@ class Result(NamedTuple):
     denial: Denial | None
     put_back: list[Path]
     notices: list[str]
+    rescued: list[Path]  # the git folders whose copy stays
 
 
 class Runner:
@@ -109,10 +110,11 @@ class Runner:
                 denial, sandbox = None, backends.NONE.name
         if command.names_git and not command.read_only:
             install_lfs_hooks(context, paths.workspace)
+        rescued = [backup.git for backup in backups if backup.copy and backup.copy.exists()]
         output = ran.output
         for text, masked in masks.items():
             output = output.replace(text, masked)
-        return Result(ran._replace(output=output), sandbox, denial, put_back, notices)
+        return Result(ran._replace(output=output), sandbox, denial, put_back, notices, rescued)
 
     @contextlib.contextmanager
     def _backups(self, command: Command, put_back: list[Path], notices: list[str]) -> Iterator[list[Backup]]:

@@ -13,6 +13,7 @@ from hearth.configs.errors import HearthError, explain
 from hearth.configs.paths import private_folder
 from hearth.configs.settings import Tools
 from hearth.services.agent.safety.paths import Paths
+from hearth.services.agent.safety.survey import has_changed_since
 from hearth.services.agent.safety.undo import branches, states
 from hearth.services.agent.safety.undo.contents import SMALL_BYTES, Contents
 from hearth.services.agent.safety.undo.progress import Progress
@@ -44,6 +45,7 @@ class Journal:
         self.contents = Contents(store, progress)
         self.snapshot = Snapshot(store, self.contents, paths, settings, progress)
         self.is_working = False  # on the journal itself, as opposed to a tool's change
+        self.rescued: list[str] = []  # the git folders that the running command has taken something out of
         self._told = told
         self._heartbeat = store.folder / "heartbeat"
 
@@ -87,6 +89,7 @@ class Journal:
             except BaseException:
                 self.contents.release()
                 raise
+            began = self._heartbeat.stat().st_ctime_ns  # by the clock that dates files
             try:
                 with self._beating():
                     yield
@@ -97,6 +100,8 @@ class Journal:
                     changes += _for_receipt(differing, notices)
                     try:
                         self._keep_afterwards(scope, differing)
+                        if not differing and scope.names is None:
+                            differing = self._changes_without_a_copy(turn, before, began)
                         notices += self._close(step, before, after, differing, killed=False)
                     except (HearthError, OSError) as error:
                         notices.append(f"Undo will finish its record of this when it can. {explain(error) or error}")
@@ -165,9 +170,20 @@ class Journal:
                             self.contents.add(self.root / name, size)
             self.contents.sync()
 
+    def _changes_without_a_copy(self, turn: str, before: Files, began: int) -> Changes:
+        """A turn that changed only what undo cannot see needs a step too, or undo would take the turn before it."""
+        if self.store.database.value("select 1 from steps where turn = ? and status != 'open'", turn):
+            return {}
+        closed = {name: seen.state for name, seen in before.items() if seen.state.is_unsaved_folder}
+        return {
+            name: (states.UNKNOWN, state)
+            for name, state in closed.items()
+            if (name in self.rescued if is_git(name) else has_changed_since(self.root / name, began))
+        }
+
     def _close(self, step: int, before: Files, after: Files, differing: Changes, *, killed: bool) -> list[str]:
         """Returns what the user must be told."""
-        database, remaining = self.store.database, {seen.state for seen in after.values()}
+        database, remaining = self.store.database, {states.UNKNOWN, *(seen.state for seen in after.values())}
         gone = {name: old for name, (old, _) in differing.items() if old and old.kind == "unsaved"}
         gone = {name: old for name, old in gone.items() if old not in remaining and not is_git(name)}
         for state in gone.values():

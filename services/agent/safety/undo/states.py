@@ -20,10 +20,14 @@ class State(msgspec.Struct, frozen=True, omit_defaults=True):
     def is_unsaved_file(self) -> bool:
         return self.kind == "unsaved" and self.value.startswith("file")
 
+    @property
+    def is_unsaved_folder(self) -> bool:
+        return self.kind == "unsaved" and self.value.startswith("folder")
+
 
 # By path, what it was and what it became. None is a path that does not exist.
 Changes = dict[str, tuple[State | None, State | None]]
-# What a killed command left at a path that has changed again since. Nothing matches it.
+# A state that was never seen, such as what a killed command left at a path that changed again. Nothing matches it.
 UNKNOWN = State("unsaved", "unknown")
 _DECODER = msgspec.json.Decoder(State)
 

@@ -155,6 +155,18 @@ def test_sources_beside_a_virtualenv_are_covered(workspace):
     assert workspace.undo().restored == ["app/main.py"]
 
 
+def test_a_turn_that_changed_only_what_has_no_copy_does_not_stand_for_the_one_before(workspace):
+    workspace.write({"a": "first", "node_modules/kit/deep/patched.js": "mine", "node_modules/kit/other.js": ""})
+    workspace.commit_all()
+    workspace.git("branch", "spare")
+    workspace.ok("shell", command="echo second > a")
+    workspace.ok("shell", command="mkdir node_modules/kit/__pycache__; cat node_modules/kit/other.js")
+    workspace.ok("shell", command="git branch -D spare")
+    workspace.ok("shell", command="rm node_modules/kit/deep/patched.js")
+    assert [workspace.undo().not_saved, workspace.undo().not_saved] == [["node_modules"], [".git"]]
+    assert (workspace.read("a"), workspace.undo().restored) == ("second\n", ["a"])
+
+
 async def test_overlapping_turns_are_undone_in_an_order_that_works(workspace):
     workspace.write({"f": "a", "g": "a"})
     async with turn(workspace) as slow, turn(workspace) as quick:
