@@ -1,5 +1,6 @@
 """What code can tell is wrong with a model's edit, before it is saved."""
 
+import ast
 import configparser
 import re
 from typing import NamedTuple
@@ -24,6 +25,7 @@ _SWALLOWS = re.compile(r"\bexcept\b.*:|\bcatch\b.*\{")
 _ASSIGNED = re.compile(r"(?m)^[ \t]+(?:(?:let|const|var) |self\.|this\.)?([a-z_]\w*) :?= ")
 _ERROR_LINE = re.compile(r"(?m)^[\w.]*(?:Error|Exception): .*$")
 OF_FAILURE = stems("error exception raise throw catch try fail crash invalid retry handle")
+_OF_TYPES = stems("type typing annotation annotate hint mypy pyright signature")
 PLACEHOLDER = re.compile(r"<\w[\w ]*>|\{\w*\}")  # in a quoted text, where a value goes
 UNCHANGED = "nothing in it is changed"
 
@@ -106,6 +108,8 @@ def unmet(request: Request, path: str, old: str, new: str) -> str:
         return f"it does not use {request.must_use}"
     if not is_settings(path) and (name := _set_and_never_read(old, new)) and name not in request.whole:
         return f"it sets {name}, which nothing reads"
+    if _only_annotates(path, old, new) and not _OF_TYPES & stems(request.whole):
+        return "it changes only an annotation, and not what the code does"
     if _only_repeats(old, new):
         return "it only repeats lines that were there"
     if len(_SWALLOWS.findall(new)) > len(_SWALLOWS.findall(old)) and not OF_FAILURE & stems(request.whole):
@@ -117,6 +121,25 @@ def _set_and_never_read(old: str, new: str) -> str:
     """A new variable or attribute inside a definition. Setting one looks like a change, and makes none."""
     names = set(_ASSIGNED.findall(new)) - set(re.findall(r"\w+", old))
     return next((name for name in sorted(names) if len(re.findall(rf"\b{name}\b", new)) == 1), "")
+
+
+def _only_annotates(path: str, old: str, new: str) -> bool:
+    if not path.endswith(".py") or not (syntax.python_tree(old) and syntax.python_tree(new)):
+        return False
+    (old_code, old_annotations), (new_code, new_annotations) = _apart(old), _apart(new)
+    return old_code == new_code and old_annotations != new_annotations
+
+
+def _apart(text: str) -> tuple[str, list[str]]:
+    """What a Python file does, and its annotations. Its `from` imports count as neither, since those may serve both."""
+    tree, annotations = ast.parse(text), []
+    for node in ast.walk(tree):
+        for field in ("annotation", "returns"):
+            if annotation := getattr(node, field, None):
+                annotations.append(ast.dump(annotation))
+                setattr(node, field, None)
+    tree.body = [node for node in tree.body if not isinstance(node, ast.ImportFrom)]
+    return ast.dump(tree), annotations
 
 
 def _only_repeats(old: str, new: str) -> bool:

@@ -52,7 +52,9 @@ class Rewriter:
             if not candidate.flaw:
                 candidate = candidate if attempt else await self._smallest(place, candidate)
                 symbols = [place.symbol.qualified] if place.symbol else []
-                await self._workspace.save_written(place.path, place.text, candidate.text, *symbols)
+                span = range(place.symbol.start - 1, place.symbol.end) if place.symbol else range(0)
+                text = slips.with_its_twins(place.text, candidate.text, span, self._request.subject)
+                await self._workspace.save_written(place.path, place.text, text, *symbols)
                 return place
             flaw = f"{place}, {candidate.flaw}"
             if candidate.flaw != UNCHANGED:

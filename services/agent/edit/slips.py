@@ -1,4 +1,4 @@
-"""Takes out of a rewritten function the changes that a small model made by miscopying it."""
+"""Mends the slips of a small model's rewrite: the lines that it miscopied, and those that it passed over."""
 
 import difflib
 import re
@@ -8,6 +8,8 @@ from hearth.services.agent.tools.comparing import LineMatcher
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.codeindex.words import stems
 
+_TWINS = 0.9
+
 
 def _words(lines: list[str]) -> set[str]:
     return set(re.findall(r"\w+", "".join(lines)))
@@ -16,6 +18,24 @@ def _words(lines: list[str]) -> set[str]:
 def removed_lines(old: str, new: str) -> int:
     opcodes = LineMatcher(lines_of(old), lines_of(new)).get_opcodes()
     return sum(end - start for kind, start, end, _, _ in opcodes if kind != "equal")
+
+
+def with_its_twins(old: str, new: str, span: range, request: str) -> str:
+    """Where one word of the request gave way to another on one line, so it does on the like lines of `span`."""
+    before, after = lines_of(old), lines_of(new)
+    changed = [at for at, pair in enumerate(zip(before, after, strict=False)) if pair[0] != pair[1]]
+    if len(before) != len(after) or len(changed) != 1:
+        return new
+    was, now = before[changed[0]], after[changed[0]]
+    gone, put = _words([was]) - _words([now]), _words([now]) - _words([was])
+    if len(gone) != 1 or len(put) != 1 or not gone | put <= _words([request]):
+        return new
+    for at in span:
+        is_a_twin = difflib.SequenceMatcher(None, before[at].strip(), was.strip()).ratio() >= _TWINS
+        # A word of the request that only the first line has may be what singles it out.
+        if at != changed[0] and is_a_twin and not (_words([was]) - _words([before[at]])) & _words([request]):
+            after[at] = re.sub(rf"\b{min(gone)}\b", min(put), before[at])
+    return "".join(after)
 
 
 def without_slips(old: str, new: str, request: str) -> str:

@@ -26,6 +26,8 @@ _TOKENS = 220
 _LONGEST_SUBJECT = 24
 _LONGEST_SIBLING = 14
 _MOST_TEST_FILES = 300
+_MOST_NAMES = 20
+_OF_RUNNERS = frozenset("assert expect pytest unittest testing it test describe".split())
 _TESTABLE = ("function", "method", "property", "class", "struct")
 _EXPECTS_A_FAILURE = re.compile(r"(?i)raises|throw|should_panic")
 # How a test starts, by family of languages. The model goes on from what this matches.
@@ -82,8 +84,8 @@ async def add_test(
     sibling = _most_alike(path, text, request.subject, subject.symbol if subject else None)
     name = subject.symbol.name if subject and subject.symbol else ""
     is_named = bool(written or named)
-    # What search alone found may be private. The other tests then show the way to it.
-    shown = subject if is_named or not sibling or f"{name}(" in text else None
+    # What search alone found may not be exported. The other tests then show the way to it.
+    shown = subject if is_named or not sibling or family != "javascript" or f"{name}(" in text else None
     prompt = PROMPTS["test"]["write"].format(
         context=_context(path, text, shown, sibling),
         request=request,
@@ -110,8 +112,11 @@ async def add_test(
         flaw = flaws.flaw_of(path, text, new)
         if not flaw and not re.search(r"assert|expect|raises|should|\bt\.\w+\(", code):
             flaw = "it checks nothing"
-        if not flaw and is_named and not regions.holds(code.partition("(")[2], name):
+        body = code.partition("(")[2]
+        if not flaw and is_named and (not regions.holds(body, name) or re.search(rf"(?m)^\s*{name} = ", body)):
             flaw = f"it does not use {name}"
+        if not flaw and not is_named and not await _uses_the_project(workspace, body, text):
+            flaw = "it uses nothing of this project"
         given = [quote for quote in quotes_in(request.subject) if f"`{quote}`" not in request.subject]
         if not flaw and (missing := [quote for quote in given if quote not in code]):
             flaw = f"it does not use {missing[0]}"
@@ -119,6 +124,13 @@ async def add_test(
             await workspace.save_written(path, old, new)
             return subject or Place(path, new, Region(0, 0), None, 1)
     raise StepFailed(f"The model could not write a test for {path}: {flaw}.")
+
+
+async def _uses_the_project(workspace: Workspace, body: str, tests: str) -> bool:
+    """Whether a test has a name that its file imports, or calls something that the project defines."""
+    imported = set(re.findall(r"\w+", "\n".join(re.findall(r"(?m)^.*\b(?:import|require|use)\b.*$", tests))))
+    used = set(re.findall(r"\b(\w+)(?=[.(\[])", body)) - _OF_RUNNERS
+    return bool(used & imported) or any([await workspace.definers(name) for name in sorted(used)[:_MOST_NAMES]])
 
 
 async def _test_file(workspace: Workspace, request: Request, subject: Place | None) -> str:

@@ -63,3 +63,10 @@ def test_a_yes_to_making_the_change_is_no_yes_to_rewriting_what_was_pushed(repo)
     assert (done.ok, "has been pushed" in done.answer, log(repo)[0]) == (False, True, "Add Three")
     assert repo.say("yes", plan=plan, sequel="yes").ok
     assert log(repo)[0] == "Add the third"
+
+
+def test_an_undone_commit_leaves_its_changes_and_takes_no_others(repo):
+    repo.has({"a.txt": "mine\n"})
+    assert repo.say("undo my last commit, I still want the changes", plan="amend", command="git reset --soft HEAD~").ok
+    assert (log(repo)[0], repo.read("a.txt")) == ("Add Two", "mine\n")
+    assert repo.sh("git diff --cached --name-only")

@@ -169,3 +169,28 @@ def test_a_name_with_two_colons_is_not_taken_for_a_new_key(guided):
     ask = "for kit::watcher, package.json needs a build-watch script: tsc -w"
     assert guided.say(ask, code('"tsc -w"'), plan=f"edit: {ask}", aspect="logic").ok
     assert json.loads(guided.read("package.json"))["scripts"]["build-watch"] == "tsc -w"
+
+
+def test_a_word_is_swapped_on_the_like_lines_of_the_function_too(guided):
+    check = '    if not {0}:\n        raise TypeError(f"Unknown colour {{{0}!r}}")\n'
+    source = f"def paint(fg, bg):\n{check.format('fg')}{check.format('bg')}    raise TypeError('No brush')\n"
+    guided.has({"paint.py": source})
+    ask = "paint should raise ValueError instead of TypeError for an unknown colour"
+    assert guided.say(ask, code(source.replace("TypeError", "ValueError", 1)), plan=f"edit: {ask}", aspect="logic").ok
+    assert guided.read("paint.py") == source.replace("TypeError", "ValueError", 2)
+
+
+def test_a_new_annotation_is_no_new_behaviour(guided):
+    source = "def parts(text: str) -> list:\n    return text.split()\n"
+    guided.has({"parts.py": source})
+    ask = "parts() should return a tuple"
+    done = guided.say(ask, code(source.replace("list", "tuple")), plan=f"edit: {ask}", aspect="logic")
+    assert (done.ok, guided.read("parts.py")) == (False, source)
+
+
+def test_a_test_that_uses_nothing_of_the_project_is_refused(guided):
+    tests = "from maths import total\n\n\ndef test_one():\n    assert total([1]) == 1\n"
+    guided.has({"maths.py": "def total(items):\n    return sum(items)\n", "test_maths.py": tests})
+    reply = code("def test_empty():\n    items = []\n    assert len(items) == 0")
+    done = guided.say("test_maths.py lacks the case of no items", reply, plan="test: the case of no items")
+    assert (done.ok, guided.read("test_maths.py")) == (False, tests)

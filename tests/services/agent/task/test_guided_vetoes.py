@@ -113,3 +113,18 @@ def test_a_setting_that_the_request_does_not_name_is_not_changed(guided):
     ask = "turn the cache off in app.yaml"
     done = guided.say(ask, code("cache: true\nverbose: false"), plan=f"edit: {ask}")
     assert (done.ok, "not about verbose" in done.answer, guided.files) == (False, True, settings)
+
+
+@pytest.mark.parametrize("removed", ["TODO notes", "the TODO notes in docs", "docs TODO notes"])
+def test_a_folder_is_not_deleted_for_what_is_in_it(guided, removed):
+    guided.has({"docs/a.txt": "Keep this.\nTODO: more\n", "docs/b.txt": "And this.\n"})
+    guided.say(
+        "get rid of the TODO notes under docs/", code("Keep this."), plan="delete docs/", removal=removes(removed)
+    )
+    assert ("Keep this." in guided.read("docs/a.txt"), guided.read("docs/b.txt")) == (True, "And this.\n")
+
+
+def test_a_folder_that_is_itself_to_go_is_deleted(guided):
+    guided.has({"docs/a.txt": "Old.\n", "b.txt": "New.\n"})
+    assert guided.say("get rid of the old docs/ folder", plan="delete docs/", removal=removes("the old docs folder")).ok
+    assert list(guided.files) == ["b.txt"]

@@ -84,7 +84,8 @@ class Edits:
         words = await self._words(request)
         if not self._order.english and words != request.subject:
             request = request._replace(part=words)
-        place = await self._write(step, request, words, await self._rank(step, request, words), warm)
+        ranking = await self._rank(step, request, await self._without_its_reason(request, words))
+        place = await self._write(step, request, words, ranking, warm)
         self.places.insert(0, place.key)
 
     async def _check_it_is_for_now(self) -> None:
@@ -183,6 +184,15 @@ class Edits:
     async def _words(self, request: Request) -> str:
         """What the step is to change, in English. What is to stay would draw the search to it."""
         return await without_constraints(self._workspace.turn, request.part or self._order.english or self._order.text)
+
+    async def _without_its_reason(self, request: Request, words: str) -> str:
+        """Where the asking sentence names its own place, those before it can only lead elsewhere."""
+        asking = request._replace(part=words).without_preamble
+        if asking == words:
+            return words
+        names = [*code_names(asking), *(word for word in identifiers_in(asking)[1:] if word.istitle() and topic(word))]
+        is_placed = any([await self._workspace.definers(name) for name in names[:_MOST_NAMES]])
+        return asking if is_placed else words
 
     async def _rank(self, step: Step, request: Request, words: str) -> Ranking:
         order = self._order

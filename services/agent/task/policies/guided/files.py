@@ -1,6 +1,7 @@
 """Deleting files and definitions: only what the user named or saw listed, and not while other code needs it."""
 
 import fnmatch
+import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from hearth.bus.messages.tools import Change
 from hearth.services.agent.context.index import ask_index
 from hearth.services.agent.context.questions import odds_of, reply_to
 from hearth.services.agent.context.turn_context import StepFailed, TurnContext
-from hearth.services.agent.context.words import path_words
+from hearth.services.agent.context.words import path_words, topic
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.task.executor import ToolExecutor
 from hearth.services.agent.task.order import Offer, Order
@@ -31,6 +32,17 @@ async def removal_in(turn: TurnContext, request: str) -> Removal:
     found = dict(re.findall(r"(?m)^(Condition|Remove): *(.*)", reply.text))
     condition = found.get("Condition", "").strip()
     return Removal(found.get("Remove", "").strip(), "" if condition.lower().startswith("none") else condition)
+
+
+def is_what_goes(path: str, removed: str) -> bool:
+    """Whether `removed` is the file or folder itself. In "the prints in src" or "src prints", it is only the place."""
+    name = path.strip("*/.").rpartition("/")[2].partition(".")[0]
+    words = removed.split()
+    at = next((at for at, word in enumerate(words) if name and name in word), None)
+    if at is None:
+        return False
+    is_placed = any(topic(word) and not topic(after) for word, after in itertools.pairwise(words[:at]))
+    return not is_placed and not topic(" ".join(words[at + 1 : at + 2])) - topic("folder directory dir script")
 
 
 async def is_conditional(turn: TurnContext, request: str) -> bool:

@@ -23,7 +23,7 @@ from hearth.services.agent.edit.values import values_in
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.task.order import Order, Step
 from hearth.services.agent.task.policies.guided.constraints import is_constraint
-from hearth.services.agent.task.policies.guided.files import doomed_by, is_conditional, removal_in
+from hearth.services.agent.task.policies.guided.files import doomed_by, is_conditional, is_what_goes, removal_in
 from hearth.services.agent.task.policies.guided.plan import FEW_FILES, NAMES_A_COMMIT
 from hearth.services.agent.task.policies.guided.vetting_commits import Commits
 from hearth.services.agent.task.policies.guided.vetting_renames import Renames
@@ -232,14 +232,13 @@ class Vetting:
         removed = (await removal_in(self._workspace.turn, self._request)).what
         patterns = [f"*{word.lstrip('*')}" for word in path_words(removed) if re.fullmatch(r"\*?\.\w+", word)]
         for word in (written, *patterns):
-            is_the_object = word.lstrip("*/.").rpartition("/")[2].partition(".")[0] in removed or (
-                self._order.recent and not topic(removed)
-            )
+            is_the_object = is_what_goes(word, removed) or (self._order.recent and not topic(removed))
             if is_the_object and await doomed_by(self._workspace, word, self._order):
                 return Step("delete", (word,))
         if is_file_name(written) and written in removed and not self._workspace.resolve(written):
             return Step("delete", (written,))  # which then says that there is no such file
-        if self._workspace.resolve(written) and await is_conditional(self._workspace.turn, self._request):
+        is_a_file = not set(self._workspace.resolve(written)).isdisjoint(self._workspace.files)
+        if is_a_file and await is_conditional(self._workspace.turn, self._request):
             return Step("delete", (written,))  # which then waits for a yes; an edit of the file would not
         return Step("remove", (), self._request)
 

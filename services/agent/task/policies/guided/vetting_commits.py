@@ -2,7 +2,7 @@
 
 import re
 
-from hearth.services.agent.context.questions import odds_of
+from hearth.services.agent.context.questions import odds_of, reply_to
 from hearth.services.agent.context.words import (
     quotes_in,
 )
@@ -13,6 +13,7 @@ from hearth.services.agent.task.policies.guided.plan import NAMES_A_COMMIT
 
 _ACTIONS = ("revert", "squash", "branch", "tag")
 _A_PAST_COMMIT = re.compile(r"(?i)\b(?:the|that|my) (?:(?!new )\w+ )?commit\b")
+_COMMAND_TOKENS = 100
 _LABELLED_MESSAGE = re.compile(r"(?i)(?:message:|(?<!\S)-m) +(\S.*)")
 
 
@@ -37,8 +38,15 @@ class Commits:
                 if " " in message or "message" in request.lower().partition(message.lower())[0]
             ]
             given = _LABELLED_MESSAGE.findall(self._order.text)[:1] or given
+        if step.verb == "amend" and not given and await self._moves_the_branch():
+            return Step("run", (), request)
         may_amend = step.verb == "commit" and not given and not creates and self._workspace.exists(".git")
         return Step("amend") if may_amend and await self.amends() else Step(step.verb, tuple(given))
+
+    async def _moves_the_branch(self) -> bool:
+        """A small model plans anything about the last commit as an amend, but knows the command for undoing one."""
+        reply = await reply_to(self._workspace.turn, "command", " ".join(self._request.split()), _COMMAND_TOKENS)
+        return reply.text.split()[:2] == ["git", "reset"] and "--amend" not in reply.text and not await self.amends()
 
     async def on_history(self) -> str:
         """Which of these git actions the request both names and asks for. A small model plans each as a commit."""
