@@ -8,7 +8,7 @@ from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import code_names, identifiers_in, is_an_error, is_file_name, is_stub, topic
 from hearth.services.agent.edit import definitions, flaws, imports, regions, splice, trim
 from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, ask_for_code
-from hearth.services.agent.edit.places import Place
+from hearth.services.agent.edit.places import Place, is_auxiliary
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
@@ -153,6 +153,11 @@ class Adder:
         names = [word for word in identifiers_in(request)[1:] if word[0].isupper() or word in code_names(request)]
         models = [path for word in names[:_MOST_NAMES] if word != "main" for path in await workspace.definers(word)]
         models = [path for path in models if not is_test(path) and not is_stub(path)]
+        if all(map(is_auxiliary, paths)):  # a script may share the request's words, but nothing could use it there
+            source = [path for path in workspace.files if language_of(path, "").grammar and not is_test(path)]
+            source = [path for path in source if not is_auxiliary(path) and not is_stub(path)]
+            paths = source if paths and len(source) == 1 else paths
+        paths.sort(key=is_auxiliary)
         if not (homes := named or hinted or [path for path, _ in owners] or models or paths):
             raise StepFailed("Nothing here matches the request. Name the file or the class that it goes in.")
         return homes[0], None

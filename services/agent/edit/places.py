@@ -87,6 +87,11 @@ def is_prose(path: str) -> bool:
     return not (language_of(path, "").grammar or _SETTINGS.search(path.rpartition("/")[2]))
 
 
+def is_auxiliary(path: str) -> bool:
+    """Code that is run for its own sake, and that the project does not import."""
+    return bool(re.match(r"(?:scripts?|tools?|examples?|bench\w*)/", path))
+
+
 def is_settings(path: str) -> bool:
     return not is_prose(path) and not language_of(path, "").grammar
 

@@ -56,10 +56,12 @@ def _slot(line: str, values: Sequence[str]) -> tuple[int, int, str] | None:
             if given:
                 return given[-1][0], given[-1][1], new
         return None
+    if any(line[start:end] == values[0] for start, end in spans):
+        return None  # the request speaks of what is there
     if not spans or (not is_number and re.search(r"[{%$]", line[spans[-1][0] : spans[-1][1]])):
         return None  # a text with a part that is filled in needs the model to write it
     start, end = max(spans, key=lambda span: span[1] - span[0]) if not is_number else spans[-1]
-    return None if line[start:end] == values[0] or not re.search(r"\w", line[start:end]) else (start, end, values[0])
+    return (start, end, values[0]) if re.search(r"\w", line[start:end]) else None
 
 
 async def flip(workspace: Workspace, request: Request, place: Place) -> bool:

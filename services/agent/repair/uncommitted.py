@@ -1,10 +1,12 @@
 """What has been edited since the last commit, which is the likeliest place for a test to have been broken."""
 
+import sys
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from hearth.configs.errors import HearthError
 from hearth.services.agent.tools.document import lines_of
-from hearth.services.agent.tools.git import changes_of
+from hearth.services.agent.tools.git import changed_files, changes_of
 from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.toolbox import Toolbox
 from hearth.services.lib.diffs import files_of
@@ -48,3 +50,19 @@ async def uncommitted(toolbox: Toolbox) -> list[RecentEdit]:
                 before, after = ([line.rstrip("\r\n") for line in side] for side in (hunk.before, hunk.after))
                 changes.append(RecentEdit(file.path, hunk.new_start - 1 if after else hunk.new_start, before, after))
     return changes if len(changes) <= _MOST_EDITS else []
+
+
+async def added_lines(toolbox: Toolbox, paths: Sequence[str]) -> dict[str, Collection[int]]:
+    """The lines of these files, from 0, that the last commit lacks. Empty where there is no commit."""
+
+    def read(ctx: ToolContext) -> tuple[str, list[tuple[str, str]]]:
+        return changes_of(ctx, "HEAD", False, "", ".", "--unified=0"), changed_files(ctx, ".")
+
+    try:
+        diff, status = await toolbox.within("git_diff", read)
+    except HearthError:
+        return {}
+    added: dict[str, Collection[int]] = {path: range(sys.maxsize) for code, path in status if code == "??"}
+    for file in files_of(diff):
+        added[file.path] = {line.number - 1 for hunk in file.hunks for line in hunk.lines if line.sign == "+"}
+    return {path: added[path] for path in paths if path in added}

@@ -70,3 +70,17 @@ def test_an_undone_commit_leaves_its_changes_and_takes_no_others(repo):
     assert repo.say("undo my last commit, I still want the changes", plan="amend", command="git reset --soft HEAD~").ok
     assert (log(repo)[0], repo.read("a.txt")) == ("Add Two", "mine\n")
     assert repo.sh("git diff --cached --name-only")
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_a_deleted_file_comes_back_from_git_if_that_is_what_is_asked(guided, wanted):
+    guided.has({"faq.rst": "Why?\n"}, git=True)
+    guided.sh("rm faq.rst")
+    guided.say("I deleted faq.rst just now", plan="edit: I deleted faq.rst", lost="yes" if wanted else "no")
+    assert (guided.files.get("faq.rst") == "Why?\n") is wanted
+
+
+def test_a_stash_gets_the_name_in_quotes(repo):
+    repo.has({"a.txt": "mine\n"})
+    assert repo.say('stash this as "half a thought"', plan="stash").ok
+    assert repo.sh("git stash list").endswith("half a thought")

@@ -128,3 +128,19 @@ def test_a_folder_that_is_itself_to_go_is_deleted(guided):
     guided.has({"docs/a.txt": "Old.\n", "b.txt": "New.\n"})
     assert guided.say("get rid of the old docs/ folder", plan="delete docs/", removal=removes("the old docs folder")).ok
     assert list(guided.files) == ["b.txt"]
+
+
+def test_committed_lines_wait_for_a_yes_where_uncommitted_ones_are_alike(guided):
+    guided.has({"a.py": "x = 1\nprint(x)\n", "b.py": "y = 2\n"}, git=True)
+    guided.has({"a.py": "print(0)\nx = 1\nprint(x)\n", "b.py": "y = 2\nprint(y)\n"})
+    answers = {"plan": "everywhere: strip the prints", "marker": marks("print", "nothing")}
+    done = guided.say("strip the prints that I added", **answers)
+    assert (done.ok, guided.files) == (False, {"a.py": "x = 1\nprint(x)\n", "b.py": "y = 2\n"})
+    assert (guided.say("yes", sequel="yes", **answers).ok, guided.read("a.py")) == (True, "x = 1\n")
+
+
+def test_a_file_that_may_go_on_a_condition_is_not_edited(guided):
+    guided.has({"go.test.sh": "touch ran\n"})
+    gone = removes("go.test.sh", "nothing calls it")
+    done = guided.say("go.test.sh can go if nothing calls it", code("true"), plan="edit: go.test.sh", removal=gone)
+    assert ("condition" in done.answer, guided.files) == (True, {"go.test.sh": "touch ran\n"})

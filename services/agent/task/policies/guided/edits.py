@@ -46,6 +46,7 @@ from hearth.services.agent.edit.testing import add_test
 from hearth.services.agent.edit.trim import Latitude
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.edit.writing import create
+from hearth.services.agent.repair.uncommitted import added_lines
 from hearth.services.agent.review.diff_review import Finding
 from hearth.services.agent.task.order import Offer, Order, Step
 from hearth.services.agent.task.policies.guided.constraints import without_constraints
@@ -306,10 +307,13 @@ class Edits:
         removes = put == "nothing" or step.verb == "remove"
         edit = bulk.BulkEdit(workspace, request, Latitude(may_delete=removes))
         places = await edit.places(marker, scope) if marker else {}
-        if sum(map(len, places.values())) < 2 or not (removes or await self._is_spelt(marker, put, words)):
+        fewest = 1 if places and was_seen(self._order, list(places)) else 2
+        if sum(map(len, places.values())) < fewest or not (removes or await self._is_spelt(marker, put, words)):
             return False
         if not removes and (await odds_of(workspace.turn, "swap", words))["no"] >= _NO_SWAP:
             return False
+        if removes and not was_seen(self._order, list(places)):
+            await self._remove_only_the_new(edit, marker, places)
         if removes or put in ("", "more") or put not in request.whole:
             await edit.apply(marker, places)
         elif put.isidentifier() and await workspace.definers(marker):
@@ -317,6 +321,14 @@ class Edits:
         else:
             await bulk.replace(workspace, marker, put, list(places))
         return True
+
+    async def _remove_only_the_new(self, edit: bulk.BulkEdit, marker: str, places: dict[str, list[int]]) -> None:
+        """Where some lines are uncommitted, only those may be meant. Then they go, and the others are offered."""
+        added = await added_lines(self._workspace.executor.toolbox, list(places))
+        new = {path: [at for at in lines if at in added.get(path, ())] for path, lines in places.items()}
+        if any(new.values()) and (others := [path for path in places if new[path] != places[path]]):
+            await edit.apply(marker, {path: lines for path, lines in new.items() if lines})
+            raise Offer(f"The uncommitted lines with {marker} are gone. Committed ones are left in {listed(others)}.")
 
     async def _is_spelt(self, marker: str, put: str, words: str) -> bool:
         """Whether the marker is a text to look for, and not just a word of the sentence that comments have too."""

@@ -3,16 +3,18 @@
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.context.questions import odds_of, reply_to
 from hearth.services.agent.context.turn_context import StepFailed
+from hearth.services.agent.context.words import is_file_name, path_words, quotes_in
 from hearth.services.agent.edit.workspace import Workspace, done
 from hearth.services.agent.task import report
 from hearth.services.agent.task.executor import ToolExecutor
-from hearth.services.agent.task.order import Offer, Order
+from hearth.services.agent.task.order import Offer, Order, Step
 from hearth.services.agent.task.policies.guided.files import listed, was_seen
 from hearth.services.agent.tools.git import changed_files
 
@@ -133,7 +135,23 @@ class Git:
             raise StepFailed("There is no change to stash.")
         paths = await self._meant(status) if self._named(changed) else None
         new = ["--include-untracked"] if set(paths or changed) & set(status.untracked) else []
-        await self._run("stash", "push", *new, *(["--", *paths] if paths else []))
+        names = [quote for quote in quotes_in(self._order.text) if not self._workspace.resolve(quote)]
+        named = ["-m", names[0]] if len(names) == 1 and f"`{names[0]}`" not in self._order.text else []
+        await self._run("stash", "push", *new, *named, *(["--", *paths] if paths else []))
+
+    async def named_and_deleted(self, steps: Sequence[Step]) -> list[str]:
+        """The deleted files that the request wants back. Git has them, whereas a plan would write them anew."""
+        workspace = self._workspace
+        gone = [word for word in path_words(self._order.text) if is_file_name(word) and not workspace.resolve(word)]
+        if not gone or any(step.verb in ("commit", "amend", "stash", "unstage", "discard") for step in steps):
+            return []
+        if workspace.files_named(self._order.text):
+            return []
+        lost = [path for path in (await self.status_if_any()).unstaged if path in gone]
+        return lost if lost and (await odds_of(workspace.turn, "lost", self._order.text))["yes"] >= 0.5 else []
+
+    async def restore(self, paths: Sequence[str]) -> None:
+        await self._run("restore", "--", *paths)
 
     async def unstash(self) -> None:
         await self._run("stash", "pop")

@@ -84,6 +84,8 @@ class Guided:
         else:
             self._turn.states.enter("planning")
             planned = await make_plan(workspace, self._git, order, self._role_names)
+            if lost := await self._git.named_and_deleted(planned):
+                planned = [Step("restore", tuple(lost))]
             vetting = Vetting(workspace, order)
             self._steps, self._has_constraints = await vetting.vetted(planned), vetting.has_constraints
         self.done = min(order.done, max(len(self._steps) - 1, 0))
@@ -186,6 +188,8 @@ class Guided:
                 await files.delete(workspace, written, order)
             case "discard", _:
                 await self._git.discard()
+            case "restore", paths:
+                await self._git.restore(paths)
             case "init", (folder,):
                 await self._git.init(folder)
             case "revert", _:

@@ -64,6 +64,8 @@ class Vetting:
                 kept[-1] = kept[-1]._replace(text=f"{kept[-1].text}; {sound.text}")
             else:
                 kept.append(sound)
+        if len(kept) == 1 and kept[0].verb in EDITS and (path := await self._file_that_may_go(kept[0])):
+            return [Step("delete", (path,))]  # which waits for a yes, whereas an edit of the file would not
         kept = await self._with_its_test(await self._without_its_aim(kept) or [Step("edit", (), self._request)])
         if self._creates:  # a commit that came before the new files would hold none of them
             kept = [step for step in kept if step.verb != "commit"] + [s for s in kept if s.verb == "commit"][-1:]
@@ -95,7 +97,9 @@ class Vetting:
     async def _with_its_test(self, steps: list[Step]) -> list[Step]:
         """A plan may leave out a test that was asked for, or take it for an edit."""
         turn, edits = self._workspace.turn, [at for at, step in enumerate(steps) if step.verb in ("edit", "define")]
-        names_one = NAMES_A_TEST.search(re.sub(r"\S*[-_/]\S*", "", self._request))  # and not as a part of a name
+        names_one = NAMES_A_TEST.search(
+            re.sub(r"\S*(?:[-_/]|\.\w)\S*", "", self._request)
+        )  # and not as a part of a name
         if not names_one or not edits or any(step.verb in ("test", "fix") for step in steps):
             return steps
         if (await odds_of(turn, "new_test", self._request))["yes"] < 0.6:
@@ -226,6 +230,14 @@ class Vetting:
                     step._replace(verb="edit") if odds["value"] >= 0.6 and not workspace.files_named(request) else step
                 )
         return step
+
+    async def _file_that_may_go(self, step: Step) -> str:
+        """A step that is only a file's name says nothing to change in it. Under a condition, it is about the file."""
+        workspace, named = self._workspace, self._workspace.files_named(step.text)
+        if len(named) != 1 or topic(step.text) - topic(named[0]):
+            return ""
+        is_it = is_what_goes(named[0], (await removal_in(workspace.turn, self._request)).what)
+        return named[0] if is_it and await is_conditional(workspace.turn, self._request) else ""
 
     async def _deletion(self, written: str) -> Step:
         """The model must say a second time that it is the file that goes, and not something in it."""

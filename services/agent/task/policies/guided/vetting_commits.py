@@ -14,7 +14,7 @@ from hearth.services.agent.task.policies.guided.plan import NAMES_A_COMMIT
 _ACTIONS = ("revert", "squash", "branch", "tag")
 _A_PAST_COMMIT = re.compile(r"(?i)\b(?:the|that|my) (?:(?!new )\w+ )?commit\b")
 _COMMAND_TOKENS = 100
-_LABELLED_MESSAGE = re.compile(r"(?i)(?:message:|(?<!\S)-m) +(\S.*)")
+_LABELLED_MESSAGE = re.compile(r"(?i)(?:message:|commit -a?m) +(\S.*)")
 
 
 class Commits:
