@@ -12,6 +12,7 @@ from pathlib import Path
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 # For os.open: follow no link, and do not wait if the path has become a pipe.
 READ_PLAINLY = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
+WRITE_PLAINLY = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
 
 
 def take_lock(path: Path, *, wait: bool = False) -> int | None:
@@ -47,6 +48,12 @@ def copy_access(descriptor: int, like: os.stat_result) -> None:
     with contextlib.suppress(OSError):
         os.fchown(descriptor, like.st_uid, like.st_gid)
     os.fchmod(descriptor, like.st_mode & 0o7777)
+
+
+def give_owner(path: Path, user: int, group: int) -> None:
+    """Where that is allowed. A link is not followed."""
+    with contextlib.suppress(OSError):
+        os.lchown(path, user, group)
 
 
 def can_give_owner(like: os.stat_result) -> bool:

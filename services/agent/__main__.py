@@ -36,6 +36,11 @@ def late(name: str) -> ModuleType:
     return importlib.import_module(f"hearth.services.agent.{name}")
 
 
+async def apply_erasures(_request: AgentTombstones, call: Call) -> list[str]:
+    async with call.queued():  # searching undo's copies can take long
+        return await erasure.apply(worker.home)
+
+
 worker.handle_stream(Turn, lambda request, call: TurnRun(request, call, worker.home, conversations).events())
 worker.handle(ListSessions, list_sessions)
 worker.handle(ShowSession, lambda request, _call: sessions.transcript(conversations, request.session))
@@ -55,6 +60,6 @@ worker.handle(ApplyRepair, lambda request, call: late(WATCH).apply_repair(reques
 worker.handle(ListExtensions, lambda request, call: late(EXTENSIONS).list_extensions(request, call, worker.home))
 worker.handle(ExpandCommand, lambda request, call: late(EXTENSIONS).expand_command(request, call, worker.home))
 worker.handle_stream(GenerateGuarded, lambda asked, call: late(EXTENSIONS).generate_guarded(asked, call, worker.home))
-worker.handle(AgentTombstones, lambda _request, call: erasure.apply(call, worker.home))
+worker.handle(AgentTombstones, apply_erasures)
 erasure.apply_quietly(worker.home)
 worker.run()

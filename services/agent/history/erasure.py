@@ -9,7 +9,6 @@ from pathlib import Path
 
 import apsw
 
-from hearth.bus.call import Call
 from hearth.configs.errors import HearthError
 from hearth.configs.paths import Home
 from hearth.configs.textfile import write_atomically
@@ -56,15 +55,14 @@ def apply_quietly(home: Home) -> None:
         log.error("Something forgotten is still in the saved conversations: %s", error)
 
 
-async def apply(call: Call, home: Home) -> list[str]:
+async def apply(home: Home) -> list[str]:
     """Returns what is left, and how to remove it."""
     paths = tombstones.waiting(home, "agent")
     waiting = list(map(tombstones.read, paths))
     for turn in _RUNNING:
         turn.arrived += waiting
     _apply(home, waiting)
-    async with call.queued():
-        notices = await asyncio.to_thread(_from_undo, home, waiting)
+    notices = await asyncio.to_thread(_from_undo, home, waiting)
     _remove(paths)
     return notices
 

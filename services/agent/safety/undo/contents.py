@@ -95,8 +95,7 @@ class Contents:
 
     def write(self, name: str, path: Path) -> None:
         """Over the file that is there, which so keeps its hard links."""
-        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
-        with self.open(name) as source, open(os.open(path, flags, 0o600), "wb") as target:
+        with self.open(name) as source, open(os.open(path, posix.WRITE_PLAINLY, 0o600), "wb") as target:
             self._copy(source, target)
 
     def _copy(self, source: BinaryIO, target: BinaryIO) -> None:
@@ -178,8 +177,7 @@ def copy_whole(source: Path, target: Path) -> None:
     """With its mode, times and owner, and on the disk before this returns."""
     shutil.copy2(source, target, follow_symlinks=False)
     status = source.lstat()
-    with contextlib.suppress(OSError):
-        os.lchown(target, status.st_uid, status.st_gid)
+    posix.give_owner(target, status.st_uid, status.st_gid)
     if not target.is_symlink():
         sync(target)
 

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
+from hearth.configs import posix
 from hearth.services.agent.safety.paths import real
 from hearth.services.agent.safety.survey import CACHES
 from hearth.services.agent.safety.undo import states
@@ -259,5 +260,4 @@ def _rank(source: State | None, target: State | None) -> int:
 def _give_owner(path: Path, state: State) -> None:
     status = path.lstat()
     if state.owner and state.owner != (status.st_uid, status.st_gid):
-        with contextlib.suppress(PermissionError):
-            os.lchown(path, *state.owner)
+        posix.give_owner(path, *state.owner)
