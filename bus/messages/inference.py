@@ -65,6 +65,7 @@ class ModelInfo(Struct, frozen=True):
     parameters: int = 0  # 0 where the provider does not say
     prefill: bool = False  # whether it goes on from a `prefill` token by token, and is not just asked to repeat it
     policy: Policy = "guided"
+    max_output: int = 0  # the longest reply that the provider allows, thinking included; 0 where only the context does
 
 
 class DescribeModel(Request[ModelInfo], frozen=True):

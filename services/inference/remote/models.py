@@ -55,6 +55,7 @@ class RemoteModels:
             parameters=model.parameters,
             prefill=job.continues,
             policy=catalog.default_policy(model.tools, model.parameters),
+            max_output=model.max_output,
         )
 
     async def count(self, texts: list[str], call: Call) -> list[int]:
