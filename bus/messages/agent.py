@@ -143,6 +143,18 @@ class Turn(Stream[TurnEvent], frozen=True):
     record: str = ""  # the id that memory is to give the text, for a front that will add receipts to it
 
 
+class Steer(Request[bool], frozen=True):
+    """A message typed while a conversation's turn runs.
+
+    The reply is true once the turn has taken it for the model's next step. It is false if no turn is running there, or
+    the turn ends without another step, as a guided one does; then send the message as the next turn.
+    """
+
+    service: ClassVar[str] = "agent"
+    session: str
+    text: str
+
+
 class WarmUp(Request[None], frozen=True):
     """Have a local model loaded, and the fixed prefix read, before the first turn."""
 

@@ -3,7 +3,7 @@ from pathlib import Path
 from types import ModuleType
 
 from hearth.bus.call import Call
-from hearth.bus.messages.agent import Compact, Evaluate, ListSessions, SessionInfo, ShowSession, Turn, WarmUp
+from hearth.bus.messages.agent import Compact, Evaluate, ListSessions, SessionInfo, ShowSession, Steer, Turn, WarmUp
 from hearth.bus.messages.extensions import ExpandCommand, ListExtensions
 from hearth.bus.messages.inference import GenerateGuarded
 from hearth.bus.messages.memory import AgentTombstones
@@ -11,6 +11,7 @@ from hearth.bus.messages.review import Review
 from hearth.bus.messages.tools import ClearUndo, ListTools, ListUndo, Redo, RunTool, ShowPermissions, Undo
 from hearth.bus.messages.watch import ApplyRepair, Retest
 from hearth.bus.worker import Worker
+from hearth.services.agent.context import steering
 from hearth.services.agent.handlers import sessions
 from hearth.services.agent.handlers.warm_up import warm_up
 from hearth.services.agent.history import erasure
@@ -42,6 +43,7 @@ async def apply_erasures(_request: AgentTombstones, call: Call) -> list[str]:
 
 
 worker.handle_stream(Turn, lambda request, call: TurnRun(request, call, worker.home, conversations).events())
+worker.handle(Steer, steering.hand_over)
 worker.handle(ListSessions, list_sessions)
 worker.handle(ShowSession, lambda request, _call: sessions.transcript(conversations, request.session))
 worker.handle(Compact, lambda request, _call: sessions.compact(conversations, request.session))

@@ -30,6 +30,7 @@ from hearth.services.agent.context.identity import system_prompt
 from hearth.services.agent.context.meter import Meter
 from hearth.services.agent.context.plugin import Briefing, PluginContext, TurnPlugin
 from hearth.services.agent.context.states import States
+from hearth.services.agent.context.steering import Inbox
 from hearth.services.lib.masking.placeholders import mask
 from hearth.services.lib.masking.prompts import masked_request
 
@@ -80,6 +81,7 @@ class TurnContext:
             self.conversation, unread = Conversation(request.session, [], 0), str(error)
         history = self.conversation.exchanges
         self.events: asyncio.Queue[TurnEvent | None] = asyncio.Queue()
+        self.inbox = Inbox()
         self.meter = Meter()
         self.states = States(self.emit)
         self.briefing = Briefing()

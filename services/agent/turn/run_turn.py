@@ -43,8 +43,9 @@ class TurnRun:
         turn = self._turn
         turn.states.enter("understanding")
         try:
-            await turn.plugins.begin()
-            work = await self._respond()
+            with turn.inbox.open(turn.conversation.id):
+                await turn.plugins.begin()
+                work = await self._respond()
         except HearthError as error:
             if error.code != Code.DECLINED:
                 await turn.plugins.end(None)

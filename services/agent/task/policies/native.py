@@ -50,6 +50,7 @@ class Native:
         if not self._messages:
             await self._begin()
         self._executor.next_step()
+        self._messages += [Message("user", text) for text in self._turn.inbox.take()]
         reply = await self._reply()
         self._messages.append(reply)
         if reply.tool_calls:
