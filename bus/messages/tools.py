@@ -11,7 +11,16 @@ MAX_ARGUMENT_BYTES = 4 * 2**20
 MOST_PATHS = 20_000  # in one list of a reply, which must fit in a message
 Trunk = Literal["LOOK", "DO", "SPEAK"]
 ResultClass = Literal["success", "failure", "empty", "long"]
-Verdict = Literal["once", "always", "no"]
+
+
+class Refusal(Struct, frozen=True):
+    """A no, with what the user typed at the question."""
+
+    reason: str
+
+
+# "unattended" is a no that nobody said, as when there is no terminal.
+Verdict = Literal["once", "always", "no", "unattended"] | Refusal
 
 
 class Approve(Question[Verdict], frozen=True):
@@ -20,6 +29,7 @@ class Approve(Question[Verdict], frozen=True):
     is_diff: bool = False
     always: str = ""  # what that answer would allow from now on; empty if it is not on offer
     needs_person: bool = False  # it lifts the sandbox, so --yes does not answer it
+    is_plan: bool = False  # a Refusal's words amend it
 
 
 QUESTIONS["Approve"] = Approve
@@ -49,6 +59,7 @@ class Receipt(Struct, frozen=True):
     sandbox: str | None
     notices: list[str]
     seconds: float  # without the time that a person took to answer
+    reason: str = ""  # what the user typed in declining it; `error` quotes it too
 
     @property
     def refused(self) -> bool:

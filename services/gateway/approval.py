@@ -10,12 +10,12 @@ from hearth.services.lib.redact import redact
 
 async def decide(question: Approve, *, yes: bool) -> Verdict:
     if yes:
-        return "no" if question.needs_person else "once"
+        return "unattended" if question.needs_person else "once"
     if not terminal.is_interactive():
         if not question.needs_person:
             # A person must see all that they approve. With no terminal, this may be going to a log.
             terminal.notice(redact(question.detail).rstrip("\n"))
-        return "no"
+        return "unattended"
     from hearth.services.gateway.picker import Item, pick
 
     _show(question)

@@ -5,6 +5,7 @@ import re
 from hearth.bus.messages.tools import Receipt, ResultClass
 from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.context.tool import Tool
+from hearth.services.agent.safety.permissions.approvals import Declined
 from hearth.services.agent.safety.undo.journal import printable
 from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.lib.masking.placeholders import mask_output
@@ -37,7 +38,10 @@ def receipt_of(ctx: ToolContext, tool: Tool | None, output: str, error: HearthEr
         output = f"{output[: limit // 2]}\n[{len(output) - limit:,} characters left out]\n{output[-limit // 2 :]}"
     result: ResultClass = "success"
     hint = ""
-    if error or not tool:
+    reason = mask_output(printable(error.reason)) if isinstance(error, Declined) else ""
+    if reason:
+        result, hint = "failure", "Go on as the user said."
+    elif error or not tool:
         by_output = (advice for pattern, advice in _BY_OUTPUT if re.search(pattern, output))
         result = "failure"
         hint = _BY_CODE.get(error.code if error else "") or next(
@@ -62,4 +66,5 @@ def receipt_of(ctx: ToolContext, tool: Tool | None, output: str, error: HearthEr
         sandbox=ctx.sandbox,
         notices=[printable(notice) for notice in ctx.notices],
         seconds=round(seconds, 3),
+        reason=reason,
     )
