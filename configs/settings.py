@@ -52,6 +52,7 @@ class Inference(Struct, frozen=True):
     default_gigabytes: Annotated[float, Meta(ge=0, le=1e5)]
     cache_megabytes: Annotated[int, Meta(ge=0, le=10_000_000)]
     lookup: bool
+    wheel_index: str
 
     def thinking_allowance(self, effort: Effort) -> int:
         return {"off": 0, "low": self.thinking_tokens // 4, "high": self.thinking_tokens}[effort]
