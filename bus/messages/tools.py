@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
-from hearth.bus.contract import QUESTIONS, Question, Request
+from hearth.bus.contract import QUESTIONS, Question, Request, Stream
 from hearth.configs.errors import Code
 
 MAX_ARGUMENT_BYTES = 4 * 2**20
@@ -60,6 +60,10 @@ class Receipt(Struct, frozen=True):
     notices: list[str]
     seconds: float  # without the time that a person took to answer
     reason: str = ""  # what the user typed in declining it; `error` quotes it too
+    diff: str = ""  # of the text files that it changed, masked. A long one is cut
+    asked: bool = False  # whether it put a question, which showed its diff or its command
+    read_only: bool = False  # it ran a command that could change nothing
+    job: int | None = None  # the background job that it started
 
     @property
     def refused(self) -> bool:
@@ -73,6 +77,56 @@ class RunTool(Request[Receipt], frozen=True):
     service: ClassVar[str] = "agent"
     name: str
     arguments: dict[str, Any]
+
+
+class ToolOutput(Struct, frozen=True, tag=True):
+    """Lines that the running command has printed since the last such event. They are masked, and each is whole."""
+
+    text: str
+    skipped: int = 0  # lines before these that came too fast to send
+
+
+class ToolDone(Struct, frozen=True, tag=True):
+    receipt: Receipt
+
+
+class StreamTool(Stream[ToolOutput | ToolDone], frozen=True):
+    """As RunTool, with a command's output as it comes. ToolDone is the last chunk."""
+
+    service: ClassVar[str] = "agent"
+    name: str
+    arguments: dict[str, Any]
+    session: str = ""  # the conversation whose jobs and loopback it shares
+
+
+class JobInfo(Struct, frozen=True):
+    """A command that runs, or ran, in the background."""
+
+    id: int
+    command: str
+    folder: str
+    running: bool
+    exit_status: int | None  # None while it runs, and if it was stopped
+    seconds: float
+    ports: list[int]  # that it listens on
+    network: bool  # with it, the machine's programs reach those ports; without, only the conversation's commands
+    output: str  # its last lines, masked
+    notices: list[str] = []
+
+
+class ListJobs(Request[list[JobInfo]], frozen=True):
+    service: ClassVar[str] = "agent"
+    idempotent: ClassVar[bool] = True
+    session: str = ""  # empty for those that `hearth tool` started in this workspace
+
+
+class StopJobs(Request[list[JobInfo]], frozen=True):
+    """Replies, once they have ended, with those that it stopped."""
+
+    service: ClassVar[str] = "agent"
+    idempotent: ClassVar[bool] = True
+    session: str = ""
+    job: int | None = None  # None stops them all
 
 
 class ToolInfo(Struct, frozen=True):

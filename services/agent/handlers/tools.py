@@ -2,12 +2,23 @@
 
 import asyncio
 import secrets
+from collections.abc import AsyncGenerator, Callable
 
 from hearth.bus.call import Call
 from hearth.bus.messages.agent import Notice, TurnEvent
-from hearth.bus.messages.tools import PermissionReport, Receipt, RunTool, ShowPermissions, ToolInfo
+from hearth.bus.messages.tools import (
+    PermissionReport,
+    Receipt,
+    RunTool,
+    ShowPermissions,
+    StreamTool,
+    ToolDone,
+    ToolInfo,
+    ToolOutput,
+)
 from hearth.configs.paths import Home
 from hearth.services.agent.context.plugin import PluginContext
+from hearth.services.agent.context.relay import relayed
 from hearth.services.agent.extensions.plugin import Extensions
 from hearth.services.agent.safety.audit import audit_file
 from hearth.services.agent.safety.paths import blocked
@@ -25,7 +36,19 @@ def _extensions(call: Call, home: Home, notices: list[str]) -> Extensions:
     return Extensions(PluginContext(call, home, secrets.token_hex(6), "", emit))
 
 
-async def run_tool(request: RunTool, call: Call, home: Home) -> Receipt:
+def stream_tool(request: StreamTool, call: Call, home: Home) -> AsyncGenerator[ToolOutput | ToolDone]:
+    events: asyncio.Queue[ToolOutput | ToolDone | None] = asyncio.Queue()
+
+    async def work() -> None:
+        asked = RunTool(request.name, request.arguments)
+        events.put_nowait(ToolDone(await run_tool(asked, call, home, request.session, events.put_nowait)))
+
+    return relayed(events, work())
+
+
+async def run_tool(
+    request: RunTool, call: Call, home: Home, session: str = "", on_output: Callable[[ToolOutput], None] | None = None
+) -> Receipt:
     name, arguments, notices = request.name, request.arguments, list[str]()
     extensions = _extensions(call, home, notices)
     own = name in catalog.all_tools()
@@ -35,6 +58,7 @@ async def run_tool(request: RunTool, call: Call, home: Home) -> Receipt:
     # No server is started, or waited for, on behalf of a call that has nothing to do with it.
     extra = await extensions.tools() if not own or name in ("tools_available", "tool_search") else ()
     with Toolbox(call, home, extra, reader=BY_HAND) as toolbox:
+        toolbox.session.conversation, toolbox.session.on_output = session or BY_HAND, on_output
         veto = await extensions.before_tool(name, arguments)
         receipt = await toolbox.run(name, arguments, blocked(veto) if veto else None)
     await extensions.after_tool(arguments, receipt)

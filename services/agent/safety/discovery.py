@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
 MAX_FILE_BYTES = 256 * 1024
 MAX_OF_A_KIND = 200
-INSTRUCTIONS_FILE = "AGENTS.md"
+INSTRUCTIONS_FILES = ("AGENTS.md", "CLAUDE.md")
 SERVERS_VARIABLE = "HEARTH_MCP_SERVERS"  # holds what mcp.json would, for the servers that an editor brings
 CODE: tuple[Kind, ...] = ("hook", "middleware", "tool", "mcp")
 _PATTERNS: dict[Kind, tuple[str, ...]] = {
-    "instructions": (INSTRUCTIONS_FILE,),
+    "instructions": INSTRUCTIONS_FILES,
     "persona": ("personas/*.md",),
     "command": ("commands/*.md", "commands/*/*.md"),
     "skill": ("skills/*/SKILL.md",),
@@ -32,7 +32,7 @@ _PATTERNS: dict[Kind, tuple[str, ...]] = {
     "hook": (HOOKS_FILE,),
     "mcp": (SERVERS_FILE,),
 }
-_AT_THE_ROOT: dict[Kind, str] = {"instructions": INSTRUCTIONS_FILE, "mcp": ROOT_SERVERS_FILE}
+_AT_THE_ROOT: dict[Kind, tuple[str, ...]] = {"instructions": INSTRUCTIONS_FILES, "mcp": (ROOT_SERVERS_FILE,)}
 
 
 class BrokenError(HearthError):
@@ -75,14 +75,14 @@ class Discovery:
         yield from self._in(Path(self.home.config), kind, "user")
         for folder in self._folders:
             yield from self._in(folder, kind, "workspace")
-        at_root = self.workspace / _AT_THE_ROOT[kind] if kind in _AT_THE_ROOT else None
-        if at_root and os.path.isfile(at_root) and self.workspace != Path(self.home.config):
-            yield Item(kind, at_root.name, at_root, "workspace", at_root.name)
+        for name in _AT_THE_ROOT.get(kind, ()):
+            if os.path.isfile(self.workspace / name) and self.workspace != Path(self.home.config):
+                yield Item(kind, name, self.workspace / name, "workspace", name)
         if kind == "persona":
             yield from self._in(Path(__file__).parents[1] / "extensions", kind, "shipped")
 
     def _in(self, folder: Path, kind: Kind, origin: Origin) -> Iterator[Item]:
-        if not os.path.exists(folder / _PATTERNS[kind][0].partition("/")[0]):
+        if not any(os.path.exists(folder / pattern.partition("/")[0]) for pattern in _PATTERNS[kind]):
             return
         for path in sorted(path for pattern in _PATTERNS[kind] for path in folder.glob(_any_case(pattern))):
             below = [_printable(part) for part in path.relative_to(folder).parts]

@@ -10,6 +10,7 @@ from hearth.services.agent.safety.undo.journal import printable
 from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.lib.masking.placeholders import mask_output
 
+_MOST_DIFF_CHARACTERS = 2**16
 _BY_CODE: dict[str, str] = {
     Code.USAGE: "Correct the call and make it again.",
     Code.BLOCKED: "This is never allowed. Do not try it another way.",
@@ -28,6 +29,14 @@ _BY_OUTPUT = (
         "Read the file and line that the error names, fix the cause, and run it again.",
     ),
 )
+
+
+def _cut(diff: str) -> str:
+    if len(diff) <= _MOST_DIFF_CHARACTERS:
+        return diff
+    kept = diff[: diff.rfind("\n", 0, _MOST_DIFF_CHARACTERS) + 1]
+    lines = diff.count("\n", len(kept))
+    return f"{kept}[{lines:,} more lines]\n"
 
 
 def receipt_of(ctx: ToolContext, tool: Tool | None, output: str, error: HearthError | None, seconds: float) -> Receipt:
@@ -67,4 +76,8 @@ def receipt_of(ctx: ToolContext, tool: Tool | None, output: str, error: HearthEr
         notices=[printable(notice) for notice in ctx.notices],
         seconds=round(seconds, 3),
         reason=reason,
+        diff=_cut(printable(ctx.diff)),
+        asked=ctx.asked,
+        read_only=ctx.read_only,
+        job=ctx.job,
     )

@@ -17,7 +17,7 @@ from hearth.services.agent.safety.permissions.commands import examine
 from hearth.services.agent.safety.rules import Subject
 from hearth.services.agent.safety.sandbox.denials import Denial
 from hearth.services.agent.safety.sandbox.runner import Command, Result, Runner
-from hearth.services.agent.tools.tool_context import ToolContext
+from hearth.services.agent.tools.tool_context import MOST_SECONDS, ToolContext
 from hearth.services.lib.redact import redact
 
 Timeout = Annotated[float, Meta(ge=0)]
@@ -33,7 +33,7 @@ def runner_for(ctx: ToolContext) -> Runner:
 
 
 def _seconds(ctx: ToolContext, timeout: float) -> float:
-    return min(timeout, ctx.most_seconds) or ctx.settings.tools.timeout_seconds
+    return min(timeout, MOST_SECONDS) or ctx.settings.tools.timeout_seconds
 
 
 def folder_in_workspace(ctx: ToolContext, written: str) -> Path:

@@ -123,7 +123,8 @@ def save(ctx: ToolContext, edits: Sequence[Edit], *, check_syntax: bool = True) 
     for edit in edits:
         if edit.new not in (None, edit.before) and (links := edit.path.stat().st_nlink) > 1:
             ctx.notices.append(f"{ctx.paths.name(edit.path)} has {links} hard links, and has changed under each name.")
-    return "".join(shown)
+    ctx.diff = "".join(shown)
+    return ctx.diff
 
 
 def _check_places(ctx: ToolContext, edits: Sequence[Edit]) -> None:

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from hearth.bus.call import Call
 from hearth.bus.contract import Request, Stream
 from hearth.bus.messages.inference import Generate, ModelEvent
-from hearth.bus.messages.tools import Approve, Change, Verdict
+from hearth.bus.messages.tools import Approve, Change, ToolOutput, Verdict
 from hearth.configs.errors import Code, HearthError, UsageError, nearest
 from hearth.configs.paths import Home
 from hearth.services.agent.context.tool import Tool
@@ -69,6 +69,8 @@ class ToolSession:
         self.told = _told_in(reader) if reader not in (BY_HAND, "") else set()  # the paths that undo has no copy of
         self.is_copy = stand_in is not None
         self.variables = stand_in.variables if stand_in else {}
+        self.conversation = reader or turn  # whose background jobs and loopback its commands share
+        self.on_output: Callable[[ToolOutput], None] | None = None  # called in the event loop's thread
         self.withheld = frozenset[str]()  # tools that exist, and are not for this work
         self.request = ""  # the user's words, in a turn of a conversation
         self.read_only = False  # whether the shell may write nothing
@@ -94,16 +96,18 @@ class ToolContext:
         self.exit_status: int | None = None
         self.sandbox: str | None = None
         self.waited = 0.0
-        self.most_seconds = MOST_SECONDS  # whatever timeout the call asks for
+        self.diff = ""
+        self.asked = False
+        self.read_only = False
+        self.job: int | None = None
         self.approved = False  # whether the rules about the tool as a whole have had their say
 
     def bound(self, seconds: float, characters: int | None) -> None:
         tools = self.settings.tools
-        self.most_seconds = min(self.most_seconds, max(round(seconds, 1), 0.1))
         tools = replace(
             tools,
-            timeout_seconds=min(tools.timeout_seconds, self.most_seconds),
-            output_characters=min(tools.output_characters, characters or tools.output_characters),
+            timeout_seconds=min(tools.timeout_seconds, max(round(seconds, 1), 0.1)),
+            output_characters=characters or tools.output_characters,
         )
         self.settings = replace(self.settings, tools=tools)
 
@@ -160,6 +164,7 @@ class ToolContext:
 
     def _ask(self, question: Approve) -> Verdict:
         began = time.monotonic()
+        self.asked = True
         try:
             return self.wait(self.session.call.ask(question))
         except HearthError as error:

@@ -79,7 +79,7 @@ class Toolbox:
     ) -> Receipt:
         """A call that is wrong, refused or failed gives a receipt like any other.
 
-        `seconds` and `characters` bound its time and its output further than the settings do.
+        `seconds` bounds a command that gives no timeout of its own. `characters` replaces tools.output_characters.
         """
         ctx = self._context_for(name[:100])
         ctx.bound(seconds, characters)
