@@ -14,7 +14,7 @@ from hearth.configs.errors import HearthError, UsageError
 from hearth.configs.textfile import plain_ends
 from hearth.services.agent.context.tool import Text, tool
 from hearth.services.agent.safety.paths import real
-from hearth.services.agent.safety.permissions.approvals import Wish
+from hearth.services.agent.safety.permissions.approvals import EDITS, Wish
 from hearth.services.agent.safety.rules import Subject
 from hearth.services.agent.safety.survey import survey
 from hearth.services.agent.tools import notebooks, syntax
@@ -265,7 +265,7 @@ def move(ctx: ToolContext, source: Text, destination: Text) -> str:
             subjects += [Subject("path", entry.name), Subject("path", renamed)]
             if entry.kind == "secret" and not paths.is_secret(renamed):
                 paths.for_writing(entry.name)  # a move must not bring it out from under its rule
-    ctx.permit(Wish("Move this?", " -> ".join(names), subjects, "move within this workspace"))
+    ctx.permit(Wish("Move this?", " -> ".join(names), subjects, "move within this workspace", covers=[EDITS]))
     with ctx.recording([origin, target]):
         if os.path.lexists(target) or any(real(path.parent) != path.parent for path in (origin, target)):
             raise HearthError(f"{names[1]} exists already. Name another destination.")
@@ -282,7 +282,8 @@ def make_folder(ctx: ToolContext, path: Text) -> str:
     if place.is_dir():
         return ""
     name = ctx.paths.name(place)
-    ctx.permit(Wish("Create this folder?", name, [Subject("path", f"{name}/")], "make_folder in this workspace"))
+    subjects = [Subject("path", f"{name}/")]
+    ctx.permit(Wish("Create this folder?", name, subjects, "make_folder in this workspace", covers=[EDITS]))
     with ctx.recording([place]):
         ctx.paths.for_writing(path).mkdir(parents=True)
     return f"Created {name}/."

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from hearth.configs.errors import HearthError
 from hearth.services.agent.safety.audit import digest
 from hearth.services.agent.safety.paths import real
-from hearth.services.agent.safety.permissions.approvals import Wish
+from hearth.services.agent.safety.permissions.approvals import EDITS, Wish
 from hearth.services.agent.safety.rules import Subject
 from hearth.services.agent.safety.undo.journal import printable
 from hearth.services.agent.tools import notebooks, syntax
@@ -113,7 +113,7 @@ def save(ctx: ToolContext, edits: Sequence[Edit], *, check_syntax: bool = True) 
     paths = list(dict.fromkeys(path for edit in edits for path in (edit.takes, edit.path) if path))
     subjects = [Subject("path", ctx.paths.name(path)) for path in paths]
     scope = f"{ctx.tool} on any file of this workspace"
-    ctx.permit(Wish("Make this change?", printable("".join(diffs)), subjects, scope, is_diff=True))
+    ctx.permit(Wish("Make this change?", printable("".join(diffs)), subjects, scope, is_diff=True, covers=[EDITS]))
     with ctx.recording(paths):
         if stale := next(_changed_meanwhile(edits), None):
             name = ctx.paths.name(stale)
