@@ -1,6 +1,7 @@
 """Base types for messages. A request's class names its reply type, so the type checker sees both ends."""
 
 import functools
+import os
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 from msgspec import Struct, field
@@ -18,6 +19,7 @@ class Context(Struct, frozen=True):
     models: str  # the caller's folder of models
     user_home: str
     environment: dict[str, str] = field(default_factory=dict)  # the caller's variables, for a turn
+    pid: int = field(default_factory=os.getpid)  # the front's process, with which its background jobs end
 
     def __repr__(self) -> str:
         return f"Context({self.workspace!r})"  # the environment holds keys
