@@ -9,6 +9,7 @@ from hearth.bus.messages.indexer import IndexProgress
 from hearth.bus.messages.inference import Image, Loading, Reading, Text, Thinking, Waiting
 from hearth.bus.messages.inference import Notice as Notice
 from hearth.bus.messages.tools import Receipt, Trunk
+from hearth.bus.messages.tools import ToolOutput as ToolOutput
 
 MAX_INPUT_CHARACTERS = 1_000_000
 State = Literal["idle", "understanding", "planning", "executing", "verifying", "waiting", "completed"]
@@ -125,7 +126,7 @@ class Finished(Struct, frozen=True, tag=True):
 
 
 ModelNews = Routed | Loading | Reading | Waiting | Thinking | Text
-WorkNews = StateChanged | Planned | ToolStarted | ToolFinished | RoleStarted | RoleFinished | Evaluation
+WorkNews = StateChanged | Planned | ToolStarted | ToolOutput | ToolFinished | RoleStarted | RoleFinished | Evaluation
 TurnEvent = Notice | IndexProgress | Sources | ModelNews | WorkNews | Finished
 
 

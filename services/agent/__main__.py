@@ -13,6 +13,7 @@ from hearth.bus.messages.watch import ApplyRepair, Retest
 from hearth.bus.worker import Worker
 from hearth.services.agent.context import steering
 from hearth.services.agent.handlers import sessions
+from hearth.services.agent.handlers.jobs import serve_jobs
 from hearth.services.agent.handlers.warm_up import warm_up
 from hearth.services.agent.history import erasure
 from hearth.services.agent.history.conversations import Conversations
@@ -64,4 +65,4 @@ worker.handle(ExpandCommand, lambda request, call: late(EXTENSIONS).expand_comma
 worker.handle_stream(GenerateGuarded, lambda asked, call: late(EXTENSIONS).generate_guarded(asked, call, worker.home))
 worker.handle(AgentTombstones, apply_erasures)
 erasure.apply_quietly(worker.home)
-worker.run()
+worker.run(serve_jobs(worker))

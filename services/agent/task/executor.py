@@ -57,6 +57,7 @@ class ToolExecutor:
         self._above: list[ToolExecutor] = [parent, *parent._above] if parent else []
         self._top = self._above[-1] if parent else self
         toolbox.session.request = self._top.turn.question
+        toolbox.session.on_output = turn.emit
         self._steps = self._repeats = self._failures = 0
         self._made: Counter[str] = Counter()  # the calls since anything last changed
         self._contents: Counter[tuple[str, str | None]] = Counter()
