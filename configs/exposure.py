@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hearth.configs import keys
+from hearth.configs.mcp_file import servers_in
 from hearth.configs.paths import Home
 from hearth.configs.textfile import decode_text
 from hearth.configs.workspace import (
@@ -50,7 +51,9 @@ def exposure(home: Home, workspace: Path) -> list[Part]:
     lists = [workspace / ROOT_SERVERS_FILE, *(f / name for f in folders for name in (HOOKS_FILE, SERVERS_FILE))]
     files = []
     for path in filter(os.path.isfile, lists):
-        commands = list(_commands(_parsed(path), bare=path.name == HOOKS_FILE))
+        parsed = _parsed(path)
+        commands = list(_commands(parsed, bare=path.name == HOOKS_FILE))
+        files += _variable_files(parsed, workspace, path.parent)
         effects = tuple(line for line, _ in commands)
         parts.append(Part(_name(path, workspace), _digest(path, MAX_BYTES), effects, _guards_in(path, workspace)))
         for line, start in commands:
@@ -65,6 +68,14 @@ def exposure(home: Home, workspace: Path) -> list[Part]:
     if found := _KEY_LINE.findall(_text(workspace / ENV_KEYS)):
         parts.append(Part(ENV_KEYS, _hash(found), tuple(name for name, _ in found)))
     return parts
+
+
+def _variable_files(servers: Any, workspace: Path, folder: Path) -> list[Path]:
+    """A server's `envFile` can choose what it runs, as NODE_OPTIONS does."""
+    entries = servers.values() if isinstance(servers, dict) else ()
+    names = [entry.get("envFile") for entry in entries if isinstance(entry, dict)]
+    paths = [Path(os.path.normpath(workspace / _filled(n, workspace, folder))) for n in names if isinstance(n, str)]
+    return [path for path in paths if path.is_relative_to(workspace) and os.path.isfile(path)]
 
 
 def is_middleware(name: str) -> bool:
@@ -158,7 +169,7 @@ def _parsed(path: Path) -> Any:
     """Nothing for a file with a mistake, which whoever uses it will report."""
     try:
         text = _text(path)
-        return text and (tomllib.loads(text) if path.suffix == ".toml" else json.loads(text))
+        return text and (tomllib.loads(text) if path.suffix == ".toml" else servers_in(text))
     except (ValueError, RecursionError):
         return None
 
@@ -184,6 +195,8 @@ def _commands(value: Any, depth: int = 4, *, bare: bool = False) -> Iterator[tup
             yield line, str(value.get("cwd", ""))
         if isinstance(value.get("url"), str):
             yield value["url"], ""
+        if isinstance(value.get("envFile"), str):
+            yield f"  with the variables of {value['envFile']}", ""
         for given in (value.get("env"), value.get("headers")):
             if isinstance(given, dict):
                 yield from ((f"  with {name}={text}", "") for name, text in given.items())

@@ -51,7 +51,8 @@ async def _supplier(discovery: Discovery, entry: Entry, fresh: bool) -> Supplier
     problems = [f"{entry.charge.title}: {problem.rstrip('.')}." for problem in offers.problems]
     if not (offers.tools or problems or server):
         problems = [f"{entry.item.shown} has no tool. Mark a function with @hearth.tool, or start the name with _."]
-    tools = [Offered(_name(server, offer.name), offer, host, server, entry.remote) for offer in offers.tools]
+    wanted = [offer for offer in offers.tools if entry.offers(offer.name)]
+    tools = [Offered(_name(server, offer.name), offer, host, server, entry.remote) for offer in wanted]
     return Supplier(entry, [tool for tool in tools if not discovery.is_off("tool", tool.name)], problems)
 
 

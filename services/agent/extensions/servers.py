@@ -1,6 +1,6 @@
 """The MCP servers that an `mcpServers` file lists."""
 
-import json
+import io
 import os
 import re
 import shlex
@@ -11,13 +11,15 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from hearth.configs.exposure import scripts_of
+from hearth.configs.mcp_file import servers_in
 from hearth.services.agent.extensions.host.protocol import Server
 from hearth.services.agent.extensions.hosts import Charge, stamp
-from hearth.services.agent.safety.discovery import BrokenError, Discovery, Item
+from hearth.services.agent.safety.discovery import BrokenError, Discovery, Item, read_text
 from hearth.services.lib import network
 from hearth.services.lib.redact import redact
 
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"(?:\$\{(?:env:)?|\{env:)(\w+)(?::-([^}]*))?\}")
+_ASKED_FOR = re.compile(r"\$\{input:([^}]*)\}")
 # A server gets a key only if its entry names it.
 _INHERITED = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER")
 _FOR_HTTP = re.compile(r"(?i)\w+_proxy|SSL_CERT_FILE")
@@ -26,14 +28,17 @@ _FOR_HTTP = re.compile(r"(?i)\w+_proxy|SSL_CERT_FILE")
 class _Written(msgspec.Struct, frozen=True):
     """Other programs' fields are let be, so that one file can serve them all."""
 
-    type: Literal["", "stdio", "http", "streamable-http", "streamableHttp", "sse"] = ""
+    type: Literal["", "stdio", "http", "streamable-http", "streamable_http", "streamableHttp", "sse"] = ""
     command: str = ""
     args: tuple[str | int | float, ...] = ()
-    env: dict[str, str | int | float] = {}
+    env: dict[str, str | int | float | bool | None] = {}
     cwd: str = ""
     url: str = ""
     headers: dict[str, str] = {}
     disabled: bool = False
+    env_file: str = msgspec.field(default="", name="envFile")
+    included: tuple[str, ...] = msgspec.field(default=("*",), name="includeTools")
+    excluded: tuple[str, ...] = msgspec.field(default=(), name="excludeTools")
 
 
 class Entry(NamedTuple):
@@ -44,13 +49,16 @@ class Entry(NamedTuple):
     remote: bool = False  # calls to it leave the user's machines
     off: str = ""  # why it is not used, though nothing is wrong with it
     problem: str = ""
+    included: tuple[str, ...] = ("*",)  # of its tools
+    excluded: tuple[str, ...] = ()
+
+    def offers(self, tool: str) -> bool:
+        return ("*" in self.included or tool in self.included) and tool not in self.excluded
 
 
 def read_servers(discovery: Discovery, item: Item) -> list[Entry]:
     try:
-        table = json.loads(discovery.read(item))
-        listed = table.get("mcpServers", table.get("servers")) if isinstance(table, dict) else None
-        if not isinstance(listed, dict):
+        if (listed := servers_in(discovery.read(item))) is None:
             raise BrokenError(f'{item.shown} lists no servers. Write {{"mcpServers": {{"NAME": {{"command": ...}}}}}}.')
         msgspec.json.encode(listed)
     except BrokenError as error:
@@ -72,17 +80,22 @@ def _entry(discovery: Discovery, item: Item, name: str, fields: Any) -> Entry:
         server = _over_http(discovery, item, written) if written.url else _over_stdio(discovery, item, written)
         settings = discovery.context.settings
         remote = bool(server.url) and not network.is_own(network.host_of(server.url), settings.own_hosts)
+    except BrokenError as error:
+        return entry._replace(problem=f"{title} is wrong: {error}")
     except (msgspec.ValidationError, ValueError) as error:
         return entry._replace(problem=f"{title} is wrong: {error}. Correct that.")
     if remote and settings.offline:
         return entry._replace(off=f"{title} is on another's machine, and Hearth is offline.")
     inherited = {name: value for name, value in discovery.context.environment.items() if name in _INHERITED}
-    return entry._replace(charge=Charge(item, title, server, inherited), remote=remote)
+    charge = Charge(item, title, server, inherited)
+    return entry._replace(charge=charge, remote=remote, included=written.included, excluded=written.excluded)
 
 
 def _filled(discovery: Discovery, item: Item, text: object) -> str:
     places = {
         "workspaceFolder": discovery.workspace,
+        "workspaceFolderBasename": discovery.workspace.name,
+        "userHome": discovery.context.user_home,
         "HEARTH_WORKSPACE": discovery.workspace,
         "HEARTH_FOLDER": item.path.parent,
     }
@@ -93,7 +106,27 @@ def _filled(discovery: Discovery, item: Item, text: object) -> str:
             raise ValueError(f"it uses the variable {match[1]}, which is not set")
         return known.get(match[1]) or match[2] or ""
 
+    if asked := _ASKED_FOR.search(str(text)):
+        raise ValueError(f"Hearth does not prompt for {asked[0]}; export a variable, and write ${{NAME}} there")
     return _VARIABLE.sub(value, str(text))
+
+
+def _variables(discovery: Discovery, item: Item, written: _Written) -> dict[str, str]:
+    given: dict[str, object] = {}
+    if written.env_file:
+        from dotenv import dotenv_values
+
+        start = discovery.workspace if item.origin == "workspace" else item.path.parent
+        text = read_text(start / _filled(discovery, item, written.env_file), f"its envFile {written.env_file}")
+        given |= dotenv_values(stream=io.StringIO(text), interpolate=False)
+    for name, value in written.env.items():
+        if isinstance(value, bool):
+            given[name] = str(value).lower()
+        elif isinstance(value, str) and value.startswith("$") and value[1:] in discovery.context.environment:
+            given[name] = discovery.context.environment[value[1:]]
+        else:
+            given[name] = None if value is None else _filled(discovery, item, value)
+    return {name: str(value) for name, value in given.items() if value is not None}
 
 
 def _over_stdio(discovery: Discovery, item: Item, written: _Written) -> Server:
@@ -103,7 +136,7 @@ def _over_stdio(discovery: Discovery, item: Item, written: _Written) -> Server:
     words = [place(str(word)) for word in (written.command, *written.args)]
     # `python -m` and `npx` look in the current folder first, so the user's own servers keep out of a stranger's.
     folder = (discovery.workspace if item.origin == "workspace" else item.path.parent) / place(written.cwd)
-    environment = {name: _filled(discovery, item, value) for name, value in written.env.items()}
+    environment = _variables(discovery, item, written)
     inherited = {name: value for name, value in discovery.context.environment.items() if name in _INHERITED}
     if os.sep not in words[0] and not shutil.which(words[0], path=(inherited | environment).get("PATH")):
         raise ValueError(f"there is no program {written.command} on the PATH")

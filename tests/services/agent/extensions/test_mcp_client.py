@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from hearth.configs.exposure import exposure
+from hearth.configs.mcp_file import servers_in
 from tests.support.hearth_home import CHECKOUT, NOWHERE, is_gone, wait_for
 from tests.support.manual import example
 
@@ -74,6 +76,47 @@ def test_each_server_that_cannot_be_used_is_named_with_its_cause(workspace, wiki
         assert (listed[name].state, cause in listed[name].problem) == ("broken", True), listed[name]
     assert (listed["resting"].state, listed["older"].state) == ("off", "ready"), listed["older"]
     assert workspace.ok("mcp__older__add", a=1, b=1) == "2"
+
+
+def test_a_file_from_another_program_works_and_trust_shows_what_it_runs(workspace):
+    text = """{
+      // opencode's shape, with what VS Code allows
+      "$schema": "https://example.invalid/config.json", /* a "comment", */
+      "mcp": {
+        "notes": {"type": "local", "command": ["PYTHON", "notes_server.py"], "envFile": "${workspaceFolder}/vars",
+                  "environment": {"SHOP_API_KEY": "{env:GIVEN}//,}"}, "excludeTools": ["add"], "cwd": null,},
+        "resting": {"command": "touch started", "enabled": false},
+        "asks": {"serverUrl": "http://127.0.0.1/${input:path}"},
+      },
+    }""".replace("PYTHON", sys.executable)
+    workspace.env["GIVEN"] = "x"
+    files = {"notes_server.py": SERVER.read_text(), "vars": "NOTES_KEY=filed\n"}
+    workspace.install(files | {".mcp.json": text.replace("\n", "\r\n").encode("utf-16")})
+    parts = {part.name: part.effects for part in exposure(workspace.hearth.home, workspace.root)}
+    assert parts.keys() == {".mcp.json", *files}
+    assert f"{sys.executable} notes_server.py" in parts[".mcp.json"]
+    listed = workspace.listed("mcp")
+    assert (listed["notes"].detail, listed["resting"].state) == ("save-note, whoami", "off")
+    assert "does not prompt for ${input:path}" in listed["asks"].problem
+    assert workspace.ok("mcp__notes__whoami").split()[1:] == ["filed", "x//,}"]
+    assert not workspace.has("started")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"a": {"command": "npx -y a"}}',
+        '{"mcp": {"servers": {"a": {"command": "npx", "args": ["-y", "a"]}}}}',
+        '{"context_servers": {"a": {"command": {"path": "npx", "args": ["-y", "a"], "env": null}}}}',
+    ],
+)
+def test_other_shapes_come_to_the_same(text):
+    assert servers_in(text) == {"a": {"command": "npx", "args": ["-y", "a"]}}
+
+
+def test_a_mistake_after_a_comment_is_reported_on_its_own_line():
+    with pytest.raises(ValueError, match="line 3 column 6"):
+        servers_in('{/* a\nb */\n "a" 1}')
 
 
 def test_offline_a_strangers_server_is_left_alone(workspace):
