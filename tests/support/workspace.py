@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hearth.bus import launcher
 from hearth.bus.client import Client
-from hearth.bus.contract import Context
+from hearth.bus.contract import Context, Stream
 from hearth.bus.messages.tools import RunTool, Undo
 from tests.support.hearth_home import CHECKOUT, write_files
 
@@ -52,6 +52,7 @@ class Workspace:
         }
         self.settings = {}
         self.asked = []
+        self.front = os.getpid()
 
     def write(self, files):
         write_files(self.root, files)
@@ -71,11 +72,15 @@ class Workspace:
 
         async def answerer(question):
             self.asked.append(question)
-            return (answer(question) if callable(answer) else answer) or ("no" if question.needs_person else "once")
+            return (answer(question) if callable(answer) else answer) or (
+                "unattended" if question.needs_person else "once"
+            )
 
         usual = self.hearth.context(self.root, **self.settings)
-        context = Context(usual.workspace, usual.settings, usual.models, str(self.home), self.env)
+        context = Context(usual.workspace, usual.settings, usual.models, str(self.home), self.env, self.front)
         with contextlib.closing(await launcher.connect(self.hearth.launch())) as connection:
+            if isinstance(request, Stream):
+                return [chunk async for chunk in Client(connection, context).stream(request, answerer=answerer)]
             return await Client(connection, context).call(request, answerer=answerer)
 
     def call(self, tool, /, answer=None, **arguments):

@@ -15,10 +15,11 @@ async def undo(request: Undo | Redo, call: Call, home: Home) -> Undone:
     name, replay = ("undo", turns.undo) if isinstance(request, Undo) else ("redo", turns.redo)
 
     def work(ctx: ToolContext) -> Undone:
+        ctx.catch_up_with_jobs()
         undone = replay(ctx.journal, force=request.force)
         if undone.turn:
             ctx.session.audit.record(name, undone=undone)
-        return replace(undone, notices=undone.notices + take_notices(home))
+        return replace(undone, notices=ctx.notices + undone.notices + take_notices(home))
 
     with Toolbox(call, home) as toolbox:
         return await toolbox.within(name, work)

@@ -9,8 +9,8 @@ from hearth.configs.errors import Code, HearthError, UsageError, nearest
 from hearth.services.agent.context.tool import Tool
 from hearth.services.lib import network
 
-_MODULES = """reading finding editing renaming running git code summaries inspecting calculator evaluating web database
-    language_server memory meta""".split()
+_MODULES = """reading finding editing renaming running jobs git code summaries inspecting calculator evaluating web
+    database language_server memory meta""".split()
 
 
 @functools.cache

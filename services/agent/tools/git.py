@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.services.agent.context.tool import Count, Text, tool
+from hearth.services.agent.safety.permissions.prefixes import prefix_of
 from hearth.services.agent.safety.rules import Subject
 from hearth.services.agent.safety.sandbox.process import GAP
 from hearth.services.agent.safety.sandbox.runner import Command
-from hearth.services.agent.tools.running import execute, folder_in_workspace, runner_for
+from hearth.services.agent.tools.running import Manner, execute, folder_in_workspace, runner_for
 from hearth.services.agent.tools.tool_context import ToolContext
 
 _SETTINGS = ("core.quotepath=off", "color.ui=never", "core.fsmonitor=false", "log.showSignature=false")
@@ -32,7 +33,9 @@ def _git(
     excluded = [f":(exclude,literal){name}" for name in left_out]
     command = Command(["git", *_OPTIONS, *words, *excluded], place, seconds, message.encode(), read_only=not changes)
     line = shlex.join(["git", *words])
-    return execute(ctx, runner, command, f"{line}\n{message}".strip(), [Subject("command", line)], line)
+    prefix = prefix_of(["git", *words], place, network=False)
+    manner = Manner(free=not changes, prefixes=[prefix] if prefix else [])
+    return execute(ctx, runner, command, f"{line}\n{message}".strip(), [Subject("command", line)], line, manner)
 
 
 def _name(word: str) -> list[str]:

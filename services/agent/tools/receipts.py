@@ -16,11 +16,15 @@ _BY_CODE: dict[str, str] = {
     Code.BLOCKED: "This is never allowed. Do not try it another way.",
     Code.DECLINED: "The user did not approve this. Do not try it another way.",
     Code.OFFLINE: "Do without the network.",
-    Code.DEADLINE: "Run a smaller part, and nothing that waits for input or serves forever.",
+    Code.DEADLINE: "Run a smaller part, and nothing that waits for input. Start a server with background: true.",
 }
 _BY_OUTPUT = (
     (r"command not found|: not found", "That program is not installed. Use another, or tell the user."),
     (r"No module named|Cannot find module", "A module is missing. Check its name and the folder that this ran in."),
+    (
+        r"(?i:connection refused|couldn.t connect)|ECONNREFUSED",
+        "Nothing answers there. Start the server with background: true; one outside the sandbox needs network: true.",
+    ),
     (r"not a git repository", "This folder has no repository yet. git_init makes one."),
     (r"Please tell me who you are", "Git has no identity. The user must set user.name and user.email."),
     (r"nothing (?:added )?to commit|no changes added", "Nothing is staged. Use git_add first."),
@@ -77,7 +81,7 @@ def receipt_of(ctx: ToolContext, tool: Tool | None, output: str, error: HearthEr
         seconds=round(seconds, 3),
         reason=reason,
         diff=_cut(printable(ctx.diff)),
-        asked=ctx.asked,
+        asked=ctx.verdict is not None,
         read_only=ctx.read_only,
         job=ctx.job,
     )

@@ -24,6 +24,7 @@ from hearth.services.agent.safety.audit import Audit
 from hearth.services.agent.safety.paths import Paths, blocked
 from hearth.services.agent.safety.permissions.approvals import Approvals, Wish
 from hearth.services.agent.safety.rules import Rules, Subject
+from hearth.services.agent.safety.sandbox.registry import Owner, registry
 from hearth.services.agent.safety.undo.journal import Journal, printable
 from hearth.services.agent.safety.undo.progress import Progress
 from hearth.services.agent.safety.undo.snapshot import Scope
@@ -77,6 +78,20 @@ class ToolSession:
         self.edit_rules: list[EditRule] = []
         self.audit = Audit(home, call.context.workspace, turn)
         self.loaded: list[str] = []  # the tools that are offered besides the core, in the order asked for
+        self.load_job_tools()
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.paths.workspace, self.conversation)
+
+    @property
+    def front(self) -> int | None:
+        """The process that its jobs end with. Those of `hearth tool` must be there for the next call."""
+        return None if self.conversation == BY_HAND else self.call.context.pid
+
+    def load_job_tools(self) -> None:
+        if registry.of(self.owner):
+            self.loaded += [name for name in ("job_output", "job_stop") if name not in self.loaded]
 
 
 class ToolContext:
@@ -87,6 +102,7 @@ class ToolContext:
         self.journal = Journal(
             self.store, self.paths, self.settings.tools, Progress(self.check, self.tell), session.told
         )
+        self.journal.has_jobs = lambda: bool(registry.running(session.paths.workspace))
         self.abandoned = threading.Event()
         # What is observed goes here as it happens, so that a call which then fails still has a true receipt.
         self.changes: list[Change] = []
@@ -97,7 +113,7 @@ class ToolContext:
         self.sandbox: str | None = None
         self.waited = 0.0
         self.diff = ""
-        self.asked = False
+        self.verdict: Verdict | None = None  # the answer to its last question
         self.read_only = False
         self.job: int | None = None
         self.approved = False  # whether the rules about the tool as a whole have had their say
@@ -164,15 +180,16 @@ class ToolContext:
 
     def _ask(self, question: Approve) -> Verdict:
         began = time.monotonic()
-        self.asked = True
         try:
-            return self.wait(self.session.call.ask(question))
+            verdict = self.wait(self.session.call.ask(question))
         except HearthError as error:
             if error.code != Code.UNANSWERED:
                 raise
-            return "no"
+            verdict = "unattended"
         finally:
             self.waited += time.monotonic() - began
+        self.verdict = verdict
+        return verdict
 
     def readable(self, written: str) -> Path:
         """The real place of something that exists and may be read."""
@@ -188,6 +205,9 @@ class ToolContext:
         meant = nearest(path.name, os.listdir(path.parent), 0.7) if os.path.isdir(path.parent) else None
         advice = f"Did you mean {self.paths.name(path.with_name(meant))}?" if meant else "Look for it with find_files."
         return HearthError(f"{self.paths.name(path)} does not exist. {advice}")
+
+    def catch_up_with_jobs(self) -> None:
+        self.journal.catch_up(self.notices)
 
     @contextmanager
     def recording(self, paths: Sequence[Path] | None = None, left_out: Sequence[str] = ()) -> Iterator[None]:

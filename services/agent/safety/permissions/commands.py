@@ -13,8 +13,8 @@ MAX_COMMAND_CHARACTERS = 30_000
 _MOST_NESTING = 8
 _MOST_SECONDS = 1.0  # of CPU time
 _MOST_COMMANDS = 2000
-_SHELLS = frozenset("sh bash dash zsh ksh ash fish".split())
-_WRAPPERS = frozenset(
+SHELLS = frozenset("sh bash dash zsh ksh ash fish".split())
+WRAPPERS = frozenset(
     "env command builtin exec nice ionice nohup time timeout xargs setsid stdbuf busybox watch chrt taskset".split()
 )
 # The options of those programs that are followed by a value.
@@ -91,7 +91,7 @@ class _Reading:
             return [" ".join(arguments)]
         if name in ("trap", "watch") or (name == "env" and "-S" in arguments):
             return [word for word in arguments if " " in word]
-        if name not in _SHELLS:
+        if name not in SHELLS:
             return []
         operands = [word for word in arguments if not word.startswith("-")]
         if any(re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", word) for word in arguments):
@@ -161,7 +161,7 @@ def _wrapped(name: str, arguments: list[str]) -> list[str]:
     if name == "find":
         start = next((at for at, word in enumerate(arguments) if word in ("-exec", "-execdir", "-ok")), len(arguments))
         return arguments[start + 1 :]
-    if name not in _WRAPPERS:
+    if name not in WRAPPERS:
         return []
     for at, word in enumerate(arguments):
         is_value = at > 0 and arguments[at - 1] in _VALUE_OPTIONS

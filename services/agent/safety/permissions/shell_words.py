@@ -66,6 +66,14 @@ def _parsed(source: str, budget: Budget) -> Node:
     return parser.parse(data).root_node
 
 
+def has_background_part(source: str) -> bool:
+    """Whether it starts something with `&`. It is for a line that has been examined, and so is quick to parse."""
+    if "&" not in source:
+        return False
+    nodes = descendants(_parsed(source, Budget(float("inf"))))
+    return any(child.type == "&" for node in nodes if node.type != "binary_expression" for child in node.children)
+
+
 class Line:
     def __init__(self, source: str, variables: dict[str, str], budget: Budget) -> None:
         root = _parsed(source, budget)

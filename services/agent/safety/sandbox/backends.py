@@ -1,20 +1,25 @@
 """The kinds of sandbox. Each turns a layout into the words that go before a command."""
 
+import contextlib
 import functools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from hearth.bus.contract import Context
 from hearth.services.agent.safety.sandbox.environment import trusted_program
-from hearth.services.agent.safety.sandbox.layout import Layout
+from hearth.services.agent.safety.sandbox.layout import Layout, Report
+from hearth.services.agent.safety.sandbox.loopback import NETNS, Loopback
 
 _SUBREAPER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("subreaper.py"))]
+_GROUP_LEADER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("group_leader.py"))]
+_HOLD = ("--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "/bin/sh", "-c", "echo $$; read -r _")
 _DEVICES = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom".split()
 
 
@@ -23,6 +28,12 @@ class Backend(NamedTuple):
     prefix: Callable[[Layout], list[str]]
     hides_within_workspace: bool = True
     overlays: bool = False
+    holder: Sequence[str] = ()  # makes a Loopback; empty where none can be made
+
+    @property
+    def reaches_jobs(self) -> bool:
+        """Whether a command without the network can connect to a job without it."""
+        return bool(self.holder) or self.name == "seatbelt"
 
     @property
     def covers_files(self) -> bool:
@@ -30,17 +41,27 @@ class Backend(NamedTuple):
         return self.hides_within_workspace and self.name != "seatbelt"
 
 
-def unconfined() -> list[str]:
+def _subreaper(rules: str, report: Report | None) -> list[str]:
+    return [*_SUBREAPER, rules, *(report.words if report else ["", ""])]
+
+
+def group_leader(report: Report | None) -> list[str]:
+    return [*_GROUP_LEADER, *report.words] if report else []
+
+
+def unconfined(report: Report | None = None) -> list[str]:
     """The words that only see to it that nothing outlives the command."""
-    return [*_SUBREAPER, ""] if sys.platform == "linux" else []
+    return _subreaper("", report) if sys.platform == "linux" else group_leader(report)
 
 
-NONE = Backend("none", lambda _layout: unconfined(), False)
+NONE = Backend("none", lambda layout: unconfined(layout.report), False)
 
 
 def _bubblewrap(program: str, overlays: bool, layout: Layout) -> list[str]:
     words = [program, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
-    words += ["--share-net"] * layout.network + ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    if layout.network or layout.loopback:
+        words.append("--share-net")
+    words += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     emptied = []
     for path, access in layout.ordered():
         place = str(path)
@@ -56,7 +77,16 @@ def _bubblewrap(program: str, overlays: bool, layout: Layout) -> list[str]:
             words += ["--bind" if access == "write" else "--ro-bind", place, place]
     for path, cover in layout.covers.items():
         words += ["--ro-bind", str(cover), str(path)]
-    return [*words, *emptied, "--"]
+    words += [*emptied, "--"]
+    if layout.report:
+        script = shutil.copy(Path(__file__).with_name("attend.sh"), layout.temp / ".attend")
+        shell = shutil.which("bash", path=os.defpath) or "/bin/sh"  # dash would drop exported functions
+        words += [shell, str(script), *layout.report.words]
+    return _joined(layout, words)
+
+
+def _joined(layout: Layout, words: list[str]) -> list[str]:
+    return [*layout.loopback.prefix, *words] if layout.loopback else words
 
 
 def _landlock(mounts: bool, layout: Layout) -> list[str]:
@@ -87,7 +117,7 @@ def _landlock(mounts: bool, layout: Layout) -> list[str]:
     rules = {
         "read": [piece for path in readable for piece in around(path)],
         "write": [*_DEVICES, "/dev/shm", *writable],
-        "network": layout.network,
+        "network": layout.network or layout.loopback is not None,
     }
     if mounts:
         closed = [str(path) for path in within if path not in covered and layout.access(path.parent) == "write"]
@@ -97,7 +127,7 @@ def _landlock(mounts: bool, layout: Layout) -> list[str]:
             "hidden": list(map(str, covered)),
         }
     (layout.temp / "rules.json").write_text(json.dumps(rules))
-    return [*_SUBREAPER, str(layout.temp / "rules.json")]
+    return _joined(layout, _subreaper(str(layout.temp / "rules.json"), layout.report))
 
 
 def seatbelt_words(layout: Layout) -> list[str]:
@@ -114,7 +144,14 @@ def seatbelt_words(layout: Layout) -> list[str]:
             "(allow network-bind network-inbound (local ip))",
             '(allow mach-lookup (global-name "com.apple.trustd.agent" "com.apple.SystemConfiguration.configd"))',
         ]
-    words = ["/usr/bin/sandbox-exec"]
+    else:  # the machine has one loopback, so only the ports of jobs are opened
+        serves = layout.report is not None and layout.report.lingers
+        if serves or layout.job_ports:
+            rules.append("(allow system-socket)")
+        if serves:
+            rules.append('(allow network-bind network-inbound (local ip "localhost:*"))')
+        rules += [f'(allow network-outbound (remote ip "localhost:{port}"))' for port in layout.job_ports]
+    words = [*group_leader(layout.report), "/usr/bin/sandbox-exec"]
     for number, (path, access) in enumerate(layout.ordered()):
         words.append(f"-DP{number}={path}")
         place = f'(subpath (param "P{number}"))'
@@ -135,13 +172,23 @@ def _probed(name: str, program: str) -> Backend | None:
     with tempfile.TemporaryDirectory(prefix="hearth-probe-") as folder:
         temp = Path(folder).resolve()
         for backend in candidates[name]:
-            words = [*backend.prefix(Layout({temp: "cache"}, False, temp)), "/bin/sh", "-c", ":"]
-            try:
-                if subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, timeout=20).returncode == 0:
-                    return backend
-            except (OSError, subprocess.TimeoutExpired):
+            layout = Layout({temp: "cache"}, False, temp)
+            if not _works(backend, layout):
                 continue
+            holder = {"bubblewrap": (program, *_HOLD), "landlock": NETNS}.get(name)
+            with contextlib.suppress(OSError):
+                if holder and _works(backend, layout._replace(loopback=Loopback(holder))):
+                    return backend._replace(holder=holder)
+            return backend
     return None
+
+
+def _works(backend: Backend, layout: Layout) -> bool:
+    words = [*backend.prefix(layout), "/bin/sh", "-c", ":"]
+    try:
+        return subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, timeout=20).returncode == 0
+    except (OSError, subprocess.TimeoutExpired):
+        return False
 
 
 def choose_backend(context: Context) -> Backend:

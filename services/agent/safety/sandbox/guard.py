@@ -7,14 +7,18 @@ import contextlib
 import os
 import secrets
 import shutil
+import threading
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from hearth.services.agent.safety.paths import real
-from hearth.services.agent.safety.sandbox.layout import protected
 from hearth.services.agent.safety.sandbox.rescued import new_folder
 
 Contents = dict[Path, tuple[int, bytes | str | None]]  # the mode, and a file's bytes or a link's target
+# The commands that rely on each folder that was made. Removing it would take the mount from under them.
+_reserved: Counter[Path] = Counter()
+_reserving = threading.Lock()
 
 
 def _contents(top: Path) -> Contents:
@@ -38,27 +42,31 @@ def _contents(top: Path) -> Contents:
 def reserving(workspace: Path, places: list[Path]) -> Iterator[list[str]]:
     """Make the protected folders that are missing, so that a mount closes them to the command and not to the user."""
     made = []
-    # `git clone URL .` and its like need an empty folder.
-    for folder in places if any(workspace.iterdir()) else ():
-        if folder.name in (".hearth", ".agents", "hooks"):
-            with contextlib.suppress(OSError):
-                folder.mkdir()
-                made.append(folder)
+    with _reserving:
+        for folder in places:
+            if folder.name in (".hearth", ".agents", "hooks"):
+                with contextlib.suppress(OSError):
+                    folder.mkdir(exist_ok=folder in _reserved)
+                    made.append(folder)
+        _reserved.update(made)
     try:
         yield [folder.name for folder in made if folder.parent == workspace]
     finally:
-        for folder in made:
-            with contextlib.suppress(OSError):
-                folder.rmdir()
+        with _reserving:
+            _reserved.subtract(made)
+            for folder in [folder for folder in made if not _reserved[folder]]:
+                del _reserved[folder]
+                with contextlib.suppress(OSError):
+                    folder.rmdir()
 
 
 @contextlib.contextmanager
 def guarding(
-    workspace: Path, rescued: Path, put_back: list[Path], notices: list[str], *, only_new: bool
+    places: list[Path], rescued: Path, put_back: list[Path], notices: list[str], *, only_new: bool
 ) -> Iterator[None]:
     """With `only_new`, the sandbox itself holds what exists, so a change to that is the user's own."""
-    covered = [top for top in protected(workspace) if only_new and top.exists() and not top.is_symlink()]
-    saved = {top: _contents(top) for top in protected(workspace) if top not in covered}
+    covered = [top for top in places if only_new and top.exists() and not top.is_symlink()]
+    saved = {top: _contents(top) for top in places if top not in covered}
     try:
         yield
     finally:

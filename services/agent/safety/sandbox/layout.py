@@ -1,11 +1,12 @@
 """What a command may see and change, in a form that each kind of sandbox translates."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from hearth.services.agent.safety.paths import Paths, real
+from hearth.services.agent.safety.sandbox.loopback import Loopback
 
 # A "cache" is read-only, except that bubblewrap can take writes to it and throw them away.
 Access = Literal["hidden", "read", "cache", "write"]
@@ -22,6 +23,17 @@ _LOGINS = """.cargo/credentials .cargo/credentials.toml .m2/settings.xml .m2/set
 _TOOL_HOMES = "VIRTUAL_ENV CONDA_PREFIX RUSTUP_HOME JAVA_HOME GOROOT SSL_CERT_FILE".split()
 
 
+class Report(NamedTuple):
+    """Where to write how the command's first process ended, and what it left running."""
+
+    path: Path
+    lingers: bool  # what it left goes on, where it would be ended
+
+    @property
+    def words(self) -> list[str]:
+        return [str(self.path), "lingers" if self.lingers else ""]
+
+
 class Layout(NamedTuple):
     """Everything is readable, but for these. The deepest entry above a path decides."""
 
@@ -29,6 +41,9 @@ class Layout(NamedTuple):
     network: bool
     temp: Path
     covers: Mapping[Path, Path] = {}  # a read-only file, and what a command sees in its place
+    loopback: Loopback | None = None  # what it has in place of the network
+    job_ports: Sequence[int] = ()  # that the conversation's jobs without the network listen on
+    report: Report | None = None
 
     def ordered(self) -> list[tuple[Path, Access]]:
         return sorted(self.places.items(), key=lambda item: len(item[0].parts))

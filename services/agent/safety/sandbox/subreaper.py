@@ -1,6 +1,7 @@
-"""`subreaper.py RULES COMMAND...`: runs a command under Landlock, and ends whatever it leaves behind. Linux only.
+"""`subreaper.py RULES REPORT LINGERS COMMAND...`: runs a command under Landlock, and ends what it leaves behind.
 
 It is started by path, with nothing but the standard library. RULES names a JSON file; if empty, nothing is confined.
+The file REPORT gets the command's status and the names of what it left. With LINGERS, those are waited for. Linux only.
 """
 
 import contextlib
@@ -103,20 +104,32 @@ def _allow_only_sockets(families: list[int]) -> None:
     _call(_libc.prctl, _SET_SECCOMP, 2, struct.pack("HP", len(steps), ctypes.addressof(program)), 0, 0)
 
 
+def _children() -> dict[int, bytes]:
+    """The name of each, or none for one that has ended."""
+    found = {}
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, ValueError), open(f"/proc/{pid}/stat", "rb") as status:
+            name, _, rest = status.read().partition(b"(")[2].rpartition(b")")
+            state, parent, *_ = rest.split()
+            if int(parent) == os.getpid():
+                found[int(pid)] = b"" if state == b"Z" else name
+    return found
+
+
 def _end_descendants() -> None:
     """Orphans come to this process, so killing its children until it has none ends them all."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     while True:
-        for name in filter(str.isdigit, os.listdir("/proc")):
-            with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as status:
-                if int(status.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                    os.kill(int(name), signal.SIGKILL)
+        for pid in _children():
+            os.kill(pid, signal.SIGKILL)
         try:
             os.wait()
         except ChildProcessError:
             return
 
 
-def main(rules: str, command: list[str]) -> int:
+def main(rules: str, report: str, lingers: str, command: list[str]) -> int:
+    reported = os.open(report or os.devnull, os.O_WRONLY | os.O_APPEND)
     _call(_libc.prctl, _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     _call(_libc.prctl, _SET_PDEATHSIG, int(signal.SIGTERM), 0, 0, 0)
     if not (child := os.fork()):
@@ -130,14 +143,20 @@ def main(rules: str, command: list[str]) -> int:
         except (OSError, KeyError) as error:
             print(f"Cannot start {command[0]}: {error}", file=sys.stderr, flush=True)
         os._exit(127)
-    signal.signal(signal.SIGTERM, lambda *_: os.kill(child, signal.SIGKILL))
-    while (ended := os.wait())[0] != child:
-        pass
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    _end_descendants()
-    status = os.waitstatus_to_exitcode(ended[1])
-    return status if status >= 0 else 128 - status
+    try:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGKILL))
+        while (ended := os.wait())[0] != child:
+            pass
+        status = os.waitstatus_to_exitcode(ended[1])
+        status = status if status >= 0 else 128 - status
+        os.write(reported, b" ".join([b"%d" % status, *_children().values()]))
+        with contextlib.suppress(ChildProcessError):
+            while lingers:
+                os.wait()
+        return status
+    finally:
+        _end_descendants()
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1], sys.argv[2:]))
+    sys.exit(main(sys.argv[1], sys.argv[2], sys.argv[3], sys.argv[4:]))

@@ -13,7 +13,7 @@ def sandbox_summary(context: Context) -> str:
     network = "no network unless you pass network: true, as an install needs"
     if context.settings.offline:
         network = "no network, since Hearth is offline"
-    if backend.hides_within_workspace:
+    if backend.reaches_jobs:
         jobs += "; later commands reach it on localhost, and the user's browser does only if it has network: true"
     else:
         jobs += "; it, and each command that connects to it, needs network: true"

@@ -5,7 +5,7 @@ import json
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from hearth.bus.messages.tools import MOST_PATHS, Change
@@ -14,7 +14,7 @@ from hearth.configs.paths import private_folder
 from hearth.configs.settings import Tools
 from hearth.services.agent.safety.paths import Paths
 from hearth.services.agent.safety.survey import has_changed_since
-from hearth.services.agent.safety.undo import branches, states
+from hearth.services.agent.safety.undo import branches, states, unrecorded
 from hearth.services.agent.safety.undo.contents import SMALL_BYTES, Contents
 from hearth.services.agent.safety.undo.progress import Progress
 from hearth.services.agent.safety.undo.snapshot import Files, Scope, Snapshot, is_git, load_files
@@ -46,6 +46,7 @@ class Journal:
         self.snapshot = Snapshot(store, self.contents, paths, settings, progress)
         self.is_working = False  # on the journal itself, as opposed to a tool's change
         self.rescued: list[str] = []  # the git folders that the running command has taken something out of
+        self.has_jobs: Callable[[], bool] = lambda: False  # whether any runs in the workspace
         self._told = told
         self._heartbeat = store.folder / "heartbeat"
 
@@ -85,7 +86,7 @@ class Journal:
         """Add to `changes` what the block does within the scope, however it ends."""
         with self.locked():
             try:
-                step, before = self._begin(turn, tool, scope)
+                step, before = self._begin(turn, tool, scope, notices)
             except BaseException:
                 self.contents.release()
                 raise
@@ -106,13 +107,40 @@ class Journal:
                     except (HearthError, OSError) as error:
                         notices.append(f"Undo will finish its record of this when it can. {explain(error) or error}")
 
-    def _begin(self, turn: str, tool: str, scope: Scope) -> tuple[int, Files]:
+    def note_job(self) -> None:
+        private_folder(self.store.folder)
+        unrecorded.marker(self.store).touch()
+
+    def catch_up(self, notices: list[str]) -> None:
+        """Keep what has been replaced since the last step, if a job has run since then."""
+        if unrecorded.marker(self.store).exists():
+            with self.locked(), self.store.database.transaction():
+                self._take(Scope(), notices)
+
+    def _take(self, scope: Scope, notices: list[str]) -> Files:
+        marker = unrecorded.marker(self.store)
+        if not marker.exists():
+            return self.snapshot.take(scope)
+        is_last = scope.names is None and not self.has_jobs()
+        known, now = load_files(self.store.database, scope), self.snapshot.take(scope)
+        replaced = unrecorded.set_aside_replaced(self.store, self.contents, known, now)
+        if new := [name for name in replaced if f"{marker}/{name}" not in self._told]:
+            self._told.update(f"{marker}/{name}" for name in new)
+            notices.append(
+                f"A background job, or you, changed {listed(new)}. Undo does not take that back; "
+                f"the earlier versions are in {unrecorded.folder_of(self.store)}."
+            )
+        if is_last:
+            marker.unlink()
+        return now
+
+    def _begin(self, turn: str, tool: str, scope: Scope, notices: list[str]) -> tuple[int, Files]:
         database = self.store.database
         self.progress.begin("Saving files for undo")
         private_folder(self.store.folder)
         self.contents.release()
         with database.transaction():
-            before = self.snapshot.take(scope)
+            before = self._take(scope, notices)
             if scope.names is None:
                 unsaved = {name: seen.state for name, seen in before.items() if seen.state.is_unsaved_file}
                 self.warn_of([name for name in unsaved if not self.contents.hold(self.root / name, unsaved[name])])

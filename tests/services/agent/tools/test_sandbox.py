@@ -37,6 +37,19 @@ def test_hearths_own_virtualenv_is_not_passed_on(boxed):
     assert sys.prefix not in output.split()
 
 
+def test_the_activated_environment_wins_and_then_the_nearest(workspace):
+    workspace.write({f"{name}/pyvenv.cfg": "" for name in (".venv", "next", "api/.venv")} | {"api/src/a.py": ""})
+
+    def chosen(line="", **arguments):
+        first = workspace.ok("shell", command=f"{line} printenv VIRTUAL_ENV PATH", **arguments).split()
+        assert f"{first[0]}/bin" in first[1].split(":")[:2]
+        return str(Path(first[0]).relative_to(workspace.root))
+
+    assert [chosen(), chosen(folder="api/src"), chosen("cd api &&")] == [".venv", "api/.venv", "api/.venv"]
+    workspace.env["VIRTUAL_ENV"] = str(workspace.root / "next")
+    assert chosen(folder="api") == "next"
+
+
 def test_npm_test_and_cargo_test_run(boxed):
     boxed.write(
         {
@@ -171,6 +184,16 @@ def test_the_network_is_closed_until_it_is_approved(boxed):
         boxed.settings["offline"] = True
         assert "offline" in boxed.refused("python", code=code, network=True)
         assert "no network" in boxed.refused("python", code=code, answer="once")
+
+
+def test_an_install_fails_at_once_and_only_a_real_attempt_is_put_down_to_the_network(workspace):
+    workspace.write({"package.json": '{"dependencies": {"left-pad": "1"}}', "a.py": "import pricse"})
+    with socket.create_server(("127.0.0.1", 0)) as registry:
+        workspace.env["npm_config_registry"] = f"http://127.0.0.1:{registry.getsockname()[1]}"
+        assert "no network" in workspace.refused("shell", command="npm install", timeout=40)
+    assert workspace.asked[-1].title.endswith("Run it again with the network?")
+    lines = "python3 a.py", "echo test_filter has failed: Network is unreachable; exit 1"
+    assert [workspace.refused("shell", command=line) for line in lines] == ["The command exited with status 1."] * 2
 
 
 def test_a_denial_names_its_cause_and_a_person_can_approve_a_rerun(boxed):
