@@ -61,6 +61,14 @@ def recent_commits(ctx: ToolContext, count: int) -> list[tuple[str, str]]:
     return [(name, subject) for name, _, subject in (row.partition(" ") for row in rows)]
 
 
+def commits_elsewhere(ctx: ToolContext, names: Sequence[str], count: int) -> list[tuple[str, str]]:
+    """As `recent_commits`, those that this branch lacks: of the branches among `names`, or else of all."""
+    branches = _git(ctx, ".", ["for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/remotes"]).split()
+    chosen = [f"HEAD..{branch}" for branch in branches if branch in names] or ["--branches", "--remotes", "^HEAD"]
+    rows = _git(ctx, ".", ["log", f"-{count}", "--no-merges", "--format=%H %s", *chosen, "--"]).splitlines()
+    return [(name, subject) for name, _, subject in (row.partition(" ") for row in rows)]
+
+
 def is_pushed(ctx: ToolContext, commit: str) -> bool:
     return bool(_git(ctx, ".", ["branch", "--remotes", "--contains", commit]).strip())
 
