@@ -57,6 +57,10 @@ class Rules:
     def _of(self, effect: Effect, tool: str) -> list[Rule]:
         return [rule for rule in self._rules[effect] if fnmatch.fnmatchcase(tool, rule.tool)]
 
+    @property
+    def hides_any(self) -> bool:
+        return bool(self._hidden)
+
     def hides(self, name: str) -> bool:
         """A path that read_file may not read is kept from every other tool too."""
         return any(path_matches(pattern, name) for pattern in self._hidden)

@@ -24,19 +24,19 @@ def only_reads(
     ctx: ToolContext, runner: Runner, command: Command, commands: Sequence[Sequence[str]], folders: Sequence[Path]
 ) -> bool:
     reads = reads_of(commands, ctx.paths, folders)
-    if not reads or reads.is_idle or command.network or _is_the_projects(ctx, runner, command.words[0]):
+    if not reads or reads.is_idle or command.network or _is_the_projects(ctx, runner, command.words[0], folders):
         return False
-    return _is_harmless(ctx, runner, command, reads)
+    return _is_harmless(ctx, runner, command, reads, folders)
 
 
 def prefixes_for(
     ctx: ToolContext, runner: Runner, command: Command, commands: Sequence[Sequence[str]], folders: Sequence[Path]
 ) -> list[str]:
-    """None if any command has none. One that only reads needs none, unless it is git, which runs hooks and filters."""
+    """Empty if any command has none. One that only reads needs none, unless it is git, which can run filters."""
     prefixes = []
     for written in commands:
         words, reads = unquoted(written), reads_of([written], ctx.paths, folders)
-        if reads and words[0] != "git" and _is_harmless(ctx, runner, command, reads):
+        if reads and words[0] != "git" and _is_harmless(ctx, runner, command, reads, folders):
             continue
         if words[0] == "cd" or not (prefix := prefix_of(words, folders[-1], network=command.network)):
             return []
@@ -44,10 +44,10 @@ def prefixes_for(
     return prefixes
 
 
-def _is_harmless(ctx: ToolContext, runner: Runner, command: Command, reads: Reads) -> bool:
-    if any(_is_the_projects(ctx, runner, name) for name in reads.programs):
+def _is_harmless(ctx: ToolContext, runner: Runner, command: Command, reads: Reads, folders: Sequence[Path]) -> bool:
+    if any(_is_the_projects(ctx, runner, name, folders) for name in reads.programs):
         return False
-    if any(map(ctx.paths.is_secret, reads.revisions)):  # such as one that is only in older commits
+    if reads.shows_history and ctx.session.rules.hides_any:  # git would show what the rules hide
         return False
     hashes = tuple(word[:_SHORTEST_HASH].lower() for word in reads.revisions if len(word) >= _SHORTEST_HASH)
     if hashes and any(b.startswith(hashes) for b in credentials.committed(ctx.context, ctx.paths, whole_history=True)):
@@ -65,12 +65,11 @@ def _is_harmless(ctx: ToolContext, runner: Runner, command: Command, reads: Read
     return True
 
 
-def _is_the_projects(ctx: ToolContext, runner: Runner, name: str) -> bool:
+def _is_the_projects(ctx: ToolContext, runner: Runner, name: str, folders: Sequence[Path]) -> bool:
     """Whether the workspace could have supplied this program."""
-    path = runner.environment["PATH"]
-    found = shutil.which(name, path=path)
-    is_relative = not all(map(os.path.isabs, path.split(os.pathsep)))
-    return is_relative or bool(found and (ctx.paths.inside(Path(found)) or ctx.paths.inside(real(found))))
+    entries = runner.environment["PATH"].split(os.pathsep)
+    found = (shutil.which(name, path=os.pathsep.join(str(folder / entry) for entry in entries)) for folder in folders)
+    return any(ctx.paths.inside(Path(path)) or ctx.paths.inside(real(path)) for path in found if path)
 
 
 def _below(ctx: ToolContext, places: Sequence[Path]) -> Iterator[Entry]:

@@ -53,8 +53,8 @@ _PROGRAMS = {
     "diff": _Program("match", r"-[quw]+|-U\d*"),
     "sort": _Program("match", r"-[fhnruV]+"),
     "uniq": _Program("match", r"-[cdu]+"),
-    "grep": _Program("match", rf"-[rnilLcvwxEFPHhIsqeABCm\d]+|{_SEARCH}", r"-\w*[ABCm]"),
-    "rg": _Program("match", rf"-[nNilcvwxFPHsSeABCm\d]+|-[gtT].*|--(?:files|no-heading)|{_SEARCH}", r"-\w*[ABCmgtT]"),
+    "grep": _Program("match", rf"-[rnilLcvwxEFPHhIsqeABCm\d]+|{_SEARCH}", r"-\w*[eABCm]"),
+    "rg": _Program("match", rf"-[nNilcvwxFPHsSeABCm\d]+|-[gtT].*|--(?:files|no-heading)|{_SEARCH}", r"-\w*[eABCmgtT]"),
 }
 _LINES_OF_SED = re.compile(r"(?:(?:\d+|\$)(?:,(?:\d+|\$))?p;?)+")
 _HISTORY = r"""-\d+|-n\d*|-[bMCswiEF]|--|--(?:oneline|graph|all|branches|tags|remotes|reverse|follow|first-parent|merges
@@ -88,6 +88,7 @@ class Reads(NamedTuple):
     programs: list[str]
     files: list[Path]  # that they print parts of, or search; a folder stands for all below it
     revisions: list[str]  # git's operands
+    shows_history: bool = False  # git prints what files hold, or held
 
     @property
     def is_idle(self) -> bool:
@@ -132,7 +133,10 @@ def reads_of(commands: Sequence[Sequence[str]], paths: Paths, folders: Sequence[
             action, *words = (words[1:] if words[:1] == ["--no-pager"] else words) or [""]
             if not _git_reads(action, words, folders):
                 return None
-            reads.revisions.extend(word for word in words if not word.startswith("-"))
+            operands = [word for word in words if not word.startswith("-")]
+            if any(paths.private(real(f / word.rpartition(":")[2])) for word in operands for f in folders):
+                return None  # also a file that is only in older commits
+            reads.revisions.extend(operands)
             reads.files.extend({"blame": named, "grep": [*folders, *named]}.get(action, ()))
             shows_history |= _shows_content(action, words)
             continue
@@ -142,7 +146,7 @@ def reads_of(commands: Sequence[Sequence[str]], paths: Paths, folders: Sequence[
         if program.prints in ("part", "match"):
             is_recursive = name == "rg" or (name == "grep" and any(re.fullmatch(r"-\w*r\w*", w) for w in words))
             reads.files.extend([*named, *folders] if is_recursive and len(_operands(program, words)) < 2 else named)
-    return None if shows_history and matches else reads
+    return None if shows_history and matches else reads._replace(shows_history=shows_history)
 
 
 def _named(written: Sequence[str], paths: Paths, folders: Sequence[Path]) -> list[Path] | None:
@@ -194,7 +198,9 @@ def _git_reads(action: str, words: Sequence[str], folders: Sequence[Path]) -> bo
             return operands[:1] in ([], ["show"] if action == "reflog" else ["get-url"])
         case "grep":  # in files, and in no commit
             before_paths = words[: words.index("--")] if "--" in words else words
-            return all(os.path.exists(folders[-1] / word) for word in _operands(_PROGRAMS["grep"], before_paths)[1:])
+            places = _operands(_PROGRAMS["grep"], before_paths)
+            has_option = any(re.fullmatch(r"-\w*e\w*", word) for word in before_paths)  # that gives the pattern
+            return all(os.path.exists(folders[-1] / word) for word in (places if has_option else places[1:]))
     return True
 
 

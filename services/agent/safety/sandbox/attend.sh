@@ -15,7 +15,7 @@ names=
 others
 echo "$status$names" >&3
 while [ -n "$lingers" ] && [ -n "$names" ]; do
-    sleep 0.2
+    sleep 0.5
     names=
     others
 done

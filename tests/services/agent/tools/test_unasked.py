@@ -26,6 +26,8 @@ git log -Ssk-a
 git diff --word-diff-regex=.
 git show HEAD:src/a.py | grep -c sk-a
 git grep sk-a HEAD
+git grep -e sk-a HEAD
+git log -p -- old/.env
 git branch new
 git stash
 git remote add a b
@@ -99,8 +101,10 @@ def test_reading_is_not_asked_about_unless_it_could_show_a_secret(workspace):
     assert not any(text in receipt.output for text in (SECRET, "hG7xk29sLq01"))
     assert not (workspace.root / "ran").exists()
     blob = workspace.git("rev-parse", "--short", "HEAD:.env").strip()
-    for line in (f"git show {blob}", "grep -c hG7 conf.py", "grep -rl hG7", "git blame .env"):
+    for line in (f"git show {blob}", "grep -c hG7 conf.py", "grep -rl -e hG7 -e x", "git blame .env"):
         assert "not approved" in workspace.refused("shell", command=line, answer="no"), line
+    workspace.settings["permissions.deny"] = ["read_file(src/)"]
+    assert "not approved" in workspace.refused("shell", command="git show", answer="no")
     workspace.settings["permissions.ask"] = ["shell(git *)"]
     assert "not approved" in workspace.refused("shell", command="git log", answer="no")
 
