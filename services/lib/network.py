@@ -1,8 +1,9 @@
 """Which hosts Hearth may talk to. Every HTTP client of a service comes from here, and checks each request."""
 
+import contextlib
 import ipaddress
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -65,32 +66,64 @@ def http_client(url: str, context: Context, timeout: "httpx2.Timeout") -> "httpx
     async def check(request: httpx2.Request) -> None:
         check_host(request.url.host, settings)
 
+    class Transport(httpx2.AsyncHTTPTransport):
+        async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+            with socks_errors():
+                return await super().handle_async_request(request)
+
     try:
         verify: ssl.SSLContext | bool = True
         if bundle := environment.get("SSL_CERT_FILE") if url.startswith("https") else None:
             verify = ssl.create_default_context(cafile=bundle)
-        proxy = proxy_for(url, context)
-        return httpx2.AsyncClient(
-            timeout=timeout, verify=verify, proxy=proxy, trust_env=False, event_hooks={"request": [check]}
-        )
-    except (OSError, ValueError, ImportError) as error:
-        problem = type(error).__name__  # its text could hold the proxy's password
-        raise UsageError(
-            f"SSL_CERT_FILE or a proxy variable cannot be used ({problem}). Correct or unset it."
-        ) from None
+        transport = Transport(verify=verify, proxy=proxy_for(url, context), trust_env=False)
+    except (OSError, ValueError, httpx2.InvalidURL) as error:
+        raise unusable_variable(error) from None
+    return httpx2.AsyncClient(timeout=timeout, transport=transport, trust_env=False, event_hooks={"request": [check]})
+
+
+def unusable_variable(error: Exception) -> UsageError:
+    problem = type(error).__name__  # its text could hold the proxy's password
+    return UsageError(
+        f"SSL_CERT_FILE or a proxy variable cannot be used ({problem}). Correct or unset it. "
+        "A proxy's address starts with http://, https:// or socks5://."
+    )
+
+
+@contextlib.contextmanager
+def socks_errors() -> Iterator[None]:
+    """httpx lets this one kind of network error through as it is."""
+    import httpx2
+    import socksio
+
+    try:
+        yield
+    except socksio.SOCKSError:
+        raise httpx2.ProxyError("the proxy does not answer in SOCKS5") from None
 
 
 def proxy_for(url: str, context: Context) -> str | None:
-    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
-
     settings, environment = context.settings, context.environment
     if settings.offline or is_own(host_of(url), settings.own_hosts):
         return None
     proxies = {name.lower()[:-6]: value for name, value in environment.items() if name.lower().endswith("_proxy")}
+    return proxy_among(proxies, url)
+
+
+def proxy_among(proxies: Mapping[str, str], url: str) -> str | None:
+    """`proxies` are by scheme, with "all" and "no"."""
+    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
     if proxy_bypass_environment(host_of(url), proxies):
         return None
     proxy = proxies.get(urlsplit(url).scheme) or proxies.get("all")
-    return (proxy if "://" in proxy else f"http://{proxy}") if proxy else None
+    return proxy_url(proxy) if proxy else None
+
+
+def proxy_url(proxy: str) -> str:
+    """As HTTP libraries take it. Desktops write socks://, and mean version 5."""
+    if proxy.lower().startswith("socks://"):
+        return "socks5h" + proxy[len("socks") :]
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def guard_process(settings: Callable[[], Settings]) -> None:

@@ -2,6 +2,8 @@
 
 import contextlib
 import hashlib
+import socket
+import socketserver
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -58,3 +60,27 @@ def running_hub():
         threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
         yield hub
         hub.shutdown()
+
+
+class Socks(socketserver.StreamRequestHandler):
+    """A SOCKS5 proxy that takes every name for this machine."""
+
+    def handle(self):
+        self.rfile.read(self.rfile.read(2)[1])
+        self.wfile.write(b"\5\0")
+        assert self.rfile.read(4) == b"\5\1\0\3"
+        self.server.names.append(self.rfile.read(self.rfile.read(1)[0]).decode())
+        with socket.create_connection(("127.0.0.1", int.from_bytes(self.rfile.read(2)))) as server:
+            self.wfile.write(b"\5\0\0\1" + bytes(6))
+            server.sendall(self.rfile.read1())
+            while block := server.recv(65536):
+                self.wfile.write(block)
+
+
+@contextlib.contextmanager
+def running_socks():
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Socks) as proxy:
+        proxy.names, proxy.address = [], f"127.0.0.1:{proxy.server_address[1]}"
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        yield proxy
+        proxy.shutdown()

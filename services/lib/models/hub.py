@@ -1,10 +1,12 @@
 """Files from the Hugging Face hub. Its own downloader starts over after an interruption, so this one resumes."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import re
 import time
+import urllib.request
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -12,15 +14,41 @@ from typing import NamedTuple
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import httpx2
-from huggingface_hub import get_hf_file_metadata, get_session, hf_hub_url
+from huggingface_hub import get_hf_file_metadata, get_session, hf_hub_url, set_client_factory
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
+from huggingface_hub.utils._http import hf_request_event_hook
 
 from hearth.configs.errors import Code, HearthError
+from hearth.services.lib import network
 
 _CONNECT_SECONDS = 15.0
 _READ_SECONDS = 120.0
 _ATTEMPTS = 3
+
+
+class _ByProxy(httpx2.BaseTransport):
+    """httpx fails on a proxy variable that it cannot use, such as a desktop's ALL_PROXY, even where another applies."""
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        try:
+            transport = _transport(network.proxy_among(urllib.request.getproxies(), str(request.url)))
+        except (OSError, ValueError, httpx2.InvalidURL) as error:
+            raise network.unusable_variable(error) from None
+        with network.socks_errors():
+            return transport.handle_request(request)
+
+
+@functools.cache
+def _transport(proxy: str | None) -> httpx2.HTTPTransport:
+    return httpx2.HTTPTransport(proxy=proxy)
+
+
+set_client_factory(
+    lambda: httpx2.Client(
+        transport=_ByProxy(), event_hooks={"request": [hf_request_event_hook]}, follow_redirects=True, timeout=None
+    )
+)
 
 
 class RemoteFile(NamedTuple):
