@@ -4,7 +4,6 @@ python -m benchmarks.arm_wheels [--glibc 2.31] [--python 3.11 3.12 3.13]
 """
 
 import argparse
-import importlib.metadata
 import re
 import subprocess
 import sys
@@ -13,15 +12,14 @@ import tomllib
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[1]
-# It is published as source only, and is compiled on every platform.
+# The package index has only its source; see docs/install.md for how it is installed.
 COMPILED = "llama-cpp-python"
 OLDEST_GLIBC = 17  # manylinux2014, the first standard with ARM
 
 
 def requirements() -> list[str]:
     core = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
-    its_own = [line for line in importlib.metadata.requires(COMPILED) or () if "extra ==" not in line]
-    return [line for line in core if not line.startswith(COMPILED)] + its_own
+    return [line for line in core if not line.startswith(COMPILED)]
 
 
 def glibc_needed(wheel: str) -> int:
