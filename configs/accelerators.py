@@ -24,14 +24,13 @@ class Accelerator(msgspec.Struct, frozen=True):
 
 def find(root: Path = Path("/")) -> list[Accelerator]:
     if platform.system() == "Darwin" and platform.machine() == "arm64":
-        return [_sharing("apple", _output("/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string") or "Apple silicon")]
-    board = _text(root / "proc/device-tree/model")
+        return [_sharing("apple", output_of("/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string") or "Apple silicon")]
+    board = text_of(root / "proc/device-tree/model")
     if "Jetson" in board or (root / "etc/nv_tegra_release").exists():
         return [_sharing("jetson", board or "NVIDIA Jetson")]
-    program = shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=_WSL_PROGRAMS)
     query = ("--query-gpu=name,memory.total,memory.free", "--format=csv,noheader,nounits")
     cards = []
-    for line in _output(program, *query).splitlines() if program else ():
+    for line in nvidia_smi(*query).splitlines():
         name, *sizes = (cell.strip() for cell in line.rsplit(",", 2))
         if len(sizes) == 2 and all(map(str.isdigit, sizes)):
             cards.append(Accelerator("nvidia", name, int(sizes[0]) * 2**20, int(sizes[1]) * 2**20))
@@ -40,8 +39,13 @@ def find(root: Path = Path("/")) -> list[Accelerator]:
     return cards
 
 
+def nvidia_smi(*arguments: str) -> str:
+    program = shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=_WSL_PROGRAMS)
+    return output_of(program, *arguments) if program else ""
+
+
 def processor_name() -> str:
-    lines = (line.partition(":") for line in _text(Path("/proc/cpuinfo")).splitlines())
+    lines = (line.partition(":") for line in text_of(Path("/proc/cpuinfo")).splitlines())
     names = (value.strip() for key, _, value in lines if key.strip() in ("model name", "Model"))
     return next(names, "") or platform.processor() or platform.machine()
 
@@ -51,14 +55,14 @@ def _sharing(kind: Literal["nvidia", "apple", "jetson"], name: str) -> Accelerat
     return Accelerator(kind, name, memory.total, memory.available, shared=True)
 
 
-def _text(path: Path) -> str:
+def text_of(path: Path) -> str:
     try:
         return os.fsdecode(path.read_bytes()).strip("\0\n")
     except OSError:
         return ""
 
 
-def _output(*command: str) -> str:
+def output_of(*command: str) -> str:
     try:
         return subprocess.run(command, capture_output=True, text=True, timeout=5, check=True).stdout.strip()
     except (OSError, subprocess.SubprocessError):

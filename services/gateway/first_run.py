@@ -6,7 +6,7 @@ from typing import Any
 from hearth.configs.errors import HearthError
 from hearth.services.gateway import provision, terminal
 from hearth.services.gateway.invocation import Invocation
-from hearth.services.lib.models import catalog, choice
+from hearth.services.lib.models import catalog, choice, llama
 from hearth.services.lib.models.catalog import MB, size_text
 
 _MOST_OFFERED = 9
@@ -84,6 +84,10 @@ def choose_model(invocation: Invocation, *, offline: bool) -> str:
             return name
         except HearthError as error:
             del offers[name]
+            if isinstance(error, llama.NotInstalled):
+                offers = {
+                    other: about for other, about in offers.items() if other == CLAUDE or catalog.is_remote(other)
+                }
             failure = error
             if offers:
                 terminal.warning(str(error))
@@ -91,11 +95,12 @@ def choose_model(invocation: Invocation, *, offline: bool) -> str:
 
 
 def fetch(invocation: Invocation, name: str) -> None:
-    """Install an offered model, unless it is there already or is served from elsewhere."""
+    """Install an offered model and llama.cpp, unless they are there already or the model is served from elsewhere."""
     if not catalog.is_remote(name):
         entry = catalog.chat_model(name, invocation.models)
-        if not entry.location(invocation.models).exists():
-            provision.install(invocation, entry)
+        is_new_here = not (entry.location(invocation.models).exists() and choice.has_llama())
+        provision.install(invocation, entry)
+        if is_new_here:
             provision.ensure_embedder(invocation)
 
 
@@ -105,17 +110,22 @@ def offered_models(invocation: Invocation, *, offline: bool) -> dict[str, str]:
 
     folder, inference = invocation.models, invocation.settings.inference
     present, fitting = [], []
-    if choice.has_llama():
+    if provision.can_run_models(invocation):
         machine = choice.this_machine(inference)
         present = [catalog.chat_model(name, folder) for name in catalog.installed_chat_models(folder)]
         present.sort(key=lambda model: choice.preference(model, machine))
         fitting = [model for model in choice.candidates(machine, inference.context) if model not in present]
-    offers = {model.name: "installed" for model in present if provision.is_useful(model)}
+    also = "" if choice.has_llama() else "; needs llama.cpp, which Hearth adds now"
+    offers = {model.name: f"installed{also}" for model in present if provision.is_useful(model)}
     offers |= dict.fromkeys(_ollamas(invocation, private=offline), "in your Ollama; nothing to download")
     if not invocation.settings.offline and not (offline and offers):
         for number, model in enumerate(fitting[:_DOWNLOADS_OFFERED]):
-            about = f"download {size_text(model.download_mb * MB)}" + " now, then go offline" * offline
-            offers[model.name] = about + "; suits this machine" * (not number)
+            about = f"download {size_text(model.download_mb * MB)}"
+            if not choice.has_llama():
+                about += " and llama.cpp"
+            if offline:
+                about += " now, then go offline"
+            offers[model.name] = about if number else f"{about}; suits this machine"
     anthropic = providers.provider_named("anthropic", invocation.home, invocation.environment)
     if (
         not (offline or invocation.settings.private)

@@ -9,12 +9,11 @@ from typing import TypeVar
 from msgspec import Struct
 
 from hearth.configs.errors import Code, HearthError
-from hearth.services.gateway import provision
+from hearth.services.gateway import download_progress, provision
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.lib.models import catalog
 
 T = TypeVar("T")
-_DOWNLOADING = threading.Lock()
 _embedders_tried: set[str] = set()
 
 
@@ -23,36 +22,36 @@ class Download(Struct, frozen=True, tag=True):
     stage: str
     done: int
     total: int  # in bytes; 0 where it is not known
+    seconds_left: int | None = None  # only while llama.cpp is compiled, when `done` and `total` count steps
 
 
 OnDownload = Callable[[Download], None]
 
 
 async def provisioning(work: Callable[[], T], on_download: OnDownload | None = None) -> T:
-    """Run what may download, one at a time. Its thread is a daemon, so a client that leaves need not wait for it.
+    """Run what may download. Its thread is a daemon, so a client that leaves need not wait for it.
 
     A download that is watched stops when its watcher leaves, and the next goes on from there.
     """
     result: concurrent.futures.Future[T] = concurrent.futures.Future()
-    loop, awaited, reported = asyncio.get_running_loop(), asyncio.wrap_future(result), ("", "", 0)
+    loop, awaited = asyncio.get_running_loop(), asyncio.wrap_future(result)
+    reported: dict[str, object] = {}
 
-    def report(model: str, stage: str, done: int, total: int) -> None:
-        nonlocal reported
+    def report(name: str, stage: str, done: int, total: int, seconds_left: int | None = None) -> None:
         if awaited.cancelled():
             raise HearthError("The download was stopped.", Code.CANCELLED)
-        reached = (model, stage, done // catalog.MB)
-        if on_download and (done == total or reached != reported):
-            reported = reached
-            loop.call_soon_threadsafe(on_download, Download(model, stage, done, total))
+        reached = (stage, done // catalog.MB if seconds_left is None else (done, seconds_left // 10), done == total)
+        if on_download and reached != reported.get(name):
+            reported[name] = reached
+            loop.call_soon_threadsafe(on_download, Download(name, stage, done, total, seconds_left))
 
     def run() -> None:
-        provision.REPORT.set(report if on_download else None)
-        with _DOWNLOADING:
-            if result.set_running_or_notify_cancel():
-                try:
-                    result.set_result(work())
-                except Exception as error:
-                    result.set_exception(error)
+        download_progress.REPORT.set(report if on_download else None)
+        if result.set_running_or_notify_cancel():
+            try:
+                result.set_result(work())
+            except Exception as error:
+                result.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
     return await awaited

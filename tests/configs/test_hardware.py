@@ -10,7 +10,7 @@ def test_detect_names_a_gpu_that_the_build_cannot_use_and_how_to_get_one_that_ca
     (tmp_path / "bin/nvidia-smi").chmod(0o700)
     found = hearth.json("detect", env={"PATH": f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}"})
     assert [(gpu["name"], gpu["total"], gpu["free"]) for gpu in found["gpus"]] == [("NVIDIA Card, Ti", 2**33, 2**32)]
-    assert ("-DGGML_CUDA=on" in found["advice"]) == (found["llama_build"] == "cpu")
+    assert ("hearth pull --force llama.cpp" in found["advice"]) == (found["llama_build"] == "cpu")
     small = hearth.json("detect", env={"HEARTH_INFERENCE_MEMORY_GIGABYTES": "2"})["recommended"]
     assert small["memory"] <= 2 * 10**9
 

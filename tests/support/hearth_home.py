@@ -68,6 +68,7 @@ class HearthHome:
             "OLLAMA_HOST": NOWHERE,
             "ANTHROPIC_BASE_URL": NOWHERE,
             "OPENAI_BASE_URL": NOWHERE,
+            "HEARTH_INFERENCE_WHEEL_INDEX": NOWHERE,
             "HEARTH_TIER": "standard",
             "HEARTH_INFERENCE_MAX_OUTPUT": "24",
             "HEARTH_ANSWER_SOURCE_TOKENS": "300",

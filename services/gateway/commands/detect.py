@@ -5,10 +5,24 @@ import argparse
 from hearth.configs import accelerators, hardware
 from hearth.services.gateway import terminal
 from hearth.services.gateway.invocation import Invocation
-from hearth.services.lib.models import choice
+from hearth.services.lib.models import choice, llama
 from hearth.services.lib.models.catalog import size_text
+from hearth.services.lib.models.llama import plan
 
-_BUILD_FLAGS = {"nvidia": "-DGGML_CUDA=on", "jetson": "-DGGML_CUDA=on", "apple": "-DGGML_METAL=on"}
+
+def _advice(build: str, *, has_card: bool) -> str:
+    if build == "gpu" or (build == "cpu" and not has_card):
+        return ""
+    if llama.REFUSAL.exists() and build == "none":
+        return choice.NO_LLAMA
+    planned = plan.plan_for(plan.this_host())
+    lacks_cuda = has_card and plan.this_host().nvidia and not planned.gpu
+    if build == "cpu":
+        first = "install the CUDA toolkit and " if lacks_cuda else ""
+        return f"To use the GPU, {first}run `hearth pull --force {llama.NAME}`."
+    way = f"as a prebuilt wheel ({planned.variant})" if planned.variant else "by compiling it"
+    advice = f"Hearth adds {llama.NAME}, {way}, when a local model first needs it. `hearth pull {llama.NAME}` does now."
+    return f"{advice} To use the GPU, install the CUDA toolkit first." if lacks_cuda else advice
 
 
 def detect(arguments: argparse.Namespace) -> None:
@@ -19,13 +33,7 @@ def detect(arguments: argparse.Namespace) -> None:
     best = next(iter(choice.candidates(machine, settings.inference.context)), None)
     limited = memory.total < psutil.virtual_memory().total
     build = "none" if not choice.has_llama() else "gpu" if choice.build_has_gpu() else "cpu"
-    advice = choice.NO_LLAMA if build == "none" else ""
-    if cards and build == "cpu":
-        advice = (
-            f"To use the GPU, install {'Xcode tools' if cards[0].kind == 'apple' else 'the CUDA toolkit'} and run, in "
-            f'Hearth\'s environment: CMAKE_ARGS="{_BUILD_FLAGS[cards[0].kind]}" '
-            "pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python"
-        )
+    advice = _advice(build, has_card=bool(cards))
     needed = choice.memory_needed(best, settings.inference.context) if best else 0
     if arguments.json:
         terminal.result_json(

@@ -12,7 +12,7 @@ from hearth.services.gateway.commands import models
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.voice import assets
 from hearth.services.lib import voice_extra
-from hearth.services.lib.models import catalog
+from hearth.services.lib.models import catalog, choice, llama
 from hearth.services.lib.models.catalog import ChatModel, Entry
 
 
@@ -25,7 +25,10 @@ def pull(arguments: argparse.Namespace) -> None:
         else:
             models.show(rows, invocation.settings.model)
         return
-    entries = _needed(invocation) if arguments.all_needed else [_named(arguments.name, arguments.projector)]
+    if arguments.name == llama.NAME:
+        _pull_llama(invocation, arguments)
+        return
+    entries = _needed(invocation, arguments) if arguments.all_needed else [_named(arguments.name, arguments.projector)]
     folder = Path(arguments.to).expanduser().absolute() if arguments.to else invocation.models
     paths = {entry.name: str(_put(invocation, entry, folder, again=arguments.force)) for entry in entries}
     for entry in _for_voice(invocation) if arguments.all_needed else ():
@@ -43,6 +46,20 @@ def pull(arguments: argparse.Namespace) -> None:
         terminal.result(f"For a device without a network, copy {folder} there and point HEARTH_MODELS at the copy.")
 
 
+def _pull_llama(invocation: Invocation, arguments: argparse.Namespace) -> None:
+    if arguments.to or arguments.projector:
+        raise UsageError(f"{llama.NAME} is built for one machine, so it takes no --to or --projector. Pull it there.")
+    is_replaced = arguments.force and choice.has_llama()
+    provision.install_llama(invocation, again=arguments.force)
+    path = llama.location()
+    if arguments.json:
+        terminal.result_json({"name": llama.NAME, "path": path})
+    else:
+        terminal.result(f"{llama.NAME} is installed at {path}")
+    if is_replaced:
+        terminal.notice("If Hearth is running, `hearth restart inference` makes it use the new build.")
+
+
 def _named(name: str, projector: str) -> Entry:
     if catalog.is_remote(name):
         raise UsageError(f"{name} is a server's model, and is installed there. For Ollama, use `ollama pull`.")
@@ -52,7 +69,7 @@ def _named(name: str, projector: str) -> Entry:
     return msgspec.structs.replace(entry, projector=projector) if projector else entry
 
 
-def _needed(invocation: Invocation) -> list[Entry]:
+def _needed(invocation: Invocation, arguments: argparse.Namespace) -> list[Entry]:
     model, embedding = invocation.settings.model, invocation.settings.embedding.model
     chat: Entry
     if catalog.is_path(model):
@@ -60,7 +77,9 @@ def _needed(invocation: Invocation) -> list[Entry]:
     if model and model != catalog.AUTO and not catalog.is_remote(model):
         chat = catalog.chat_model(model, invocation.models)
     else:
-        chat = provision.best_for_this_machine(invocation)
+        chat = provision.best_for_this_machine(
+            invocation, to_run=not arguments.to and provision.can_run_models(invocation)
+        )
     return [chat, *([catalog.embedding_model(embedding)] if embedding else [])]
 
 
@@ -75,7 +94,8 @@ def _put(invocation: Invocation, entry: Entry, folder: Path, *, again: bool) -> 
     source, target = entry.location(invocation.models), entry.location(folder)
     again = again and bool(entry.repo)  # a file that the user put there has no source
     if again or target.exists() or not source.exists():
-        return provision.install(invocation, entry, folder, again=again)
+        to_run = folder == invocation.models and provision.can_run_models(invocation)
+        return provision.install(invocation, entry, folder, again=again, to_run=to_run)
     folder.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.part")
     if source.is_dir():

@@ -19,7 +19,9 @@ def add_commands(command: AddCommand) -> None:
 
     pull = command("pull", "pull:pull", "download a model")
     what = pull.add_mutually_exclusive_group(required=True)
-    what.add_argument("name", nargs="?", metavar="MODEL", help="a name from --list, or OWNER/REPOSITORY:FILE.gguf")
+    what.add_argument(
+        "name", nargs="?", metavar="MODEL", help="a name from --list, OWNER/REPOSITORY:FILE.gguf, or llama.cpp"
+    )
     what.add_argument("--list", action="store_true", help="list what can be downloaded")
     what.add_argument("--all-needed", action="store_true", help="everything that Hearth needs to work offline")
     pull.add_argument("--to", metavar="FOLDER", help="put it there, to be copied to another device")

@@ -1,13 +1,13 @@
 """Which chat model suits a machine."""
 
 import functools
-import importlib.util
 import math
 from pathlib import Path
 from typing import NamedTuple
 
 from hearth.configs import accelerators, hardware
 from hearth.configs.settings import Inference
+from hearth.services.lib.models import llama
 from hearth.services.lib.models.catalog import MB, ChatModel, chat_models
 
 # Tokens a second that one ordinary core reads of a 4-bit model with a billion parameters.
@@ -18,8 +18,8 @@ _BEARABLE_READ_RATE = 35.0
 BUFFER_BYTES = 200 * MB  # for llama.cpp's computing
 OVERHEAD_BYTES = BUFFER_BYTES + 200 * MB  # with Hearth's other processes
 NO_LLAMA = (
-    "This Hearth was installed without llama.cpp, so it cannot run a model itself. "
-    "Use a server's, such as `-m ollama:NAME`, or install llama-cpp-python."
+    "llama.cpp is not installed, so Hearth cannot run a model itself. "
+    "Run `hearth pull llama.cpp`, or use a server's model, such as `-m ollama:NAME`."
 )
 
 
@@ -30,17 +30,22 @@ class Machine(NamedTuple):
 
 
 def has_llama() -> bool:
-    return importlib.util.find_spec("llama_cpp") is not None
+    return bool(llama.location())
 
 
 def uses_gpu(settings: Inference) -> bool:
-    return bool(settings.gpu_layers) and build_has_gpu()
+    """Before llama.cpp is installed, whether the build that this machine will get does."""
+    if not settings.gpu_layers:
+        return False
+    if has_llama():
+        return build_has_gpu()
+    from hearth.services.lib.models.llama import plan
+
+    return plan.plan_for(plan.this_host()).gpu
 
 
 @functools.cache
 def build_has_gpu() -> bool:
-    if not has_llama():
-        return False
     from hearth.services.lib.models import native
 
     return native.has_gpu()
@@ -93,7 +98,7 @@ def candidates(machine: Machine, context: int) -> list[ChatModel]:
 
 def advice(role: str, settings: Inference, models: Path) -> str:
     """Names the model to get for a role: the best that fits this machine, else the smallest."""
-    if not has_llama():
+    if llama.REFUSAL.exists() and not has_llama():
         return NO_LLAMA
     able = [model for model in chat_models().values() if model.merit and role in model.all_roles]
     fitting = [model for model in candidates(this_machine(settings), settings.context) if model in able]

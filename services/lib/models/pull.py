@@ -4,6 +4,8 @@ import contextlib
 import json
 import os
 import shutil
+import threading
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -27,10 +29,19 @@ Progress = Callable[[str, int, int], None]
 _SPARE_BYTES = 50 * MB
 _KEPT_UNFINISHED = 2
 _SHARD_INDEX = "model.safetensors.index.json"
+_WAITING, _WAIT_SECONDS = "Waiting for another download of", 0.2
+_THREAD_LOCKS: dict[Path, threading.Lock] = {}
 
 
-def pull(entry: Entry, models: Path, progress: Progress, *, again: bool = False) -> Path:
-    """Download `entry`, converting it if need be. `again` replaces an installed copy."""
+def pull(
+    entry: Entry,
+    models: Path,
+    progress: Progress,
+    *,
+    again: bool = False,
+    await_llama: Callable[[], None] | None = None,
+) -> Path:
+    """Download `entry`, converting it if need be, which takes llama.cpp. `again` replaces an installed copy."""
     final = entry.location(models)
     staging = models / ".partial" / entry.name
     staging.parent.mkdir(parents=True, exist_ok=True)
@@ -49,6 +60,8 @@ def pull(entry: Entry, models: Path, progress: Progress, *, again: bool = False)
             _fill_folder(entry, [file.target(staging) for file in files], progress)
             shutil.rmtree(final, ignore_errors=True)
             return staging.replace(final)
+        if entry.quantize and await_llama:
+            await_llama()
         finished = _convert(entry, staging, progress) if entry.quantize else files[0].target(staging)
         with finished.open("rb") as written:
             os.fsync(written.fileno())
@@ -103,15 +116,17 @@ def _drop_abandoned(staging: Path) -> None:
 
 @contextlib.contextmanager
 def _alone(lock: Path, progress: Progress) -> Iterator[None]:
-    descriptor = posix.take_lock(lock)
-    if descriptor is None:
-        progress("Waiting for another download of", 0, 0)
-        descriptor = posix.take_lock(lock, wait=True)
-    assert descriptor is not None
-    try:
+    """A file's lock keeps out other processes, and not this one's other threads."""
+    with contextlib.ExitStack() as held:
+        among_threads = _THREAD_LOCKS.setdefault(lock, threading.Lock())
+        while not among_threads.acquire(timeout=_WAIT_SECONDS):
+            progress(_WAITING, 0, 0)
+        held.callback(among_threads.release)
+        while (descriptor := posix.take_lock(lock)) is None:
+            progress(_WAITING, 0, 0)
+            time.sleep(_WAIT_SECONDS)
+        held.callback(os.close, descriptor)
         yield
-    finally:
-        os.close(descriptor)
 
 
 def _files_of(entry: Entry, staging: Path) -> list[hub.RemoteFile]:

@@ -57,7 +57,7 @@ def test_each_failure_comes_with_its_fix_even_when_the_settings_are_wrong(hearth
 )
 def test_the_chosen_model(hearth, flags, status, fix):
     hearth.only_models(**{SMALL_MODEL.name: SMALL_MODEL})
-    finding = next(inference.examine(order(hearth, **flags)))
+    finding = next(one for one in inference.examine(order(hearth, **flags)) if one.name == "model")
     assert (finding.status, fix in finding.fix) == (status, True), finding
 
 
