@@ -9,7 +9,6 @@ import sys
 import uuid
 from pathlib import Path
 
-import psutil
 import pytest
 
 from hearth.bus.messages.tools import ListJobs, StopJobs, StreamTool
@@ -116,14 +115,6 @@ def test_a_job_ends_with_its_front_and_with_hearth(hearth, tmp_path):
     hearth.run("down")
     assert not running_with(second_marker)
     assert list(workspace.root.iterdir()) == []
-
-
-def test_a_job_ends_when_the_agent_is_killed(boxed):
-    command, marker = sleeper()
-    boxed.ok("shell", command=f"setsid {command}" if sys.platform == "linux" else command, background=True)
-    assert running_with(marker)
-    psutil.Process(boxed.hearth.services()["agent"]["pid"]).kill()
-    wait_for(lambda: not running_with(marker))
 
 
 def test_without_a_subreaper_a_group_leader_reports_and_waits(tmp_path):

@@ -217,8 +217,10 @@ def test_long_output_keeps_its_start_and_end(workspace):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux ends a process with its parent")
-def test_a_command_ends_when_the_agent_is_killed(boxed):
+def test_a_command_and_a_job_end_when_the_agent_is_killed(boxed):
     marker = uuid.uuid4().hex
+    boxed.ok("shell", command=f"setsid sh -c 'sleep 300; : {marker}'", background=True)
+    assert running_with(marker)
     arguments = json.dumps({"command": f"touch begun; sleep 300; : {marker}"})
     env = boxed.env | {"HEARTH_TOOLS_SANDBOX": boxed.sandbox}
     with boxed.hearth.start("-C", boxed.root, "tool", "shell", arguments, "--yes", env=env) as caller:

@@ -95,9 +95,10 @@ def test_reading_is_not_asked_about_unless_it_could_show_a_secret(workspace):
     workspace.commit_all()
     workspace.git("config", "core.fsmonitor", "touch ran")
     workspace.write({"src/a.py": "a = 2\n"})
-    receipt = workspace.call("shell", command="git status --short && git log -p && grep -r = src", answer="no")
+    receipt = workspace.call("shell", command="git status --short && git log -p && cat src/*.py", answer="no")
     assert (receipt.ok, receipt.read_only, workspace.asked) == (True, True, [])
-    assert all(text in receipt.output for text in (" M src/a.py", "Start", "src/a.py:a = 2"))
+    assert all(text in receipt.output for text in (" M src/a.py", "Start", "\na = 2"))
+    assert workspace.ok("shell", command="grep -r = src", answer="no") == "src/a.py:a = 2\n"
     assert not any(text in receipt.output for text in (SECRET, "hG7xk29sLq01"))
     assert not (workspace.root / "ran").exists()
     blob = workspace.git("rev-parse", "--short", "HEAD:.env").strip()
