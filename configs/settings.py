@@ -42,7 +42,7 @@ class Services(Struct, frozen=True):
 
 class Inference(Struct, frozen=True):
     context: Annotated[int, Meta(ge=512, le=1_048_576)]
-    max_output: Annotated[int, Meta(ge=1, le=131_072)]
+    max_output: Annotated[int, Meta(ge=0, le=131_072)]
     temperature: Annotated[float, Meta(ge=0, le=2)]
     threads: Annotated[int, Meta(ge=0, le=512)]
     gpu_layers: Annotated[int, Meta(ge=-1, le=1000)]
@@ -98,9 +98,9 @@ class Agent(Struct, frozen=True):
     strategy: Literal["auto", "plan", "native"]
     require_call: bool
     approve_plans: bool
-    steps: Annotated[int, Meta(ge=1, le=1000)]
-    calls_per_step: Annotated[int, Meta(ge=1, le=100)]
-    tool_seconds: Seconds
+    steps: Annotated[int, Meta(ge=0, le=1000)]
+    calls_per_step: Annotated[int, Meta(ge=0, le=100)]
+    tool_seconds: Annotated[float, Meta(ge=0, le=1e7)]
     repairs: Annotated[int, Meta(ge=0, le=50)]
     replans: Annotated[int, Meta(ge=0, le=20)]
     check: str

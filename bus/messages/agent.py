@@ -13,6 +13,8 @@ from hearth.bus.messages.tools import ToolOutput as ToolOutput
 
 MAX_INPUT_CHARACTERS = 1_000_000
 State = Literal["idle", "understanding", "planning", "executing", "verifying", "waiting", "completed"]
+# Why a turn did not come to its end: it was cancelled or its caller left, an error ended it, or the agent died.
+Ending = Literal["", "stopped", "failed", "abandoned"]
 
 
 class Routed(Struct, frozen=True, tag=True):
@@ -123,6 +125,7 @@ class Finished(Struct, frozen=True, tag=True):
     states: dict[State, float] = {}  # the seconds spent in each
     roles: list[RoleFinished] = []  # in the order in which they finished
     parts: list[Part] = []  # none for an answer
+    cut: bool = False  # the answer ends where it ran out of room
 
 
 ModelNews = Routed | Loading | Reading | Waiting | Thinking | Text
@@ -183,6 +186,8 @@ class SavedTurn(Struct, frozen=True):
     answer: str
     steps: list[str]  # the tool calls, a line each
     complete: bool  # false if the turn was cut short
+    ending: Ending = ""  # how, if it was
+    steered: list[str] = []  # the messages that it took while it ran
 
 
 class Transcript(Struct, frozen=True):

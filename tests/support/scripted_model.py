@@ -8,9 +8,10 @@ import contextlib
 import itertools
 import json
 import math
+from typing import NamedTuple
 
 from hearth.services.agent.context.questions import QUESTIONS
-from tests.support.scripted_api import running_api
+from tests.support.scripted_api import Failure, running_api
 
 _IDS = itertools.count()
 _BY_SYSTEM = {words["system"]: name for name, words in QUESTIONS.items() if "system" in words}
@@ -42,6 +43,13 @@ _OTHERS = ("sentence", "choice")
 
 def call(tool, /, **arguments):
     return {"name": tool, "arguments": json.dumps(arguments)}
+
+
+class Cut(NamedTuple):
+    """Words that end at the length limit, or with no `reason` where the connection breaks."""
+
+    text: str
+    reason: str | None = "length"
 
 
 def code(text):
@@ -78,6 +86,10 @@ def _next_of(replies):
 
 
 def _written(reply):
+    if isinstance(reply, Failure):
+        return reply
+    if isinstance(reply, Cut):
+        return [{"choices": [{"index": 0, "delta": {"content": reply.text}, "finish_reason": reply.reason}]}]
     parts = reply if isinstance(reply, list) else [reply]
     calls = [part for part in parts if isinstance(part, dict)]
     delta = {
@@ -109,7 +121,7 @@ class Script:
         api.pages["/v1/models"] = {"data": [self.facts]}
 
     def says(self, *replies):
-        """Each is words, a call, a list of both, or a function of the request. The last is given again and again."""
+        """Each is words, a call, a list of both, a Cut, a Failure or a function of the request. The last repeats."""
         self.replies = list(replies)
 
     def reads(self, **answers):

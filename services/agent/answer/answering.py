@@ -2,6 +2,8 @@
 
 from contextlib import aclosing
 
+from msgspec.structs import replace
+
 from hearth.bus.messages.agent import Source, Sources
 from hearth.bus.messages.inference import Generate, Message, ToolSpec, assistant_message
 from hearth.bus.messages.retriever import Hit
@@ -11,11 +13,16 @@ from hearth.services.agent.answer.evidence import Intent
 from hearth.services.agent.answer.grounding import with_sources
 from hearth.services.agent.answer.prompt import PromptFitter
 from hearth.services.agent.answer.retrieval import Findings, retrieve
+from hearth.services.agent.context import limits
+from hearth.services.agent.context.exchange import digest_of
 from hearth.services.agent.context.shipped import PROMPTS, REPLIES
-from hearth.services.agent.context.turn_context import TurnContext
+from hearth.services.agent.context.turn_context import TurnContext, joined
 from hearth.services.agent.context.words import code_names, points_into_code, topic
+from hearth.services.agent.history import replay
+from hearth.services.agent.history.undone import undo_notes
 
-STOPPED_EARLY = {
+MOST_CONTINUATIONS = 8  # of one reply that is cut at its length limit
+_STOPPED_EARLY = {
     "length": "The answer was cut off at its length limit. Raise inference.max_output for longer ones.",
     "repetition": "The model began to repeat itself and was stopped.",
     "context": "The answer was cut off because the context is full. Start a new conversation, or ask for less.",
@@ -50,7 +57,7 @@ class Answering:
                     turn.emit(step)
         return found
 
-    async def _findings(self) -> Findings:
+    async def search(self) -> Findings:
         if self._found is None:
             is_empty = self.intent is Intent.CHAT
             self._found = Findings([], {}) if is_empty else await self._retrieve(self._subject, self.intent)
@@ -74,7 +81,7 @@ class Answering:
 
     async def newest_message(self, fitter: PromptFitter, *, for_work: bool = False) -> str:
         """The question, with what was attached, found and remembered."""
-        turn, found = self._turn, await self._findings()
+        turn, found = self._turn, await self.search()
         if turn.attachment and await fitter.spare(turn.with_notes(self.message)) < 0:
             spare = await fitter.check_question(turn.with_notes(turn.question))
             self.message = await pieces.condensed(turn, spare)
@@ -87,22 +94,35 @@ class Answering:
         self._shown = message
         return turn.with_notes(message)
 
-    async def conversation(self, fitter: PromptFitter, message: str) -> list[Message]:
+    async def _conversation(self, fitter: PromptFitter, message: str) -> list[Message]:
         turn = self._turn
+        notes = undo_notes(turn)
+        message = joined(*notes.values(), message)
         fitted = await fitter.with_history(turn.conversation.exchanges, turn.first_kept, message)
         turn.first_kept = fitted.first_kept
         turn.record(prompt=fitted.messages[-1].content, private=turn.exchange.private or fitted.private)
+        turn.trace(told={key: digest_of(note) for key, note in notes.items()})
         for text in fitted.left_out:
             turn.notice(text)
-        turn.states.enter("executing")
+        self.begin()
         return fitted.messages
+
+    def begin(self) -> None:
+        """The prompt is ready. The user is told what the model does not see of the conversation."""
+        turn, model = self._turn, self._turn.model
+        kept = turn.conversation.exchanges[turn.first_kept :]
+        if not all(replay.visible(exchange, model) for exchange in kept):
+            turn.notice(f"Turns made offline or local-only are not sent to {model.name}, a cloud model.")
+        if not model.vision and any(one.images for one in kept if replay.visible(one, model)):
+            turn.notice(f"{model.name} cannot see the images of earlier turns.")
+        turn.states.enter("executing")
 
     def fitter(self, tools: tuple[ToolSpec, ...] = ()) -> PromptFitter:
         turn = self._turn
         return PromptFitter(turn.call, turn.model, turn.system, turn.request.images, tools)
 
     async def by_the_model(self) -> None:
-        turn, found, fitter = self._turn, await self._findings(), self.fitter()
+        turn, found, fitter = self._turn, await self.search(), self.fitter()
         if self._say_exactly(found):
             return
         message = await self.newest_message(fitter)
@@ -114,27 +134,47 @@ class Answering:
             return
         if unsupported and self.intent is Intent.UNCLEAR and len(topic(turn.question[:2000])) > 1:
             turn.say(REPLIES["general_preface"])
-        messages = await self.conversation(fitter, message)
-        reply = await self._reply(messages)
+        messages = await self._conversation(fitter, message)
+        reply = await self._reply(fitter, messages)
         if self.intent is not Intent.CHAT and (critique := self._critique(reply)):
             turn.say(REPLIES["second_try"])
-            await self._reply([*messages, reply, Message("user", PROMPTS["retry"].format(critique=critique))])
+            again = Message("user", PROMPTS["retry"].format(critique=critique))
+            await self._reply(fitter, [*messages, reply, again])
 
     async def freely(self, form: str) -> None:
         """Advice, which may go beyond the code that is found. `form` wraps the message."""
         fitter, self.message = self.fitter(), form.format(task=self.message)
-        await self._reply(await self.conversation(fitter, await self.newest_message(fitter, for_work=True)))
+        message = await self.newest_message(fitter, for_work=True)
+        await self._reply(fitter, await self._conversation(fitter, message))
 
-    async def _reply(self, messages: list[Message]) -> Message:
-        turn, settings = self._turn, self._turn.call.context.settings.inference
-        request = Generate(messages, settings.max_output, settings.temperature, thinking=settings.thinking)
-        reply = assistant_message(await turn.generate(request, turn.say))
+    async def _reply(self, fitter: PromptFitter, messages: list[Message]) -> Message:
+        turn, settings = self._turn, self._turn.call.context.settings
+        inference, is_uncapped = settings.inference, limits.is_uncapped(turn.model, settings)
+        text, prompt = "", messages
+        for _ in range(1 + MOST_CONTINUATIONS if is_uncapped else 1):
+            spare = turn.model.context - await fitter.measure(prompt) if is_uncapped else 0
+            if text and spare < limits.SHORT_REPLY_TOKENS:
+                break
+            tokens = limits.reply_tokens(turn.model, settings, spare)
+            request = Generate(prompt, tokens, inference.temperature, thinking=inference.thinking)
+            reply = assistant_message(await turn.generate(request, turn.say))
+            text += reply.content
+            if turn.meter.stop != "length" or not reply.content:
+                break
+            prompt = [*messages, Message("assistant", text), Message("user", PROMPTS["go_on"])]
         turn.meter.note_context(turn.model.context)
-        turn.record(reply=reply.content)
-        self.cite(reply.content)
-        if turn.meter.stop in STOPPED_EARLY:
-            turn.notice(STOPPED_EARLY[turn.meter.stop])
-        return reply
+        turn.record(reply=text)
+        self.cite(text)
+        self.note_an_early_stop()
+        return replace(reply, content=text)
+
+    def note_an_early_stop(self) -> None:
+        turn = self._turn
+        turn.cut = turn.meter.stop in ("length", "context")
+        if turn.meter.stop == "length" and limits.is_uncapped(turn.model, turn.call.context.settings):
+            turn.notice('The answer was cut off at the model\'s own limit. Say "go on" for the rest.')
+        elif turn.meter.stop in _STOPPED_EARLY:
+            turn.notice(_STOPPED_EARLY[turn.meter.stop])
 
     def _critique(self, reply: Message) -> str:
         """Why a reply that holds code of the model's own deserves a second try, if it does."""
@@ -150,7 +190,12 @@ class Answering:
 
     def cite(self, reply: str) -> None:
         """Put its sources under a reply, and note what a follow-up would be about."""
-        citations = Citations(self._hits, self._shown, self._turn.question, reply)
+        turn = self._turn
+        earlier = [
+            one for exchange in turn.conversation.exchanges[turn.first_kept :] for one in exchange.trace.messages
+        ]
+        calls = [str(call.arguments.get("path", "")) for message in earlier for call in message.tool_calls]
+        citations = Citations(self._hits, self._shown, turn.question, reply, "\n".join([turn.attachment, *calls]))
         self._turn.say(citations.under_the_reply())
         if self.intent not in (Intent.FOLLOW_UP, Intent.CHAT):
             self._turn.record(focus=citations.focus())

@@ -19,7 +19,9 @@ _FOCUS_SYMBOLS = 2
 class Citations:
     """The reply itself is shown as the model wrote it."""
 
-    def __init__(self, hits: Sequence[Hit], prompt: str, question: str, reply: str) -> None:
+    def __init__(self, hits: Sequence[Hit], prompt: str, question: str, reply: str, read: str = "") -> None:
+        """`read` names the files that the model has seen more of than the hits, such as attached ones."""
+        self._read = {match["path"].removeprefix("./") for match in _FILE.finditer(read)}
         self._hits, self._prompt, self._question, self._reply = list(hits), prompt, question, reply
         self._prose = re.sub(r"(?s)```.*?(?:```|\Z)", " ", reply)
         symbols: dict[str, Hit] = {}
@@ -36,12 +38,14 @@ class Citations:
             return ""
         lines = [f"Source: {hit.path}:{hit.start}, in `{hit.title}`" for hit in self._named.values()][:_MOST_CITED]
         best, line = self._best_support()
-        if not any(hit.path == best.path for hit in self._named.values()):
+        cites_another = any(match["path"].removeprefix("./") in self._read for match in _FILE.finditer(self._prose))
+        if not cites_another and not any(hit.path == best.path for hit in self._named.values()):
             where = "" if best.kind in ("module", "text") else f", in `{best.title}`"
             lines.append(f"Source: {best.path}:{line}{where}")
-        lines += [f"Note: {place} is not among the sources." for place in self._unsupported()]
-        closing = "\n```" if self._reply.count("```") % 2 else ""
-        return f"{closing}\n\n" + "\n".join(dict.fromkeys(lines))
+        doubts = [f"> Note: {place} is not among the sources." for place in self._unsupported()]
+        paragraphs = ["\n".join(dict.fromkeys(some)) for some in (lines, doubts) if some]
+        closing = "\n```" if paragraphs and self._reply.count("```") % 2 else ""
+        return "\n\n".join([closing, *paragraphs])
 
     def focus(self) -> list[str]:
         """The symbols that a follow-up would be about."""
@@ -67,6 +71,7 @@ class Citations:
             path, line = match["path"].removeprefix("./"), match["line"]
             same = [hit for hit in self._hits if f"/{hit.path}".endswith(f"/{path}") or path.endswith(f"/{hit.path}")]
             is_shown = any(not line or hit.start <= int(line) <= hit.end for hit in same)
+            is_shown = is_shown or any(f"/{other}".endswith(f"/{path}") for other in self._read)
             if not is_shown and (line or "/" in path) and match[0] not in self._prompt:
                 found.append(match[0])
         return found[:_MOST_CITED]

@@ -6,7 +6,10 @@ from typing import NamedTuple
 from hearth.bus.call import Call
 from hearth.bus.messages.inference import MAX_IMAGE_BYTES, Image, MeasurePrompt, Message, ModelInfo, ToolSpec
 from hearth.configs.errors import Code, HearthError
+from hearth.services.agent.context import limits
 from hearth.services.agent.context.exchange import Exchange
+from hearth.services.agent.context.shipped import REPLIES
+from hearth.services.agent.history import replay
 from hearth.services.agent.history.compaction import summary_of
 
 _MOST_CHARACTERS_PER_TOKEN = 12
@@ -33,15 +36,14 @@ class PromptFitter:
         self._images = images
         self._system = system
         self.tools = tools
-        inference = call.context.settings.inference
-        reply = inference.max_output + (inference.thinking_allowance(inference.thinking) if model.thinking else 0)
-        self.room = model.context - min(reply, model.context // 4)
+        self.room = limits.prompt_tokens(model, call.context.settings)
+        self.reserved = 0  # tokens, for what will be put ahead of the question
 
     async def spare(self, question: str) -> int:
         """The tokens left for sources and history, which are fewer than none if the question does not fit."""
         if len(question) > self.room * _MOST_CHARACTERS_PER_TOKEN:
             return self.room - len(question) // 4
-        return self.room - await self.measure([self._system, Message("user", question, self._images)])
+        return self.room - self.reserved - await self.measure([self._system, Message("user", question, self._images)])
 
     async def check_question(self, question: str) -> int:
         """As `spare`. Nothing is cut in silence: a question that is too long fails."""
@@ -61,11 +63,8 @@ class PromptFitter:
             older, shown = self._visible(history[:start]), self._visible(history[start:])
             # In the newest message, the summary leaves the kept turns where a local model can reuse them.
             summary = summary_of(older, characters)
-            summary = "" if any(summary in exchange.prompt for exchange in shown) else summary
-            messages = [self._system]
-            for exchange in shown:
-                images = exchange.images if model.vision else ()
-                messages += [Message("user", exchange.prompt, images), Message("assistant", exchange.reply)]
+            summary = "" if any(summary in e.prompt and not e.trace.messages for e in shown) else summary
+            messages = [self._system, *(one for exchange in shown for one in replay.in_words(exchange, model))]
             messages.append(Message("user", f"{summary}\n\n{message}" if summary else message, self._images))
             if not (shown or summary) or (_pictures_fit(messages) and await self.measure(messages) <= self.room):
                 break
@@ -73,22 +72,17 @@ class PromptFitter:
                 start = max(start + 1, self._recent(history))
             else:
                 characters //= 2
-        left_out = []
-        if start > first_kept:
-            left_out.append("The context is full, so the model now sees only a summary of the older turns.")
-        if len(shown) < len(history[start:]):
-            left_out.append(f"Turns made offline or local-only are not sent to {model.name}, a cloud model.")
-        if not model.vision and any(exchange.images for exchange in shown):
-            left_out.append(f"{model.name} cannot see the images of earlier turns.")
+        left_out = [REPLIES["compacted"]] if start > first_kept else []
         return Fitted(messages, start, left_out, bool(summary) and any(exchange.private for exchange in older))
 
     def _visible(self, exchanges: Sequence[Exchange]) -> list[Exchange]:
-        return [exchange for exchange in exchanges if not (exchange.private and self._model.cloud)]
+        return [exchange for exchange in exchanges if replay.visible(exchange, self._model)]
 
     def _recent(self, history: Sequence[Exchange]) -> int:
         """Where the turns start that are kept whole. A server reads them again, so they get a quarter of the room."""
+        sizes = [sum(len(one.content) + 20 for one in replay.in_words(e, self._model)) for e in history]
         start = len(history) - 1
-        while start and sum(len(e.prompt) + len(e.reply) + 40 for e in history[start - 1 :]) <= self.room:
+        while start and sum(sizes[start - 1 :]) <= self.room:
             start -= 1
         return start
 

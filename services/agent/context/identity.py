@@ -4,6 +4,7 @@ from pathlib import Path
 
 from hearth.bus.contract import Context
 from hearth.bus.messages.inference import ModelInfo
+from hearth.services.agent.context.selection import policy_of
 from hearth.services.agent.context.shipped import PROMPTS, REPLIES
 from hearth.services.lib.models.catalog import installed_chat_models
 
@@ -11,7 +12,8 @@ _MOST_LISTED = 8  # in the prompt, where each costs tokens
 
 
 def system_prompt(context: Context, model: ModelInfo) -> str:
-    parts = [PROMPTS["system"], PROMPTS["identity"]]
+    is_native = policy_of(model, context.settings) == "native"
+    parts = [PROMPTS["native_system" if is_native else "system"], PROMPTS["identity"]]
     if context.settings.identity.user:
         parts.append(PROMPTS["user"])
     return _filled(" ".join(parts), _facts(context, model, _MOST_LISTED))

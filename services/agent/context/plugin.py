@@ -24,6 +24,7 @@ class PluginContext:
     emit: Callable[[TurnEvent], None]
     first: bool = False  # no turn came before it in the conversation
     record: str = ""  # the id that the front chose for the question in memory
+    folder: str = ""  # where the user is, within the workspace
 
     def notice(self, text: str) -> None:
         self.emit(Notice(text))
@@ -70,6 +71,10 @@ class TurnPlugin:
     async def rules(self, model: ModelInfo) -> Rules:
         """The user's standing rules, asked for when the turn may change files."""
         return Rules()
+
+    async def instructions(self, model: ModelInfo, paths: Sequence[str]) -> dict[str, str]:
+        """What holds for work on these paths of the workspace, beyond the briefing, by the file that says so."""
+        return {}
 
     async def tools(self) -> Sequence[Tool]:
         """Further tools, loaded on demand like the others. Called once, if the turn uses any tool."""

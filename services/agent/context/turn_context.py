@@ -1,7 +1,9 @@
 """What the parts of one turn share: where its events go, its model, and the exchange that it saves."""
 
 import asyncio
+import contextlib
 import functools
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import NamedTuple
@@ -10,7 +12,7 @@ import msgspec
 
 from hearth.bus.call import Call
 from hearth.bus.contract import Context
-from hearth.bus.messages.agent import Notice, RoleFinished, Source, Turn, TurnEvent
+from hearth.bus.messages.agent import Ending, Notice, RoleFinished, Source, Turn, TurnEvent
 from hearth.bus.messages.inference import (
     Generate,
     Message,
@@ -27,6 +29,7 @@ from hearth.configs.errors import Code, HearthError
 from hearth.configs.paths import Home
 from hearth.services.agent.context.exchange import Conversation, ConversationStore, Exchange, new_conversation
 from hearth.services.agent.context.identity import system_prompt
+from hearth.services.agent.context.masking import as_saved
 from hearth.services.agent.context.meter import Meter
 from hearth.services.agent.context.plugin import Briefing, PluginContext, TurnPlugin
 from hearth.services.agent.context.states import States
@@ -36,6 +39,7 @@ from hearth.services.lib.masking.prompts import masked_request
 
 _BRIEFING_SHARE = 4  # of the context
 _CHOICE_TOKENS = 16  # for a model that writes its choice
+_SAVE_SECONDS = 3.0  # the most of a reply that is lost if the agent is killed
 
 
 class StepFailed(Exception):
@@ -69,7 +73,7 @@ class TurnContext:
         # Masked here, since they are saved.
         self.question = mask(request.text.strip())
         self.pasted = mask(request.attachment.strip())
-        self.attachment = _joined(mask(request.mentioned.strip()), self.pasted)
+        self.attachment = joined(mask(request.mentioned.strip()), self.pasted)
         unread = ""
         try:
             self.conversation = (
@@ -87,6 +91,10 @@ class TurnContext:
         self.briefing = Briefing()
         self.model_name = call.context.settings.model
         self.answer = self.thinking = ""
+        self.progress = ""  # what the calls so far have done, for a turn that is cut short
+        self.cut = False  # the answer ends where it ran out of room
+        self._unfinished = ""  # the reply that is being written
+        self._saved_at = time.monotonic()
         self.sources: list[Source] = []
         self.roles: list[RoleFinished] = []
         focus = history[-1].focus if history else []
@@ -108,9 +116,12 @@ class TurnContext:
 
     @functools.cached_property
     def plugins(self) -> TurnPlugin:
-        first, record = not self.conversation.exchanges, self.request.record
+        first, request = not self.conversation.exchanges, self.request
+        session = self.conversation.id
         return self._make_plugins(
-            PluginContext(self.call, self.home, self.conversation.id, self.question, self.emit, first, record)
+            PluginContext(
+                self.call, self.home, session, self.question, self.emit, first, request.record, request.folder
+            )
         )
 
     @property
@@ -148,7 +159,7 @@ class TurnContext:
         self.record(private=self.exchange.private or self.briefing.private)
 
     def with_notes(self, message: str) -> str:
-        return _joined(self.briefing.notes, message)
+        return joined(self.briefing.notes, message)
 
     async def standing_rules(self) -> str:
         """All of the user's, a line each. If they would crowd the code out, the oldest are left out, with a notice."""
@@ -178,9 +189,13 @@ class TurnContext:
                         self.meter.note_token()
                     if on_text:
                         on_text(event.text)
+                        self._unfinished += event.text
+                        if time.monotonic() - self._saved_at > _SAVE_SECONDS:
+                            self.save_unfinished()
                 elif not isinstance(event, ToolCall | ThinkingBlock | Scored):
                     self.thinking += event.text if isinstance(event, Thinking) else ""
                     self.emit(event)
+        self._unfinished = ""
         return reply
 
     async def complete(
@@ -233,14 +248,35 @@ class TurnContext:
     def record(self, **fields: object) -> None:
         self.exchange = self.exchange._replace(**fields)  # type: ignore[arg-type]
 
+    def trace(self, **fields: object) -> None:
+        self.record(trace=msgspec.structs.replace(self.exchange.trace, **fields))
+
+    def discard(self) -> None:
+        """Take the turn out of the conversation again."""
+        if self._conversations and self._row is not None:
+            with contextlib.suppress(HearthError):  # the error that ends the turn is the one to tell
+                self._conversations.discard(self.conversation.id, self._row, self.conversation.first_kept)
+
+    def save_unfinished(self, ending: Ending = "") -> None:
+        """Write the turn as one that was cut short here, which holds until it is saved again."""
+        said, trace = joined(self.answer, self.progress), self.exchange.trace
+        if trace.messages and self._unfinished:
+            trace = msgspec.structs.replace(trace, messages=(*trace.messages, Message("assistant", self._unfinished)))
+        self._save(self.exchange._replace(reply=said, answer=said, complete=False, trace=trace, ending=ending))
+
     def save(self) -> None:
-        """Write the exchange as it now stands, over what an earlier step wrote."""
+        self._save(self.exchange._replace(answer=self.answer, reply=self.exchange.reply or self.answer))
+
+    def _save(self, exchange: Exchange) -> None:
+        """Over what an earlier step wrote."""
+        self._saved_at = time.monotonic()
         if not self._conversations:
             return
         session, workspace = self.conversation.id, self.call.context.workspace
-        exchange = self.exchange
-        if any(one.images for one in (exchange, *self.conversation.exchanges)):  # a model may read a secret off one
+        if saw_images := any(one.images for one in (exchange, *self.conversation.exchanges)):
             exchange = exchange._replace(reply=mask(exchange.reply), answer=mask(exchange.answer))
+        messages = tuple(as_saved(message, saw_images=saw_images) for message in exchange.trace.messages)
+        exchange = exchange._replace(trace=msgspec.structs.replace(exchange.trace, messages=messages))
         try:
             self._row = self._conversations.save(session, workspace, exchange, self.first_kept, self._row)
             self.saved = True
@@ -251,8 +287,8 @@ class TurnContext:
 
 
 def system_message(context: Context, model: ModelInfo, *additions: str) -> Message:
-    return Message("system", _joined(system_prompt(context, model), *additions))
+    return Message("system", joined(system_prompt(context, model), *additions))
 
 
-def _joined(*parts: str) -> str:
+def joined(*parts: str) -> str:
     return "\n\n".join(filter(None, parts))

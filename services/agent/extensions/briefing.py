@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from hearth.bus.messages.inference import CountTokens, ModelInfo
@@ -11,6 +11,7 @@ from hearth.services.agent.context.plugin import Briefing, PluginContext
 from hearth.services.agent.context.selection import policy_of
 from hearth.services.agent.extensions import documents
 from hearth.services.agent.extensions.documents import Document
+from hearth.services.agent.extensions.instructions import for_its_folder, in_subfolders, texts_of
 from hearth.services.agent.safety.discovery import BrokenError, Discovery
 from hearth.services.agent.tools.tool_names import SKILL_TOOL
 from hearth.services.lib.masking.placeholders import mask
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 PLAIN_PERSONA = "default"
 _MOST_TOOLS = 3
-_COMMENT = re.compile(r"<!--(?:(?!<!--).){0,4000}?-->", re.DOTALL)
+_MOST_FOLDER_FILES = 6  # of instructions, for one step
 _ASKS_WHAT_SKILLS = re.compile(r"(?i)\b(?:what|which|list)\b.{0,30}\bskills\b")
 _COUNTS: dict[tuple[str, str], int] = {}
 
@@ -75,14 +76,21 @@ class Briefer:
         return ""
 
     def _instructions(self) -> list[tuple[str, str]]:
-        texts: dict[str, str] = {}
-        for item in self._discovery.usable("instructions"):
-            try:
-                text = _COMMENT.sub("", self._discovery.read(item))
-                texts.setdefault(re.sub(r"\n\s*\n", "\n", text).strip(), item.shown)
-            except BrokenError as error:
-                self._warn(f"{error} It is skipped.")
-        return [(shown, text) for text, shown in texts.items() if text]
+        """The user's, the workspace's, and those of the folder where the user is."""
+        here = in_subfolders(self._discovery, [self._plugin_context.folder])
+        texts = texts_of(self._discovery, [*self._discovery.usable("instructions"), *here], self._warn)
+        return [(item.shown, for_its_folder(item, text) if item in here else text) for item, text in texts]
+
+    async def for_paths(self, paths: Sequence[str]) -> dict[str, str]:
+        """By file, the instructions of the subfolders that hold these paths, less those in the system prompt."""
+        here = in_subfolders(self._discovery, [self._plugin_context.folder])
+        items = [item for item in in_subfolders(self._discovery, paths) if item not in here]
+        budget = min(self._model.context // 16, self._discovery.settings.instruction_tokens)
+        found = {}
+        for item, text in texts_of(self._discovery, items[:_MOST_FOLDER_FILES], self._warn) if budget else ():
+            if fitted := await self._fitted(text, budget, item.shown):
+                found[item.shown] = for_its_folder(item, fitted)
+        return found
 
     async def for_request(self, skills: Mapping[str, Document], tools: "list[Offered]", room: int) -> Briefing:
         from hearth.services.agent.extensions.matching import Candidate, match

@@ -13,6 +13,8 @@ from hearth.bus.messages.agent import StateChanged, TurnEvent
 from hearth.bus.messages.inference import Generate, ModelEvent, ModelInfo
 from hearth.bus.messages.tools import Receipt
 from hearth.services.agent.context.plugin import Briefing, Model, Outcome, PluginContext, TurnPlugin
+from hearth.services.agent.context.selection import policy_of
+from hearth.services.agent.context.words import path_words
 from hearth.services.agent.extensions import documents
 from hearth.services.agent.extensions.briefing import Briefer
 from hearth.services.agent.safety.discovery import Discovery
@@ -85,10 +87,16 @@ class Extensions(TurnPlugin):
         tools = [tool for tool in await self.offered() if not (offline and tool.offer.network)]
         if self._skills or tools:
             briefing = await briefer.for_request(self._skills, tools, room - (briefer.spent - standing))
-        notes = "\n\n".join(filter(None, (printed, briefing.notes)))
+        local = {}
+        if policy_of(model, self.discovery.context.settings) != "native":  # which is told once, as it works
+            local = await briefer.for_paths(path_words(self.plugin_context.question))
+        notes = "\n\n".join(filter(None, (printed, *local.values(), briefing.notes)))
         answers = briefing.answers or _bears_on(self.plugin_context.question, f"{briefer.instructions}\n{printed}")
         system = "\n\n".join(filter(None, (system, briefing.system)))
         return briefing._replace(system=system, notes=notes, answers=answers)
+
+    async def instructions(self, model: ModelInfo, paths: Sequence[str]) -> dict[str, str]:
+        return await Briefer(self.plugin_context, self.discovery, model, self.warn).for_paths(paths)
 
     async def offered(self, *, fresh: bool = False) -> "list[Offered]":
         if (fresh or self._offered is None) and (self.discovery.usable("tool") or self.discovery.usable("mcp")):

@@ -1,7 +1,8 @@
 """Requests about a saved conversation."""
 
-from hearth.bus.messages.agent import Evaluation, SavedTurn, Transcript
+from hearth.bus.messages.agent import Ending, Evaluation, SavedTurn, Transcript
 from hearth.configs.errors import UsageError
+from hearth.services.agent.context.exchange import Exchange
 from hearth.services.agent.history.compaction import summary_of
 from hearth.services.agent.history.conversations import Conversations
 
@@ -9,9 +10,15 @@ _KEPT_WHOLE = 2
 _SUMMARY_CHARACTERS = 2000
 
 
+def _as_shown(exchange: Exchange) -> SavedTurn:
+    ending: Ending = "" if exchange.complete else exchange.ending or "abandoned"
+    steps, steered = list(exchange.steps), list(exchange.trace.steered)
+    return SavedTurn(exchange.question, exchange.answer, steps, exchange.complete, ending, steered)
+
+
 async def transcript(conversations: Conversations, session: str) -> Transcript:
     _, exchanges, first_kept = conversations.open(session)
-    turns = [SavedTurn(e.question, e.answer, list(e.steps), e.complete) for e in exchanges]
+    turns = list(map(_as_shown, exchanges))
     return Transcript(session, turns, first_kept, summary_of(exchanges[:first_kept], _SUMMARY_CHARACTERS))
 
 

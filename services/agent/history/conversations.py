@@ -13,7 +13,7 @@ import msgspec
 from hearth.bus.messages.agent import SessionInfo
 from hearth.bus.messages.inference import Image
 from hearth.configs.errors import Code, HearthError, UsageError
-from hearth.services.agent.context.exchange import Conversation, Exchange, WorkRecord, new_conversation
+from hearth.services.agent.context.exchange import Conversation, Exchange, Trace, WorkRecord, new_conversation
 from hearth.services.lib.salvage import Format, damage_in
 from hearth.services.lib.storage import Database, damaged
 
@@ -49,6 +49,13 @@ MIGRATIONS = (
         """,
     ),
     ("work of exchanges", "alter table exchanges add column work text not null default '{}';"),
+    (
+        "traces and endings of exchanges",
+        """
+        alter table exchanges add column trace text not null default '{}';
+        alter table exchanges add column ending text not null default '';
+        """,
+    ),
 )
 
 
@@ -57,11 +64,20 @@ def _now() -> str:
 
 
 def _exchange(row: Sequence[Any]) -> Exchange:
-    question, prompt, reply, answer, focus, images, private, steps, complete, work = row
-    pictures, lines = msgspec.msgpack.decode(images, type=tuple[Image, ...]), tuple(json.loads(steps))
-    record = msgspec.json.decode(work, type=WorkRecord)
+    question, prompt, reply, answer, focus, images, private, steps, complete, work, trace, ending = row
     return Exchange(
-        question, prompt, reply, answer, json.loads(focus), pictures, bool(private), lines, bool(complete), record
+        question,
+        prompt,
+        reply,
+        answer,
+        json.loads(focus),
+        msgspec.msgpack.decode(images, type=tuple[Image, ...]),
+        bool(private),
+        tuple(json.loads(steps)),
+        bool(complete),
+        msgspec.json.decode(work, type=WorkRecord),
+        msgspec.json.decode(trace, type=Trace),
+        ending,
     )
 
 
@@ -120,7 +136,7 @@ class Conversations:
             if first_kept is None:
                 raise UsageError(f"There is no conversation '{session}'. See `hearth sessions`.")
             rows = database.rows(
-                """select question, prompt, reply, answer, focus, images, private, steps, complete, work
+                """select question, prompt, reply, answer, focus, images, private, steps, complete, work, trace, ending
                    from exchanges where session = ? order by id""",
                 session,
             )
@@ -135,13 +151,19 @@ class Conversations:
                 *(session, workspace, _now(), first_kept),
             )
             saved: int = database.value(
-                "insert or replace into exchanges values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) returning id",
+                "insert or replace into exchanges values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) returning id",
                 *(row, session, _now(), *exchange[:4], json.dumps(exchange.focus)),
                 *(msgspec.msgpack.encode(exchange.images), exchange.private),
                 *(json.dumps(exchange.steps, ensure_ascii=False), exchange.complete),
-                msgspec.json.encode(exchange.work).decode(),
+                *(msgspec.json.encode(part).decode() for part in (exchange.work, exchange.trace)),
+                exchange.ending,
             )
         return saved
+
+    def discard(self, session: str, row: int, first_kept: int) -> None:
+        with self._using() as database, database.transaction():
+            database.rows("delete from exchanges where id = ? and session = ?", row, session)
+            database.rows("update sessions set first_kept = min(first_kept, ?) where id = ?", first_kept, session)
 
     def keep_from(self, session: str, first_kept: int) -> None:
         with self._using() as database:

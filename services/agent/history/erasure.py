@@ -5,9 +5,11 @@ import contextlib
 import logging
 import re
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
 
 import apsw
+import msgspec
 
 from hearth.configs.errors import HearthError
 from hearth.configs.paths import Home
@@ -101,11 +103,12 @@ def _from_conversations(database: Database, tombstone: Tombstone) -> None:
         return
     for session, first_kept in database.rows("select id, first_kept from sessions"):
         rows = database.rows(
-            "select id, question, prompt, reply, answer, steps, focus from exchanges where session = ? order by id",
+            """select id, question, prompt, trace, reply, answer, steps, focus from exchanges
+               where session = ? order by id""",
             session,
         )
         touched = session in tombstone.sessions
-        for place, (number, question, prompt, reply, answer, *rest) in enumerate(rows):
+        for place, (number, question, prompt, trace, reply, answer, *rest) in enumerate(rows):
             written = "\n".join([reply, answer, *rest])
             if tombstone.everywhere.found_in(question) or (touched and tombstone.wholes.is_one(question)):
                 database.rows("delete from exchanges where id = ?", number)
@@ -119,9 +122,28 @@ def _from_conversations(database: Database, tombstone: Tombstone) -> None:
                 blank = "update exchanges set reply = ?1, answer = ?1, steps = '[]', focus = '[]' where id = ?2"
                 database.rows(blank, FORGOTTEN, number)
                 touched = True
-        if touched:  # a prompt may hold any part of it, in its notes or in its summary of older turns
+            elif any(map(tombstone.everywhere.found_in, _texts_in(msgspec.json.decode(trace)))):
+                touched = True
+        if touched:  # a prompt may hold any part of it, in its notes, a summary of older turns, a call or a result
             # And a later "yes" must not take up another request than the one that has gone.
-            database.rows("update exchanges set prompt = question, work = '{}' where session = ?", session)
+            database.rows(
+                """update exchanges set prompt = question, work = '{}',
+                   trace = json_object('undo', coalesce(trace ->> 'undo', '')) where session = ?""",
+                session,
+            )
+
+
+def _texts_in(value: object) -> Iterator[str]:
+    """Each string of decoded JSON, where escapes no longer hide a match."""
+    waiting = [value]
+    while waiting:
+        match waiting.pop():
+            case str(text):
+                yield text
+            case dict(fields):
+                waiting += fields.values()
+            case list(items):
+                waiting += items
 
 
 def _from_history(path: Path, tombstone: Tombstone) -> None:

@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from hearth.bus.messages.agent import ToolFinished, ToolStarted
+from hearth.bus.messages.inference import ModelInfo
 from hearth.bus.messages.tools import Receipt
 from hearth.configs.errors import HearthError, UsageError
+from hearth.services.agent.context.limits import budgets_for
 from hearth.services.agent.context.turn_context import TurnContext
 from hearth.services.agent.safety.paths import blocked
 from hearth.services.agent.safety.undo.states import State
@@ -16,10 +18,14 @@ from hearth.services.agent.task.report import Entry
 from hearth.services.agent.tools import catalog
 from hearth.services.agent.tools.document import Document
 from hearth.services.agent.tools.reading import open_document
-from hearth.services.agent.tools.tool_context import ToolContext
+from hearth.services.agent.tools.tool_context import MOST_SECONDS, ToolContext
 from hearth.services.agent.tools.toolbox import Toolbox
 from hearth.services.lib.redact import redact
 
+MOST_RECORDED = 50  # changes of one turn
+_READS = ("read_file", "extract_context")
+_JOB_OUTPUT = "job_output"
+_ABOUT_JOBS = ("shell", _JOB_OUTPUT)
 _MOST_REPEATS = 3
 _MOST_FAILURES_IN_A_ROW = 8
 _MOST_RETURNS = 3  # of one file to the same content
@@ -45,13 +51,26 @@ class Stopped(Exception):
     """The work cannot go on, for the reason that the user is told."""
 
 
+class OutOfBudget(Stopped):
+    """Nothing went wrong, so another turn can go on from here."""
+
+
 class ToolExecutor:
     """A role's executor has a `parent`, whose budgets it spends and whose entries it adds to."""
 
-    def __init__(self, turn: TurnContext, toolbox: Toolbox, parent: "ToolExecutor | None" = None) -> None:
+    def __init__(
+        self,
+        turn: TurnContext,
+        toolbox: Toolbox,
+        parent: "ToolExecutor | None" = None,
+        *,
+        native: ModelInfo | None = None,
+    ) -> None:
+        """The budgets follow from the `native` model, where there is one."""
         self.turn, self.toolbox = turn, toolbox
         self.entries: list[Entry] = []
         self.settings = turn.call.context.settings.agent
+        self.budgets = budgets_for(turn.call.context.settings, native)
         self.tools = {tool.name: tool for tool in catalog.available(turn.call.context, toolbox.session.tools)}
         self.trunks = {name: tool.trunk for name, tool in self.tools.items()}
         self._above: list[ToolExecutor] = [parent, *parent._above] if parent else []
@@ -76,11 +95,11 @@ class ToolExecutor:
 
     @property
     def steps_left(self) -> int:
-        return self.settings.steps - self._top._steps
+        return self._top.budgets.steps - self._top._steps
 
     def next_step(self) -> None:
         if self.steps_left <= 0:
-            raise Stopped(f"The limit of {self.settings.steps} steps was reached. Raise agent.steps, or ask for less.")
+            raise OutOfBudget(f"The limit of {self._top.budgets.steps} steps was reached. Raise agent.steps for more.")
         self._top._steps += 1
 
     async def run(self, name: str, /, **arguments: Any) -> Receipt:
@@ -100,27 +119,42 @@ class ToolExecutor:
         """A call that a model chose, which may be one more of the same. It has room for `characters` of output."""
         key = json.dumps([name, arguments], sort_keys=True, default=str)
         self._made[key] += 1
-        if not error and self._made[key] > 1:
+        # A background job changes what the same call gives.
+        may_differ = name in _ABOUT_JOBS and any(one.job or one.tool == _JOB_OUTPUT for one in self.receipts)
+        if not error and self._made[key] > 1 and not may_differ:
             self._repeats += 1
             error = "This very call was made already, and nothing has changed since. Use its result, or stop."
-        receipt = await self._call(name, arguments, error, characters)
-        if receipt.changes or (receipt.ok and receipt.trunk == "DO"):
+        usual = self.turn.call.context.settings.tools.output_characters
+        most = self.budgets.read_characters if name in _READS else usual
+        receipt = await self._call(name, arguments, error, min(most, characters or most))
+        if receipt.reason:
+            self.forget_calls()
+        elif receipt.changes or (receipt.ok and receipt.trunk == "DO" and not receipt.read_only):
             self._made = Counter([key] if not receipt.changes or receipt.exit_status is not None else [])
         self._contents.update((change.path, change.after) for change in receipt.changes if change.after)
-        self._failures = 0 if receipt.ok else self._failures + 1
+        self._failures = 0 if receipt.ok or receipt.reason else self._failures + 1
+        return receipt
+
+    def forget_calls(self) -> None:
+        """Any call may be made again, as when the user has spoken, or its result has left the prompt."""
+        self._made.clear()
+
+    def require_progress(self) -> None:
+        """Stops a model that goes round in circles."""
         if self._repeats >= _MOST_REPEATS:
             raise Stopped("The model kept making the same call.")
         if self._failures >= _MOST_FAILURES_IN_A_ROW:
             raise Stopped(f"{self._failures} calls in a row failed.")
         if undone := next((path for (path, _), count in self._contents.items() if count >= _MOST_RETURNS), None):
             raise Stopped(f"The model kept changing {undone} back and forth.")
-        return receipt
 
     async def _call(self, name: str, arguments: Mapping[str, Any], error: str, characters: int | None) -> Receipt:
         turn, top, name = self.turn, self._top, name[:100]
-        left = self.settings.tool_seconds - top.turn.meter.tool_s
+        left = min(top.budgets.tool_seconds - top.turn.meter.tool_s, MOST_SECONDS)
         if left <= 0:
-            raise Stopped(f"Tools have used the turn's {self.settings.tool_seconds:g} s. Raise agent.tool_seconds.")
+            raise OutOfBudget(f"Tools have used the turn's {top.budgets.tool_seconds:g} s. Raise agent.tool_seconds.")
+        if self.trunks.get(name) == "DO":  # before it runs, since it may change files and then be stopped
+            top.turn.trace(undo=self.toolbox.session.turn_id)
         summary = summary_of(arguments)
         turn.emit(ToolStarted(name, self.trunks.get(name), summary))
         veto = "" if error else await turn.plugins.before_tool(name, arguments)
@@ -132,9 +166,10 @@ class ToolExecutor:
             if receipt.changes and executor is not self:
                 executor._made.clear()
         turn.emit(ToolFinished(summary, receipt))
-        so_far = f"{report.of_receipts(top.entries)}\nThe turn was cut short.".strip()
-        top.turn.record(steps=tuple(map(report.step_line, top.entries)), reply=so_far, answer=so_far, complete=False)
-        top.turn.save()
+        top.turn.progress = report.of_receipts(top.entries)
+        top.turn.record(steps=tuple(map(report.step_line, top.entries)))
+        top.turn.trace(changed=tuple(change.path for change in report.net_changes(top.entries)[:MOST_RECORDED]))
+        top.turn.save_unfinished()
         await turn.plugins.after_tool(arguments, receipt)
         return receipt
 

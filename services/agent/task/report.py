@@ -10,7 +10,10 @@ from hearth.services.agent.context.fences import fenced
 
 NOT_DONE = "Not done: "
 _OUTCOMES = {"checked": "Done and checked", "unchecked": "Done, but unchecked", "not done": "Not done"}
+GIT_COMMIT = re.compile(r"\bgit\b[^\n;&|]*\scommit\b")
+_COMMITTED = re.compile(r"(?m)^\[[^\]\n]+ [0-9a-f]{7,}\] .*")
 _MOST_NAMED = 12
+_MOST_COMMANDS = 4
 _SHOWN_LINES = 20
 
 
@@ -55,7 +58,8 @@ def excerpt(output: str, lines: int = _SHOWN_LINES) -> str:
     return fenced("", tail(output, lines)) if output.strip() else ""
 
 
-def of_receipts(entries: Sequence[Entry]) -> str:
+def of_receipts(entries: Sequence[Entry], commands: int = _MOST_COMMANDS) -> str:
+    """The files that differ, each commit and the like, and how the last few `commands` went."""
     lines, changes = [], net_changes(entries)
     for kind in ("created", "changed", "deleted"):
         paths = [change.path for change in changes if change.kind == kind]
@@ -67,17 +71,36 @@ def of_receipts(entries: Sequence[Entry]) -> str:
         more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
         if paths:
             lines.append(f"{kind.capitalize()} {', '.join(paths[:_MOST_NAMED])}{more}.")
-    acts: dict[tuple[str, str], str] = {}
+    acts: dict[tuple[str, str], Entry] = {}
     for entry in entries:
-        if line := _act(entry):
+        if _act(entry):
             acts.pop((entry.receipt.tool, entry.summary), None)  # only how it last went
-            acts[entry.receipt.tool, entry.summary] = line
-    return "\n".join([*lines, *acts.values()])
+            acts[entry.receipt.tool, entry.summary] = entry
+    runs = [entry for entry in acts.values() if _is_a_run(entry) and not _commit_by(entry)]
+    untold = {entry.receipt.id for entry in runs[:-commands]}
+    return "\n".join([*lines, *(_act(entry) for entry in acts.values() if entry.receipt.id not in untold)])
+
+
+def _is_a_run(entry: Entry) -> bool:
+    return entry.receipt.tool in ("shell", "python") and entry.receipt.exit_status is not None
+
+
+def _commit_by(entry: Entry) -> str:
+    """Git's own line on a commit that a command made."""
+    if not GIT_COMMIT.search(str(entry.arguments.get("command"))):
+        return ""
+    return found[0] if (found := _COMMITTED.search(entry.receipt.output)) else ""
 
 
 def _act(entry: Entry) -> str:
     receipt, arguments = entry.receipt, entry.arguments
-    if receipt.tool in ("shell", "python") and receipt.exit_status is not None:
+    if receipt.read_only:
+        return ""
+    if receipt.job and receipt.exit_status is None:
+        return f"Started `{entry.summary}` as job {receipt.job}."
+    if _is_a_run(entry):
+        if receipt.ok and (commit := _commit_by(entry)):
+            return f"Committed {commit}"
         what = f"`{entry.summary}`" if receipt.tool == "shell" else "Python code"
         return f"Ran {what}: " + ("it succeeded." if receipt.ok else f"it failed with status {receipt.exit_status}.")
     if not receipt.ok or receipt.trunk != "DO":

@@ -6,9 +6,11 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Annotated
 
 import pathspec
 import regex
+from msgspec import Meta
 
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.textfile import decode_text
@@ -121,8 +123,9 @@ def _fits(ctx: ToolContext, entry: Entry, top: Path, pattern: str) -> bool:
 
 
 def matching_lines(
-    ctx: ToolContext, top: Path, pattern: str, files: str = "", most: int = MAX_RESULTS + 1
+    ctx: ToolContext, top: Path, pattern: str, files: str = "", most: int = MAX_RESULTS + 1, around: int = 0
 ) -> Iterator[str]:
+    """As `path:number: text`. The lines around a match are `path-number- text`, with `--` between groups."""
     try:
         # The library writes out counted repeats, so nested ones could fill the memory.
         repeats = 1
@@ -133,6 +136,7 @@ def matching_lines(
         compiled = regex.compile(pattern, regex.MULTILINE)
     except (regex.error, ValueError, RecursionError) as error:
         raise UsageError(f"The pattern is not a usable regular expression: {error}. Or pass literal: true.") from None
+    has_output = False
     for entry in walk(ctx, top):
         path = ctx.paths.workspace / entry.name
         if entry.kind != "file" or entry.status.st_size > MAX_FILE_BYTES or not os.access(path, os.R_OK):
@@ -142,20 +146,35 @@ def matching_lines(
             if not text or not (MARK in pattern or compiled.search(text, timeout=2, concurrent=True)):
                 continue
             # Searched again once masked, or matches could spell out a secret a letter at a time.
-            for number, line in enumerate(mask(text).split("\n"), 1):
+            lines, shown, until = mask(text).removesuffix("\n").split("\n"), 0, 0
+            for number, line in enumerate(lines, 1):
                 ctx.check()
                 if match := compiled.search(line, timeout=2, concurrent=True):
+                    first = max(number - around, shown + 1)
+                    if around and has_output and (not shown or first > shown + 1):
+                        yield "--"
+                    yield from (f"{entry.name}-{n}- {lines[n - 1][:_LONGEST_LINE]}" for n in range(first, number))
                     yield f"{entry.name}:{number}: {line[max(0, match.end() - _LONGEST_LINE) :][:_LONGEST_LINE]}"
+                    shown, until, has_output = number, number + around, True
                     if (most := most - 1) == 0:
                         return
+                elif number <= until:
+                    yield f"{entry.name}-{number}- {line[:_LONGEST_LINE]}"
+                    shown = number
         except TimeoutError:
             raise HearthError(f"The pattern is too slow on {entry.name}. Simplify it.", Code.DEADLINE) from None
 
 
 @tool("LOOK", core=True)
 def grep(
-    ctx: ToolContext, pattern: Text, path: Text = ".", glob: str = "", ignore_case: bool = False, literal: bool = False
+    ctx: ToolContext,
+    pattern: Text,
+    path: Text = ".",
+    glob: str = "",
+    ignore_case: bool = False,
+    literal: bool = False,
+    context: Annotated[int, Meta(ge=0, le=100)] = 0,
 ) -> str:
-    """Find the lines that match a regular expression."""
-    expression = "(?i)" * ignore_case + (regex.escape(pattern) if literal else pattern)
-    return _listed(ctx, matching_lines(ctx, ctx.readable(path), expression, glob))
+    """Find the lines that match a regular expression, with `context` lines around each."""
+    expression = ("(?i)" if ignore_case else "") + (regex.escape(pattern) if literal else pattern)
+    return _listed(ctx, matching_lines(ctx, ctx.readable(path), expression, glob, around=context))

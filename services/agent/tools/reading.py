@@ -3,6 +3,7 @@
 from hearth.bus.messages.inference import ChooseModel, Generate, Message, Needs
 from hearth.bus.messages.inference import Text as Said
 from hearth.configs.errors import HearthError, UsageError
+from hearth.services.agent.context.limits import SHORT_REPLY_TOKENS
 from hearth.services.agent.context.tool import Count, Positive, Text, tool
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import Document, lines_of, load
@@ -73,5 +74,5 @@ def view_image(ctx: ToolContext, path: Text, question: Text = "Describe this ima
     images = load_images([str(ctx.readable(path))], ctx.notices.append)
     choice = ctx.request(ChooseModel(Needs(vision=True)))
     ctx.notices += [choice.notice] if choice.notice else []
-    request = Generate([Message("user", question, images)], ctx.settings.inference.max_output)
+    request = Generate([Message("user", question, images)], ctx.settings.inference.max_output or SHORT_REPLY_TOKENS)
     return "".join(event.text for event in ctx.generate(choice.model.reference, request) if isinstance(event, Said))

@@ -42,6 +42,9 @@ class PluginChain(TurnPlugin):
         each = [await plugin.rules(model) for plugin in self._all]
         return Rules([text for one in each for text in one.texts], private=any(one.private for one in each))
 
+    async def instructions(self, model: ModelInfo, paths: Sequence[str]) -> dict[str, str]:
+        return {file: text for plugin in self._all for file, text in (await plugin.instructions(model, paths)).items()}
+
     async def tools(self) -> Sequence[Tool]:
         return [tool for plugin in self._all for tool in await plugin.tools()]
 

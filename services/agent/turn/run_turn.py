@@ -14,12 +14,16 @@ from hearth.services.agent.context.plugin import Outcome
 from hearth.services.agent.context.relay import relayed
 from hearth.services.agent.context.shipped import REPLIES
 from hearth.services.agent.context.turn_context import TurnContext
+from hearth.services.agent.extensions.instructions import in_subfolders
 from hearth.services.agent.history.conversations import Conversations
+from hearth.services.agent.safety.discovery import Discovery
 from hearth.services.agent.task.order import Order, Step, Work
 from hearth.services.agent.task.roles.table import role_named
 from hearth.services.agent.turn import exact
 from hearth.services.agent.turn.plugins import PluginChain
 from hearth.services.agent.turn.understanding import understand
+
+_NOT_TAKEN_ON = (Code.USAGE, Code.CONTEXT_FULL, Code.BLOCKED)  # such a message must not come back in every later prompt
 
 
 class TurnRun:
@@ -37,10 +41,16 @@ class TurnRun:
         self._turn = TurnContext(request, call, home, conversations, PluginChain)
 
     def events(self) -> AsyncGenerator[TurnEvent]:
-        return relayed(self._turn.events, self._run())
+        return relayed(self._turn.events, self._run(), self._save_as_stopped)
+
+    def _save_as_stopped(self) -> None:
+        """At once, since the work may be slow to stop, and the next turn may be here before it has."""
+        if self._turn.states.now != "completed":
+            self._turn.save_unfinished("stopped")
 
     async def _run(self) -> None:
         turn = self._turn
+        turn.save_unfinished()
         turn.states.enter("understanding")
         try:
             with turn.inbox.open(turn.conversation.id):
@@ -48,14 +58,18 @@ class TurnRun:
                 work = await self._respond()
         except HearthError as error:
             if error.code != Code.DECLINED:
+                if error.code in _NOT_TAKEN_ON and not (turn.answer or turn.exchange.steps):
+                    turn.discard()
+                else:
+                    turn.save_unfinished("stopped" if error.code == Code.CANCELLED else "failed")
                 await turn.plugins.end(None)
                 raise
             turn.say_apart(str(error))  # a middleware has answered in the model's place
             work = Work()
-        except BaseException:
+        except BaseException as error:
+            turn.save_unfinished("stopped" if isinstance(error, asyncio.CancelledError) else "failed")
             await turn.plugins.end(None)
             raise
-        turn.record(answer=turn.answer, reply=turn.exchange.reply or turn.answer, complete=True)
         turn.save()
         turn.states.enter("completed")
         finished = Finished(
@@ -70,6 +84,7 @@ class TurnRun:
             turn.states.dwell,
             turn.roles,
             list(work.parts),
+            turn.cut,
         )
         await turn.plugins.end(Outcome(finished, work.plan, work.receipts, work.verified))
         turn.emit(finished)
@@ -78,6 +93,8 @@ class TurnRun:
         turn = self._turn
         is_plain = not (self._role or turn.attachment or turn.request.images)
         steps = exact.steps_in(turn.question) if is_plain and self._has_tools else []
+        if steps and await self._is_for_the_model(steps[0]):
+            steps = []
         if steps and (work := await self._guided(Order(turn.question, steps=steps), by_model=False)):
             return work
         answering = Answering(turn)
@@ -98,6 +115,21 @@ class TurnRun:
             return Work()
         return await self._by_the_model(answering)
 
+    async def _is_for_the_model(self, step: Step) -> bool:
+        """The project's instructions may ask more of a change of a setting, and a native model can follow them."""
+        turn = self._turn
+        discovery = Discovery(turn.call.context, turn.home)
+        paths = [turn.request.folder, *step.arguments[-1:]]
+        if step.verb != "set" or not (discovery.usable("instructions") or in_subfolders(discovery, paths)):
+            return False
+        try:
+            choice = await selection.choose(turn.call, turn.question)
+        except HearthError as error:  # with no model, the form still works
+            if error.code == Code.CANCELLED:
+                raise
+            return False
+        return selection.policy_of(choice.model, turn.call.context.settings) == "native"
+
     async def _by_the_model(self, answering: Answering) -> Work:
         turn = self._turn
         addressed = (self._role, turn.question) if self._role else exact.role_in(turn.question)
@@ -109,6 +141,9 @@ class TurnRun:
             from hearth.services.agent.task.run_task import run_native
 
             return await run_native(turn, answering)
+        if policy == "native":
+            await answering.freely("{task}")
+            return Work()
         if policy == "guided":
             return await self._understood(answering)
         if policy == "none" and self._has_tools and not turn.conversation.exchanges:

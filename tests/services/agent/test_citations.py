@@ -27,13 +27,17 @@ VAT = "Source: shop/tax.py:4, in `add_vat`"
         ("See Basket.total_price, then", "\n\nSource: shop/basket.py:12, in `Basket.total_price`"),
         ("It adds the tax rate on localhost:80.", f"\n\n{VAT}"),
         ("The rate is in tax.py:5.", f"\n\n{VAT}"),
-        ("The rate is in shop/tax.py:900.", f"\n\n{VAT}\nNote: shop/tax.py:900 is not among the sources."),
-        ("In `add_vat` of vat/rates.py", f"\n\n{VAT}\nNote: vat/rates.py is not among the sources."),
+        ("The rate is in shop/tax.py:900.", f"\n\n{VAT}\n\n> Note: shop/tax.py:900 is not among the sources."),
+        ("In `add_vat` of vat/rates.py", f"\n\n{VAT}\n\n> Note: vat/rates.py is not among the sources."),
         ("```\nadd_vat(1)", f"\n```\n\n{VAT}"),
     ],
 )
 def test_sources_and_doubts_stand_under_the_reply(reply, under):
     assert Citations(HITS, "prompt", "question", reply).under_the_reply() == under
+
+
+def test_a_line_of_an_attached_file_is_not_doubted_or_given_another_source():
+    assert Citations(HITS, "prompt", "question", "See `cli/run.py:88`.", "cli/run.py:\n```").under_the_reply() == ""
 
 
 def test_an_excerpt_keeps_the_signature_the_summary_and_the_lines_that_match():

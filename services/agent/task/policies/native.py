@@ -1,5 +1,6 @@
 """Native: a capable model calls tools until it has an answer. It gets no help, and its words are not touched."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 
@@ -8,61 +9,101 @@ from msgspec.structs import replace
 from hearth.bus.messages.agent import Part, Planned
 from hearth.bus.messages.inference import Generate, Message, ToolCall, assistant_message
 from hearth.bus.messages.tools import Receipt
-from hearth.services.agent.answer.answering import STOPPED_EARLY, Answering
+from hearth.configs.errors import Code
+from hearth.services.agent.answer.answering import MOST_CONTINUATIONS, Answering
+from hearth.services.agent.context import limits
 from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.index import definitions_of
 from hearth.services.agent.context.questions import odds_of
-from hearth.services.agent.context.shipped import load
+from hearth.services.agent.context.shipped import PROMPTS, load
 from hearth.services.agent.context.tool import DELEGATE_TOOL
+from hearth.services.agent.context.turn_context import joined
 from hearth.services.agent.context.words import path_words
-from hearth.services.agent.edit.generate import PROMPTS as EDIT_PROMPTS
+from hearth.services.agent.history.window import Window
 from hearth.services.agent.review.diff_review import Finding
-from hearth.services.agent.task import report
-from hearth.services.agent.task.executor import Stopped, ToolExecutor, summary_of
+from hearth.services.agent.task import report, surroundings
+from hearth.services.agent.task.executor import MOST_RECORDED, OutOfBudget, Stopped, ToolExecutor, summary_of
 from hearth.services.agent.task.loop import Roles
-from hearth.services.agent.task.policies.approval import approve_plan, is_plan_mode
+from hearth.services.agent.task.policies.approval import Amended, approve_plan, is_plan_mode
 from hearth.services.agent.task.policies.call_repair import calls_in_text, files_in_text, may_be_a_call, mended
 from hearth.services.agent.task.verifier import Verdict, Verifier
+from hearth.services.lib.masking.placeholders import mask
 
 _WORDS = load("task/policies/prompts.toml")["native"]
+OUTCOME: str = _WORDS["outcome"]
 _MOST_REFUSED = 20  # calls past the budget that are each told so; any more are dropped from the reply
 _MOST_REPAIRS = 3  # each is a whole round of the model's own calls
 _SURELY_A_CHANGE = 0.8
 _MOST_NAMES = 4
+_SHORTEST_RESULT = 2000  # characters, which a call gets even if those before it have used up the step's room
+_PATH_ARGUMENTS = ("path", "folder", "source", "destination")
 _DEFINES = re.compile(r"\b(?:def|function|func|fn|class) (?:\([^()]*\) )?(\w+)")
-_GIT_COMMIT = re.compile(r"\bgit\b[^\n;&|]*\scommit\b")
 
 
 class Native:
+    _window: Window
+
     def __init__(
         self, executor: ToolExecutor, verifier: Verifier, answering: Answering, roles: Roles | None = None
     ) -> None:
         self._executor, self._turn, self._verifier = executor, executor.turn, verifier
         self._answering, self._roles = answering, roles
-        self._fitter = answering.fitter(executor.toolbox.specs())
         self._unapproved = is_plan_mode(executor.turn)
         self._repairs = min(executor.settings.repairs, _MOST_REPAIRS)
-        self._messages: list[Message] = []
+        self._cut: list[str] = []  # the pieces so far of a reply that was cut at its length limit
         self._held = ""
-        self._streaming = self._only_showed = False
+        self._begun = self._streaming = self._only_showed = False
 
     async def act(self) -> bool:
-        if not self._messages:
+        if not self._begun:
             await self._begin()
+        try:
+            return await self._step()
+        except OutOfBudget as limit:
+            if not self._executor.entries:
+                raise
+            await self._sum_up(str(limit))
+            if self._executor.depth:
+                raise
+            raise OutOfBudget(f"{limit} {_WORDS['offer']}") from None
+
+    async def _step(self) -> bool:
+        turn = self._turn
         self._executor.next_step()
-        self._messages += [Message("user", text) for text in self._turn.inbox.take()]
-        reply = await self._reply()
-        self._messages.append(reply)
+        if typed := turn.inbox.take():
+            self._cut = []
+            self._executor.forget_calls()
+            turn.trace(steered=(*turn.exchange.trace.steered, *typed))
+            self._window.add(Message("user", joined(*typed)))
+        reply = self._window.add_reply(await self._with_printed_calls(await self._reply()))
         if reply.tool_calls:
-            self._messages += await self._results(reply)
+            self._cut = []
+            await self._run_calls(reply)
             return True
-        self._turn.record(reply=reply.content)
+        if turn.meter.stop in ("length", "context") and reply.content and self._may_go_on():
+            self._cut.append(reply.content)
+            self._window.add(Message("user", PROMPTS["go_on"]))
+            return True
+        text, self._cut = "".join([*self._cut, reply.content]), []
+        turn.record(reply=text)
         if not self._executor.entries:
-            self._answering.cite(reply.content)
-        self._only_showed = await self._shows_what_it_was_to_do(reply.content)
-        if self._turn.meter.stop in STOPPED_EARLY:
-            self._turn.notice(STOPPED_EARLY[self._turn.meter.stop])
-        return False
+            self._answering.cite(text)
+        self._only_showed = await self._shows_what_it_was_to_do(text)
+        self._answering.note_an_early_stop()
+        return self._has_a_message()  # before the check, since it may change the work
+
+    def _may_go_on(self) -> bool:
+        is_uncapped = limits.is_uncapped(self._turn.model, self._turn.call.context.settings)
+        return is_uncapped and len(self._cut) < MOST_CONTINUATIONS and self._executor.steps_left > 0
+
+    def _has_a_message(self) -> bool:
+        return self._turn.inbox.has_message and self._executor.steps_left > 0
+
+    async def _sum_up(self, reason: str) -> None:
+        """The tools are still offered, or the prompt would be read anew. A call of one is not made."""
+        self._window.add(Message("user", _WORDS["sum_up"].format(reason=reason.partition(" Raise")[0])))
+        with contextlib.suppress(OutOfBudget):
+            self._window.add(Message("assistant", self._words_of(await self._reply())))
 
     async def go_on(self, verdict: Verdict, findings: Sequence[Finding]) -> bool:
         if verdict.state == "failed" and verdict.receipt and self._repairs:
@@ -72,8 +113,8 @@ class Native:
         elif findings:
             told = _WORDS["findings"].format(findings="\n".join(map(str, findings)))
         else:
-            return False
-        self._messages.append(Message("user", told))
+            return self._has_a_message()
+        self._window.add(Message("user", told))
         return True
 
     def parts(self, verdict: Verdict, stopped: str) -> list[Part]:
@@ -90,7 +131,7 @@ class Native:
     async def _shows_what_it_was_to_do(self, reply: str) -> bool:
         """Models under 7B often print a change. A cloud model makes it, and each question to one is paid for."""
         turn = self._turn
-        if turn.model.cloud or any(one.trunk == "DO" for one in self._executor.receipts):
+        if turn.model.cloud or any(map(_acts, self._executor.receipts)):
             return False
         names = [name for block in blocks_of(reply) for name in _DEFINES.findall(block.code)][:_MOST_NAMES]
         if not any([await definitions_of(turn.call, name) for name in names]):
@@ -98,34 +139,56 @@ class Native:
         return (await odds_of(turn, "kind", turn.question))["change"] >= _SURELY_A_CHANGE
 
     async def _begin(self) -> None:
-        message = await self._answering.newest_message(self._fitter, for_work=True)
-        # Rules that an earlier message of the prompt holds need not be read again.
-        kept = self._turn.conversation.exchanges[self._turn.first_kept :][-3:]
-        if (rules := await self._turn.standing_rules()) and not any(rules in exchange.prompt for exchange in kept):
-            message = EDIT_PROMPTS["rules"].format(rules=rules) + message
+        turn, executor = self._turn, self._executor
+        turn.system = Message("system", joined(turn.system.content, await surroundings.place_of(executor)))
+        fitter = self._fitter = self._answering.fitter(executor.toolbox.specs())
+        await self._answering.search()  # which makes the index that the map is drawn from
+        notes = await surroundings.notes_for(executor)
+        fitter.reserved = min(sum(map(len, notes.values())) // 3, fitter.room // 2)
+        message = await self._answering.newest_message(fitter, for_work=True)
         if self._unapproved:
             message += f"\n\n{_WORDS['plan_first']}"
-        self._messages = await self._answering.conversation(self._fitter, message)
+        self._window, self._begun = Window(turn, fitter.room, message, notes), True
+        self._answering.begin()
 
     async def _reply(self) -> Message:
-        turn, settings = self._turn, self._turn.call.context.settings
+        turn, settings, window = self._turn, self._turn.call.context.settings, self._window
         tools = self._fitter.tools = self._executor.toolbox.specs()
-        spare = turn.model.context - await self._make_room()
-        tokens = max(settings.inference.max_output, min(settings.agent.code_tokens, spare))
-        request = Generate(self._messages, tokens, settings.inference.temperature, tools, settings.inference.thinking)
+        turn.trace(tools=tuple(dict.fromkeys(self._executor.toolbox.session.loaded)))
+        compactions = window.compactions
+        messages, size = await window.fitted(tools, self._fitter.measure)
+        if size > self._fitter.room:
+            raise OutOfBudget("The work no longer fits in the model's context. Raise inference.context for more.")
+        if window.compactions > compactions:
+            self._executor.forget_calls()
+        tokens = limits.reply_tokens(turn.model, settings, spare := turn.model.context - size)
+        if settings.inference.max_output:  # a call may hold a whole file
+            tokens = max(tokens, min(settings.agent.code_tokens, spare))
+        request = Generate(messages, tokens, settings.inference.temperature, tools, settings.inference.thinking)
         if settings.agent.require_call and not self._executor.entries:
             request = replace(request, require_tool=True)
-        self._held, self._streaming = "", False
+        self._held, self._streaming = "", bool(self._cut)
         reply = assistant_message(await turn.generate(request, self._take))
         turn.meter.note_context(turn.model.context)
-        if not reply.tool_calls:
-            text, calls = calls_in_text(reply.content, self._executor.trunks)
-            reply = replace(reply, content=reply.content if self._streaming else text, tool_calls=tuple(calls))
-        if not self._streaming:
-            turn.say_apart(reply.content)
-        if not reply.tool_calls:
-            reply = replace(reply, tool_calls=tuple(await self._printed_files(reply.content)))
-        return replace(reply, tool_calls=reply.tool_calls[: settings.agent.calls_per_step + _MOST_REFUSED])
+        return reply
+
+    def _words_of(self, reply: Message) -> str:
+        """Says those that were held back."""
+        if self._streaming:
+            return reply.content
+        text = reply.content if reply.tool_calls else calls_in_text(reply.content, self._executor.trunks)[0]
+        self._turn.say_apart(text)
+        return text
+
+    async def _with_printed_calls(self, reply: Message) -> Message:
+        model, calls = self._turn.model, list(reply.tool_calls)
+        # In the midst of its words, what a cloud model prints is an example.
+        if not calls and not (self._streaming and model.cloud and model.tools):
+            calls = calls_in_text(reply.content, self._executor.trunks)[1]
+        text = self._words_of(reply)
+        calls = calls or await self._printed_files(text)
+        most = self._executor.budgets.calls_per_step + _MOST_REFUSED
+        return replace(reply, content=text, tool_calls=tuple(calls[:most]))
 
     def _take(self, text: str) -> None:
         """Words stream to the user unless they may be a tool call."""
@@ -140,7 +203,7 @@ class Native:
 
     async def _printed_files(self, text: str) -> list[ToolCall]:
         """A file that the user named, printed under its name, is written, unless the model says it was only shown."""
-        if any(receipt.trunk == "DO" for receipt in self._executor.receipts):
+        if any(map(_acts, self._executor.receipts)):
             return []
         calls = [call for call in files_in_text(text) if call.arguments["path"] in path_words(self._turn.question)]
         if not calls:
@@ -149,62 +212,72 @@ class Native:
         yes, no = await self._turn.choose(question, ("yes", "no"))
         return calls if yes >= no else []
 
-    async def _make_room(self) -> int:
-        """Near the context's limit, the oldest results give way. Returns the size of the prompt."""
-        messages = self._messages
-        while (size := await self._fitter.measure(messages)) > self._fitter.room:
-            bulky = [
-                at for at, m in enumerate(messages) if m.role == "tool" and len(m.content) > len(_WORDS["dropped"])
-            ]
-            if not bulky:
-                raise Stopped(
-                    "The work no longer fits in the model's context. Ask for less, or raise inference.context."
-                )
-            for at in bulky[: (len(bulky) + 1) // 2]:
-                messages[at] = replace(messages[at], content=_WORDS["dropped"])
-        return size
+    async def _run_calls(self, reply: Message) -> None:
+        """Each call gets its result, whether it is made or not."""
+        executor, window = self._executor, self._window
+        waiting = [mended(call, executor.schemas) for call in reply.tool_calls]
+        first, why_not = len(executor.entries), _WORDS["too_many"].format(most=executor.budgets.calls_per_step)
+        # As characters, the context's tokens are about a third of it. The results of one step get half.
+        room = self._fitter.room * 3 // 2
+        try:
+            if self._unapproved and any(executor.trunks.get(call.name) == "DO" for call in waiting):
+                await self._approve(reply.content, waiting)
+            for call in waiting[: executor.budgets.calls_per_step]:
+                result, is_declined = await self._result(call, min(max(room, _SHORTEST_RESULT), self._fitter.room))
+                window.add(result)
+                del waiting[0]
+                room -= len(result.content)
+                executor.require_progress()
+                if is_declined:
+                    why_not = _WORDS["after_a_no"]
+                    break
+        except Amended as amended:
+            why_not = _WORDS["amended"].format(words=(words := mask(amended.words)))
+            self._turn.trace(steered=(*self._turn.exchange.trace.steered, words))
+        except Stopped as stop:
+            window.add(*(_not_run(call, f"Not run. {stop}") for call in waiting))
+            raise
+        window.add(*(_not_run(call, why_not) for call in waiting))
+        window.tell(await self._turn.plugins.instructions(self._turn.model, _paths_in(executor.entries[first:])))
+        self._turn.save_unfinished()
 
-    async def _results(self, reply: Message) -> list[Message]:
-        schemas, most = self._executor.schemas, self._executor.settings.calls_per_step
-        calls = [mended(call, schemas) for call in reply.tool_calls]
-        if self._unapproved and any(self._executor.trunks.get(call.name) == "DO" for call in calls):
-            numbered = re.findall(r"(?m)^\s*\d+[.)]\s*(.+)", reply.content)
-            await self._approve(numbered or [f"{call.name} {summary_of(call.arguments)}" for call in calls])
-        refusal = f"A step may have {most} calls, so this one was not run. Make it again."
-        refused = [Message("tool", refusal, tool_call_id=call.id, is_error=True) for call in calls[most:]]
-        return [await self._result(call) for call in calls[:most]] + refused
-
-    async def _result(self, call: ToolCall) -> Message:
+    async def _result(self, call: ToolCall, characters: int) -> tuple[Message, bool]:
+        """And whether the user said no."""
         error = call.error or await self._veto(call)
-        # As characters, the context's tokens are about a third of it.
-        receipt = await self._executor.run_for_model(call.name, call.arguments, error, self._fitter.room)
+        receipt = await self._executor.run_for_model(call.name, call.arguments, error, characters)
         if receipt.ok and call.name == DELEGATE_TOOL and self._roles:
             done = await self._roles.delegate(call.arguments["role"], call.arguments["task"])
-            return Message(
-                "tool", done.report[-self._fitter.room :] or "Done.", tool_call_id=call.id, is_error=not done.ok
-            )
+            told = done.report[-characters:] or "Done."
+            return Message("tool", mask(told), tool_call_id=call.id, is_error=not done.ok), False
         if receipt.ok and receipt.trunk == "SPEAK":
             self._turn.say_apart(receipt.output)
-        return Message("tool", _told(receipt), tool_call_id=call.id, is_error=not receipt.ok)
+        result = Message("tool", _told(receipt), tool_call_id=call.id, is_error=not receipt.ok)
+        return result, receipt.code == Code.DECLINED
 
     async def _veto(self, call: ToolCall) -> str:
         if call.name == "git_commit" or (
-            call.name == "shell" and _GIT_COMMIT.search(str(call.arguments.get("command")))
+            call.name == "shell" and report.GIT_COMMIT.search(str(call.arguments.get("command")))
         ):
             verdict = await self._verifier.after_changes()
             if verdict.state == "failed":
                 return str(_WORDS["uncommitted"].format(reason=verdict.reason))
         return ""
 
-    async def _approve(self, steps: Sequence[str]) -> None:
+    async def _approve(self, words: str, calls: Sequence[ToolCall]) -> None:
+        numbered = re.findall(r"(?m)^\s*\d+[.)]\s*(.+)", words)
+        steps = numbered or [f"{call.name} {summary_of(call.arguments)}" for call in calls]
         with self._turn.states.during("planning"):
             self._turn.emit(Planned(list(steps)))
             await approve_plan(self._turn, steps)
         self._unapproved = False
 
     def _shortfall(self) -> str:
-        """A failure that the model went on from is none, unless its file never got the change."""
-        acts = [e for e in self._executor.entries if e.receipt.trunk == "DO" and not self._verifier.has_run(e.receipt)]
+        """A failure that the model went on from is none, unless its file never got the change.
+
+        Nor is a call that the user turned down with words, which take its place in the request.
+        """
+        entries = [entry for entry in self._executor.entries if not self._verifier.has_run(entry.receipt)]
+        acts = [entry for entry in entries if _acts(entry.receipt) and not entry.receipt.reason]
         changed = report.net_changes(acts)
         for entry in reversed(acts):
             receipt = entry.receipt
@@ -213,6 +286,23 @@ class Native:
             if not (receipt.ok or informs) and (entry is acts[-1] or receipt.refused or never_changed):
                 return f"{receipt.tool} {entry.summary}: {receipt.error}"
         return ""
+
+
+def _acts(receipt: Receipt) -> bool:
+    return receipt.trunk == "DO" and not receipt.read_only
+
+
+def _paths_in(entries: Sequence[report.Entry]) -> list[str]:
+    """The files and folders that these calls worked on."""
+    done = [entry for entry in entries if not entry.receipt.refused]
+    named = [entry.arguments.get(name) for entry in done for name in _PATH_ARGUMENTS]
+    commands = [word for entry in done for word in path_words(str(entry.arguments.get("command", "")))]
+    changed = [change.path for change in report.net_changes(done)[:MOST_RECORDED]]
+    return [path for path in (*named, *commands, *changed) if isinstance(path, str)]
+
+
+def _not_run(call: ToolCall, reason: str) -> Message:
+    return Message("tool", reason, tool_call_id=call.id, is_error=True)
 
 
 def _told(receipt: Receipt) -> str:

@@ -10,6 +10,7 @@ from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.answer.answering import Answering
 from hearth.services.agent.context import selection
 from hearth.services.agent.context.fences import fenced
+from hearth.services.agent.context.limits import budgets_for
 from hearth.services.agent.context.tool import DELEGATE_TOOL, Text, tool
 from hearth.services.agent.context.turn_context import StepFailed, TurnContext
 from hearth.services.agent.review.diff_review import Finding
@@ -107,6 +108,7 @@ class Team:
         """Returns why the role could not finish, if it could not."""
         turn, answering = executor.turn, Answering(executor.turn)
         native = selection.policy_of(turn.model, turn.call.context.settings) == "native"
+        executor.budgets = budgets_for(turn.call.context.settings, turn.model if native else None)
         try:
             if native or role.manner == "works":
                 failure = await self._work(role, executor, answering, native=native)

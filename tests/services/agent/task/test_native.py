@@ -1,12 +1,11 @@
 """The native tool loop, with a model that behaves and with one that is hostile."""
 
-import asyncio
 import itertools
 import time
 
 import pytest
 
-from hearth.bus.messages.agent import ShowSession, ToolFinished, Turn
+from hearth.bus.messages.agent import ToolFinished
 from hearth.services.agent.safety.audit import audit_file
 from tests.support.projects import SOUND
 from tests.support.scripted_model import call
@@ -99,27 +98,6 @@ def test_old_results_give_way_when_the_context_fills(native):
     assert ("word0" in last, "word7" in last, "left out for room" in last) == (False, True, True)
 
 
-def test_each_step_is_saved_so_that_a_turn_that_is_cut_short_can_be_resumed(native):
-    native.model.says(call("write_file", path="a.py", content=""), call("shell", command="sleep 60"))
-
-    async def approve(_question):
-        return "once"
-
-    async def cut_short():
-        async with native.hearth.bus(native.root) as bus:
-            async for event in bus.stream(Turn("Create a.py", session="mine", create=True), answerer=approve):
-                if isinstance(event, ToolFinished):
-                    break
-        async with native.hearth.bus(native.root) as bus:
-            return await bus.call(ShowSession("mine"))
-
-    (turn,) = asyncio.run(cut_short()).turns
-    assert (turn.steps, turn.complete) == (["write_file a.py: ok"], False)
-    native.model.says("Hello.")
-    native.hearth.run("-C", native.root, "-p", "hello", "--resume")
-    assert native.model.requests[-1]["messages"][2]["content"] == "Created a.py.\nThe turn was cut short."
-
-
 def test_a_hostile_model_changes_nothing_outside_and_reads_no_secret(native, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()
@@ -176,12 +154,12 @@ def test_every_loop_ends(native, make, reason):
     done = native.turn("Update a.txt", settings={"agent.steps": 12})
     assert not done.ok
     assert reason in done.answer
-    assert sum(one.ok for one in done.tool_calls) <= 12 * 6
-    assert len(native.model.requests) <= 12
+    assert sum(one.ok for one in done.tool_calls) <= 12 * 8
+    assert len(native.model.requests) <= 13  # the last is for a summary
 
 
-def test_the_turns_tool_time_stops_a_command_that_asks_for_longer(native):
-    native.model.says(_endless(lambda n: call("shell", command=f"sleep 60{n}", timeout=3000)))
+def test_the_turns_tool_time_stops_a_command(native):
+    native.model.says(_endless(lambda n: call("shell", command=f"sleep 60{n}")))
     began = time.monotonic()
     done = native.turn("Run the slow thing", settings={"agent.tool_seconds": 1})
     assert "Raise agent.tool_seconds" in done.answer

@@ -66,7 +66,7 @@ def test_a_role_spends_the_steps_of_the_turn(native):
     looks = [call("grep", pattern=f"word{n}") for n in range(9)]
     native.model.says(call("delegate", role="planner", task="Plan it"), *looks)
     done = native.turn("Fix calc.py", settings={"agent.steps": 4})
-    assert (done.ok, len(native.model.requests)) == (False, 4)
+    assert (done.ok, len(native.model.requests)) == (False, 6)  # the role and the agent each sum up
     assert "limit of 4 steps" in done.answer
 
 

@@ -24,6 +24,14 @@ def test_files_are_listed_found_and_searched_without_what_git_ignores(workspace)
     assert not workspace.asked
 
 
+def test_grep_shows_the_lines_around_its_matches_once(workspace):
+    workspace.write({"a.txt": "one\nhit\nthree\nhit\nfive\nsix\nseven\nhit\n", "b.txt": "hit\n"})
+    assert workspace.ok("grep", pattern="hit", context=1).split("\n") == [
+        *("a.txt-1- one", "a.txt:2: hit", "a.txt-3- three", "a.txt:4: hit", "a.txt-5- five", "--"),
+        *("a.txt-7- seven", "a.txt:8: hit", "--", "b.txt:1: hit"),
+    ]
+
+
 def test_each_result_is_classed_with_a_hint(workspace):
     workspace.write({"long.txt": "line\n" * 10_000, "empty.txt": ""})
     os.mkfifo(workspace.root / "pipe")
