@@ -74,30 +74,33 @@ def start(ctx: ToolContext, runner: Runner, command: Command, shown: str, *, wai
 def _wait_until_started(job: Job, stream: OutputStream) -> None:
     """Until it listens on a port, or has neither printed nor computed for a while."""
     began = busy_at = time.monotonic()
-    last = None
+    printed = job.live.printed
     while not job.ended.wait(_STEP_SECONDS) and time.monotonic() < began + _MOST_STARTING_SECONDS:
         stream.check()
         if job.ports():
             job.ended.wait(2 * _STEP_SECONDS)  # for the line that says so
             return
-        if (activity := _activity(job)) != last or not activity[0]:
-            last, busy_at = activity, time.monotonic()
+        if job.live.printed != printed or _is_busy(job):
+            printed, busy_at = job.live.printed, time.monotonic()
         elif time.monotonic() > busy_at + _IDLE_SECONDS:
             return
 
 
-def _activity(job: Job) -> tuple[bool, int, float]:
-    processes, seconds = job.live.processes(), 0.0
-    for process in processes:
+def _is_busy(job: Job) -> bool:
+    """Also before its first process has started."""
+    states = set()
+    for process in job.live.processes():
         with contextlib.suppress(psutil.Error):
-            seconds += sum(process.cpu_times()[:2])
-    return bool(processes), job.live.printed.offset, round(seconds, 1)
+            states.add(process.status())
+    return not states or not states.isdisjoint((psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP))
 
 
 def started(ctx: ToolContext, runner: Runner, job: Job) -> str:
     """What the model is told of a job that it has just started."""
-    reach = ""
-    if job.has_network and runner.backend.name != "none":
+    reach = " No command can connect to it, unless both have network: true."
+    if runner.backend.name == "none":
+        reach = ""
+    elif job.has_network:
         reach = " It is on the machine's network, so a command needs network: true to reach it."
     elif runner.backend.reaches_jobs:
         reach = " Your commands reach it on localhost. The user's browser does not, unless it has network: true."

@@ -17,6 +17,7 @@ from hearth.services.agent.safety.paths import Paths, real
 from hearth.services.agent.safety.permissions import plain_lines
 
 _MOST_MATCHES = 2000  # of one glob
+_MOST_FOLDERS = 64  # each `cd` doubles them
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\$]|\\.|\$(?=[ "]))*\"""", re.DOTALL)
 _EXPANDS = re.compile(r"\$|^~|=~|\{.*(?:,|\.\.).*\}")
 
@@ -113,7 +114,7 @@ def folders_of(commands: Sequence[Sequence[str]], start: Path) -> list[Path]:
     """Each that a command of the line may run in, since a `cd` can fail. The last is where they all lead."""
     folders = [start]
     for words in map(unquoted, commands):
-        if words[0] == "cd" and len(words) == 2 and len(folders) < 64:
+        if words[0] == "cd" and len(words) == 2 and len(folders) < _MOST_FOLDERS:
             folders += [real(folder / words[1]) for folder in folders]
     return folders
 
@@ -121,7 +122,7 @@ def folders_of(commands: Sequence[Sequence[str]], start: Path) -> list[Path]:
 def reads_of(commands: Sequence[Sequence[str]], paths: Paths, folders: Sequence[Path]) -> Reads | None:
     """None unless all of them only read, and only in the workspace."""
     reads, shows_history, matches = Reads([], [], []), False, False
-    if not all(map(paths.inside, folders)):
+    if len(folders) >= _MOST_FOLDERS or not all(map(paths.inside, folders)):
         return None
     for written in commands:
         name, *words = unquoted(written)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -50,9 +51,16 @@ class Live:
 
     def processes(self) -> list[psutil.Process]:
         """All but the outermost, which ends the others when it ends."""
+        if not (outermost := self._process):
+            return []
+        found: list[psutil.Process] = []
         with contextlib.suppress(psutil.Error):
-            return self._process.children(recursive=True) if self._process else []
-        return []
+            found += outermost.children(recursive=True)
+        for process in psutil.process_iter() if sys.platform != "linux" else ():  # where orphans leave the tree
+            with contextlib.suppress(OSError):
+                if os.getpgid(process.pid) == outermost.pid != process.pid and process not in found:
+                    found.append(process)
+        return found
 
     def add(self, block: bytes) -> None:
         with self._lock:
