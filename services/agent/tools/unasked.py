@@ -24,7 +24,9 @@ def only_reads(
     ctx: ToolContext, runner: Runner, command: Command, commands: Sequence[Sequence[str]], folders: Sequence[Path]
 ) -> bool:
     reads = reads_of(commands, ctx.paths, folders)
-    if not reads or reads.is_idle or command.network or _is_the_projects(ctx, runner, command.words[0], folders):
+    if not reads or reads.is_idle or command.network or runner.weakness:
+        return False
+    if _is_the_projects(ctx, runner, command.words[0], folders):
         return False
     return _is_harmless(ctx, runner, command, reads, folders)
 
