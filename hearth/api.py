@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable, Coroutine, Iterable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -14,20 +14,20 @@ from hearth.bus.connection import Connection
 from hearth.bus.contract import Question, Request
 from hearth.bus.messages import memory
 from hearth.bus.messages.agent import Finished as Answer
-from hearth.bus.messages.agent import Notice, Turn
+from hearth.bus.messages.agent import Notice, Steer, ToolFinished, Turn
 from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS, Index, IndexSummary
 from hearth.bus.messages.inference import Text
 from hearth.bus.messages.memory import Hit as Memory
 from hearth.bus.messages.retriever import Direction, GraphResult, Hit, QueryGraph, Search, Strategy, Verb
-from hearth.bus.messages.tools import Approve
+from hearth.bus.messages.tools import Approve, Refusal, StopJobs, ToolOutput
 from hearth.bus.rendezvous import is_running
-from hearth.configs.errors import UsageError, explain
+from hearth.configs.errors import HearthError, UsageError, explain
 from hearth.services.gateway import provision, trust_question
 from hearth.services.gateway.arguments import defaults
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.lib.images import load_images
 
-__all__ = ["Answer", "Approve", "GraphResult", "Hearth", "Hit", "Memory", "connect"]
+__all__ = ["Answer", "Approve", "GraphResult", "Hearth", "Hit", "Memory", "Refusal", "connect"]
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 
@@ -59,6 +59,7 @@ class Hearth:
     def __init__(self, invocation: Invocation, on_notice: Callable[[str], object] | None = None) -> None:
         self._invocation, self._on_notice = invocation, on_notice or (lambda _text: None)
         self._connection: Connection | None = None
+        self._with_jobs: set[str] = set()  # the conversations that have started a background command
         self._connecting = asyncio.Lock()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="hearth", daemon=True)
@@ -81,25 +82,38 @@ class Hearth:
         attachment: str = "",
         images: Iterable[StrPath] = (),
         on_text: Callable[[str], object] | None = None,
-        approve: Callable[[Approve], bool] | None = None,
+        approve: Callable[[Approve], bool | Refusal] | None = None,
+        on_output: Callable[[str], object] | None = None,
+        on_session: Callable[[str], object] | None = None,
     ) -> Answer:
         """One turn. Pass an answer's `session` to go on from it. Without `approve`, what needs approval is refused."""
         provision.ensure_chat_model(self._invocation)
         provision.ensure_embedder(self._invocation)
-        turn = Turn(text, attachment, session, load_images([os.fspath(path) for path in images], self._notice))
+        pictures, name = load_images([os.fspath(path) for path in images], self._notice), session or os.urandom(4).hex()
+        turn = Turn(text, attachment, name, pictures, create=not session)
 
         async def answer(question: Question[Any]) -> object:
             if not isinstance(question, Approve):
                 return False
-            approved: bool = await asyncio.to_thread(approve, question) if approve else False
+            approved: bool | Refusal = await asyncio.to_thread(approve, question) if approve else False
+            if isinstance(approved, Refusal):
+                return approved
             return "once" if approved else "no"
 
         async def work() -> Answer:
             await trust_question.settle(self._invocation, None)  # what has changed since is trusted no longer
             async with aclosing((await self._bus()).stream(turn, answerer=answer)) as events:
+                has_begun = False
                 async for event in events:
+                    if on_session and not has_begun:
+                        await asyncio.to_thread(on_session, name)
+                    has_begun = True
                     if isinstance(event, Text) and on_text:
                         await asyncio.to_thread(on_text, event.text)
+                    elif isinstance(event, ToolOutput) and on_output:
+                        await asyncio.to_thread(on_output, event.text)
+                    elif isinstance(event, ToolFinished) and event.receipt.job is not None:
+                        self._with_jobs.add(name)
                     elif isinstance(event, Notice):
                         await asyncio.to_thread(self._notice, event.text)
                     elif isinstance(event, Answer):
@@ -107,6 +121,10 @@ class Hearth:
             return finished
 
         return self._wait(work())
+
+    def steer(self, session: str, text: str) -> bool:
+        """Hand a message to the turn that another thread runs. If it is not taken, pass it to `ask` afterwards."""
+        return self._call(Steer(session, text))
 
     def search(
         self, query: str, k: int = 10, *, strategy: Strategy | None = None, paths: Iterable[str] = ()
@@ -135,7 +153,7 @@ class Hearth:
         return found.hits
 
     def close(self) -> None:
-        """Cancel what is under way, and hang up. The supervisor stays, for whoever comes next."""
+        """Cancel what is under way, stop its jobs and hang up. The supervisor stays, for whoever comes next."""
         if not self._loop.is_closed():
             self._wait(self._hang_up())
             self._loop.call_soon_threadsafe(self._loop.stop)
@@ -176,6 +194,9 @@ class Hearth:
 
     async def _hang_up(self) -> None:
         if self._connection:
+            with suppress(HearthError):  # they have gone with the supervisor
+                for session in list(self._with_jobs):
+                    await Client(self._connection, self._invocation.context).call(StopJobs(session))
             self._connection.close()
         others = asyncio.all_tasks() - {asyncio.current_task()}
         for task in others:

@@ -3,15 +3,19 @@
 import ast
 import asyncio
 import re
+import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import hearth as package
+from hearth.api import Refusal
 from hearth.bus import launcher
 from tests.support.anthropic_api import Reply, says
-from tests.support.hearth_home import CHECKOUT
+from tests.support.hearth_home import CHECKOUT, wait_for
+from tests.support.projects import HEARTBEAT, is_beating
 
 
 def test_the_manuals_program_runs(shared, shop):
@@ -24,9 +28,10 @@ def test_the_manuals_program_runs(shared, shop):
     assert "Source(path='shop/" in lines[-1]
 
 
-def test_a_change_needs_approval_and_text_streams(shared, claude, shop, monkeypatch):
+def test_a_change_needs_approval_text_streams_and_a_program_steers(shared, claude, shop, monkeypatch):
     for name, value in shared.env.items():
         monkeypatch.setenv(name, value)
+    shutil.rmtree(shop / "tests")  # so that no check runs
     write = {"type": "tool_use", "id": "toolu_1", "name": "write_file", "input": {"path": "a.txt", "content": "a"}}
     with package.connect(shop) as assistant:
         claude.script += [Reply([write], "tool_use"), says("I could not.")]
@@ -35,6 +40,27 @@ def test_a_change_needs_approval_and_text_streams(shared, claude, shop, monkeypa
         pieces = []
         answer = assistant.ask("Create a.txt", approve=lambda asked: "+a" in asked.detail, on_text=pieces.append)
         assert ((shop / "a.txt").read_text(), "".join(pieces)) == ("a", answer.answer)
+
+        def refuse(_asked):
+            steering.append(threads.submit(assistant.steer, sessions[0], "And be brief"))
+            return Refusal("Count instead")
+
+        def shell(command, **more):
+            return Reply([write | {"name": "shell", "input": {"command": command, **more}}], "tool_use")
+
+        sessions, steering, printed, counts = [], [], [], shell("seq 2; sleep 0.5")
+        claude.script[:] = [shell("rm a.txt"), counts, shell(HEARTBEAT, background=True), says("Done.")]
+        with ThreadPoolExecutor() as threads:
+            answer = assistant.ask(
+                "Tidy up",
+                approve=lambda asked: "rm a" not in asked.detail or refuse(asked),
+                on_output=printed.append,
+                on_session=sessions.append,
+            )
+        assert (sessions, steering[0].result(), "".join(printed).split()) == ([answer.session], True, ["1", "2"])
+        assert all(words in str(claude.requests[-1]) for words in ("Count instead", "And be brief"))
+        wait_for(lambda: is_beating(shop))
+    assert not is_beating(shop)
 
 
 async def test_errors_are_typed_and_a_stopped_supervisor_is_started_again(hearth, shop, monkeypatch):

@@ -1,9 +1,8 @@
 """Showing what a tool is about to do, and asking."""
 
-import sys
 from collections.abc import Sequence
 
-from hearth.bus.messages.tools import Approve, Verdict
+from hearth.bus.messages.tools import Approve, Refusal, Verdict
 from hearth.services.gateway import diffs, terminal
 from hearth.services.lib.redact import redact
 
@@ -16,16 +15,22 @@ async def decide(question: Approve, *, yes: bool) -> Verdict:
             # A person must see all that they approve. With no terminal, this may be going to a log.
             terminal.notice(redact(question.detail).rstrip("\n"))
         return "unattended"
-    from hearth.services.gateway.picker import Item, pick
+    from hearth.services.gateway.picker import Item, pick_or_say
 
     _show(question)
-    items: dict[Verdict, Item] = {"once": Item("Yes", keys=("yes", "once"))}
+    items: dict[Verdict, Item] = {"once": Item("Yes", keys=("y", "yes", "once"))}
     if question.always:
-        items["always"] = Item("Always", f"allow {question.always}", ("always",))
-    items["no"] = Item("No", keys=("no",))
-    hint = "[y] once, [a] always, [N] no" if question.always else "[y/N]"
-    chosen = await pick(question.title, list(items.values()), len(items) - 1, f"{hint}, or ↑↓; then Enter")
+        items["always"] = Item("Always", f"allow {question.always}", ("a", "always"))
+    items["no"] = Item("No", keys=("n", "no"))
+    hint = f"{'y, a, n' if question.always else 'y, n'}, or {invitation(question)}"
+    chosen = await pick_or_say(question.title, list(items.values()), hint)
+    if isinstance(chosen, str):
+        return Refusal(chosen)
     return "no" if chosen is None else list(items)[chosen]
+
+
+def invitation(question: Approve) -> str:
+    return "say what to change in it" if question.is_plan else "say what to do instead"
 
 
 async def confirm(text: str, lines: Sequence[str] = (), *, is_diff: bool = False) -> bool | None:
@@ -38,8 +43,5 @@ async def confirm(text: str, lines: Sequence[str] = (), *, is_diff: bool = False
 
 
 def _show(question: Approve) -> None:
-    terminal.clear_progress()
     lines = question.detail.rstrip("\n").split("\n") if question.detail else []
-    for row in diffs.rows(question.detail) if question.is_diff else (diffs.Row("  │ ", line, "") for line in lines):
-        text = terminal.styled(row.text, row.style, sys.stderr) if row.style else terminal.visible(row.text)
-        print(terminal.styled(row.margin, "dim", sys.stderr) + text, file=sys.stderr, flush=True)
+    diffs.show(diffs.rows(question.detail) if question.is_diff else (diffs.Row("  │ ", line, "") for line in lines))

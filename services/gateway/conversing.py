@@ -80,6 +80,11 @@ class ServedFront(Front, ABC):
 async def converse(state: ChatState, message: Message, front: ServedFront) -> Finished | None:
     """Run a command or a turn."""
     state.front = front
+    with state.steering.open():
+        return await _converse(state, message, front)
+
+
+async def _converse(state: ChatState, message: Message, front: ServedFront) -> Finished | None:
     await trust_question.settle(state.invocation, None)  # which takes in what has changed in the settings' files
     front.show(blocks := await interpret(state, message.text))
     finished = None
@@ -89,8 +94,7 @@ async def converse(state: ChatState, message: Message, front: ServedFront) -> Fi
         front.show(notes)
         attachment = "\n\n".join(filter(None, (turn.attachment, message.attachment)))
         turn = replace(turn, attachment=attachment, images=turn.images + message.images)
-        # A connection for each turn, so that the front outlives a supervisor.
-        async with state.invocation.connected() as bus, aclosing(bus.stream(turn, answerer=front.answer)) as events:
+        async with aclosing(state.run_turn(turn)) as events:
             async for event in events:
                 front.observe(event)
                 front.show(state.observe(event))

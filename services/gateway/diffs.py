@@ -1,10 +1,11 @@
 """A unified diff as people read it: each file's name, and line numbers in the margin."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from hearth.bus.messages.tools import Receipt
-from hearth.services.lib.diffs import FileDiff, Hunk, files_of, parse
+from hearth.services.gateway import terminal
+from hearth.services.lib.diffs import FileDiff, Hunk, parse
 
 _STYLES = {"+": "green", "-": "red"}
 _NO_MARGIN = "     "
@@ -35,6 +36,14 @@ def rows(diff: str) -> Iterator[Row]:
             yield Row(_NO_MARGIN, part.text, _STYLES.get(part.text[:1], "dim"))
 
 
+def show(shown: Iterable[Row]) -> None:
+    """On stderr."""
+    terminal.clear_progress()
+    for row in shown:
+        text = terminal.styled(row.text, row.style, sys.stderr) if row.style else terminal.visible(row.text)
+        print(terminal.styled(row.margin, "dim", sys.stderr) + text, file=sys.stderr, flush=True)
+
+
 def _notes(file: FileDiff) -> Iterator[str]:
     """What changes besides its lines."""
     if file.source:
@@ -45,11 +54,6 @@ def _notes(file: FileDiff) -> Iterator[str]:
         yield f"mode {file.mode}"
     if file.kind != "text":
         yield file.kind
-
-
-def is_in(receipt: Receipt) -> bool:
-    """Whether its output is the diff of what it changed. A command's output is never taken for one."""
-    return bool(receipt.changes) and not receipt.sandbox and bool(files_of(receipt.output))
 
 
 def size(diff: str) -> str:

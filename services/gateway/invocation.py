@@ -109,6 +109,10 @@ class Invocation:
         """Put a service's question to the user. With no terminal and no --yes, the answer is no."""
         if isinstance(question, Approve):
             return await approval.decide(question, yes=self.yes)
-        if self.yes or not terminal.is_interactive():
-            return self.yes
-        return bool(await approval.confirm(getattr(question, "text", "")))
+        if self.yes:
+            return True
+        text = getattr(question, "text", "")
+        if not terminal.is_interactive():
+            terminal.notice(f"{text} Answer at a terminal, or pass --yes.")
+            return False
+        return bool(await approval.confirm(text))

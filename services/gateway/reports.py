@@ -1,7 +1,8 @@
 """Results that a command and its slash command both show."""
 
+from hearth.bus.messages.agent import SavedTurn
 from hearth.bus.messages.retriever import EntropyReport
-from hearth.bus.messages.tools import PermissionReport, UndoHistory, Undone
+from hearth.bus.messages.tools import JobInfo, PermissionReport, UndoHistory, Undone
 from hearth.services.gateway.slash.blocks import Heading, Line, Note, Shown, Table
 
 PURGE_QUESTION = (
@@ -15,6 +16,18 @@ _STATUSES = {"open": "running", "done": "done", "partial": "half undone", "undon
 
 def some(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+
+
+def ending(turn: SavedTurn) -> str:
+    return "" if turn.complete else f"({turn.ending or 'cut short'})"
+
+
+def stopped(jobs: list[JobInfo]) -> list[Note]:
+    notes = []
+    for job in jobs:
+        notes.append(Note(f"Stopped job {job.id}: {' '.join(job.command.split())[:200]}"))
+        notes += [Note(text, "warning") for text in job.notices]
+    return notes
 
 
 def undone(report: Undone, redo_command: str = "") -> list[Line]:

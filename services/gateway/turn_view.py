@@ -1,9 +1,9 @@
 """Shows a turn's events in a terminal or a pipe."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
-from hearth.bus.client import Answerer, Client
 from hearth.bus.messages.agent import (
     Finished,
     Notice,
@@ -15,15 +15,17 @@ from hearth.bus.messages.agent import (
     StateChanged,
     ToolFinished,
     ToolStarted,
-    Turn,
     TurnEvent,
 )
 from hearth.bus.messages.indexer import IndexProgress
 from hearth.bus.messages.inference import Loading, Reading, Text, Thinking, Waiting
-from hearth.services.gateway import terminal
+from hearth.bus.messages.tools import ToolOutput
+from hearth.services.gateway import diffs, terminal
+from hearth.services.gateway.call_view import Tail, unseen_diff
 from hearth.services.gateway.stats import turn_line
 
 Follow = Callable[[TurnEvent], None]
+_COMMAND_WIDTH = 30
 
 
 def show_index_progress(update: IndexProgress) -> None:
@@ -38,14 +40,16 @@ def role_line(event: RoleStarted | RoleFinished) -> str:
 
 
 class TurnView:
-    def __init__(self, *, stream_text: bool, stats: bool) -> None:
+    def __init__(self, *, stream_text: bool, stats: bool, yes: bool) -> None:
         self._stream_text = stream_text
-        self._stats = stats
+        self._stats, self._yes = stats, yes
+        self._tail, self._running = Tail(), ""
+        self.began_job = False
         self._mid_line = self._mid_thought = False
 
-    async def play(self, bus: Client, turn: Turn, answerer: Answerer, follow: Follow = lambda _: None) -> Finished:
+    async def play(self, events: AsyncGenerator[TurnEvent], follow: Follow = lambda _: None) -> Finished:
         try:
-            async with aclosing(bus.stream(turn, answerer=answerer)) as events:
+            async with aclosing(events):
                 async for event in events:
                     self._show(event)
                     follow(event)
@@ -82,9 +86,17 @@ class TurnView:
             case Planned(steps=[_, _, *_] as steps):
                 terminal.notice("\n".join(["Plan:", *(f"  {n}. {step}" for n, step in enumerate(steps, 1))]))
             case ToolStarted():
-                terminal.progress(f"{event.tool} {event.summary}")
+                self._tail, self._running = Tail(), f"{event.tool} {event.summary}"
+                terminal.progress(self._running)
+            case ToolOutput():
+                self._tail.add(event)
+                terminal.progress(" │ ".join([self._running[:_COMMAND_WIDTH], *self._tail.lines[-1:]]).expandtabs(1))
             case ToolFinished(receipt=receipt):
                 terminal.notice(f"{receipt.tool} {event.summary}: " + ("ok" if receipt.ok else receipt.error))
+                self.began_job = self.began_job or receipt.job is not None
+                if terminal.is_screen(sys.stderr):
+                    diffs.show(self._tail.rows)
+                diffs.show(unseen_diff(receipt, yes=self._yes))
                 for text in receipt.notices:
                     terminal.warning(text)
             case RoleStarted() | RoleFinished():

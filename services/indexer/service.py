@@ -128,7 +128,7 @@ class Indexer:
                 advice = "Start Hearth in a project or give one with -C; `hearth index` would index it anyway."
                 raise HearthError(f"{what}, so it is not indexed. {advice}", Code.NOT_INDEXED)
             if not await call.ask(Confirm(f"{what}. Index everything in it?")):
-                raise HearthError(f"{what}. Name a project's folder, or add --yes to index it all.", Code.NOT_INDEXED)
+                raise HearthError(f"{what}, so it is not indexed. Name a project's folder.", Code.NOT_INDEXED)
         elif not request.explicit and not (root / ".git").exists():
             files = itertools.islice(Scanner(str(root), settings).under(""), settings.unasked_files, None)
             if await asyncio.to_thread(next, files, None):

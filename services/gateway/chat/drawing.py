@@ -1,5 +1,7 @@
 """A command's blocks as lines of a terminal."""
 
+from collections.abc import Iterable
+
 from rich.syntax import Syntax
 from rich.table import Table as Grid
 from rich.text import Text
@@ -11,6 +13,18 @@ from hearth.services.gateway.slash.blocks import Block, Code, Diff, Gauge, Headi
 from hearth.services.gateway.stats import CROWDED
 
 _TONES = {"quiet": "dim", "warning": "yellow", "error": "red"}
+
+
+def drawn_rows(rows: Iterable[diffs.Row]) -> list[Text]:
+    return [Text.assemble((row.margin, "dim"), text_of(row.text, row.style)) for row in rows]
+
+
+def cut_rows(rows: Iterable[diffs.Row], screen: Screen) -> list[Text]:
+    """Each on one line of the screen."""
+    lines = drawn_rows(rows)
+    for line in lines:
+        line.truncate(screen.width, overflow="ellipsis")
+    return lines
 
 
 def drawn(block: Block, screen: Screen) -> list[Text]:
@@ -26,7 +40,7 @@ def drawn(block: Block, screen: Screen) -> list[Text]:
         case Code():
             return markdown.highlighted(block.text, Syntax.guess_lexer(block.path) if block.path else "")
         case Diff():
-            return [Text.assemble((row.margin, "dim"), text_of(row.text, row.style)) for row in diffs.rows(block.text)]
+            return drawn_rows(diffs.rows(block.text))
         case Table(heading=[_, *_]):
             heading, rows = list(map(text_of, block.heading)), [list(map(text_of, row)) for row in block.rows]
             return [*screen.gap(), *screen.lines_of(markdown.table_of(heading, rows))]

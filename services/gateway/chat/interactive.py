@@ -13,15 +13,17 @@ from hearth.bus.contract import Question
 from hearth.bus.messages.agent import Finished, Turn, TurnEvent
 from hearth.bus.messages.tools import Approve
 from hearth.services.gateway import stats, terminal
+from hearth.services.gateway.call_view import Tail
+from hearth.services.gateway.chat.backlog import Backlog
 from hearth.services.gateway.chat.keyboard import Keyboard
 from hearth.services.gateway.chat.plain import PlainFront
 from hearth.services.gateway.chat.prompt import Prompt, echo
 from hearth.services.gateway.chat.status import VOICE, StatusLine
 from hearth.services.gateway.slash.blocks import Block, Note
-from hearth.services.gateway.slash.state import ChatState, Option
-from hearth.services.lib.models.catalog import Entry
+from hearth.services.gateway.slash.state import ChatState
 
 if TYPE_CHECKING:
+    from hearth.services.gateway.chat.live_turn import LiveTurn
     from hearth.services.gateway.chat.screen import Screen
 
 
@@ -30,41 +32,55 @@ class InteractiveFront(PlainFront):
         super().__init__(state, stats=stats)
         self.status = StatusLine(state)
         self._prompt = Prompt(state, self.status, lambda: self.hush())
-        self._keyboard = Keyboard(self._prompt.input)
+        self._backlog = Backlog(state.steering, self._show_taken, self._prompt.expanded)
+        self._keyboard = Keyboard(self._prompt, self._backlog)
+        self._view: LiveTurn | None = None
 
     @functools.cached_property
     def _screen(self) -> "Screen":
         from hearth.services.gateway.chat.screen import Screen
 
-        return Screen(lambda: self._keyboard.typed, self.status.text)
+        screen = Screen(lambda: self._keyboard.typed, self.status.text)
+        screen.queued = lambda: self._backlog.lines
+        return screen
 
     async def read(self) -> str | None:
-        self._keyboard.hand_over()
+        if waiting := self._backlog.withdraw(slice(1)):
+            return self._prompt.sent(waiting[0])
         return await self._prompt.read()
 
     @contextlib.contextmanager
     def busy(self, stop: Callable[[], object]) -> Iterator[None]:
         self._keyboard.stop = stop
+        with super().busy(stop):
+            animation = asyncio.create_task(self._screen.animate())
+            try:
+                yield
+            finally:
+                animation.cancel()
+                self._screen.rest()
+                terminal.write("\n")
+
+    def _listen(self) -> None:
         self._keyboard.listen()
-        animation = asyncio.create_task(self._screen.animate())
-        try:
-            yield
-        finally:
-            animation.cancel()
-            self._screen.rest()
-            self._keyboard.release()
-            terminal.write("\n")
+
+    def _release(self) -> None:
+        self._keyboard.release()
 
     @contextlib.contextmanager
     def _paused(self) -> Iterator[None]:
-        """Lend the terminal to a question. What was typed ahead is kept from it, and so approves nothing."""
-        self._keyboard.release()
-        try:
-            with self._screen.hidden():
-                yield
-        finally:
-            if self._screen.is_running:
-                self._keyboard.listen()
+        with super()._paused(), self._screen.hidden():
+            yield
+
+    def _show_taken(self, line: str) -> None:
+        self._prompt.remember(line)
+        if self._view:
+            self._view.show_message(line)
+
+    def show_output(self, tail: Tail) -> None:
+        from hearth.services.gateway.chat.drawing import cut_rows
+
+        self._screen.live = lambda: cut_rows(tail.rows, self._screen)
 
     def show(self, blocks: Sequence[Block]) -> None:
         from hearth.services.gateway.chat.drawing import drawn
@@ -85,9 +101,9 @@ class InteractiveFront(PlainFront):
         from hearth.services.gateway.chat.live_turn import LiveTurn
 
         notes: list[Note] = []
-        with contextlib.closing(LiveTurn(self._screen)) as view:
-            connected = self._state.invocation.connected()
-            async with connected as bus, aclosing(bus.stream(turn, answerer=self.answer)) as events:
+        self._view = LiveTurn(self._screen, yes=self._state.invocation.yes)
+        with contextlib.closing(self._view) as view:
+            async with aclosing(self._state.run_turn(turn)) as events:
                 async for event in events:
                     follow(event)
                     view.take(event)
@@ -100,17 +116,6 @@ class InteractiveFront(PlainFront):
         steps = "\n".join(f"{number}. {step}" for number, step in enumerate(self._state.plan, 1))
         if isinstance(question, Approve) and question.detail == steps:  # which have just been shown
             question = replace(question, detail="")
-        with self._paused():
-            return await super().answer(question)
-
-    async def confirm(self, question: str, lines: Sequence[str]) -> bool | None:
-        with self._paused():
-            return await super().confirm(question, lines)
-
-    async def choose(self, title: str, options: Sequence[Option], current: str = "") -> str | None:
-        with self._paused():
-            return await super().choose(title, options, current)
-
-    async def install(self, entry: Entry) -> None:
-        with self._paused():
-            await super().install(entry)
+        if not self._state.invocation.yes:
+            await self._keyboard.pause()
+        return await super().answer(question)

@@ -6,8 +6,11 @@ from rich.text import Text
 
 from hearth.bus.messages import agent, inference
 from hearth.bus.messages.indexer import IndexProgress
+from hearth.bus.messages.tools import ToolOutput
 from hearth.configs.errors import Code
 from hearth.services.gateway import diffs
+from hearth.services.gateway.call_view import Tail, unseen_diff
+from hearth.services.gateway.chat.drawing import cut_rows, drawn_rows
 from hearth.services.gateway.chat.markdown import MarkdownStream
 from hearth.services.gateway.chat.screen import Screen, text_of
 from hearth.services.gateway.slash.blocks import Gauge
@@ -19,8 +22,10 @@ _STATES = {"understanding": "Searching", "planning": "Planning", "executing": "W
 
 
 class LiveTurn:
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
+    def __init__(self, screen: Screen, *, yes: bool) -> None:
+        self._screen, self._yes = screen, yes
+        self._tail = Tail()
+        self._running = ""
         self._answer = MarkdownStream(screen)
         self._preview: list[Text] = []
         self._changed = self._in_answer = False
@@ -51,14 +56,17 @@ class LiveTurn:
             case inference.Reading():
                 screen.doing = f"Reading {_bar(event.done, event.total)} tokens"
             case agent.StateChanged():
-                screen.doing = _STATES.get(event.state, screen.doing)
+                screen.doing = self._running or _STATES.get(event.state, screen.doing)
             case agent.ToolStarted():
                 self._keep([])
-                screen.doing = f"{event.tool} {event.summary}"
+                screen.doing = self._running = f"{event.tool} {event.summary}"
+            case ToolOutput():
+                self._tail.add(event)
             case agent.ToolFinished():
-                self._keep([self._tool_line(event)])
+                self._keep([self._tool_line(event), *self._end_output()])
+                self._keep(drawn_rows(unseen_diff(event.receipt, yes=self._yes)))
                 self._keep([line for text in event.receipt.notices for line in self._said(text, "yellow")])
-                screen.doing = ""
+                screen.doing = self._running = ""
             case agent.RoleStarted() | agent.RoleFinished():
                 self._keep(self._said(role_line(event), "cyan"))
             case agent.Planned():
@@ -78,7 +86,18 @@ class LiveTurn:
     def close(self) -> None:
         """What a turn that was cut short has written stays on the screen."""
         self._screen.live = list
+        self._keep(self._end_output())
+
+    def show_message(self, message: str) -> None:
+        """One that the turn has taken from the user."""
         self._keep([])
+        first, *rest = self._screen.wrapped(text_of(message.strip("\n"), "bold"), 2)
+        lines = [Text.assemble(("> ", "cyan"), first), *(Text.assemble("  ", line) for line in rest)]
+        self._keep([*self._screen.gap(), *lines])
+
+    def _end_output(self) -> list[Text]:
+        rows, self._tail = self._tail.rows, Tail()
+        return cut_rows(rows, self._screen)
 
     def _said(self, text: str, style: str) -> list[Text]:
         return self._screen.wrapped(text_of(text, style))
@@ -105,13 +124,15 @@ class LiveTurn:
             self._changed = False
             settled, self._preview = self._answer.advance()
             self._screen.keep(settled)
-        return self._preview
+        return self._preview or cut_rows(self._tail.rows, self._screen)
 
     def _tool_line(self, event: agent.ToolFinished) -> Text:
         receipt = event.receipt
-        if receipt.ok:
+        if receipt.ok and receipt.job is not None:
+            outcome = f"job {receipt.job} · /jobs"
+        elif receipt.ok:
             took = f"{receipt.seconds:.1f} s" * (receipt.seconds >= 0.1)
-            outcome = diffs.size(receipt.output) if diffs.is_in(receipt) else took
+            outcome = diffs.size(receipt.diff) if receipt.diff and not receipt.sandbox else took
         else:
             outcome = "not approved" if receipt.code == Code.DECLINED else " ".join(receipt.error.split())
         width = self._screen.width

@@ -34,6 +34,7 @@ class Chat:
                 if isinstance(message, Heard):
                     self._front.show_heard(message.text)
                 await self._interruptible(self._take(message))
+        self._front.show(await self._state.end_jobs())
         if self._talk:
             # The end of a pipe is nobody's wish for silence.
             if not (self._leaving or self._front.attended) and (failure := await self._talk.spoken()):
@@ -74,6 +75,8 @@ class Chat:
         state = self._state
         for block in await interpret(state, message) if isinstance(message, str) else interpret_spoken(state, message):
             if isinstance(block, Send):
+                if provision.lacks_llama(state.invocation, state.settings.model):
+                    self._front.install_llama()
                 await self._turn(block, heard)
             else:
                 self._leaving = self._leaving or isinstance(block, Leave)

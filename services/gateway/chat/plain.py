@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from hearth.bus.contract import Question
 from hearth.bus.messages.agent import Turn, TurnEvent
 from hearth.services.gateway import approval, piped, provision, terminal
+from hearth.services.gateway.chat.backlog import Backlog
 from hearth.services.gateway.slash.blocks import Block, Note, as_text
 from hearth.services.gateway.slash.state import ChatState, Front, Option
 from hearth.services.lib.models.catalog import Entry
@@ -34,10 +36,13 @@ class PlainFront(Front):
         self.hush: Callable[[], bool] = lambda: False  # stops speech, and says whether there was any
         self._lines = piped.lines()
         self._next_line: asyncio.Future[str | None] | None = None
-        self._is_listening = False
+        self._is_listening = self._is_busy = False
+        self._backlog = Backlog(state.steering, lambda _: None, str)
 
     async def read(self) -> str | None:
         """A message, or None at the end of input. Nothing is lost if it is cancelled."""
+        if waiting := self._backlog.withdraw(slice(1)):
+            return waiting[0]
         if self.attended:
             terminal.aside("> ")
             await _typed()  # a read that was left waiting would take the answer to an approval
@@ -49,7 +54,41 @@ class PlainFront(Front):
     @contextlib.contextmanager
     def busy(self, stop: Callable[[], object]) -> Iterator[None]:
         """Around the work on one line."""
-        yield
+        self._is_busy = True
+        try:
+            with self._state.steering.open():
+                self._backlog.offer_again()
+                self._listen()
+                yield
+        finally:
+            self._is_busy = False
+            self._release()
+
+    def _listen(self) -> None:
+        """Take what is typed meanwhile. A pipe's lines are not read ahead: each is a turn of its own."""
+        if self.attended:
+            asyncio.get_running_loop().add_reader(sys.stdin, self._on_line)
+
+    def _release(self) -> None:
+        if self.attended:
+            asyncio.get_running_loop().remove_reader(sys.stdin)
+
+    def _on_line(self) -> None:
+        if typed := os.read(sys.stdin.fileno(), 2**16):
+            self._backlog.add(terminal.valid_text(os.fsdecode(typed)).rstrip("\n"))
+        else:
+            self._release()
+            self._backlog.add("/exit")
+
+    @contextlib.contextmanager
+    def _paused(self) -> Iterator[None]:
+        """Lend the terminal to a question. What was typed ahead is kept from it, and so approves nothing."""
+        self._release()
+        try:
+            yield
+        finally:
+            if self._is_busy:
+                self._listen()
 
     def show(self, blocks: Sequence[Block]) -> None:
         for block in blocks:
@@ -76,16 +115,18 @@ class PlainFront(Front):
             follow(event)
             notes.extend(self._state.observe(event))
 
-        async with self._state.invocation.connected() as bus:
-            await TurnView(stream_text=True, stats=self._stats).play(bus, turn, self.answer, observe)
+        view = TurnView(stream_text=True, stats=self._stats, yes=self._state.invocation.yes)
+        await view.play(self._state.run_turn(turn), observe)
         self.show(notes)
 
     async def answer(self, question: Question[Any]) -> Any:
-        return await self._state.invocation.answer(question)
+        with self._paused():
+            return await self._state.invocation.answer(question)
 
     async def confirm(self, question: str, lines: Sequence[str]) -> bool | None:
         """A question for a person alone, which --yes does not answer."""
-        return await approval.confirm(question, lines) if self.attended else None
+        with self._paused():
+            return await approval.confirm(question, lines) if self.attended else None
 
     async def choose(self, title: str, options: Sequence[Option], current: str = "") -> str | None:
         if not self.attended:
@@ -93,8 +134,14 @@ class PlainFront(Front):
         from hearth.services.gateway.picker import Item, pick
 
         at = next((number for number, option in enumerate(options) if option.value == current), 0)
-        chosen = await pick(title, [Item(option.label or option.value, option.detail) for option in options], at)
+        with self._paused():
+            chosen = await pick(title, [Item(option.label or option.value, option.detail) for option in options], at)
         return None if chosen is None else options[chosen].value
 
     async def install(self, entry: Entry) -> None:
-        provision.install_in_loop(self._state.invocation, entry)
+        with self._paused():
+            provision.install_in_loop(self._state.invocation, entry)
+
+    def install_llama(self) -> None:
+        with self._paused():
+            provision.ensure_llama_in_loop(self._state.invocation)

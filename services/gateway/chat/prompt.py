@@ -36,7 +36,7 @@ from hearth.services.gateway.picker import ACCENT, output_to
 from hearth.services.gateway.slash.state import ChatState
 
 _FOLDED_LINES, _FOLDED_CHARACTERS = 10, 2000  # a longer paste is shown as a label
-_SHIFT_ENTER = ("\x1b[27;2;13~", "\x1b[27;5;13~")
+SHIFT_ENTER = ("\x1b[27;2;13~", "\x1b[27;5;13~")
 _STYLE = Style.from_dict(
     {
         "completion-menu": "bg:default fg:default",
@@ -58,7 +58,7 @@ class Prompt:
     def __init__(self, state: ChatState, status: StatusLine, hush: Callable[[], bool]) -> None:
         self.input = create_input()
         self._state, self._status, self._hush = state, status, hush
-        self._draft = Document()
+        self.draft = Document()  # what was typed before the prompt came
         self._output = output_to(sys.stdout)
         self._pastes: dict[str, str] = {}
         self._hint = ""
@@ -68,7 +68,7 @@ class Prompt:
         # Read afresh, so that what was forgotten is gone and what another chat added is there.
         history, self._hint = History(self._state.invocation.home), ""
         buffer = Buffer(
-            document=self._draft,
+            document=self.draft,
             history=history,
             completer=ThreadedCompleter(ChatCompleter(self._state)),
             complete_while_typing=True,
@@ -86,20 +86,41 @@ class Prompt:
         )
         application.ttimeoutlen, application.timeoutlen = 0.05, 0.3
         self._status.on_change = application.invalidate
-        self._draft = Document()
+        self.draft = Document()
         try:
             shown = terminal.valid_text(await application.run_async())
         except asyncio.CancelledError:
-            self._draft = buffer.document
+            self.draft = buffer.document
             raise
         except EOFError:
             return None
-        text = re.sub(r"\[Pasted #\d+: [^]]+\]", lambda label: self._pastes.get(label[0], label[0]), shown)
-        if text.strip():
-            if [text] != history.get_strings()[-1:]:
-                history.store_string(text)
+        return self.sent(shown)
+
+    def sent(self, shown: str) -> str:
+        """Leave a message on the screen and in the history, and return its text."""
+        if shown.strip():
+            self.remember(shown)
             echo(shown)
-        return text
+        return self.expanded(shown)
+
+    def remember(self, shown: str) -> None:
+        history, text = History(self._state.invocation.home), self.expanded(shown)
+        if text != next(iter(history.load_history_strings()), None):
+            history.store_string(text)
+
+    def folded(self, pasted: str) -> str:
+        """The text of a paste, or a label that stands for it."""
+        text = terminal.valid_text(pasted).replace("\r\n", "\n").replace("\r", "\n")
+        lines = len(text.rstrip("\n").split("\n"))
+        if lines <= _FOLDED_LINES and len(text) <= _FOLDED_CHARACTERS:
+            return text
+        size = terminal.counted(lines, "line") if lines > 1 else f"{len(text):,} characters"
+        label = f"[Pasted #{len(self._pastes) + 1}: {size}]"
+        self._pastes[label] = text
+        return label
+
+    def expanded(self, shown: str) -> str:
+        return re.sub(r"\[Pasted #\d+: [^]]+\]", lambda label: self._pastes.get(label[0], label[0]), shown)
 
     def _say(self, hint: str) -> None:
         self._hint = hint
@@ -144,7 +165,7 @@ class Prompt:
         @keys.add("c-j", filter=typing)
         def _enter(event: KeyPressEvent) -> None:
             picked = buffer.complete_state and buffer.complete_state.current_completion
-            if event.data in _SHIFT_ENTER:
+            if event.data in SHIFT_ENTER:
                 buffer.newline(copy_margin=False)
             elif buffer.document.text_before_cursor.endswith("\\"):
                 buffer.delete_before_cursor()
@@ -180,13 +201,7 @@ class Prompt:
 
         @keys.add(Keys.BracketedPaste, filter=typing)
         def _paste(event: KeyPressEvent) -> None:
-            text = terminal.valid_text(event.data).replace("\r\n", "\n").replace("\r", "\n")
-            lines = len(text.rstrip("\n").split("\n"))
-            if lines > _FOLDED_LINES or len(text) > _FOLDED_CHARACTERS:
-                size = terminal.counted(lines, "line") if lines > 1 else f"{len(text):,} characters"
-                label = f"[Pasted #{len(self._pastes) + 1}: {size}]"
-                self._pastes[label], text = text, label
-            buffer.insert_text(text, fire_event=False)
+            buffer.insert_text(self.folded(event.data), fire_event=False)
 
         @keys.add("c-c", filter=typing)
         @keys.add(Keys.SIGINT)

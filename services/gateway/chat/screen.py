@@ -16,6 +16,7 @@ _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _FRAME_SECONDS = 0.1
 # The model needs the cores, so frames come less often when they take longer than this share of the time.
 _DRAWING_SHARE = 0.05
+_MOST_QUEUED = 3  # that are shown
 
 
 def text_of(text: str, style: str = "") -> Text:
@@ -29,7 +30,7 @@ class Screen:
         self.console = Console(color_system=colours, force_terminal=True, markup=False, emoji=False, highlight=False)
         self.doing = ""
         self.live: Callable[[], Sequence[Text]] = list  # asked once a frame; it may call `keep`
-        self.is_running = False
+        self.queued: Callable[[], Sequence[str]] = list  # the messages that wait for the turn's next step, or its end
         self._typed_ahead, self._status = typed_ahead, status
         self._kept: list[Text] = []
         self._drawn: list[Text] = []
@@ -67,7 +68,7 @@ class Screen:
         return [Text()] * self._after_text
 
     async def animate(self) -> None:
-        self.is_running, self._began = True, time.monotonic()
+        self._began = time.monotonic()
         cost = 0.0
         while True:
             await asyncio.sleep(min(1.0, max(_FRAME_SECONDS, cost / _DRAWING_SHARE)))
@@ -78,7 +79,7 @@ class Screen:
 
     def rest(self) -> None:
         self._paint([])
-        self.is_running, self.doing, self._after_text = False, "", False
+        self.live, self.doing, self._after_text = list, "", False
 
     @contextlib.contextmanager
     def hidden(self) -> Iterator[None]:
@@ -100,17 +101,23 @@ class Screen:
         about = text_of(f" · {seconds:.0f} s · Esc stops", "dim")
         doing = text_of(" ".join((self.doing or "Working").split()))
         doing.truncate(max(10, self.width - len(about) - 2), overflow="ellipsis")
-        typed = self._typed_ahead()[-self.width + 4 :]
+        typed = self._typed_ahead().replace("\n", " ⏎ ")[-self.width + 4 :]
         footer = [
             Text.assemble(spinner, doing, about),
+            *map(self._queued_line, self.queued()[-_MOST_QUEUED:]),
             text_of(f"> {typed}" if typed else self._status(self.width), "dim"),
         ]
         for line in footer:
             line.truncate(self.width)
         # The cursor cannot go back above the top of the screen, so the live area must fit on it.
-        room = max(1, self.console.height - 4)
+        room = max(1, self.console.height - len(footer) - 2)
         rows = [row for line in live[-room:] for row in (self.wrapped(line) if line.cell_len > self.width else [line])]
         self._paint([*rows[-room:], *[Text()] * bool(rows or self._after_text), *footer])
+
+    def _queued_line(self, message: str) -> Text:
+        line, about = text_of(f"> {' '.join(message.split())}"), text_of(" · queued · ↑ edits", "dim")
+        line.truncate(max(10, self.width - len(about)), overflow="ellipsis")
+        return Text.assemble(line, about)
 
     def _paint(self, live: list[Text]) -> None:
         # A terminal that was made narrower has folded the lines that are to be replaced.

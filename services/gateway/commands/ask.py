@@ -12,11 +12,12 @@ import msgspec
 from hearth.bus.client import Client
 from hearth.bus.messages.agent import MAX_INPUT_CHARACTERS, Finished, ListSessions, Turn
 from hearth.bus.messages.extensions import ExpandCommand
+from hearth.bus.messages.tools import StopJobs
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.textfile import decode_text
-from hearth.services.gateway import provision, stats, terminal
+from hearth.services.gateway import provision, reports, stats, terminal
 from hearth.services.gateway.invocation import Invocation
-from hearth.services.gateway.turn_view import TurnView
+from hearth.services.gateway.turn_view import Follow, TurnView
 from hearth.services.lib.images import load_images
 
 _QUIET_PIPE_SECONDS = 2.0
@@ -46,10 +47,19 @@ def ask(arguments: argparse.Namespace) -> None:
             folder,
             role=arguments.role,
         )
-        view = TurnView(stream_text=not arguments.json, stats=arguments.stats)
+        view = TurnView(stream_text=not arguments.json, stats=arguments.stats, yes=invocation.yes)
+
+        async def play(turn: Turn, follow: Follow) -> Finished:
+            return await view.play(bus.stream(turn, answerer=invocation.answer), follow)
+
         if voiced:
-            return await voiced.play(turn, lambda turn, follow: view.play(bus, turn, invocation.answer, follow))
-        return await view.play(bus, turn, invocation.answer)
+            finished = await voiced.play(turn, play)
+        else:
+            finished = await play(turn, lambda _: None)
+        if view.began_job and finished.session:
+            for note in reports.stopped(await bus.call(StopJobs(finished.session))):
+                terminal.notice(note.text)
+        return finished
 
     finished = invocation.run(work)
     if arguments.stats:

@@ -195,8 +195,7 @@ def purge(arguments: argparse.Namespace) -> None:
     async def work(bus: Client) -> m.Erased:
         question = Confirm(PURGE_QUESTION)
         if not await invocation.answer(question):
-            advice = "" if terminal.is_interactive() else " Purge asks first: answer at a terminal, or pass --yes."
-            raise HearthError(f"Nothing was erased.{advice}", Code.DECLINED)
+            raise HearthError("Nothing was erased.", Code.DECLINED)
         return await bus.call(m.Purge())
 
     _show_erased(arguments, invocation.run(work))

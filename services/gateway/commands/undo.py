@@ -51,8 +51,7 @@ def _clear(arguments: argparse.Namespace) -> None:
 
     async def work(bus: Client) -> None:
         if not await invocation.answer(Confirm("Erase this workspace's turns, and the files that undo has set aside?")):
-            advice = "" if terminal.is_interactive() else " Answer at a terminal, or pass --yes."
-            raise HearthError(f"Nothing was erased.{advice}", Code.DECLINED)
+            raise HearthError("Nothing was erased.", Code.DECLINED)
         await bus.call(ClearUndo())
 
     invocation.run(work)

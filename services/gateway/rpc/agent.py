@@ -137,6 +137,7 @@ class Agent:
         if earlier := self._sessions.get(session_id):
             earlier.close()
         session = self._sessions[session_id] = Session(session_id, invocation, folder.resolve(), view)
+        session.state.may_have_jobs = bool(earlier and earlier.state.may_have_jobs)
         # After the reply, since a client drops the updates of a session that it has not yet heard of.
         request = asyncio.current_task()
         assert request
@@ -189,6 +190,7 @@ class Agent:
     async def _close(self, asked: params.OfSession) -> Result:
         if session := self._sessions.pop(asked.session_id, None):
             session.close()
+            await session.state.end_jobs()
         return {}
 
     async def _set_mode(self, asked: params.SetMode) -> Result:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from hearth.bus.messages.agent import Finished
-from hearth.configs.errors import Code, HearthError, UsageError
+from hearth.configs.errors import HearthError, UsageError
 from hearth.configs.settings import Effort
 from hearth.services.gateway.chat.warming import warm_up
 from hearth.services.gateway.conversing import converse
@@ -21,13 +21,16 @@ from hearth.services.lib.models import catalog
 _MODES = {"default": ("Default", "Asks before each change"), "plan": ("Plan", "Has a task's plan approved first")}
 # An editor keeps its own list of conversations, and a session that turned into another would confuse it.
 _NOT_FOR_EDITORS = frozenset({"/clear", "/resume", "/sessions", "/exit"})
+Prompt = asyncio.Task[Finished | None]
 
 
 class Session:
     def __init__(self, session_id: str, invocation: Invocation, folder: Path, view: SessionView) -> None:
         self._id, self.view = session_id, view
         self.state = ChatState(invocation, view, folder=folder)
-        self._prompt: asyncio.Task[Finished | None] | None = None
+        self.state.new_id = session_id
+        self._prompts: list[Prompt] = []  # those that have no reply yet
+        self._running: Prompt | None = None
         self._opening: asyncio.Task[None] | None = None
 
     @property
@@ -88,26 +91,37 @@ class Session:
         self.view.update("available_commands_update", availableCommands=offered)
 
     async def prompt(self, blocks: list[params.Block]) -> dict[str, Any]:
-        if self._prompt:
-            raise HearthError("A prompt is running in this session. Wait for it, or send session/cancel.", Code.BUSY)
-        mode, options = self.mode, self.options()
-        running = self._prompt = asyncio.create_task(self._converse(blocks))
+        """One that comes in mid-turn joins that turn and shares its result, or else runs after it."""
+        prompt = asyncio.create_task(self._answer(blocks, list(self._prompts)))
+        self._prompts.append(prompt)
         try:
-            finished = await running
+            finished = await prompt
         except asyncio.CancelledError:
             return {"stopReason": "cancelled"}
         finally:
-            self._prompt = None
+            self._prompts.remove(prompt)
+        if finished is None:
+            return {"stopReason": "end_turn"}
+        return {"stopReason": "max_tokens" if finished.cut else "end_turn", "_meta": {"hearth": finished}}
+
+    async def _answer(self, blocks: list[params.Block], earlier: list[Prompt]) -> Finished | None:
+        if running := self._running:
+            texts = [block.text for block in blocks if isinstance(block, params.Text)]
+            if len(texts) == len(blocks) and await self.state.steering.offer("\n".join(texts)):
+                return await asyncio.shield(running)
+        if earlier:
+            await asyncio.wait(earlier)
+        mode, options = self.mode, self.options()
+        self._running = asyncio.current_task()
+        try:
+            return await self._converse(blocks)
+        finally:
+            self._running = None
             self.view.end_turn()
             if self.mode != mode:
                 self.view.update("current_mode_update", currentModeId=self.mode)
             if self.options() != options:
                 self.view.update("config_option_update", configOptions=self.options())
-        if finished is None:
-            return {"stopReason": "end_turn"}
-        is_cut = not finished.tool_calls and finished.stats.output_tokens >= self.state.settings.inference.max_output
-        is_cut = is_cut and not finished.thinking
-        return {"stopReason": "max_tokens" if is_cut else "end_turn", "_meta": {"hearth": finished}}
 
     async def _converse(self, blocks: list[params.Block]) -> Finished | None:
         message = content.message_of(blocks, self.state.invocation.workspace, self.view.notice)
@@ -120,8 +134,8 @@ class Session:
         return await converse(self.state, message, self.view)
 
     def cancel(self) -> None:
-        if self._prompt:
-            self._prompt.cancel()
+        for prompt in self._prompts:
+            prompt.cancel()
 
     def close(self) -> None:
         self.cancel()

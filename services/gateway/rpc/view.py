@@ -7,8 +7,9 @@ from typing import Any
 
 from hearth.bus.messages import agent as events
 from hearth.bus.messages.inference import Text, Thinking, Waiting
-from hearth.bus.messages.tools import Approve, Receipt, Verdict
-from hearth.services.gateway import provision
+from hearth.bus.messages.tools import Approve, Receipt, Refusal, ToolOutput, Verdict
+from hearth.services.gateway import provision, reports, terminal
+from hearth.services.gateway.call_view import Tail, without_escapes
 from hearth.services.gateway.conversing import ServedFront
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.rpc.diffs import diff_contents
@@ -17,6 +18,7 @@ from hearth.services.gateway.serving import Download
 from hearth.services.gateway.slash import blocks
 from hearth.services.gateway.turn_view import role_line
 
+_OUTPUT_LINES = 20
 _KINDS = {
     tool: kind
     for kind, tools in {
@@ -54,9 +56,11 @@ class SessionView(ServedFront):
         self._peer, self._session_id, self._workspace = peer, session_id, invocation.workspace
         self._takes_notices = takes_notices
         self._call: str | None = None  # the id of the tool call that is running
+        self._tail = Tail(_OUTPUT_LINES)
         self._plan: list[dict[str, str]] = []
         self._mid_line = False
         self._spent = 0.0
+        self._quarters: set[tuple[str, int]] = set()  # of each compile, those that have been told of
         self._roles: list[str] = []  # those at work, each shown as a call
 
     def update(self, variant: str, **fields: Any) -> None:
@@ -76,10 +80,10 @@ class SessionView(ServedFront):
 
     def replay(self, transcript: events.Transcript) -> None:
         for turn in transcript.turns:
-            self.update("user_message_chunk", content=_text(turn.question))
+            self.update("user_message_chunk", content=_text("\n\n".join([turn.question, *turn.steered])))
             for step in turn.steps:
                 self._begin_call(step, "other", status="completed")
-            self.say(turn.answer)
+            self.say("\n\n".join(filter(None, [turn.answer, reports.ending(turn)])))
         self._mid_line = False
 
     def show(self, shown: Sequence[blocks.Block]) -> None:
@@ -121,7 +125,12 @@ class SessionView(ServedFront):
                 kind = _KINDS.get(event.tool, "read" if event.trunk == "LOOK" else "other")
                 title = f"{event.tool} {event.summary}".strip()
                 self._call = self._begin_call(title, kind, name=event.tool, status="in_progress")
+                self._tail = Tail(_OUTPUT_LINES)
                 self._move_step("pending", "in_progress", event.tool)
+            case ToolOutput() if self._call:
+                self._tail.add(event)
+                printed = terminal.visible("\n".join(self._tail.lines))
+                self.update("tool_call_update", toolCallId=self._call, content=_verbatim(printed))
             case events.ToolFinished():
                 self._end_call(event.receipt)
             case events.Finished(stats=stats) if stats.context_limit:
@@ -133,6 +142,12 @@ class SessionView(ServedFront):
     def show_download(self, download: Download) -> None:
         if download.stage == provision.BEGINNING:
             self.notice(f"Hearth is downloading {download.model}, which happens only once.")
+        elif download.seconds_left is not None:  # a compile takes minutes, and an editor may ignore the events
+            quarter = (download.model, download.done * 4 // max(download.total, 1))
+            if quarter not in self._quarters:
+                self._quarters.add(quarter)
+                minutes = max(1, round(download.seconds_left / 60))
+                self.notice(f"{download.stage} {download.model}: about {minutes} min left.")
         self._pass_on(download)
 
     def _pass_on(self, event: object) -> None:
@@ -154,13 +169,15 @@ class SessionView(ServedFront):
 
     def _end_call(self, receipt: Receipt) -> None:
         call, self._call = self._call or self._begin_call(receipt.tool, "other"), None
-        edited = receipt.ok and _KINDS.get(receipt.tool) == "edit"
-        diffs = diff_contents(receipt.output, self._workspace) if edited else []
+        content = diff_contents(receipt.diff, self._workspace) or _verbatim(receipt.diff, "diff")
+        if receipt.sandbox or not content:
+            printed = terminal.visible(without_escapes(receipt.output)) if receipt.sandbox else receipt.output
+            content = _verbatim(printed) + _verbatim(receipt.error) + content
         self.update(
             "tool_call_update",
             toolCallId=call,
             status="completed" if receipt.ok else "failed",
-            content=diffs or _verbatim(receipt.output) + _verbatim(receipt.error),
+            content=content,
             locations=[{"path": str(self._workspace / c.path)} for c in receipt.changes[:100] if c.kind != "deleted"],
             rawOutput=receipt,
         )
@@ -193,9 +210,12 @@ class SessionView(ServedFront):
                     verdict = "once"
                 case {"outcome": {"outcome": "selected", "optionId": "always"}} if question.always:
                     verdict = "always"
+                case {"_meta": {"hearth": {"reason": str(reason)}}} if reason.strip():
+                    verdict = Refusal(reason.strip())
         finally:
+            approved = verdict in ("once", "always")
             if not running:
-                self.update("tool_call_update", toolCallId=call, status="failed" if verdict == "no" else "completed")
-        if running and verdict != "no":
+                self.update("tool_call_update", toolCallId=call, status="completed" if approved else "failed")
+        if running and approved:
             self.update("tool_call_update", toolCallId=call, status="in_progress")
         return verdict

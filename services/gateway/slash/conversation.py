@@ -9,6 +9,7 @@ from hearth.bus.contract import Confirm
 from hearth.bus.messages.agent import Compact, ListSessions, SessionInfo, ShowSession, Transcript
 from hearth.configs.errors import HearthError, UsageError
 from hearth.configs.textfile import write_atomically
+from hearth.services.gateway import reports
 from hearth.services.gateway.slash.blocks import Block, Heading, Line, Markdown, Note, Send, Table
 from hearth.services.gateway.slash.registry import command
 from hearth.services.gateway.slash.state import ChatState, Option
@@ -23,10 +24,11 @@ _TURNS_ON_RESUMING = 2
 async def clear(state: ChatState, _argument: str) -> list[Block]:
     """Start a new conversation.
 
-    The old one stays saved.
+    The old one stays saved, and its background commands end.
     """
+    stopped = await state.end_jobs()
     state.begin(None)
-    return [Note("This is a new conversation.")]
+    return [*stopped, Note("This is a new conversation.")]
 
 
 @command("/history [N]")
@@ -42,8 +44,10 @@ async def history(state: ChatState, argument: str) -> list[Block]:
 def _turns(transcript: Transcript, last: int) -> list[Block]:
     blocks: list[Block] = []
     for turn in transcript.turns[-last:]:
-        blocks += [Heading(f"> {turn.question}"), *(Line(f"  {step}") for step in turn.steps), Markdown(turn.answer)]
-        blocks += [Line("(cut short)")] * (not turn.complete)
+        blocks += [Heading(f"> {said}") for said in (turn.question, *turn.steered)]
+        blocks += [*(Line(f"  {step}") for step in turn.steps), Markdown(turn.answer)]
+        if not turn.complete:
+            blocks.append(Line(reports.ending(turn)))
     if transcript.compacted:
         blocks.append(Note(f"The model sees only a summary of the first {counted(transcript.compacted, 'turn')}."))
     return blocks
@@ -100,7 +104,8 @@ async def save(state: ChatState, argument: str) -> list[Block]:
 def _as_markdown(transcript: Transcript) -> str:
     parts = [f"# Conversation {transcript.session}"]
     for turn in transcript.turns:
-        parts += ["## You", turn.question, "## Hearth", "\n".join(f"- {step}" for step in turn.steps), turn.answer]
+        steps = "\n".join(f"- {step}" for step in turn.steps)
+        parts += ["## You", turn.question, *turn.steered, "## Hearth", steps, turn.answer, reports.ending(turn)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -135,9 +140,10 @@ def go_on_with(state: ChatState, transcript: Transcript) -> None:
 
 async def resume_session(state: ChatState, session: str) -> list[Block]:
     transcript = await state.call(ShowSession(session))
+    stopped = [] if transcript.session == state.name else await state.end_jobs()
     go_on_with(state, transcript)
     recap = _turns(transcript, _TURNS_ON_RESUMING) if state.front.attended else []
-    return [*recap, Note(f"Resumed {session}, which has {counted(len(transcript.turns), 'turn')}.")]
+    return [*stopped, *recap, Note(f"Resumed {session}, which has {counted(len(transcript.turns), 'turn')}.")]
 
 
 def _when(session: SessionInfo) -> str:

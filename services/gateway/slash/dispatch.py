@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import aclosing
 from typing import Any
 
 from hearth.bus.contract import Question
 from hearth.bus.messages.stt import Heard
-from hearth.bus.messages.tools import Approve, RunTool
+from hearth.bus.messages.tools import Approve, StreamTool, ToolDone
 from hearth.configs.errors import UsageError
+from hearth.services.gateway.call_view import Tail
 from hearth.services.gateway.slash import extensions, registry
 from hearth.services.gateway.slash.blocks import Block, Code, Leave, Note, Send
 from hearth.services.gateway.slash.state import ChatState, Ran
@@ -59,8 +61,15 @@ async def _shell(state: ChatState, command: str) -> list[Block]:
         return await state.front.answer(question)
 
     state.front.progress("Running")
-    request = RunTool("shell", {"command": command, "folder": state.subfolder or "."})
-    receipt = await state.call(request, answer)
+    state.may_have_jobs, tail = True, Tail()
+    request = StreamTool("shell", {"command": command, "folder": state.subfolder or "."}, state.name)
+    async with state.connected() as bus, aclosing(bus.stream(request, answerer=answer)) as chunks:
+        async for chunk in chunks:
+            if isinstance(chunk, ToolDone):
+                receipt = chunk.receipt
+            else:
+                tail.add(chunk)
+                state.front.show_output(tail)
     output = receipt.output.replace("\r\n", "\n").rstrip("\n")
     state.ran = Ran(command, f"{output}\n{receipt.error}".strip())
     state.receipts += [receipt] * bool(receipt.changes)

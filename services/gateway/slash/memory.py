@@ -89,15 +89,17 @@ async def purge(state: ChatState, _argument: str) -> list[Block]:
     """Erase all memories, conversations and undo's copies; asks first."""
     question = Confirm(PURGE_QUESTION)
     if not await state.front.answer(question):
-        return [Note("Nothing was erased." + " Answer at a terminal, or pass --yes." * (not state.front.attended))]
+        return [Note("Nothing was erased.")]
+    stopped = await state.end_jobs()
     erased = await state.call(Purge())
     state.begin(None)
-    return await _erased(state, erased)
+    return [*stopped, *await _erased(state, erased)]
 
 
 async def _erased(state: ChatState, erased: Erased) -> list[Block]:
     state.last = None
     if state.session and state.session not in [saved.id for saved in await state.call(ListSessions())]:
+        state.front.show(await state.end_jobs())
         state.begin(None)
     done = Note(f"Erased {counted(erased.records, 'record')} and {counted(erased.facts, 'fact')}.")
     return [done, *(Note(text, "warning") for text in erased.notices)]

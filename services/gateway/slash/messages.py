@@ -70,7 +70,7 @@ async def turn_for(state: ChatState, send: Send) -> tuple[Turn, list[Note]]:
         output = f"$ {state.ran.command}\n{state.ran.output[-_OUTPUT_CHARACTERS:]}"
         notes.append(Note(f"Attached the output of {state.ran.command.splitlines()[0][:60]}."))
     state.ran, state.states, state.asked = None, [], text
-    session, mentioned = state.session or state.new_id, "\n\n".join(pieces)
+    session, mentioned = state.name, "\n\n".join(pieces)
     return Turn(
         text, output, session, images, send.plan, state.subfolder, create=True, mentioned=mentioned, role=send.role
     ), notes

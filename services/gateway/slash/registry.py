@@ -16,6 +16,7 @@ GROUPS = {
     "conversation": "Conversation",
     "models": "Model",
     "workspace": "Workspace",
+    "jobs": "Background",
     "databases": "Databases",
     "memory": "Memory",
     "voice": "Voice",

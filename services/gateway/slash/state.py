@@ -2,24 +2,37 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from hearth.bus.contract import Question, Request
-from hearth.bus.messages.agent import Finished, Planned, Routed, StateChanged, ToolFinished, TurnEvent
+from hearth.bus.messages.agent import (
+    Finished,
+    Planned,
+    Routed,
+    StateChanged,
+    ToolFinished,
+    ToolStarted,
+    Turn,
+    TurnEvent,
+)
 from hearth.bus.messages.inference import Image
-from hearth.bus.messages.tools import Receipt, RunTool
+from hearth.bus.messages.tools import Receipt, RunTool, StopJobs
 from hearth.configs.errors import HearthError, UsageError
 from hearth.configs.settings import Settings
+from hearth.services.gateway import reports
+from hearth.services.gateway.call_view import Tail
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.slash.blocks import Block, Note
 from hearth.services.gateway.stats import CROWDED, Tally
+from hearth.services.gateway.steering import Steering
 from hearth.services.lib.models.catalog import Entry
 
 if TYPE_CHECKING:
-    from hearth.bus.client import Answerer
+    from hearth.bus.client import Answerer, Client
 
 R = TypeVar("R")
 
@@ -52,11 +65,15 @@ class Front:
     def progress(self, text: str) -> None:
         """What a slow command is doing."""
 
+    def show_output(self, tail: Tail) -> None:
+        """What a `!command` has printed so far."""
+
     def keys(self) -> list[tuple[str, str]]:
         """For /help. These are the terminal's."""
         return [
             ("Alt-Enter, \\ Enter", "Start a new line"),
             ("Up, Ctrl-R", "Recall or search what you typed before"),
+            ("Enter, in mid-turn", "Send a message for the model's next step"),
             ("Esc, Ctrl-C", "Stop an answer"),
         ]
 
@@ -86,6 +103,8 @@ class ChatState:
     custom: dict[str, str] = field(default_factory=dict)  # the user's own commands, with what each does
     personas: list[Option] = field(default_factory=list)
     listening: bool = False  # for spoken messages, between turns
+    steering: Steering = field(default_factory=Steering)
+    may_have_jobs: bool = False
 
     def __post_init__(self) -> None:
         self.first_model = self.settings.model
@@ -93,6 +112,11 @@ class ChatState:
     @property
     def settings(self) -> Settings:
         return self.invocation.settings
+
+    @property
+    def name(self) -> str:
+        """The conversation's id, which it has before its first turn."""
+        return self.session or self.new_id
 
     @property
     def network(self) -> str:
@@ -115,11 +139,36 @@ class ChatState:
                 raise UsageError(f"{argument} is not one file's name. Check its quotes.") from None
         return self.folder / os.path.expanduser(argument)
 
-    async def call(self, request: Request[R], answerer: "Answerer | None" = None) -> R:
-        # A connection for each, so that the chat outlives a supervisor.
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator["Client"]:
+        """A connection for each call, so that the chat outlives a supervisor."""
         async with self.invocation.connected() as bus:
             bus.on_notice = lambda text: self.front.show([Note(text, "warning")])
+            yield bus
+
+    async def call(self, request: Request[R], answerer: "Answerer | None" = None) -> R:
+        async with self.connected() as bus:
             return await bus.call(request, answerer=answerer or self.front.answer)
+
+    async def run_turn(self, turn: Turn) -> AsyncGenerator[TurnEvent]:
+        async with self.connected() as bus, aclosing(bus.stream(turn, answerer=self.front.answer)) as events:
+            first = await anext(events)
+            self.session = self.name  # the agent saves the turn from here on, however it ends
+            self.steering.attach(bus, self.session)
+            yield first
+            async for event in events:
+                yield event
+
+    async def end_jobs(self) -> list[Note]:
+        """For when the chat leaves its conversation. If its process ends first, the agent stops them."""
+        if not self.may_have_jobs:
+            return []
+        try:
+            stopped = await self.call(StopJobs(self.name))
+        except HearthError as error:
+            return [Note(f"Background commands may still be running. {error}", "warning")]
+        self.may_have_jobs = False
+        return reports.stopped(stopped)
 
     async def tool(self, name: str, **arguments: Any) -> Receipt:
         return await self.call(RunTool(name, arguments))
@@ -144,11 +193,13 @@ class ChatState:
                 self.plan = event.steps
             case StateChanged():
                 self.states.append(event)
+            case ToolStarted(trunk="DO"):
+                self.may_have_jobs = True
             case ToolFinished():
-                self.session = self.session or self.new_id  # it is saved from here on, even if the turn is stopped
                 self.receipts += [event.receipt] * bool(event.receipt.changes)
             case Finished():
                 before = self.tally.context_share
+                self.new_id = self.name  # which its jobs go by, even if it could not be saved
                 self.session, self.images, self.last = event.session, (), event
                 self.tally.add(event)
                 if event.tool_calls and not event.stats.context_limit:

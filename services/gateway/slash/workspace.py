@@ -7,7 +7,7 @@ from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS, Index, IndexProgr
 from hearth.bus.messages.retriever import MeasureEntropy, Search
 from hearth.bus.messages.tools import ListTools, ListUndo, Redo, ShowPermissions, Undo
 from hearth.configs.errors import HearthError, UsageError, nearest
-from hearth.services.gateway import diffs, reports
+from hearth.services.gateway import reports
 from hearth.services.gateway.slash.blocks import Block, Code, Diff, Gauge, Heading, Line, Note, Table
 from hearth.services.gateway.slash.registry import command, one_of, required
 from hearth.services.gateway.slash.state import ChatState
@@ -70,7 +70,7 @@ def _changes_made(state: ChatState, under: str) -> list[Block]:
             continue
         if changes := [change for change in receipt.changes if change.path.startswith(under)]:
             listed = reports.some([f"{change.kind} {change.path}" for change in changes])
-            blocks.append(Diff(receipt.output) if diffs.is_in(receipt) else Line(f"{receipt.tool} {listed}"))
+            blocks.append(Diff(receipt.diff) if receipt.diff else Line(f"{receipt.tool} {listed}"))
     return blocks or [Note("This folder is not in git, and this chat has changed nothing in it.")]
 
 

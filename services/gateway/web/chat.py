@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 
 import hearth
 from hearth.bus.messages.agent import MAX_INPUT_CHARACTERS, ListSessions, ShowSession, Transcript
+from hearth.bus.messages.tools import StopJobs
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.services.gateway import first_run
 from hearth.services.gateway.chat.warming import learn_commands
@@ -44,12 +45,12 @@ class OfSession(Asked, frozen=True):
     session: str
 
 
-def _name(state: ChatState) -> str:
-    return state.session or state.new_id
+class SaidMeanwhile(OfSession, frozen=True):
+    text: Annotated[str, msgspec.Meta(max_length=MAX_INPUT_CHARACTERS)]
 
 
 def _open_chat(site: Site, session: str) -> ChatState | None:
-    return next((state for state in reversed(site.chats) if _name(state) == session), None)
+    return next((state for state in reversed(site.chats) if state.name == session), None)
 
 
 async def _saved(site: Site, session: str) -> Transcript:
@@ -87,14 +88,28 @@ async def say(site: Site, asked: Said, emit: Emit) -> None:
     assert task
     site.turns[id(state)] = task
     site.chats = [*(other for other in site.chats if other is not state), state][-_MOST_CHATS:]
-    emit(Chat(_name(state), state.tally.context_share))
+    emit(Chat(state.name, state.tally.context_share))
     try:
         front = PageFront(site, emit)
         front.show([Note(text) for text in scaled])
         await converse(state, Message(asked.text, images=images), front)
     finally:
         del site.turns[id(state)]
-        emit(Chat(_name(state), state.tally.context_share))
+        emit(Chat(state.name, state.tally.context_share))
+
+
+async def steer(site: Site, asked: SaidMeanwhile) -> object:
+    """It replies at once, since a browser has few connections. The turn's own stream tells if it takes the text."""
+    state = _open_chat(site, asked.session)
+    if not state or id(state) not in site.turns or not isinstance(front := state.front, PageFront):
+        raise HearthError("No turn is running in this conversation. Send the text as a message.", Code.BUSY)
+    offer = state.steering.offer(asked.text)
+    offer.add_done_callback(lambda _: front.show_steered(asked.text) if offer.result() else None)
+    return {}
+
+
+async def end_jobs(site: Site, asked: OfSession) -> object:
+    return {"jobs": await site.call(StopJobs(asked.session))}
 
 
 async def sessions(site: Site, asked: Asked) -> object:

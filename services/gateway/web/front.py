@@ -3,15 +3,16 @@
 import asyncio
 import secrets
 from collections.abc import Sequence
-from typing import Any, Literal, cast
+from typing import Annotated, Any, Literal, cast
 
 import msgspec
 from starlette.exceptions import HTTPException
 
-from hearth.bus.messages.agent import ToolFinished, TurnEvent
-from hearth.bus.messages.tools import Approve, Verdict
+from hearth.bus.messages.agent import MAX_INPUT_CHARACTERS, ToolFinished, ToolStarted, TurnEvent
+from hearth.bus.messages.tools import Approve, Refusal, ToolOutput, Verdict
 from hearth.configs.errors import UsageError
-from hearth.services.gateway import diffs
+from hearth.services.gateway import approval, diffs
+from hearth.services.gateway.call_view import Tail, without_escapes
 from hearth.services.gateway.conversing import ServedFront
 from hearth.services.gateway.serving import Download
 from hearth.services.gateway.slash import blocks
@@ -29,9 +30,22 @@ class Question(msgspec.Struct, frozen=True, tag=True):
     choices: list[dict[str, str]]
     detail: str = ""
     diff: list[dict[str, str]] = []
+    invitation: str = ""  # to give a reason in place of a choice
 
 
 class Progress(msgspec.Struct, frozen=True, tag=True):
+    text: str
+
+
+class Printed(msgspec.Struct, frozen=True, tag=True):
+    """The last lines that the running command has printed."""
+
+    lines: list[str]
+
+
+class Steered(msgspec.Struct, frozen=True, tag=True):
+    """The turn has taken this message for the model's next step."""
+
     text: str
 
 
@@ -45,6 +59,7 @@ class PageFront(ServedFront):
     def __init__(self, site: Site, emit: Emit) -> None:
         super().__init__(site.invocation)
         self._site, self._emit = site, emit
+        self._tail = Tail()
 
     def show(self, shown: Sequence[blocks.Block]) -> None:
         for block in shown:
@@ -56,10 +71,26 @@ class PageFront(ServedFront):
                 self._emit(block)
 
     def observe(self, event: TurnEvent) -> None:
-        if isinstance(event, ToolFinished) and diffs.is_in(event.receipt):
-            self._emit(msgspec.to_builtins(event) | {"diff": _rows(event.receipt.output)})
-        else:
-            self._emit(event)
+        match event:
+            case ToolStarted():
+                self._tail = Tail()
+                self._emit(event)
+            case ToolOutput():
+                self._tail.add(event)
+                self.show_output(self._tail)
+            case ToolFinished(receipt=receipt):
+                shown: dict[str, object] = {"diff": _rows(receipt.diff)} if receipt.diff else {}
+                if receipt.sandbox:
+                    shown["printed"] = without_escapes(receipt.output)
+                self._emit(msgspec.to_builtins(event) | shown)
+            case _:
+                self._emit(event)
+
+    def show_output(self, tail: Tail) -> None:
+        self._emit(Printed(tail.lines))
+
+    def show_steered(self, text: str) -> None:
+        self._emit(Steered(text))
 
     def keys(self) -> list[tuple[str, str]]:
         return [("Shift-Enter", "Start a new line"), ("Up", "Recall what you typed before"), ("Esc", "Stop an answer")]
@@ -74,14 +105,19 @@ class PageFront(ServedFront):
         always = [Option("always", f"allow {question.always}", "Always")] * bool(question.always)
         options = [Option("once", label="Yes"), *always, Option("no", label="No")]
         diff = _rows(question.detail) if question.is_diff else []
-        return cast(Verdict, await self._ask("approval", question.title, options, detail=question.detail, diff=diff))
+        shown = {"detail": question.detail, "diff": diff, "invitation": approval.invitation(question)}
+        answer, reason = await self._ask("approval", question.title, options, **shown)
+        return Refusal(reason) if reason else cast(Verdict, answer)
 
     async def choose(self, title: str, options: Sequence[Option], current: str = "") -> str | None:
         marked = [o._replace(detail=f"in use; {o.detail}") if current and o.value == current else o for o in options]
         leaving = [Option("", label="Cancel")] * all(option.value for option in options)
-        return await self._ask("choice", title, [*marked, *leaving]) or None
+        answer, _ = await self._ask("choice", title, [*marked, *leaving])
+        return answer or None
 
-    async def _ask(self, kind: Literal["approval", "choice"], title: str, options: list[Option], **shown: Any) -> str:
+    async def _ask(
+        self, kind: Literal["approval", "choice"], title: str, options: list[Option], **shown: Any
+    ) -> tuple[str, str]:
         name, answer = secrets.token_hex(8), asyncio.get_running_loop().create_future()
         self._site.questions[name] = waiting = OpenQuestion([option.value for option in options], answer)
         choices = [{"value": o.value, "label": o.label or o.value, "detail": o.detail} for o in options]
@@ -95,6 +131,7 @@ class PageFront(ServedFront):
 class Answer(Asked, frozen=True):
     question: str
     answer: str
+    reason: Annotated[str, msgspec.Meta(max_length=MAX_INPUT_CHARACTERS)] = ""
 
 
 async def take_answer(site: Site, asked: Answer) -> object:
@@ -103,5 +140,7 @@ async def take_answer(site: Site, asked: Answer) -> object:
         raise HTTPException(404, "That question has been answered, or its work was stopped.")
     if asked.answer not in waiting.choices:
         raise UsageError(f"The answer is one of {', '.join(map(repr, waiting.choices))}.")
-    waiting.answer.set_result(asked.answer)
+    if asked.reason.strip() and asked.answer != "no":
+        raise UsageError("Only the answer 'no' takes a reason.")
+    waiting.answer.set_result((asked.answer, asked.reason.strip()))
     return {}

@@ -34,6 +34,8 @@ ROUTES: dict[str, Callable[..., Awaitable[object]]] = {
     "POST /api/completions": chat.completions,
     "GET /api/sessions": chat.sessions,
     "GET /api/sessions/{session}": chat.transcript,
+    "POST /api/sessions/{session}/steer": chat.steer,
+    "DELETE /api/sessions/{session}/jobs": chat.end_jobs,
     "POST /api/lookups/{name}": panels.look_up,
     "GET /api/memory": panels.memory_status,
     "GET /api/memory/facts": panels.facts,

@@ -15,7 +15,7 @@ _ABSENT_SECONDS = 120.0
 
 class OpenQuestion(NamedTuple):
     choices: list[str]
-    answer: asyncio.Future[str]
+    answer: asyncio.Future[tuple[str, str]]  # the choice, and the reason for a no
 
 
 class Site:

@@ -64,7 +64,7 @@ def test_a_reply_streams_as_markdown_after_its_thinking_and_typing_goes_on_meanw
         assert (chat.screen.look_of("half").bold, "Pondering" in chat.screen.text) == (True, False)
         assert re.search(r"Thought for \d+\.\d s", chat.screen.shown)
         chat.press("Hello again", ENTER)
-        chat.see("> Hello again ⏎")
+        chat.see("> Hello again · queued")
         writing.set()
         chat.see("This one never ends")
         assert "Name  Rate\n──────────\nVAT     19" in chat.screen.text

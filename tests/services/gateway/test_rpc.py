@@ -3,6 +3,7 @@ import base64
 import contextlib
 import io
 import json
+import shutil
 import sys
 
 import acp
@@ -220,7 +221,6 @@ def test_a_cancel_or_a_hang_up_stops_the_work(shared, shop, claude):
         client.call("initialize", protocolVersion=1)
         session = client.call("session/new", cwd=str(shop))["result"]["sessionId"]
         number, question = start()
-        assert client.call("session/prompt", sessionId=session, prompt=[text("Hi")])["error"]["data"]["code"] == "busy"
         client.notify("$/cancel_request", requestId=number)
         assert client.reply_to(number)["result"] == {"stopReason": "cancelled"}
         allow(question)  # too late
@@ -234,6 +234,41 @@ def test_a_cancel_or_a_hang_up_stops_the_work(shared, shop, claude):
             assert client.reply_to(number)["result"] == {"stopReason": "cancelled"}
             wait_for(lambda: not beating())
         assert client.process.wait(60) == 0
+
+
+def test_an_editor_steers_sees_output_and_its_jobs_end_with_the_session(shared, shop, claude):
+    def prompt(words):
+        return client.send("session/prompt", sessionId=session, prompt=[text(words)])
+
+    def asked():
+        return client.until(lambda message: message.get("method") == "session/request_permission")["id"]
+
+    def answer(question, option, **more):
+        outcome = {"outcome": "selected", "optionId": option}
+        client.write({"jsonrpc": "2.0", "id": question, "result": {"outcome": outcome, **more}})
+
+    shutil.rmtree(shop / "tests")  # so that no check is asked about
+    waits = calls("shell", command=r"printf '\033[1mready\n'; until [ -e go ]; do sleep .05; done; touch a")
+    claude.script[:] = [EDIT, waits, calls("shell", command=HEARTBEAT, background=True), says("It runs.")]
+    with raw_client(shared, "rpc") as client:
+        client.call("initialize", protocolVersion=1)
+        session = client.call("session/new", cwd=str(shop))["result"]["sessionId"]
+        first, question = prompt(TASK), asked()
+        steered, command = prompt("Start it too"), prompt("/jobs")
+        answer(question, "no", _meta={"hearth": {"reason": "The rate is right"}})
+        answer(asked(), "once")
+        assert "The rate is right" in json.dumps(claude.requests[-1]["messages"])
+        client.until(lambda message: "```\\nready\\n```" in json.dumps(message))
+        (shop / "go").touch()
+        answer(asked(), "once")
+        assert "Start it too" in json.dumps(claude.requests[-1]["messages"])
+        client.reply_to(command)
+        replies = {message["id"]: message["result"] for message in client.heard if "result" in message}
+        assert replies[first] == replies[steered]
+        assert "running" in json.dumps(client.heard[-3:])
+        wait_for(lambda: is_beating(shop))
+        client.call("session/close", sessionId=session)
+        assert not is_beating(shop)
 
 
 @pytest.mark.parametrize(

@@ -131,6 +131,7 @@ def test_a_hang_up_stops_the_work_and_closes_its_question(web):
     with web.stream("tools/shell/run", arguments={"command": HEARTBEAT}) as events:
         question = until(events, "Question")["id"]
         web.call("POST", f"questions/{question}", 400, answer="maybe")
+        web.call("POST", f"questions/{question}", 400, answer="once", reason="But not now")
     wait_for(lambda: web.http.post(f"/api/questions/{question}", json={"answer": "maybe"}).status_code == 404)
 
     web.model.script[:] = [[calling("shell", command=HEARTBEAT)]]
@@ -140,6 +141,7 @@ def test_a_hang_up_stops_the_work_and_closes_its_question(web):
         wait_for(lambda: is_beating(web.workspace))
         assert web.call("POST", "chat", 409, text="Hi", session=session)["error"]["code"] == "busy"
     wait_for(lambda: not is_beating(web.workspace))
+    web.call("POST", f"sessions/{session}/steer", 409, text="Too late")
     assert "total_price" in said(web.events("chat", text="What calls add_vat?", session=session))
 
 

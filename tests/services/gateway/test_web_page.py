@@ -1,14 +1,17 @@
 """The page, in Chromium."""
 
+import asyncio
 import re
+import shutil
 import threading
 import tomllib
 
 from playwright.async_api import expect
 
 from hearth.services.lib.models.catalog import chat_models
-from tests.support.hearth_home import SMALL_MODEL, write_files
+from tests.support.hearth_home import SMALL_MODEL, wait_for, write_files
 from tests.support.hub import running_hub
+from tests.support.projects import HEARTBEAT, is_beating
 from tests.support.web import calling, opened, running_web
 
 MARKUP = "<img src=/static/icon.svg class=planted><b class=planted>bold</b>"
@@ -81,6 +84,7 @@ async def test_a_day_on_the_page_by_keyboard_with_all_text_kept_as_text(hearth, 
         async with opened(web) as page:
             assert web.token not in page.url
             await chat(page, model, shop, go_on, never)
+            await steering(page, model, shop, never)
             await search(page)
             await memory(page)
             await tools(page, hearth)
@@ -137,6 +141,41 @@ async def chat(page, model, shop, go_on, never):
     await page.keyboard.press("Tab")
     await page.keyboard.press("Enter")
     await expect(route).to_be_visible()
+
+
+async def steering(page, model, shop, never):
+    log, queued = page.get_by_role("log"), page.get_by_role("list", name="Queued")
+    await page.get_by_role("button", name="New conversation").click()
+    shutil.rmtree(shop / "tests")  # so that no check is asked about
+    waits = r"printf '\033[1mready\n'; until [ -e go ]; do sleep .05; done; touch a"
+    model.script[:] = [
+        [calling("write_file", path="a.md", content="One")],
+        [calling("shell", command=waits)],
+        [calling("shell", command=HEARTBEAT, background=True)],
+        ["It runs, as you can see ", never],
+    ]
+    await say(page, "Write some notes")
+    await expect(page.locator(".question")).to_be_focused()
+    await page.keyboard.type("yes, but later\n")
+    await expect(log).to_contain_text(re.compile("You said: yes, but later.*Run this"))
+    await press(page, "button", "Yes")
+    await expect(page.locator(".printed")).to_have_text("ready")
+    await page.keyboard.type("Start it too\n")
+    await expect(queued).to_contain_text("Start it too")
+    (shop / "go").touch()
+    await expect(page.locator(".reply .said")).to_have_text("Start it too")
+    await press(page, "button", "Yes")
+    await expect(log).to_contain_text("It runs")
+    assert "Start it too" in str(model.requests[-1])
+    await page.keyboard.type("One more thing\n")
+    await page.keyboard.press("Escape")
+    await expect(page.get_by_label("Message")).to_have_value("One more thing")
+    await page.reload()
+    await expect(log).to_contain_text("This turn was stopped.")
+    await asyncio.to_thread(wait_for, lambda: is_beating(shop))
+    assert not (shop / "a.md").exists()
+    await page.get_by_role("button", name="New conversation").click()
+    await asyncio.to_thread(wait_for, lambda: not is_beating(shop))
 
 
 async def search(page):

@@ -26,8 +26,13 @@ export function meter(label, share, detail) {
   return h("div.meter", h("span", label), h("span.muted", detail), h("progress", { value: share, "aria-label": label }));
 }
 
-export function download({ model, stage, done, total }) {
-  return meter(`${stage} ${model}`, total ? done / total : null, total ? `${size(done)} of ${size(total)}` : "");
+/** Shows a download's meter in `place`, beside that of any other which is under way. */
+export function showDownload(place, { model, stage, done, total, seconds_left: left }) {
+  const amount = left != null ? `about ${Math.max(1, Math.round(left / 60))} min left` : total ? `${size(done)} of ${size(total)}` : "";
+  const shown = meter(`${stage} ${model}`, total ? done / total : null, amount);
+  shown.dataset.model = model;
+  const others = [...place.children].filter((child) => child.dataset.model && child.dataset.model !== model);
+  place.replaceChildren(...[...others, shown].sort((a, b) => a.dataset.model.localeCompare(b.dataset.model)));
 }
 
 export const trunk = (name) => h(`span.trunk.${name}`, name);
@@ -39,7 +44,8 @@ export function route({ nodes, weights = [] }, names = {}) {
   return nodes.map((node, at) => [at > 0 && step(weights[at - 1]), named(node)]);
 }
 
-export function outcome({ result, code: why, exit_status: status }) {
+export function outcome({ result, code: why, exit_status: status, job }) {
+  if (job != null && result !== "failure") return h("span.outcome.good", `job ${job}`);
   if (why === "declined") return h("span.outcome", "not approved");
   const failed = result === "failure";
   return h(`span.outcome.${failed ? "bad" : "good"}`, status == null ? (failed ? why : "done") : `exit ${status}`);
@@ -48,11 +54,13 @@ export function outcome({ result, code: why, exit_status: status }) {
 export const changes = (receipt) => receipt.changes.slice(0, 20).map((change) => `${change.kind} ${change.path}`).join(", ");
 
 /** The inside of a ToolFinished event. */
-export function observed({ receipt, diff: rows }) {
+export function observed({ receipt, diff: rows, printed = !rows && receipt.output }) {
   const hashed = receipt.changes.slice(0, 3).map(({ path: file, after }) => after && `${file} is now ${after.slice(0, 8)}`);
   const facts = [`${receipt.seconds.toFixed(2)} s`, receipt.sandbox && `sandbox: ${receipt.sandbox}`, !rows && changes(receipt), ...hashed];
   return [
-    rows ? diff(rows) : receipt.output && code(receipt.output),
+    printed && code(printed),
+    rows && diff(rows),
+    receipt.reason && note(`You said: ${receipt.reason}`),
     receipt.error && receipt.code !== "declined" && note(receipt.error, "error"),
     receipt.ok && receipt.hint && note(receipt.hint),
     receipt.notices.map((text) => note(text, "warning")),
@@ -62,10 +70,10 @@ export function observed({ receipt, diff: rows }) {
 
 /** No button takes the focus by itself, so that what is being typed cannot approve anything. */
 export function question(asked, onAnswered) {
-  async function answer(choice) {
+  async function answer(given) {
     card.disabled = true;
     try {
-      await call("POST", path`questions/${asked.id}`, { answer: choice.value });
+      await call("POST", path`questions/${asked.id}`, given);
       card.remove();
       onAnswered();
     } catch (error) {
@@ -74,12 +82,23 @@ export function question(asked, onAnswered) {
     }
   }
   const button = (choice) =>
-    h(choice.value === "once" ? "button.primary" : "button", { type: "button", onclick: () => answer(choice) },
+    h(choice.value === "once" ? "button.primary" : "button", { type: "button", onclick: () => answer({ answer: choice.value }) },
       h("span", choice.label), choice.detail && h("small", choice.detail));
-  const card = h(`fieldset.question.${asked.kind}`, { tabindex: -1, "aria-label": asked.title },
+  function refuse(event) {
+    event.preventDefault();
+    const typed = words.value.trim().toLowerCase();
+    const at = asked.choices.findIndex(({ label }) => [label, label[0]].some((key) => key.toLowerCase() === typed));
+    if (at >= 0) card.querySelectorAll("button")[at].focus(); // "y" is no reason, and takes a second Enter
+    else if (typed) answer({ answer: "no", reason: words.value });
+  }
+  const words = h("input", { "aria-label": `Or ${asked.invitation}`, placeholder: `Or ${asked.invitation}`, autocomplete: "off" });
+  // Typing at the question itself goes into its field.
+  const onkeydown = (event) => event.target === card && event.key.length === 1 && !event.ctrlKey && !event.metaKey && words.focus();
+  const card = h(`fieldset.question.${asked.kind}`, { tabindex: -1, "aria-label": asked.title, onkeydown },
     h("h3", asked.title),
     asked.diff.length ? diff(asked.diff) : asked.detail && code(asked.detail),
-    h("div.row", asked.choices.map(button)));
+    h("div.row", asked.choices.map(button)),
+    asked.invitation && h("form", { onsubmit: refuse }, words));
   return card;
 }
 

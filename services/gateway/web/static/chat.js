@@ -1,6 +1,6 @@
 // The chat and the list of conversations. The address names the conversation, so a reload comes back to it.
 
-import { get, path, stream, trouble } from "./api.js";
+import { call, get, path, stream, trouble } from "./api.js";
 import { route } from "./blocks.js";
 import * as composer from "./composer.js";
 import { $, fill, h, percent, redraw, when } from "./dom.js";
@@ -14,6 +14,8 @@ let session = null;
 let running = null; // the AbortController of the message in progress
 let visits = 0; // what was asked for during an earlier one is dropped
 let following = true;
+let queued = []; // the messages that were sent meanwhile, until the turn takes them or ends
+let isNamed = false; // whether the server has said which conversation is at work
 
 function settle(name) {
   session = name;
@@ -25,7 +27,7 @@ function settle(name) {
 function setRunning(controller) {
   running = controller;
   const hadFocus = [$("stop"), $("send")].includes(document.activeElement);
-  [$("stop").hidden, $("send").hidden] = [!controller, Boolean(controller)];
+  $("stop").hidden = !controller;
   if (hadFocus) $("message").focus();
 }
 
@@ -33,6 +35,7 @@ function setRunning(controller) {
 async function turnTo(name) {
   const visit = ++visits;
   running?.abort();
+  if (session && session !== name) call("DELETE", path`sessions/${session}/jobs`).catch(trouble);
   settle(name);
   fill(log);
   fill($("context"));
@@ -78,9 +81,13 @@ async function converse(text, pictures) {
   const [turn, stop, visit] = [new Turn(text), new AbortController(), visits];
   let began = null;
   function take(event) {
+    if (event.type === "Steered") setQueued(queued.filter((one) => one !== queued.find(({ text: said }) => said === event.text)));
     if (event.type !== "Chat") return turn.take(event);
-    began ??= event.session;
     settle(event.session);
+    if (!began) {
+      [began, isNamed] = [event.session, true];
+      queued.forEach(steer);
+    }
     fill($("context"), event.context_share > 0 && `context ${percent(event.context_share)}`);
   }
   setRunning(stop);
@@ -89,19 +96,44 @@ async function converse(text, pictures) {
   turn.begin(pictures.map(({ name }) => name));
   const error = await stream("chat", { text, session, images: pictures.map(({ data }) => data) }, stop.signal, take).catch((caught) => caught);
   turn.end(error);
-  setRunning(null);
+  isNamed = false;
   if (visit === visits) {
     if (error?.status === 404) settle(null);
     if (error && !began && !$("message").value) composer.write(text); // it never arrived
-    if (began && began !== session) await turnTo(session); // as /clear and /resume do
+  }
+  setRunning(null);
+  if (error?.name === "AbortError" || !began) takeBack(); // whoever stops an answer may no longer want them sent
+  if (visit === visits && began && began !== session) await turnTo(session); // as /clear and /resume do
+  const [next, ...rest] = queued;
+  if (next && !running) {
+    setQueued(rest);
+    send(next.text, next.pictures);
   }
   await Promise.all([refreshOverview(), listSessions(), turn.element.querySelector(".action") && showRoutes()]);
 }
 
+function setQueued(messages) {
+  queued = messages;
+  fill($("queued"), queued.map(({ text }) => h("li", h("span", text), h("small.muted", "queued"))));
+}
+
+function takeBack() {
+  if (queued.length) composer.putBack(queued);
+  setQueued([]);
+}
+
+let offering = Promise.resolve(); // one request after another, so that they stay in order
+
+/** If the turn does not take the message, or this request fails, it stays queued and is sent when the turn ends. */
+function steer(message) {
+  const offer = () => isNamed && queued.includes(message) && call("POST", path`sessions/${session}/steer`, { text: message.text });
+  if (isNamed && !message.pictures.length) offering = offering.then(offer).catch(() => {});
+}
+
 function send(text, pictures = []) {
-  if (running) return false;
-  converse(text, pictures).catch(trouble);
-  return true;
+  if (!running) return converse(text, pictures).catch(trouble);
+  setQueued([...queued, { text, pictures }]);
+  steer(queued.at(-1));
 }
 
 export async function open(name) {

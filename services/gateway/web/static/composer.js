@@ -87,6 +87,12 @@ function attach(found) {
   box.focus();
 }
 
+/** Messages that were not sent come back, ahead of what has been typed since. */
+export function putBack(messages) {
+  write([...messages.map(({ text }) => text), box.value].filter(Boolean).join("\n"));
+  attach([...messages.flatMap((message) => message.pictures), ...pictures]);
+}
+
 function takePictures(event) {
   for (const file of (event.clipboardData ?? event.dataTransfer).files) {
     if (!file.type.startsWith("image/")) continue;
@@ -98,7 +104,7 @@ function takePictures(event) {
   }
 }
 
-/** `send` gets the text and the pictures, and says whether it took them. */
+/** `send` gets the text and the pictures. */
 export function listen(send) {
   box.addEventListener("input", changed);
   box.addEventListener("paste", takePictures);
@@ -110,7 +116,8 @@ export function listen(send) {
   $("composer").addEventListener("submit", (event) => {
     event.preventDefault();
     const text = box.value;
-    if (text.trim() && send(text, pictures)) {
+    if (text.trim()) {
+      send(text, pictures);
       recalled = typed.push(text);
       attach([]);
       write("");

@@ -1,7 +1,7 @@
 // The first run: the network, a model, the names and the temperament.
 
 import { get, stream } from "./api.js";
-import { download } from "./blocks.js";
+import { showDownload } from "./blocks.js";
 import { $, counted, fill, h, note, size } from "./dom.js";
 import { overview, refreshOverview } from "./overview.js";
 
@@ -66,7 +66,7 @@ form.addEventListener("submit", async (event) => {
   setWorking(new AbortController());
   fill(news, h("p.busy", "Setting up"));
   try {
-    await stream("setup", answers, working.signal, (step) => step.type === "Download" && fill(news, download(step)));
+    await stream("setup", answers, working.signal, (step) => step.type === "Download" && showDownload(news, step));
     await refreshOverview();
     location.hash = location.hash === "#chat" ? "#chat/" : "#chat";
   } catch (error) {

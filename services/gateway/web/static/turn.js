@@ -1,10 +1,11 @@
 // One message and its reply, drawn as the events come.
 
-import { BLOCKS, download, meter, observed, outcome, question, route, source, trunk } from "./blocks.js";
+import { BLOCKS, meter, observed, outcome, question, route, showDownload, source, trunk } from "./blocks.js";
 import { $, counted, fill, h, note, percent } from "./dom.js";
 import { markdown } from "./text.js";
 
 const STATES = { understanding: "Searching", planning: "Planning", executing: "Working", verifying: "Checking", waiting: "Waiting for you" };
+const ENDINGS = { stopped: "This turn was stopped.", failed: "This turn failed.", abandoned: "This turn was abandoned." };
 const STAGES = { words: "Indexing", graph: "Linking", vectors: "Embedding" };
 
 /** A tool call. Its `data-action` finds it again when memory tells its route. */
@@ -25,13 +26,15 @@ export class Turn {
   #doing = h("div.doing");
   #writing = null; // the text or the thinking that is coming in
   #running = null;
+  #printed = h("pre.printed"); // the last lines of the command that runs
 
   constructor(text) {
     this.element = h("article.turn", h("p.said", text), this.#reply, this.#doing);
   }
 
   /** A saved turn. `trunks` has each tool's. */
-  replay({ steps, answer, complete }, trunks) {
+  replay({ steps, answer, complete, ending, steered }, trunks) {
+    for (const text of steered) this.#add(h("p.said", text));
     for (const step of steps) {
       const [, tool, summary, result] = step.match(/^(\S+) (.*): (ok)$/s) ?? step.match(/^(\S+) (.*?): (.*)$/s) ?? ["", step, "", ""];
       const ok = result === "ok";
@@ -40,7 +43,7 @@ export class Turn {
       this.#add(card);
     }
     this.#add(markdown(answer));
-    if (!complete) this.#add(note("This turn was cut short."));
+    if (!complete) this.#add(note(ENDINGS[ending] ?? "This turn was cut short."));
     return this;
   }
 
@@ -78,6 +81,10 @@ export class Turn {
         return this.#add(this.#running);
       case "ToolFinished":
         return this.#endAction(event);
+      case "Printed":
+        return fill(this.#printed, event.lines.join("\n")).isConnected || this.#add(this.#printed);
+      case "Steered":
+        return this.#add(h("p.said", event.text));
       case "Question":
         return this.#ask(event);
       case "StateChanged":
@@ -91,7 +98,7 @@ export class Turn {
       case "IndexProgress":
         return this.#measured(STAGES[event.stage], event, "");
       case "Download":
-        return fill(this.#doing, download(event));
+        return showDownload(this.#doing, event);
       case "Finished":
         return this.#add(h("p.facts", figures(event)));
     }
@@ -110,6 +117,7 @@ export class Turn {
   #add(element) {
     this.#flush();
     this.#writing = null;
+    if (element.matches(".code")) this.#printed.remove(); // a `!command` has ended, and this is all of its output
     this.#reply.append(element);
   }
 
@@ -142,10 +150,13 @@ export class Turn {
     const { receipt, summary } = event;
     const card = action(receipt.tool, receipt.trunk, summary, outcome(receipt));
     card.append(fill(h("div"), observed(event)));
-    card.open = Boolean(event.diff || receipt.notices.length || (!receipt.ok && receipt.code !== "declined"));
+    card.open = Boolean(event.diff || receipt.reason || receipt.notices.length || (!receipt.ok && receipt.code !== "declined"));
     if (this.#running) this.#running.replaceWith(card);
     else this.#add(card);
+    if (card.open) this.#printed.remove();
+    else card.addEventListener("toggle", this.#printed.remove.bind(this.#printed));
     this.#running = null;
+    this.#printed = h("pre.printed");
   }
 
   #ask(event) {
