@@ -127,7 +127,7 @@ def load_settings(
     elif tier.value == "auto":
         tier = Value(tier_for(hardware.memory()), "detected")
 
-    values = _shipped_values(tier.value) | chosen | {"tier": tier}
+    values = shipped_values(tier.value) | chosen | {"tier": tier}
     # Services go by this list, so a workspace that has changed since it was trusted is not on it.
     settings = _settings({key: entry.value for key, entry in values.items()} | {"trusted_workspaces": trusted})
     for_daemon = {key: entry.value for key, entry in stronger.items() if is_per_daemon(key)}
@@ -136,7 +136,7 @@ def load_settings(
 
 def on_tier(tier: str, settings: Settings, values: Mapping[str, Value]) -> tuple[Settings, dict[str, Value]]:
     """The same settings on another tier. What the user has set stays."""
-    before, after = _shipped_values(settings.tier), _shipped_values(tier)
+    before, after = shipped_values(settings.tier), shipped_values(tier)
     moved = {key: entry for key, entry in after.items() if values[key] == before[key] != entry}
     moved["tier"] = Value(tier, "running supervisor")
     return _settings(flat(settings) | {key: entry.value for key, entry in moved.items()}), {**values, **moved}
@@ -146,7 +146,7 @@ def flat(settings: Settings) -> dict[str, Any]:
     return dict(keys.flatten(msgspec.to_builtins(settings)))
 
 
-def _shipped_values(tier: str) -> dict[str, Value]:
+def shipped_values(tier: str) -> dict[str, Value]:
     values = {key: Value(value, "default") for key, value in keys.flatten(shipped("defaults"))}
     by_tier = shipped("tiers")[tier].get("settings", {})
     return values | {key: Value(value, f"tier {tier}") for key, value in keys.flatten(by_tier)}

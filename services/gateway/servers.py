@@ -12,7 +12,7 @@ from hearth.configs.textfile import write_atomically
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.lib.models import providers, served
 from hearth.services.lib.models.providers import Provider
-from hearth.services.lib.models.served import Served
+from hearth.services.lib.models.served.model import Served
 
 
 class Listing(NamedTuple):
@@ -30,12 +30,13 @@ async def listing(invocation: Invocation, provider: Provider, *, refresh: bool =
             with contextlib.suppress(OSError, msgspec.DecodeError):
                 return Listing(provider, msgspec.json.decode(saved.read_bytes(), type=list[Served]))
             return Listing(provider, [], "Not asked yet. Run `hearth models --refresh`.")
-        models = await served.list_models(server)
+        listed = await served.list_models(server)
     except HearthError as error:
         return Listing(provider, [], str(error))
+    models = [model for model in listed if not model.problem]
     if server.cloud:
         write_atomically(saved, msgspec.json.encode(models))
-    return Listing(provider, models)
+    return Listing(provider, models, " ".join(f"{m.name} is left out: {m.problem}" for m in listed if m.problem))
 
 
 def in_use(invocation: Invocation) -> list[Provider]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hearth.bus.messages.inference import Generate, Message, Thinking, ToolSpec, Usage, assistant_message
+from hearth.bus.messages.inference import Generate, Message, Notice, Thinking, ToolSpec, Usage, assistant_message
 
 FRANCE = [Message("user", "What is the capital of France?")]
 _PATH = {
@@ -22,6 +22,10 @@ class Answer(NamedTuple):
     @property
     def text(self):
         return self.message.content
+
+    @property
+    def notices(self):
+        return [event.text for event in self.events if isinstance(event, Notice)]
 
     @property
     def thinking(self):

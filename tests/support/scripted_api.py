@@ -11,6 +11,7 @@ class Failure(NamedTuple):
     status: int
     message: str
     retry_after: str = ""
+    param: str | None = None
 
 
 class Api(ThreadingHTTPServer):
@@ -27,6 +28,11 @@ class Api(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     """Plays each reply, a list of JSON objects, as Ollama's lines or as server-sent events."""
 
+    reply_paths = ("/chat", "/chat/completions")
+
+    def refusal(self, body):
+        """What the real server would answer to this request in place of a reply, if anything."""
+
     def do_HEAD(self):
         self.server.paths.append(self.path)
         self.begin(404)
@@ -41,10 +47,10 @@ class Handler(BaseHTTPRequestHandler):
         self.server.paths.append(self.path)
         if self.path in self.server.pages:
             return self.send_json(200, self.server.pages[self.path])
-        if not self.path.endswith(("/chat", "/chat/completions")):
+        if not self.path.endswith(self.reply_paths):
             return self.fail(Failure(404, "not found"))
         self.server.requests.append(body)
-        reply = self.server.script.pop(0)
+        reply = self.refusal(body) or self.server.script.pop(0)
         if isinstance(reply, Failure):
             return self.fail(reply)
         self.begin(200, "text/event-stream")
@@ -63,7 +69,8 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(json.dumps(value).encode())
 
     def fail(self, failure):
-        self.send_json(failure.status, {"type": "error", "error": {"message": failure.message}}, failure.retry_after)
+        error = {"message": failure.message, "param": failure.param}
+        self.send_json(failure.status, {"type": "error", "error": error}, failure.retry_after)
 
     def log_message(self, *_):
         pass

@@ -56,9 +56,11 @@ def _running(command, environment, ready_url):
 
 @contextlib.contextmanager
 def llama_server(model, *options):
+    """Given a folder of models, it runs as a router."""
     port = free_port()
     url = f"http://127.0.0.1:{port}"
-    command = [program("llama-server"), "--model", model, "--host", "127.0.0.1", "--port", str(port), "--offline"]
+    command = [program("llama-server"), "--models-dir" if Path(model).is_dir() else "--model", model, "--offline"]
+    command += ["--host", "127.0.0.1", "--port", str(port)]
     command += ["--threads", cores(), "--parallel", "1", "--no-warmup", *options]
     with _running(command, {"OMP_NUM_THREADS": cores()}, f"{url}/health"):
         yield url
@@ -76,10 +78,11 @@ def chroma(folder):
 
 
 @contextlib.contextmanager
-def ollama(folder, model):
+def ollama(folder, model, context=1024):
     url = f"http://127.0.0.1:{free_port()}"
     # The proxy is a closed port, so that this Ollama cannot call home.
     environment = {"HOME": str(folder), "OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1", "HTTPS_PROXY": NOWHERE}
+    environment["OLLAMA_CONTEXT_LENGTH"] = str(context)
     with _running([program("ollama"), "serve"], environment, url):
         (folder / "Modelfile").write_text(f"FROM {model}\nPARAMETER num_thread {cores()}\n")
         create = [program("ollama"), "create", "tiny", "--file", folder / "Modelfile"]

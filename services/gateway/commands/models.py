@@ -44,7 +44,8 @@ def models(arguments: argparse.Namespace) -> None:
             for model in found.models:
                 able = {"chat": True, "tools": model.tools, "reasoning": model.thinking, "vision": model.vision}
                 roles = tuple(role for role, has in able.items() if has)
-                rows.append(Row(f"{provider}:{model.name}", provider, "chat", roles, True, model.context))
+                context = model.default_context or model.context
+                rows.append(Row(f"{provider}:{model.name}", provider, "chat", roles, True, context))
     rows = [row for row in rows if arguments.role in (None, *row.roles)]
     if arguments.json:
         terminal.result_json({"models": rows, "problems": problems})

@@ -5,8 +5,8 @@ import asyncio
 import re
 import time
 
-from hearth.bus.client import Client
-from hearth.bus.messages.inference import Generate, Message, assistant_message
+import msgspec
+
 from hearth.configs import editing
 from hearth.configs.errors import UsageError
 from hearth.configs.loader import read_toml
@@ -76,6 +76,7 @@ def remove(arguments: argparse.Namespace) -> None:
 
 
 def test(arguments: argparse.Namespace) -> None:
+    from hearth.services.gateway.model_trial import try_model
     from hearth.services.lib.models import served
 
     invocation = Invocation(arguments)
@@ -83,19 +84,33 @@ def test(arguments: argparse.Namespace) -> None:
     name, colon, _ = arguments.name.partition(":")
     provider = providers.provider_named(name, invocation.home, invocation.environment)
     server, began = providers.open_server(provider, invocation.home, invocation.context), time.perf_counter()
-    models = [model.name for model in asyncio.run(served.list_models(server))]
+    listed = asyncio.run(served.list_models(server))
     milliseconds = round((time.perf_counter() - began) * 1000)
-
-    async def greet(bus: Client) -> str:
-        return assistant_message([e async for e in bus.stream(Generate([Message("user", "Say hello.")], 16))]).content
-
-    invocation.use_model(arguments.name)
-    reply = invocation.run(greet) if colon else None
+    models = [model for model in listed if not model.problem]
+    if not arguments.json:
+        count = terminal.counted(len(models), "model")
+        terminal.result(f"{name} answers at {provider.url} in {milliseconds} ms, with {count}.")
+    for model in listed:
+        if model.problem:
+            terminal.warning(f"{model.name} is left out: {model.problem}")
+    trial = None
+    # A model that costs money is tried only when it is named.
+    if colon or (len(models) == 1 and not (server.cloud or models[0].relayed)):
+        settings = invocation.settings
+        routing = msgspec.structs.replace(settings.routing, fallback=False)
+        tried = arguments.name if colon else f"{name}:{models[0].name}"
+        invocation.settings = msgspec.structs.replace(settings, model=tried, routing=routing)
+        terminal.progress(f"Trying {tried}")
+        trial = invocation.run(lambda bus: try_model(bus, settings.inference.thinking))
+        for text in trial.notices:
+            terminal.warning(text)
     if arguments.json:
-        terminal.result_json({"name": name, "url": provider.url, "ms": milliseconds, "models": models, "reply": reply})
-        return
-    terminal.result(
-        f"{name} answers at {provider.url} in {milliseconds} ms, with {terminal.counted(len(models), 'model')}."
-    )
-    if reply is not None:
-        terminal.result(f"{arguments.name} says: {reply.strip()}")
+        found = {"name": name, "url": provider.url, "ms": milliseconds, "models": [model.name for model in models]}
+        terminal.result_json(found | (msgspec.structs.asdict(trial) if trial else {"reply": None, "tool_call": None}))
+    elif trial:
+        how = "native" if trial.tool_call.native else "described in the prompt, as the server takes none for this model"
+        terminal.result(f"{trial.model} says: {trial.reply.strip()}")
+        terminal.result(f"Tools ({how}): {trial.tool_call.problem or 'It called one, and used its result.'}")
+        terminal.result(f"Its context is {trial.context:,} tokens, and its policy is {trial.policy}.")
+    elif models:
+        terminal.notice(f"To try a reply and a tool call: hearth providers test {name}:{models[0].name}")

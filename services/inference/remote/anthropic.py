@@ -13,7 +13,7 @@ from hearth.bus.messages.inference import Message, ModelEvent, StopReason, Text,
 from hearth.configs.errors import Code, HearthError
 from hearth.services.inference.markup import tool_call
 from hearth.services.inference.remote import fields, scoring
-from hearth.services.inference.remote.job import Job, encoded
+from hearth.services.inference.remote.job import CUT_OFF, Job, encoded, own_thinking
 from hearth.services.lib.models import failures
 
 _STOPS: dict[str, StopReason] = {
@@ -126,7 +126,7 @@ class _Reply:
             elif block["type"] == "tool_use" and self.stop != "refusal":
                 call = tool_call(block["id"], block["name"], block.get("partial_json") or block.get("input"))
                 cut = self.stop != "tool_use" and block is self._blocks[-1]
-                yield replace(call, error="The call was cut off before its end. Make a shorter one.") if cut else call
+                yield replace(call, error=CUT_OFF) if cut else call
         fresh, cached, written, output = (
             sum(counts.get(f"{kind}_tokens", 0) for counts in self._counts)
             for kind in ("input", "cache_read_input", "cache_creation_input", "output")
@@ -198,9 +198,9 @@ def _blocks(message: Message, model: str) -> list[dict[str, Any]]:
         result = {"type": "tool_result", "tool_use_id": _id(message.tool_call_id), "is_error": message.is_error}
         return [result | {"content": blocks or [{"type": "text", "text": "(no output)"}]}]
     blocks += [{"type": "tool_use", "id": _id(c.id), "name": c.name, "input": c.arguments} for c in message.tool_calls]
-    for thought in message.thinking if blocks else ():
-        if thought.model == model:
-            blocks.insert(thought.position, json.loads(thought.data))
+    for position, thought in own_thinking(message, model) if blocks else ():
+        if isinstance(thought, dict) and thought.get("type") in ("thinking", "redacted_thinking"):
+            blocks.insert(position, thought)
     return blocks
 
 

@@ -11,11 +11,12 @@ from hearth.services.inference.markup import open_thinking, tool_call
 from hearth.services.inference.plain_tools import as_function
 from hearth.services.inference.remote import fields, scoring
 from hearth.services.inference.remote.job import Job, TokenOdds, encoded
-from hearth.services.lib.models import failures, served
+from hearth.services.lib.models import failures
+from hearth.services.lib.models.served import asking
 
 
 async def stream(job: Job) -> AsyncGenerator[ModelEvent | TokenOdds]:
-    server, called, headers = job.server, False, served.headers_for(job.server)
+    server, called, headers = job.server, False, asking.headers_for(job.server)
     optional = _optional(job)
     try:
         async with job.client() as client:
@@ -27,7 +28,7 @@ async def stream(job: Job) -> AsyncGenerator[ModelEvent | TokenOdds]:
                 async for line in response.aiter_lines():
                     chunk = json.loads(line or "{}")
                     if "error" in chunk:
-                        raise failures.refusal(server, 200, chunk, {})
+                        raise fields.refusal(job, optional, 200, chunk, {})
                     for event in _events(chunk):
                         called |= isinstance(event, ToolCall)
                         yield event
@@ -45,10 +46,10 @@ async def _continuing(job: Job, client: httpx2.AsyncClient, chat: dict[str, Any]
     # An Ollama that does not know this field writes a token, and shows no prompt.
     asked = chat | {"_debug_render_only": True, "stream": False, "options": chat["options"] | {"num_predict": 1}}
     response = await client.post(
-        f"{job.server.provider.url}/api/chat", json=asked, headers=served.headers_for(job.server)
+        f"{job.server.provider.url}/api/chat", json=asked, headers=asking.headers_for(job.server)
     )
     await _check(job, {"prefill": {}}, response)
-    shown = served.body_of(response)
+    shown = asking.body_of(response)
     prompt = (shown.get("_debug_info") or {}).get("rendered_template") if isinstance(shown, dict) else None
     if not prompt:
         raise fields.Refused(frozenset({"prefill"}))
@@ -61,7 +62,7 @@ async def _continuing(job: Job, client: httpx2.AsyncClient, chat: dict[str, Any]
 async def _check(job: Job, sent: fields.OptionalFields, response: httpx2.Response) -> None:
     if not response.is_success:
         await response.aread()
-        raise fields.refusal(job, sent, response.status_code, served.body_of(response), response.headers)
+        raise fields.refusal(job, sent, response.status_code, asking.body_of(response), response.headers)
 
 
 def _events(chunk: dict[str, Any]) -> Iterator[ModelEvent | TokenOdds]:
@@ -87,16 +88,18 @@ def _usage(chunk: dict[str, Any], called: bool, context: int) -> Usage:
 def _body(job: Job) -> dict[str, Any]:
     request, model = job.request, job.model
     thinks = request.thinking != "off"
-    options: dict[str, Any] = {"num_ctx": job.context, "num_predict": job.output_tokens}
-    if request.temperature or not thinks:  # thinking models loop at 0, so they keep the server's own value
-        options["temperature"] = request.temperature
+    options: dict[str, Any] = {"num_predict": job.output_tokens}
+    if job.context != model.default_context and not model.relayed:  # Ollama loads the model again for another value
+        options["num_ctx"] = job.context
+    if job.temperature is not None:
+        options["temperature"] = job.temperature
     if request.stop:
         options["stop"] = list(request.stop)
     names = {call.id: call.name for message in request.messages for call in message.tool_calls}
     turns = [_turn(message, names) for message in request.messages]
     body = {"model": model.name, "messages": turns, "options": options, "truncate": False, "shift": False}
     if model.thinking:  # any other model answers this field with an error
-        body["think"] = (request.thinking if thinks else "low") if "gpt-oss" in model.name else thinks
+        body["think"] = (request.thinking if thinks else "low") if model.always_thinks else thinks
     if request.tools and model.tools:
         body["tools"] = [as_function(tool) for tool in request.tools]
     return body

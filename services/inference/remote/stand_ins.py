@@ -10,7 +10,6 @@ from hearth.services.inference.remote import scoring, tokens
 from hearth.services.inference.remote.job import Job
 
 _SPARE_TOKENS = 32  # for words, a fence or JSON around what was asked for
-_UNASKED_THINKING_TOKENS = 512  # some models think even when told not to
 
 
 def as_meant(job: Job) -> Generate:
@@ -28,10 +27,12 @@ def as_sent(job: Job) -> Generate:
         return _for_choices(job)
     if not job.enforces_grammar:
         request = replace(request, grammar="")
+    if job.thinks:  # the server would stop at a stop string in the thinking
+        request = replace(request, stop=())
     if request.require_tool and not (job.forces_tools or request.prefill):
-        request = _asking(request, "Reply with a call of one of your tools, and nothing before it.")
+        request = asking(request, "Reply with a call of one of your tools, and nothing before it.")
     if request.prefill and not job.continues:
-        request = _asking(request, f"Begin your reply with exactly this:\n{request.prefill}")
+        request = asking(request, f"Begin your reply with exactly this:\n{request.prefill}")
         room = request.max_tokens + tokens.estimate(request.prefill) + _SPARE_TOKENS
         # The server would stop at a stop string in the repeated prefill.
         request = replace(request, prefill="", stop=(), max_tokens=room)
@@ -40,6 +41,10 @@ def as_sent(job: Job) -> Generate:
 
 def notices(job: Job, name: str) -> Iterator[str]:
     request = job.request
+    if request.tools and "tools" in job.refused:
+        fix = " For native calls, start vLLM with --enable-auto-tool-choice and --tool-call-parser."
+        fix = fix if "vllm" in job.model.features else ""
+        yield f"The server of {name} refuses tools, so they are described in the prompt and called in text.{fix}"
     if request.grammar and not job.enforces_grammar:
         when = " in a request with tools" if job.has_native_tools else ""
         yield f"{name} cannot be held to a grammar{when}, so only the prompt guides the form of its reply."
@@ -54,14 +59,14 @@ def _for_choices(job: Job) -> Generate:
     listed = "\n".join(choice.strip() for choice in request.choices)
     form = 'with JSON, {"choice": "..."}, that holds' if job.scoring == "schema" else "with"
     place = f"Your reply is what follows this:\n{request.prefill}\n\n" if request.prefill else ""
-    request = _asking(request, f"{place}Reply only {form} exactly one of these:\n{listed}")
+    request = asking(request, f"{place}Reply only {form} exactly one of these:\n{listed}")
     room = tokens.estimate(request.prefill) + max(map(tokens.estimate, request.choices))
     if job.scoring != "logprobs":
-        room += _SPARE_TOKENS + (_UNASKED_THINKING_TOKENS if job.model.thinking else 0)
+        room += _SPARE_TOKENS
     return replace(request, prefill="", max_tokens=room + 1)
 
 
-def _asking(request: Generate, wish: str) -> Generate:
+def asking(request: Generate, wish: str) -> Generate:
     last = request.messages[-1]
     if last.role == "user":
         return replace(request, messages=[*request.messages[:-1], replace(last, content=f"{last.content}\n\n{wish}")])

@@ -1,6 +1,7 @@
 """Token counts for a model on a server: the server's own where it offers them, else an estimate that errs high."""
 
 import asyncio
+import contextlib
 import importlib
 import json
 import re
@@ -9,10 +10,12 @@ from collections.abc import Sequence
 from hearth.bus.messages.inference import Message, ToolSpec
 from hearth.configs.errors import HearthError
 from hearth.services.inference.plain_tools import as_function
+from hearth.services.inference.remote.chat_messages import chat_messages
 from hearth.services.inference.remote.job import Job
-from hearth.services.lib.models import served
+from hearth.services.lib.models.served.asking import ask
 
 _PIECES = re.compile(r" ?[A-Za-z]{1,6}|\s{1,8}|[\x00-\x7f]")
+CHARACTERS_PER_TOKEN = 4
 _MESSAGE_TOKENS = 8
 _IMAGE_TOKENS = 1600
 
@@ -30,7 +33,7 @@ async def count(job: Job, text: str) -> int:
     if job.model.features & {"llama.cpp", "vllm"}:
         body = {"model": job.model.name, "content": text, "prompt": text, "add_special_tokens": False}
         try:
-            return len((await served.ask(job.server, "/tokenize", body))["tokens"])
+            return len((await ask(job.server, "/tokenize", body))["tokens"])
         except (HearthError, KeyError, TypeError):
             pass  # behind a proxy that passes on /v1 alone
     return estimate(text)
@@ -38,6 +41,12 @@ async def count(job: Job, text: str) -> int:
 
 async def measure(job: Job) -> int:
     messages, tools = job.request.messages, job.request.tools
+    if "vllm" in job.model.features and not any(message.images for message in messages):
+        # It counts the template too, which can be hundreds of tokens, and refuses a request that is one too long.
+        body = {"model": job.model.name, "messages": chat_messages(job, messages)}
+        body |= {"tools": [as_function(tool) for tool in tools]} if tools else {}
+        with contextlib.suppress(HearthError, KeyError, TypeError):
+            return int((await ask(job.server, "/tokenize", body))["count"])
     size = _beside_the_text(messages) + await count(job, _all_text(messages, tools))
     # Asking costs a round trip, so it is done only where the answer could matter.
     if job.server.provider.kind == "anthropic" and size > job.context // 2:
@@ -47,7 +56,8 @@ async def measure(job: Job) -> int:
 
 
 def _beside_the_text(messages: Sequence[Message]) -> int:
-    return sum(_MESSAGE_TOKENS + _IMAGE_TOKENS * len(message.images) for message in messages)
+    thinking = sum(len(block.data) for message in messages for block in message.thinking) // CHARACTERS_PER_TOKEN
+    return thinking + sum(_MESSAGE_TOKENS + _IMAGE_TOKENS * len(message.images) for message in messages)
 
 
 def _all_text(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> str:

@@ -53,8 +53,7 @@ def not_its_protocol(server: Server) -> HearthError:
 def refusal(server: Server, status: int, body: Any, headers: Mapping[str, str]) -> HearthError:
     """The error for an HTTP status, or for an error in mid-stream, whose status is 200."""
     name, variable = server.provider.name, server.provider.key_variable
-    said = _detail(body)
-    said = " ".join(redact(said.replace(server.key, MARK) if server.key else said).split())[:300].rstrip(".")
+    said = reason(server, body)
     if status == 401:
         fix = f"Check {variable}." if variable else "Add the provider again with --key-variable."
         return HearthError(f"{name} {'refused the' if server.key else 'needs a'} key (HTTP 401). {fix}", Code.BAD_KEY)
@@ -74,10 +73,12 @@ def refusal(server: Server, status: int, body: Any, headers: Mapping[str, str]) 
     return HearthError(f"{name} refused the request (HTTP {status}: {said}).", Code.REFUSED)
 
 
-def _detail(body: Any) -> str:
+def reason(server: Server, body: Any) -> str:
+    """The server's own words for an error, fit to be shown."""
     while isinstance(body, dict) and (inner := body.get("error") or body.get("message") or body.get("detail")):
         body = inner
-    return str(body or "no reason given")
+    said = str(body or "no reason given")
+    return " ".join(redact(said.replace(server.key, MARK) if server.key else said).split())[:300].rstrip(".")
 
 
 def _wait(headers: Mapping[str, str]) -> float | None:

@@ -22,7 +22,7 @@ _OLLAMA_PORT = 11434
 
 class Provider(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str
-    kind: Literal["anthropic", "openai", "ollama"]
+    kind: Literal["anthropic", "openai", "responses", "ollama"]
     url: str
     url_variable: str = ""
     key_variable: str = ""
@@ -31,6 +31,12 @@ class Provider(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def is_cloud(self, settings: Settings) -> bool:
         return self.cloud or not network.is_own(network.host_of(self.url), settings.own_hosts)
+
+    @property
+    def protocol(self) -> str:
+        """Its kind, except at OpenAI itself, whose current models take tools only through the Responses API."""
+        is_openai = f".{network.host_of(self.url)}".endswith(".api.openai.com")
+        return "responses" if self.kind == "openai" and is_openai else self.kind
 
 
 def providers_file(home: Home) -> Path:
@@ -78,7 +84,7 @@ def full_url(text: str, kind: str, origin: str) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     port = port or (_OLLAMA_PORT if kind == "ollama" and "://" not in text else None)
     path = parts.path.rstrip("/")
-    path = (path or "/v1") if kind == "openai" else path.removesuffix("/v1")
+    path = (path or "/v1") if kind in ("openai", "responses") else path.removesuffix("/v1")
     return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{f':{port}' if port else ''}{path}"
 
 

@@ -4,7 +4,7 @@ import functools
 import re
 from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 
@@ -49,18 +49,31 @@ def ledger_file(home: Home) -> Path:
     return Path(home.data, "spending.db")
 
 
-def price_of(model: str, home: Home, *, told: tuple[float, float] | None, cloud: bool) -> Price | None:
+class Quote(NamedTuple):
+    price: Price | None
+    caveat: str = ""  # for the user, if a cloud model's price is not known
+
+
+def quote(model: str, home: Home, *, told: tuple[float, float] | None, cloud: bool) -> Quote:
     """`told` is the provider's own word. A model on the user's machines has a price only if the user gave it one."""
-    names = [model, _DATE.sub("", model), *([] if told else [f"{model.partition(':')[0]}:*"])]
-    prices = (shipped("prices") if cloud else {}) | read_toml(prices_file(home))
+    own, wildcard = read_toml(prices_file(home)), f"{model.partition(':')[0]}:*"
+    prices = (shipped("prices") if cloud else {}) | own
+    names = [model, _DATE.sub("", model), *([] if told else [wildcard])]
     name = next((name for name in names if name in prices), None)
+    fix = f"Add its price to {prices_file(home)}."
     if name is None:
-        return Price(*told) if told and cloud else None
+        if told or not cloud:
+            return Quote(Price(*told) if told and cloud else None)
+        return Quote(None, f"{model} has no known price, so the daily cap misses it. {fix}")
     try:
-        return msgspec.convert(prices[name], Price)
+        price = msgspec.convert(prices[name], Price)
     except msgspec.ValidationError as error:
         example = f'"{name}" = {{ input = 2, output = 10 }}'
         raise UsageError(f"{prices_file(home)}: the price of {name} is wrong: {error}. Write {example}.") from None
+    if name != wildcard or name in own:
+        return Quote(price)
+    rates = f"${price.input:g} and ${price.output:g} per million tokens read and written"
+    return Quote(price, f"{model} has no known price, so its cost is a guess, at {rates}. {fix}")
 
 
 class Ledger:

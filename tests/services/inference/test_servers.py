@@ -3,16 +3,27 @@
 import json
 import socket
 
+import httpx2
 import pexpect
 import pytest
 
-from hearth.bus.messages.inference import CountTokens, DescribeModel, Image, Message, Notice, Scored, ToolCall
-from hearth.configs.errors import Code
+from hearth.bus.messages.inference import (
+    ChooseModel,
+    CountTokens,
+    DescribeModel,
+    Image,
+    Message,
+    Notice,
+    Scored,
+    ToolCall,
+)
+from hearth.configs.errors import Code, HearthError
 from tests.support import servers
 from tests.support.faulty_bus import fails_with
 from tests.support.hearth_home import NOWHERE, SMALL_MODEL
+from tests.support.hosted_apis import chunk
 from tests.support.replies import FETCH, FRANCE, READ, generate
-from tests.support.scripted_api import Failure, running_api
+from tests.support.scripted_api import Failure, Handler, running_api
 
 CALLED = [
     *FRANCE,
@@ -21,6 +32,11 @@ CALLED = [
 ]
 # A served model is guided, and one this small reads messages at random.
 ONLY_ANSWERS = {"HEARTH_AGENT_TOOLS": "false"}
+
+
+def small_context(model):
+    """The servers have one by their own settings."""
+    return {} if ":" in model else {"inference.context": 1024}
 
 
 @pytest.fixture
@@ -41,7 +57,7 @@ def api(shared, monkeypatch):
 
 @pytest.mark.parametrize("model", ["ollama:tiny", "openai:tiny", "smollm2-135m"])
 async def test_every_provider_gives_the_same_events_and_errors(served, model):
-    async with served.bus(model=model, **{"inference.context": 1024}) as bus:
+    async with served.bus(model=model, **small_context(model)) as bus:
         facts = await bus.call(DescribeModel())
         assert (facts.context, facts.cloud, facts.vision, facts.parameters // 10**6) == (1024, False, False, 134)
         whole = await generate(bus, FRANCE, thinking="high")
@@ -56,7 +72,7 @@ async def test_every_provider_gives_the_same_events_and_errors(served, model):
 
 @pytest.mark.parametrize("model", ["ollama:tiny", "openai:tiny", "smollm2-135m"])
 async def test_every_provider_scores_continues_stops_and_calls(served, model):
-    async with served.bus(model=model, **{"inference.context": 1024}) as bus:
+    async with served.bus(model=model, **small_context(model)) as bus:
         choices = (" Spain is Madrid", " France is Rome", " France is Paris")
         chosen = await generate(bus, FRANCE, prefill="The capital of", choices=choices)
         (scored,) = (event for event in chosen.events if isinstance(event, Scored))
@@ -82,12 +98,53 @@ async def test_token_counts_are_the_servers_own_or_err_high(served):
     assert counts["smollm2-135m"] == counts["openai:tiny"] <= counts["ollama:tiny"] < 2 * counts["smollm2-135m"]
 
 
+async def test_ollamas_own_context_holds_unless_hearth_is_given_one(served, ollama):
+    def post(path, **body):
+        httpx2.post(ollama + path, json=body | {"stream": False}, trust_env=False, timeout=60).raise_for_status()
+
+    async def contexts(model, **flags):
+        async with served.bus(model=f"ollama:{model}", **flags) as bus:
+            told = (await bus.call(ChooseModel())).model.context
+            await generate(bus, FRANCE, 1)
+        (running,) = httpx2.get(f"{ollama}/api/ps", trust_env=False).json()["models"]
+        return told, running["context_length"]
+
+    assert await contexts("tiny", **{"inference.context": 768}) == (768, 768)
+    assert await contexts("tiny") == (1024, 1024)  # OLLAMA_CONTEXT_LENGTH
+    post("/api/create", model="wide", parameters={"num_ctx": 4608}, **{"from": "tiny"})
+    try:
+        assert await contexts("wide") == (4608, 4608)
+    finally:
+        httpx2.request("DELETE", f"{ollama}/api/delete", json={"model": "wide"}, trust_env=False)
+
+
+async def test_llama_servers_router_loads_the_model_that_is_used_and_no_other(shared, tmp_path, monkeypatch):
+    for name in ("one", "two"):
+        (tmp_path / f"{name}.gguf").symlink_to(SMALL_MODEL)
+    with servers.llama_server(tmp_path, "--ctx-size", "768") as url:
+        monkeypatch.setitem(shared.env, "OPENAI_BASE_URL", f"{url}/v1")
+        assert shared.json("providers", "test", "openai")["models"] == ["one", "two"]
+        async with shared.bus(model="openai:two") as bus:
+            facts = await bus.call(DescribeModel())
+            assert (facts.context, facts.grammar, facts.prefill, facts.policy) == (768, True, True, "guided")
+            assert (await generate(bus, FRANCE, 4, prefill="It is", grammar='root ::= " Rome"')).text == " Rome"
+        rows = httpx2.get(f"{url}/v1/models", trust_env=False).json()["data"]
+        assert [row["id"] for row in rows if row["status"]["value"] == "loaded"] == ["two"]
+    with servers.llama_server(tmp_path, "--no-models-autoload") as url:
+        monkeypatch.setitem(shared.env, "OPENAI_BASE_URL", f"{url}/v1")
+        for name, advice in (("tow", "Did you mean 'openai:two'"), ("one", "Load one there")):
+            async with shared.bus(model=f"openai:{name}") as bus:
+                with pytest.raises(HearthError, match=advice):
+                    await bus.call(DescribeModel())
+
+
 def test_a_provider_is_added_listed_tested_used_and_removed(hearth, ollama, llama_server, shop):
     hearth.env |= ONLY_ANSWERS
     hearth.run("providers", "add", "box", llama_server)
     hearth.run("providers", "add", "laptop", ollama, "--kind", "ollama", "--own")
     assert {"box:tiny", "laptop:tiny:latest"} <= {model["name"] for model in hearth.json("models")["models"]}
-    assert hearth.json("providers", "test", "box:tiny")["reply"]
+    tried = hearth.json("providers", "test", "box")
+    assert (bool(tried["reply"]), tried["context"], tried["tool_call"]["native"]) == (True, 1024, False)
     answer = hearth.json("-C", shop, "-p", "How is the tax added?", "-m", "laptop:tiny", "--offline")
     assert (answer["model"], bool(answer["sources"]), answer["stats"]["output_tokens"] > 0) == (
         "laptop:tiny",
@@ -133,10 +190,6 @@ def test_a_servers_key_is_sent_and_a_wrong_one_is_named(hearth):
         hearth.run("providers", "add", "box", url, "--key-variable", "BOX_KEY")
         assert "Check BOX_KEY" in hearth.run("providers", "test", "box:x", env={"BOX_KEY": "no"}, status=1).stderr
         assert hearth.json("providers", "test", "box:x", env={"BOX_KEY": "open-sesame"})["reply"]
-
-
-def chunk(finish=None, **delta):
-    return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
 
 
 async def test_native_tool_calls_and_thinking_in_the_compatible_protocol(shared, api):
@@ -187,3 +240,33 @@ async def test_a_model_that_ollama_relays_to_the_cloud_is_a_cloud_model(shared, 
         with fails_with(Code.OFFLINE):
             await generate(bus, FRANCE)
     assert api.requests == []
+
+
+def test_one_model_that_ollama_cannot_describe_hides_no_other(shared):
+    class CloudOff(Handler):
+        def serve(self, body):
+            if body == {"model": "big:cloud"}:
+                return self.send_json(403, {"error": "ollama cloud is disabled: remote model details are unavailable"})
+            return super().serve(body)
+
+    with running_api(CloudOff) as api:
+        api.pages = {"/api/tags": {"models": [{"name": "big:cloud"}, {"name": "small"}]}, "/api/show": {}}
+        listed = shared.json("models", env={"OLLAMA_HOST": api.url})
+    assert [row["name"] for row in listed["models"] if row["provider"] == "ollama"] == ["ollama:small"]
+    assert "big:cloud is left out" in listed["problems"]["ollama"]
+
+
+async def test_a_call_that_ollama_cannot_parse_is_asked_for_again(shared, api):
+    call = {"message": {"tool_calls": [{"function": {"name": "read_file", "arguments": {"path": "a"}}}]}}
+    unclosed = "XML syntax error on line 4: element <parameter> closed by </function>"
+    # The error has a status of its own if nothing was sent before it.
+    api.script = [Failure(500, unclosed), [call, {"error": unclosed}], [call | {"done": True}]]
+    api.script += [Failure(500, "error parsing tool call: raw='{'")] * 3 + [Failure(500, "out of memory")]
+    async with shared.bus(model="ollama:m") as bus:
+        answer = await generate(bus, FRANCE, tools=(READ,))
+        assert [call.arguments for call in answer.message.tool_calls] == [{"path": "a"}]
+        assert unclosed in api.requests[1]["messages"][-1]["content"]
+        for message in ("3 tool calls in a row", "out of memory"):
+            with pytest.raises(HearthError, match=message):
+                await generate(bus, FRANCE, tools=(READ,))
+    assert len(api.requests) == 7

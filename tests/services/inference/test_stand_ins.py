@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from hearth.bus.messages.inference import DescribeModel, Notice, Scored, Text
+from hearth.bus.messages.inference import DescribeModel, Scored, Text
 from hearth.configs.errors import Code
 from hearth.services.inference.remote.echo import Echo
 from hearth.services.inference.remote.job import TokenOdds
@@ -32,10 +32,6 @@ def api(shared, monkeypatch):
 def reply(*pieces, **more):
     chunks = [{"choices": [{"index": 0, "delta": {"content": piece}} | more]} for piece in pieces]
     return [*chunks, {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}]
-
-
-def notices(answer):
-    return [event.text for event in answer.events if isinstance(event, Notice)]
 
 
 @pytest.mark.parametrize(
@@ -114,7 +110,7 @@ async def test_vllm_gets_its_own_fields_until_it_refuses_one(shared, api):
     async with shared.bus(model="openai:w") as bus:
         held, free = await generate(bus, FRANCE, **shape), await generate(bus, FRANCE, **shape)
         facts = await bus.call(DescribeModel())
-    assert (held.text, notices(held), free.text, len(notices(free))) == (" Paris", [], " Lyon", 1)
+    assert (held.text, held.notices, free.text, len(free.notices)) == (" Paris", [], " Lyon", 1)
     assert (facts.grammar, facts.prefill, facts.policy) == (False, True, "native")
     first = api.requests[0]
     assert (first["structured_outputs"], first["continue_final_message"]) == ({"grammar": shape["grammar"]}, True)
@@ -141,7 +137,7 @@ async def test_a_call_is_required_by_tool_choice_or_else_asked_for(shared, api):
     api.script = [reply(), Failure(400, "Unsupported value for 'tool_choice'"), reply()]
     async with shared.bus(model="openai:m") as bus:
         answers = [await generate(bus, FRANCE, tools=(READ,), require_tool=True) for _ in range(2)]
-    assert [len(notices(answer)) for answer in answers] == [0, 1]
+    assert [len(answer.notices) for answer in answers] == [0, 1]
     assert [request.get("tool_choice") for request in api.requests] == ["required", "required", None]
     assert "call of one of your tools" in api.requests[-1]["messages"][-1]["content"]
 
