@@ -16,6 +16,12 @@ def add_commands(command: AddCommand) -> None:
         "name", metavar="NAME"
     )
     add_verb(verbs, "remove", "models:remove", "delete a downloaded model").add_argument("name", metavar="NAME")
+    bench = add_verb(verbs, "bench", "bench:bench", "measure a model's speed and skill on small built-in tasks")
+    bench.add_argument("name", metavar="NAME", help="a model, as for -m")
+    bench.add_argument("--minutes", type=float, default=5.0, help="start no task after this long (default: 5)")
+    bench.add_argument("--policy", choices=("native", "guided"), help="try only this policy")
+    bench.add_argument("--task", action="append", metavar="TASK", help="run only this task; may be repeated")
+    offline_flag(bench)
 
     pull = command("pull", "pull:pull", "download a model")
     what = pull.add_mutually_exclusive_group(required=True)
@@ -39,14 +45,18 @@ def add_commands(command: AddCommand) -> None:
     add.add_argument("name", metavar="NAME")
     add.add_argument("url", metavar="URL")
     add.add_argument(
-        "--kind", choices=("openai", "ollama", "anthropic"), help="its protocol (default: by its port and name)"
+        "--kind",
+        choices=("openai", "responses", "ollama", "anthropic"),
+        help="its protocol (default: by its port and name)",
     )
     add.add_argument("--key-variable", default="", metavar="NAME", help="the variable that holds its key")
     add.add_argument("--context", type=int, default=0, metavar="TOKENS", help="its context, if it does not tell")
     whose = add.add_mutually_exclusive_group()
     whose.add_argument("--own", action="store_true", help="the machine is yours, so it may be used offline")
     whose.add_argument("--cloud", action="store_true", help="it passes prompts on to a cloud service")
-    test = add_verb(verbs, "test", "providers:test", "list its models; with PROVIDER:MODEL, also get a short reply")
+    test = add_verb(
+        verbs, "test", "providers:test", "list its models; with PROVIDER:MODEL, also get a reply and a tool call"
+    )
     test.add_argument("name", metavar="NAME")
     offline_flag(test)
     add_verb(verbs, "remove", "providers:remove", "remove one").add_argument("name", metavar="NAME")
