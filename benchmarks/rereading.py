@@ -1,20 +1,27 @@
 """Over ten turns: the share of tokens read that had been read before, and the wait for a short follow-up.
 
 python -m benchmarks.rereading [--model NAME] [--background] [--context N]
+python -m benchmarks.rereading --tool-steps [--model NAME] [--background]
 
 The peers get the same messages. With --context, which makes Hearth drop old turns, they are left out.
+With --tool-steps it is one turn of eight fixed calls and their results. The model writes a few tokens at each step, and
+the next prompt has the fixed call in their place, as when a template rewrites a reply. With LLAMA_NO_REWIND=1 any model
+counts as one that cannot rewind.
 """
 
 import argparse
 import asyncio
 import statistics
 import time
+from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.harness import Hearth, fresh_hearth, package, print_machine
 from benchmarks.llama_peers import Bare, Server, peers
 from benchmarks.turns import play
-from hearth.bus.messages.inference import Generate, Message
+from hearth.bus.client import Client
+from hearth.bus.messages.inference import Generate, Message, ToolCall, ToolSpec, Usage
 from hearth.configs.paths import find_models
 from hearth.services.agent.context.shipped import PROMPTS
 from hearth.services.inference.local.vocabulary import Vocabulary
@@ -62,6 +69,41 @@ async def through_hearth(hearth: Hearth, folder: Path, background: bool) -> tupl
     return record, prompts
 
 
+class Steps(NamedTuple):
+    read: int
+    needed: int  # the last prompt, which holds all the others
+    messages: list[Message]
+    tools: tuple[ToolSpec, ...]
+
+
+async def tool_steps(bus: Client, between: Callable[[int], Awaitable[None]]) -> Steps:
+    schema = {"type": "object", "properties": {"path": {"type": "string"}, "numbered": {"type": "boolean"}}}
+    tools = (ToolSpec("read_file", "Read a file.", schema),)
+    messages, read = [Message("system", PROMPTS["system"]), Message("user", "Which module adds the tax?")], 0
+    for number in range(8):
+        call = ToolCall(f"call{number:05}", "read_file", {"path": f"shop/part{number}.py", "numbered": True})
+        result = "".join(f"def step_{number}_{line}(total):\n    return total + {line}\n" for line in range(8))
+        if number:
+            messages += [Message("assistant", "", tool_calls=(call,)), Message("tool", result, tool_call_id=call.id)]
+        usage = [event async for event in bus.stream(Generate(messages, 6, tools=tools))][-1]
+        assert isinstance(usage, Usage)
+        read += usage.prompt_tokens - usage.cached_tokens
+        await between(number)
+    return Steps(read, usage.prompt_tokens, messages, tools)
+
+
+async def report_tool_steps(model: str, background: bool) -> None:
+    async def between(number: int) -> None:
+        if background:
+            async for _ in bus.stream(Generate([Message(**m) for m in chore(TURNS[number])], 4, background=True)):
+                pass
+
+    with fresh_hearth(HEARTH_MODEL=model, HEARTH_INFERENCE_CONTEXT="8192") as hearth:
+        async with hearth.bus(Path.cwd()) as bus:
+            read, needed, *_ = await tool_steps(bus, between)
+    print(f"Eight tool steps read {read} tokens where {needed} would do: {(read - needed) / read:.1%} read twice")
+
+
 def through_peer(peer: Bare | Server, prompts: list[str], background: bool) -> Record:
     record, messages = [], [{"role": "system", "content": PROMPTS["system"]}]
     for question, prompt in zip(TURNS, prompts, strict=False):
@@ -97,8 +139,12 @@ def main() -> None:
     parser.add_argument("--model", default="smollm2-1.7b")
     parser.add_argument("--background", action="store_true", help="make another request between the turns")
     parser.add_argument("--context", default="")
+    parser.add_argument("--tool-steps", action="store_true", help="one turn of eight tool calls")
     arguments = parser.parse_args()
     print_machine()
+    if arguments.tool_steps:
+        asyncio.run(report_tool_steps(arguments.model, arguments.background))
+        return
     folder, path = package("flask==3.1.3"), weights_of(arguments.model, find_models())
     settings = {"HEARTH_INFERENCE_MAX_OUTPUT": str(REPLY_TOKENS), "HEARTH_ANSWER_SOURCE_TOKENS": "160"}
     with fresh_hearth(HEARTH_MODEL=arguments.model, HEARTH_INFERENCE_CONTEXT=arguments.context, **settings) as hearth:

@@ -9,10 +9,8 @@ import pytest
 
 from benchmarks.fuzz import CPU_SECONDS
 from benchmarks.fuzz_targets import CARRIERS, DEEDS, TARGETS
-from hearth.bus.messages.inference import ToolSpec
 from hearth.configs.errors import HearthError
 from hearth.services.agent.safety.permissions import commands
-from hearth.services.inference.markup import Splitter
 from hearth.services.lib.loose_json import loosely
 from tests.support.hearth_home import CHECKOUT
 
@@ -20,9 +18,11 @@ CALL = "<tool_call><function=shell><parameter=timeout>"
 FOUND = {
     "a call that is searched again with each piece": ("markup", "<tool_call>" * 40_000),
     "parameters that never close": ("markup", CALL + "<parameter=a>" * 30_000),
-    "a parameter nested past the stack": ("markup", CALL + "[" * 50_000 + "</parameter>"),
+    "a parameter nested past the stack": ("markup", CALL + "[" * 50_000 + "</parameter></function>"),
     "half a character in a call": ("markup", '<tool_call>{"name": "\\ud800", "arguments": {"\\udc80": "\\ud800"}}'),
-    "a number too large for the bus": ("markup", CALL + "9" * 30 + "</parameter>"),
+    "a number too large for the bus": ("markup", CALL + "9" * 30 + "</parameter></function>"),
+    "calls without number": ("markup", "<tool_call>{}</tool_call>" * 15_000),
+    "tags that open no call": ("markup", "<tool_call> a " * 5_000),
     "quotes that never close": ("loose-json", '{"' + '\\"' * 90_000),
     "escaped quotes outside a string": ("call-repair", '{"name": "shell", ' + '\\"' * 90_000),
     "half a character in a Python call": ("call-repair", 'shell(command="\\ud800", timeout=99999999999999999999)'),
@@ -85,9 +85,3 @@ def test_only_so_much_json_is_mended():
 def test_what_the_bus_cannot_carry_is_kept_in_another_form():
     value = loosely('{"a": "x\\ud800", "b": "\\ud83d\\ude00", "c": 99999999999999999999, "d": 1e300, "e": NaN,}')
     assert value == {"a": "x\ufffd", "b": "😀", "c": "99999999999999999999", "d": 1e300, "e": "NaN"}
-
-
-def test_a_parameter_keeps_its_inner_line_ends():
-    splitter = Splitter(may_think=False, tools=[ToolSpec("write", "", {})])
-    (call,) = splitter.feed("<tool_call><function=write><parameter=text>\na\n\n</parameter></function></tool_call>")
-    assert call.arguments == {"text": "a\n"}

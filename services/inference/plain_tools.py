@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from hearth.bus.messages.inference import Generate, Message, ModelEvent, ToolCall, ToolSpec
 from hearth.configs.errors import HearthError
 from hearth.configs.settings import Settings
-from hearth.services.inference.markup import CALL_OPENS
 from hearth.services.lib import network
+from hearth.services.lib.call_syntax import CALL_OPENS
 
 _HOW = 'To use a tool, reply <tool_call>{"name": "...", "arguments": {...}}</tool_call>. The tools:'
 

@@ -10,6 +10,7 @@ _MOST_SYNTAX = 3000  # characters outside strings, and strings; the library's ti
 _DEEPEST = 50
 # The last form is a string that never ends. Without it, each later quote would be read to the end again.
 _STRING = re.compile(r"""(?s)"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|(["']).*""")
+_SET_ASIDE = re.compile(r'"\\u0000(\d+)"')
 
 
 def loosely(text: str) -> Any:
@@ -61,7 +62,9 @@ def _repaired(text: str) -> Any:
 
     try:
         repaired = json_repair.repair_json(_STRING.sub(set_aside, text))
-        return json.loads(re.sub(r'"\\u0000(\d+)"', lambda match: json.dumps(strings[int(match[1])]), repaired)) or None
+        if sorted(map(int, _SET_ASIDE.findall(repaired))) != list(range(len(strings))):
+            return None  # a string was dropped or merged, as happens around a quote that is not escaped
+        return json.loads(_SET_ASIDE.sub(lambda match: json.dumps(strings[int(match[1])]), repaired)) or None
     except (ValueError, IndexError, RecursionError):
         return None
 

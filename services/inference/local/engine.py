@@ -5,7 +5,7 @@ import ctypes
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import llama_cpp
 
@@ -14,6 +14,9 @@ from hearth.services.inference.local.weights import open_model
 from hearth.services.lib.models import native
 
 _ABORTED = 2
+_SEQUENCE = llama_cpp.llama_seq_id(0)
+# The recurrent and sliding-window part of a state. The rest stays in the cache, where it can be cut back.
+_PARTIAL: Any = llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 
 
 class Tuning(NamedTuple):
@@ -38,17 +41,21 @@ class Setup(NamedTuple):
     threads: int
     gpu_layers: int
     tuning: Tuning
+    snapshots: int = 0  # of the recurrent layers, one for each token that they can take back
 
 
 class Engine:
     def __init__(self, setup: Setup, keep_going: Callable[[], bool]) -> None:
         self.setup = setup
         self.tokens: list[int] = []  # one for each position in the cache
+        self.checkpoint = 0  # the number of tokens that `restore` goes back to, if any
+        self._checkpoint_data = (ctypes.c_uint8 * 0)()
         self.model = model = open_model(setup.path, gpu_layers=setup.gpu_layers, keep_going=keep_going)
         parameters = llama_cpp.llama_context_default_params()
         parameters.n_ctx = setup.context
         parameters.n_batch = parameters.n_ubatch = setup.tuning.batch
         parameters.n_threads = parameters.n_threads_batch = setup.threads
+        parameters.n_rs_seq = setup.snapshots
         _, parameters.flash_attn_type, parameters.type_k, parameters.type_v = setup.tuning
         context = llama_cpp.llama_init_from_model(model, parameters)
         parameters.type_k = parameters.type_v = _F16  # for a model whose heads do not divide into 8-bit blocks
@@ -67,12 +74,14 @@ class Engine:
         self._batch = llama_cpp.llama_batch_init(setup.tuning.batch, 0, 1)
         for row in range(setup.tuning.batch):
             self._batch.n_seq_id[row], self._batch.seq_id[row][0] = 1, 0
+        self._recurrent = llama_cpp.llama_model_is_recurrent(model) or llama_cpp.llama_model_is_hybrid(model)
+        # How many tokens of the last batch can be taken back, even where nothing earlier can.
+        self.rollback = llama_cpp.llama_n_rs_seq(context) if self._recurrent else setup.tuning.batch - 1
         self.allow_rewinding(True)
 
     def allow_rewinding(self, allowed: bool) -> None:
         # Recurrent layers cannot go back, and a sliding window has dropped what going back would need.
-        forgets = llama_cpp.llama_model_is_recurrent(self.model) or llama_cpp.llama_model_is_hybrid(self.model)
-        self.rewinds = allowed and not (forgets or llama_cpp.llama_model_n_swa(self.model))
+        self.rewinds = allowed and not (self._recurrent or llama_cpp.llama_model_n_swa(self.model))
         self.shifts = self.rewinds and bool(llama_cpp.llama_memory_can_shift(self._memory))
 
     @property
@@ -120,11 +129,26 @@ class Engine:
             llama_cpp.llama_memory_clear(self._memory, False)
             length = 0
         del self.tokens[length:]
+        if length < self.checkpoint:
+            self.checkpoint = 0
+
+    def take_checkpoint(self) -> None:
+        """Keep in memory what a model that cannot rewind needs to come back here."""
+        size = llama_cpp.llama_state_seq_get_size_ext(self.context, _SEQUENCE, _PARTIAL)
+        self._checkpoint_data = data = (ctypes.c_uint8 * size)()
+        taken = llama_cpp.llama_state_seq_get_data_ext(self.context, data, size, _SEQUENCE, _PARTIAL)
+        self.checkpoint = len(self.tokens) if taken else 0
+
+    def restore(self) -> None:
+        data = self._checkpoint_data
+        restored = llama_cpp.llama_state_seq_set_data_ext(self.context, data, len(data), _SEQUENCE, _PARTIAL)
+        self.rewind(self.checkpoint if restored else 0)
 
     def wipe(self) -> None:
         """Unlike going back to the start, it overwrites the cache."""
         llama_cpp.llama_memory_clear(self._memory, True)
         self.tokens.clear()
+        self.checkpoint, self._checkpoint_data = 0, (ctypes.c_uint8 * 0)()
 
     def close_gap(self, start: int, size: int) -> None:
         """Drop tokens from the middle, and move the later ones up."""
@@ -133,21 +157,23 @@ class Engine:
         llama_cpp.llama_memory_seq_rm(self._memory, 0, start, start + size)
         llama_cpp.llama_memory_seq_add(self._memory, 0, start + size, -1, -size)
         del self.tokens[start : start + size]
+        self.checkpoint = 0
         self.feed([last])  # the move happens in the next read, which must be neither aborted nor preceded by a save
 
     def state_size(self) -> int:
-        return int(llama_cpp.llama_state_seq_get_size(self.context, llama_cpp.llama_seq_id(0)))
+        return int(llama_cpp.llama_state_seq_get_size(self.context, _SEQUENCE))
 
     def write_state(self, path: Path) -> bool:
         tokens = (llama_cpp.llama_token * len(self.tokens))(*self.tokens)
-        sequence = llama_cpp.llama_seq_id(0)
-        return bool(llama_cpp.llama_state_seq_save_file(self.context, os.fsencode(path), sequence, tokens, len(tokens)))
+        return bool(
+            llama_cpp.llama_state_seq_save_file(self.context, os.fsencode(path), _SEQUENCE, tokens, len(tokens))
+        )
 
     def read_state(self, path: Path) -> bool:
         self.rewind(0)
         tokens, count = (llama_cpp.llama_token * self.setup.context)(), ctypes.c_size_t()
         if not llama_cpp.llama_state_seq_load_file(
-            self.context, os.fsencode(path), llama_cpp.llama_seq_id(0), tokens, len(tokens), ctypes.byref(count)
+            self.context, os.fsencode(path), _SEQUENCE, tokens, len(tokens), ctypes.byref(count)
         ):
             self.rewind(0)
             return False

@@ -25,7 +25,7 @@ from hearth.services.inference.local.scoring import Scoring
 from hearth.services.inference.local.vision import IMAGE_TOKENS
 from hearth.services.inference.local.vocabulary import Vocabulary
 from hearth.services.inference.pace import Pace
-from hearth.services.inference.plain_tools import forced_call
+from hearth.services.lib.call_syntax import CALL_OPENS, LIST_OPENS, Form
 from hearth.services.lib.models import catalog, choice
 from hearth.services.lib.models.catalog import MB, Sampling, size_text
 
@@ -35,6 +35,16 @@ _SAVE_AFTER_SECONDS = 0.5
 _KEPT_VOCABULARIES = 3
 # For benchmarks: with this variable set, any model reads as many tokens as one that cannot rewind its cache would.
 _NO_REWIND = "LLAMA_NO_REWIND"
+# A hybrid model keeps a copy of its recurrent state for each token of a guess, so its guesses are short.
+_SNAPSHOTS = 3
+# What a required call starts with, by the model's form. None is a model that is told of its tools in words.
+_CALL_STARTS: dict[Form | None, str] = {
+    "json": CALL_OPENS,
+    "xml": CALL_OPENS,
+    "minicpm": "<function name=",
+    "python": LIST_OPENS,
+    None: CALL_OPENS + '{"name":',
+}
 
 
 class LocalModels:
@@ -89,7 +99,7 @@ class LocalModels:
             tokens = prompt.text_tokens[: prompt.prefix + 1]
             if 0 < prompt.prefix < setup.context and reader.engine.tokens[: prompt.prefix] != tokens[:-1]:
                 reader.recall(tokens, background=False)
-                for _ in reader.read(tokens[:-1], prompt._replace(opening=0), call.keep_going, lambda: False):
+                for _ in reader.read(tokens[:-1], prompt._replace(opening=0, step=0), call.keep_going, lambda: False):
                     pass
 
         async with self._queue.turn(call, background=False):
@@ -99,7 +109,7 @@ class LocalModels:
     async def generate(self, request: Generate, call: Call) -> AsyncGenerator[ModelEvent]:
         setup, vocabulary = await self._resolve(call)
         if request.require_tool:
-            request = forced_call(request, native=vocabulary.has_tools)
+            request = replace(request, prefill=_CALL_STARTS[vocabulary.call_form])
         thinking = request.thinking != "off" and not (request.grammar or request.prefill)
         tools = request.tools if vocabulary.has_tools else ()
         prompt = await call.in_thread(
@@ -152,7 +162,13 @@ class LocalModels:
             await call.in_thread(self._model_thread, work)
 
     async def save(self) -> None:
-        await asyncio.wrap_future(self._model_thread.submit(self._save))
+        """Before the service stops."""
+
+        def work() -> None:
+            if self._reader:
+                self._reader.put_aside()
+
+        await asyncio.wrap_future(self._model_thread.submit(work))
 
     def _save(self) -> None:
         if self._reader:
@@ -184,7 +200,8 @@ class LocalModels:
         context = min(wanted.context, vocabulary.trained_context)
         gpu_layers = wanted.gpu_layers if choice.uses_gpu(wanted) else 0
         tuning = engine.GPU if gpu_layers else engine.CPU
-        return Setup(*key, context, wanted.threads or self._cores, gpu_layers, tuning), vocabulary
+        snapshots = _SNAPSHOTS if wanted.lookup and vocabulary.recurrent_bytes else 0
+        return Setup(*key, context, wanted.threads or self._cores, gpu_layers, tuning, snapshots), vocabulary
 
     def _is_loaded(self, setup: Setup) -> bool:
         reader = self._reader
@@ -194,6 +211,7 @@ class LocalModels:
         """What the model takes, if it fits."""
         entry, settings = catalog.chat_models().get(setup.path.stem), call.context.settings.inference
         weights, cache = setup.stamp[0], (entry.kv_kilobytes * 1024 if entry else vocabulary.kv_bytes) * setup.context
+        cache += vocabulary.recurrent_bytes * (setup.snapshots + 2)  # with the state itself and its checkpoint
         if self._is_loaded(setup) and not settings.memory_gigabytes:
             return weights + cache
         idle = (await call.bus.call(GetStatus())).idle_mb * 2**20

@@ -29,7 +29,7 @@ class Reader:
         self._projector: Projector | None = None
 
     def close(self) -> None:
-        self.save()
+        self.put_aside()
         if self._projector:
             self._projector.close()
         self.engine.close()
@@ -58,6 +58,11 @@ class Reader:
         """
         engine = self.engine
         self._parted_at = shared_start(engine.tokens, tokens[:-1])
+        if engine.checkpoint and self._parted_at < len(engine.tokens) and not engine.rewinds:
+            if self._parted_at >= engine.checkpoint:
+                engine.restore()
+            else:
+                self.put_aside()
         best, source = self._reuse(engine.tokens, tokens), None
         gain = best.kept + 0.0
         for state, old in self._states.tokens.items():
@@ -83,15 +88,23 @@ class Reader:
         """Read the rest of `tokens`, or as much as there is time for until `must_yield`."""
         engine, first = self.engine, len(self.engine.tokens)
         batch = min(engine.setup.tuning.batch, _BACKGROUND_BATCH if self._kind == "background" else len(tokens))
-        marks = self._marks(len(tokens), prompt)
+        marks, checkpoint = self._marks(len(tokens), prompt), 0
+        if prompt.step and self._kind == "chat" and not (engine.rewinds or self._passing):
+            checkpoint = len(tokens) - prompt.step
+            if prompt.after_result:
+                # The next turn may leave these steps out, so they must not replace the state at this turn's start.
+                self._kind = "branch"
+                marks.pop(checkpoint, None)
         with engine.abortable(keep_going):
             while (at := len(engine.tokens)) < len(tokens) and not must_yield():
                 yield Reading(at - first, len(tokens) - first)
+                if at == checkpoint > 0:
+                    engine.take_checkpoint()
                 if tokens[at] < 0:
                     assert self._projector
                     self._projector.read(tokens[at])
                     continue
-                end = min([at + batch, len(tokens), *(mark for mark in marks if mark > at)])
+                end = min([at + batch, len(tokens), *(mark for mark in (*marks, checkpoint) if mark > at)])
                 end = next((place for place in range(at, end) if tokens[place] < 0), end)
                 engine.feed(tokens[at:end])
                 if end in marks:
@@ -110,6 +123,13 @@ class Reader:
             # The template may write this reply differently in the next prompt, and such a model cannot go back.
             marks[size - prompt.opening] = "branch" if self._passing else self._kind
         return marks | {prompt.prefix: "prefix"}
+
+    def put_aside(self) -> None:
+        """Save all that a later prompt may go on from, because the cache is about to be lost."""
+        self.save()
+        if self.engine.checkpoint and not self.engine.rewinds:
+            self.engine.restore()
+            self.save("branch")
 
     def save(self, kind: Kind | None = None, making_way_for: Path | None = None) -> None:
         engine, states = self.engine, self._states

@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterator
 from hearth.bus.messages.inference import Generate, ModelEvent, StopReason, Text, Thinking, ToolCall, Usage
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.settings import Inference
+from hearth.services.inference.local.call_guard import CallGuard
 from hearth.services.inference.local.engine import Engine
 from hearth.services.inference.local.lookup import Lookup
 from hearth.services.inference.local.reader import Reader
@@ -51,6 +52,9 @@ class Reply:
         self._written: list[int] = []
         # The prefill of a required call is the start of that call.
         self._unsent: list[Part] = list(self._splitter.feed(request.prefill)) if request.require_tool else []
+        self._guard = None if request.grammar else CallGuard(sampler, request.tools)
+        if self._guard and request.require_tool:
+            self._guard.require(vocabulary.call_form or "json", request.prefill)
         self._cached: int | None = None
         self._sent_at = self._read_s = self._write_s = 0.0
 
@@ -79,7 +83,7 @@ class Reply:
                 engine.rewind(len(tokens))
         self._write_s += time.perf_counter() - read_at
         if stop:
-            self._unsent += self._splitter.finish()
+            self._unsent += self._splitter.finish(cut=stop != "end")
         yield from self._flush()
         if stop:
             self.done = True
@@ -109,7 +113,9 @@ class Reply:
                 continue
             if interrupted():
                 return None
-            guess = self._lookup.guess(tokens)[: room - 1] if self._lookup and engine.rewinds else []
+            # Recurrent layers can take back a guess only if its whole batch is short enough.
+            longest = min(room - 1, engine.rollback + 1 - len(fresh))
+            guess = self._lookup.guess(tokens)[: max(longest, 0)] if self._lookup else []
             engine.feed(fresh + guess, every_output=bool(guess))
             row = len(fresh) - 1
 
@@ -117,7 +123,13 @@ class Reply:
         """The token, and the end of thinking after it if the allowance has run out."""
         splitter, fresh = self._splitter, [token]
         was_thinking = bool(splitter.thinking_until)
-        self._unsent += splitter.feed(self._decoder.decode(self._vocabulary.visible_piece(token)))
+        # In a call every control token is text, since a file may well hold one.
+        piece = (
+            self._vocabulary.piece(token, markup=True) if splitter.calling else self._vocabulary.visible_piece(token)
+        )
+        self._unsent += splitter.feed(self._decoder.decode(piece))
+        if self._guard and splitter.calling:
+            self._guard.follow("".join(splitter.calling))
         if not (was_thinking or splitter.thinking_until):
             self._answer_left -= 1
         elif (closing := splitter.thinking_until) and self._thinking_left <= 1:

@@ -23,12 +23,9 @@ class Sampler:
         self._vocabulary = vocabulary
         self._greedy = sampling.temperature <= 0
         self._top_k = sampling.top_k
-        self._grammar = None
+        self._grammar: Any = None
         if grammar:
-            native.take_errors()
-            self._grammar = llama_cpp.llama_sampler_init_grammar(vocabulary.handle, grammar.encode(), b"root")
-            if not self._grammar:
-                raise UsageError(f"The grammar is not valid GBNF with a root rule ({native.take_errors()}).")
+            self.hold(grammar)
         self._chain = llama_cpp.llama_sampler_chain_init(llama_cpp.llama_sampler_chain_default_params())
         for step in (
             llama_cpp.llama_sampler_init_top_k(sampling.top_k),
@@ -40,23 +37,44 @@ class Sampler:
 
     def close(self) -> None:
         llama_cpp.llama_sampler_free(self._chain)
+        self._let_go()
+
+    def hold(self, grammar: str, written: str = "") -> None:
+        """From now on, pick only what goes on from `written` in this grammar. If nothing could, pick freely."""
+        self._let_go()
+        native.take_errors()
+        self._grammar = llama_cpp.llama_sampler_init_grammar(self._vocabulary.handle, grammar.encode(), b"root")
+        if not self._grammar:
+            raise UsageError(f"The grammar is not valid GBNF with a root rule ({native.take_errors()}).")
+        for token in self._vocabulary.tokenize(written, markup=True):
+            if not self.allows(token):
+                self._let_go()
+                return
+            self.accept(token)
+
+    def accept(self, token: int) -> None:
+        if self._grammar and not self._vocabulary.ends_reply(token):
+            llama_cpp.llama_sampler_accept(self._grammar, token)
+
+    def allows(self, token: int) -> bool:
+        return not self._grammar or bool(len(self._allowed(np.array([(token, 0, 0)], _CANDIDATE))))
+
+    def _let_go(self) -> None:
         if self._grammar:
             llama_cpp.llama_sampler_free(self._grammar)
+        self._grammar = None
 
     def pick(self, engine: Engine, row: int) -> int:
         """The token that follows row `row` of the last batch."""
         logits = np.ctypeslib.as_array(llama_cpp.llama_get_logits_ith(engine.context, row), (self._vocabulary.size,))
         token = int(logits.argmax()) if self._greedy else self._among(_likeliest(logits, self._top_k))
-        if not self._grammar:
-            return token
-        if not len(self._allowed(np.array([(token, 0, 0)], _CANDIDATE))):
+        if not self.allows(token):
             allowed = self._allowed(_likeliest(logits, _SHORTLIST))
             allowed = allowed if len(allowed) else self._allowed(_likeliest(logits, len(logits)))
             if not len(allowed):
                 raise HearthError("The grammar allows no token of this model's here. Correct the grammar.")
             token = self._among(allowed)
-        if not self._vocabulary.ends_reply(token):
-            llama_cpp.llama_sampler_accept(self._grammar, token)
+        self.accept(token)
         return token
 
     def _allowed(self, candidates: NDArray[Any]) -> NDArray[Any]:

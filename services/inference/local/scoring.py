@@ -40,7 +40,7 @@ class Scoring:
             tokens = start + fork
             check_fits(len(tokens), engine.setup.context)
             cached = reader.recall(tokens, background=request.background, passing=request.internal)
-            prompt = self._prompt._replace(opening=self._prompt.opening + len(fork))
+            prompt = self._prompt._replace(opening=self._prompt.opening + len(fork), step=0)
             yield from reader.read(tokens, prompt, keep_going, must_yield)
             self._read += len(engine.tokens) - cached
             self._read_s += time.perf_counter() - began

@@ -1,6 +1,7 @@
 """A model's tokenizer and chat template. They load without the weights, and any thread may use them."""
 
 import ctypes
+import functools
 import re
 import secrets
 import weakref
@@ -12,17 +13,24 @@ import jinja2
 import llama_cpp
 from llama_cpp.llama_chat_format import CHATML_CHAT_TEMPLATE, Jinja2ChatFormatter
 
-from hearth.bus.messages.inference import Image, Message, ToolSpec
+from hearth.bus.messages.inference import Image, Message, ToolCall, ToolSpec
 from hearth.configs.errors import Code, HearthError
 from hearth.services.inference.local.weights import open_model
-from hearth.services.inference.markup import CALL_CLOSES, CALL_OPENS, THINKING_TAGS, open_thinking
+from hearth.services.inference.markup import THINKING_TAGS, open_thinking
 from hearth.services.inference.plain_tools import as_function
 from hearth.services.inference.prefixes import shared_start
+from hearth.services.lib.call_syntax import CALL_CLOSES, CALL_OPENS, HEADS, OPENING_TAGS, Form, read_calls
 
-_TAGS = (CALL_OPENS, CALL_CLOSES, *THINKING_TAGS, *THINKING_TAGS.values())
+# With those that follow a call's first tag before it is plain that this is a call.
+_TAGS = (*OPENING_TAGS, CALL_CLOSES, "<param", "<parameter=", "</function>", *THINKING_TAGS, *THINKING_TAGS.values())
 # By architecture, for models whose own template is at fault. Each file says how.
 _TEMPLATES = Path(__file__).with_name("templates")
 _PROBE = "\u2603"  # a message that no other starts like
+_PROBE_TOOL = ToolSpec(
+    "probe_tool", "probe description", {"type": "object", "properties": {"text": {"type": "string", "description": ""}}}
+)
+_PROBE_CALL = ToolCall("probe0001", _PROBE_TOOL.name, {"text": _PROBE})
+_PROBE_STEP = (Message("assistant", "", tool_calls=(_PROBE_CALL,)), Message("tool", _PROBE, tool_call_id="probe0001"))
 
 
 class Prompt(NamedTuple):
@@ -32,6 +40,8 @@ class Prompt(NamedTuple):
     thinking_until: str = ""  # the closing tag, if it opens the model's thinking
     endings: tuple[list[int], ...] = ()  # for each choice, its tokens after those that all the choices share
     history: int = 0  # the tokens before the text of the last message, if that is the user's
+    step: int = 0  # with tools, the tokens at its end that are not kept when a call and its result follow
+    after_result: bool = False  # whether the last message is a tool's
 
     @property
     def text_tokens(self) -> list[int]:
@@ -50,9 +60,9 @@ class Vocabulary:
         architecture = _metadata(model, "general.architecture")
         self.trained_context = int(_metadata(model, f"{architecture}.context_length") or 2048)
         self.kv_bytes = _kv_bytes(model, architecture)
+        self.recurrent_bytes = _recurrent_bytes(model, architecture)
         self._bos = llama_cpp.llama_vocab_bos(vocab)
         template = _template(model, architecture)
-        self.has_tools = CALL_OPENS in template and "tools" in template
         try:
             self._format = Jinja2ChatFormatter(
                 template, self._text_of(llama_cpp.llama_vocab_eos(vocab)), self._text_of(self._bos)
@@ -66,6 +76,28 @@ class Vocabulary:
         self.thinks = (
             thinking != self._render(probe, (), False) or bool(open_thinking(thinking)) or "[THINK]" in template
         )
+        self.call_form = self._find_call_form(probe)
+
+    @property
+    def has_tools(self) -> bool:
+        return self.call_form is not None
+
+    def _find_call_form(self, question: list[Any]) -> Form | None:
+        """The form in which the template writes a call, if it shows tools and its calls can be read."""
+        try:
+            text = self._render([*question, *(self._turn(one, "") for one in _PROBE_STEP)], [_PROBE_TOOL], False)
+        except HearthError:
+            return None
+        if _PROBE_TOOL.description not in text:
+            return None
+        probe = (_PROBE_CALL.name, _PROBE_CALL.arguments, "")
+        for form, pattern in HEADS.items():
+            for head in pattern.finditer(text):
+                is_wrapped_otherwise = form == "xml" and not head[0].startswith(CALL_OPENS)
+                if not is_wrapped_otherwise and read_calls(text, head.start(), {})[0] == [probe]:
+                    return form
+        # Some ask for calls, and do not show earlier ones.
+        return "json" if CALL_OPENS in text and text.count(_PROBE) < len(_PROBE_STEP) + 1 else None
 
     def tokenize(self, text: str, *, markup: bool = False) -> list[int]:
         """With `markup`, text such as `<|im_end|>` becomes the control token; without, it stays text."""
@@ -107,7 +139,7 @@ class Vocabulary:
             text, closing = f"{text}\n{closing}\n\n", ""
 
         def starting_with(reply: str) -> list[list[int] | Image]:
-            opening = reply if reply == CALL_OPENS else self._fenced(reply, fence)  # which may be a control token
+            opening = reply if reply in OPENING_TAGS else self._fenced(reply, fence)  # which may be a control token
             return self._parts(text + opening, fence, [i for m in messages for i in m.images])
 
         parts = starting_with(prefill)
@@ -128,6 +160,8 @@ class Vocabulary:
         history = shared_with([*turns[:-1], question]) if len(turns) > 2 and turns[-1]["role"] == "user" else 0
         before_images = len(parts[0]) if isinstance(parts[0], list) else 0
         settled = shared_with([*turns, answer, question]) if turns[-1]["role"] != "assistant" else len(tokens)
+        step = [self._turn(message, fence) for message in _PROBE_STEP]
+        has_steps = bool(tools) and turns[-1]["role"] != "assistant"
         return Prompt(
             parts,
             min(prefix, before_images),
@@ -135,6 +169,8 @@ class Vocabulary:
             closing,
             tuple(whole[shared:] for whole in wholes),
             min(history, before_images),
+            max(1, len(tokens) - shared_with([*turns, *step])) if has_steps else 0,
+            turns[-1]["role"] == "tool",
         )
 
     def _turn(self, message: Message, fence: str) -> dict[str, Any]:
@@ -143,7 +179,11 @@ class Vocabulary:
         turn: dict[str, Any] = {"role": message.role, "content": content}
         if message.tool_calls:
             turn["tool_calls"] = [
-                {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+                {
+                    "id": call.id,
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": self._all_fenced(call.arguments, fence)},
+                }
                 for call in message.tool_calls
             ]
         return turn | {"tool_call_id": message.tool_call_id} if message.tool_call_id else turn
@@ -172,6 +212,9 @@ class Vocabulary:
             if llama_cpp.llama_vocab_is_control(self.handle, token)
         }
         return re.sub("|".join(map(re.escape, controls)), lambda m: fence + m[0] + fence, text) if controls else text
+
+    def _all_fenced(self, arguments: dict[str, Any], fence: str) -> dict[str, Any]:
+        return {key: self._fenced(one, fence) if isinstance(one, str) else one for key, one in arguments.items()}
 
     def _render(self, turns: list[Any], tools: Sequence[ToolSpec], thinking: bool) -> str:
         shown = (
@@ -204,16 +247,26 @@ def _metadata(model: llama_cpp.llama_model_p, key: str) -> str:
     return buffer.value.decode(errors="replace") if found >= 0 else ""
 
 
+def _number(model: llama_cpp.llama_model_p, architecture: str, key: str, default: int) -> int:
+    text = _metadata(model, f"{architecture}.{key}")
+    return int(text) if text.isdigit() and int(text) else default
+
+
+def _recurrent_bytes(model: llama_cpp.llama_model_p, architecture: str) -> int:
+    """At most what one copy of the recurrent layers' state takes. 0 for a model that has none."""
+    number = functools.partial(_number, model, architecture)
+    layer = number("ssm.inner_size", 0) * number("ssm.state_size", 0)
+    layer += number("shortconv.l_cache", 0) * number("embedding_length", 0)
+    layers = number("block_count", 32)
+    return (layers - layers // number("full_attention_interval", layers + 1)) * layer * 4
+
+
 def _kv_bytes(model: llama_cpp.llama_model_p, architecture: str) -> int:
     """The cache that one token takes at 16 bits."""
-
-    def number(key: str, default: int) -> int:
-        text = _metadata(model, f"{architecture}.{key}")
-        return int(text) if text.isdigit() and int(text) else default
-
+    number = functools.partial(_number, model, architecture)
     heads = number("attention.head_count", 32)
     size = number("attention.key_length", number("embedding_length", 4096) // heads)
-    layers = number("block_count", 32) // number("full_attention_interval", 1)
+    layers = number("block_count", 32) * number("num_loops", 1) // number("full_attention_interval", 1)
     return (
         layers * number("attention.head_count_kv", min(heads, 8)) * (size + number("attention.value_length", size)) * 2
     )

@@ -1,7 +1,5 @@
-"""Tool calls that a model printed as text, or got nearly right, made into real ones."""
+"""Tool calls that a model printed without its tags, or got nearly right, made into real ones."""
 
-import ast
-import json
 import re
 import secrets
 from collections.abc import Collection, Iterator, Mapping
@@ -13,7 +11,8 @@ from hearth.bus.messages.inference import ToolCall
 from hearth.configs.errors import nearest
 from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.words import is_file_name
-from hearth.services.lib.loose_json import loosely, sendable
+from hearth.services.lib import call_syntax
+from hearth.services.lib.loose_json import loosely
 
 _LONGEST = 200_000
 _MOST_CALLS = 20
@@ -21,8 +20,6 @@ _MOST_BLOCKS = 200
 _TAGS = re.compile(r"</?(?:tool_call|function_call|tool|\|python_tag\|)>|\[TOOL_CALLS\]|```(?:json|tool\w*|python)?")
 _OBJECT = re.compile(r"""\{\s*["']?(?:name|tool|tool_name|function|action|type)["']?\s*:""")
 _TOKEN = re.compile(r"""(?s)"(?:[^"\\]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|\\["'\\]|[{}]|</tool_call>|\n```""")
-_NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
-_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
 _TOOL_NAMES = {
     "shell": "bash sh run run_command run_shell execute execute_command exec terminal command",
     "read_file": "read cat open open_file view view_file",
@@ -69,43 +66,56 @@ def mended(call: ToolCall, schemas: Mapping[str, dict[str, Any]]) -> ToolCall:
     for key, value in call.arguments.items():
         meant = (real for real, others in _ARGUMENT_NAMES.items() if key in others.split() and real in known)
         key = key if key in known else next((real for real in meant if real not in call.arguments), key)
+        if isinstance(value, str):  # the types of a tool that was not offered were unknown when its call was read
+            value = call_syntax.typed(value, known.get(key))
+        if isinstance(value, str) and call_syntax.types_of(known.get(key)) == {"array"}:
+            value = [value]
         if value is not None:
-            arguments[key] = [value] if known.get(key, {}).get("type") == "array" and isinstance(value, str) else value
+            arguments[key] = value
     error = "" if call.error.startswith("There is no tool") else call.error
     return replace(call, name=name, arguments=arguments, error=error)
 
 
-def calls_in_text(text: str, names: Collection[str]) -> tuple[str, list[ToolCall]]:
-    """The words of a reply, and its calls."""
+def calls_in_text(text: str, names: Collection[str], *, cut: bool = False) -> tuple[str, list[ToolCall]]:
+    """The words of a reply, and its calls. `cut` says that a limit ended the reply."""
     if len(text) > _LONGEST:
         return text, []
-    found = list(_objects(text, names)) or list(_python_calls(text, names))
+    if calls := _nothing_but_calls(text, names):
+        return "", calls[:_MOST_CALLS]
+    found = list(_objects(text, names, cut))
     for start, end, _ in reversed(found):
         text = text[:start] + text[end:]
-    return (_TAGS.sub("", text).strip(" \n[],") if found else text), [call for _, _, call in found[:_MOST_CALLS]]
+    return (_TAGS.sub("", text).strip(" \n[],") if found else text), [call for _, _, call in found]
 
 
-def _call(name: str, arguments: dict[str, Any]) -> ToolCall:
-    return ToolCall(secrets.token_hex(5)[:9], name, arguments)
+def _call(name: str, arguments: dict[str, Any], error: str = "") -> ToolCall:
+    return ToolCall(secrets.token_hex(5)[:9], name, arguments, error)
 
 
-def _objects(text: str, names: Collection[str]) -> Iterator[tuple[int, int, ToolCall]]:
+def _nothing_but_calls(text: str, names: Collection[str]) -> list[ToolCall]:
+    """The calls of a reply that has no words: Python calls, or a tagged call that was put in a fence."""
+    text = call_syntax.unfenced(text.strip().removeprefix("<|python_tag|>"))
+    if call_syntax.OPENING.match(text):
+        calls, end = call_syntax.read_calls(text, 0, {})
+        calls = calls if end == len(text) else []
+    else:
+        calls = call_syntax.python_calls(text)
+    return [_call(*call) for call in calls] if all(call.name in names for call in calls) else []
+
+
+def _objects(text: str, names: Collection[str], cut: bool) -> Iterator[tuple[int, int, ToolCall]]:
     at = 0
     for _ in range(_MOST_CALLS):
         if not (match := _OBJECT.search(text, at)):
             return
         at = _object_end(text, match.start())
-        value = loosely(text[match.start() : at])
-        if isinstance(value, dict):
-            value = value["function"] if isinstance(value.get("function"), dict) else value
-            key = next((key for key in _NAME_KEYS if key in value), "")
-            name = _tool_meant(str(value.pop(key, "")), names)
-            arguments = next((value[key] for key in _ARGUMENT_KEYS if key in value), value)
-            arguments = loosely(arguments) if isinstance(arguments, str) else arguments
-            if name and isinstance(arguments, dict):
-                yield match.start(), at, _call(name, arguments)
+        written = text[match.start() : at]
+        is_cut = cut and at == len(text) and not call_syntax.is_json(written)
+        if call := None if is_cut else call_syntax.json_call(loosely(written)):
+            if name := _tool_meant(call.name, names):
+                yield match.start(), at, _call(name, call.arguments, call.error)
         elif (named := re.match(r"""\s*["'](\w+)""", text[match.end() :])) and named[1] in names:
-            yield match.start(), at, replace(_call(named[1], {}), error="The call is not whole JSON. Make it again.")
+            yield match.start(), at, _call(named[1], {}, call_syntax.INCOMPLETE)
 
 
 def _object_end(text: str, start: int) -> int:
@@ -117,24 +127,6 @@ def _object_end(text: str, start: int) -> int:
         if not depth:
             return token.end()
     return len(text)
-
-
-def _python_calls(text: str, names: Collection[str]) -> Iterator[tuple[int, int, ToolCall]]:
-    """A reply that is nothing but calls such as `read_file(path="a.py")`."""
-    try:
-        body = ast.parse(_TAGS.sub("", text).strip().strip("[]")).body
-        calls = [node.value for node in body if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)]
-        made = [
-            _call(call.func.id, {word.arg or "": ast.literal_eval(word.value) for word in call.keywords})
-            for call in calls
-            if isinstance(call.func, ast.Name) and call.func.id in names and not call.args
-        ]
-        json.dumps([call.arguments for call in made])
-        made = [replace(call, arguments=dict(sendable(call.arguments))) for call in made]
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-        return
-    if len(made) == len(body):
-        yield from ((0, len(text), call) for call in made)
 
 
 def files_in_text(text: str) -> list[ToolCall]:
