@@ -32,7 +32,7 @@ class ChatModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     download_mb: int = 0
     size_mb: int = 0
     billions: float = 0.0
-    active_billions: float = 0.0  # of a mixture of experts, those that work on each token
+    active_billions: float = 0.0  # those that work on each token, where that is not all of them once
     context: int = 0
     kv_kilobytes: int = 0
     merit: int = 0
@@ -42,6 +42,7 @@ class ChatModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     roles: tuple[Literal["chat", "code", "tools", "reasoning"], ...] = ("chat",)
     sampling: Sampling = Sampling()
     aliases: tuple[str, ...] = ()
+    terms: str = ""  # how its licence limits who may use it
 
     @property
     def all_roles(self) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -90,9 +91,10 @@ def preference(model: ChatModel, machine: Machine) -> tuple[bool, bool, float]:
     return not model.merit, slow, working if slow else -model.merit
 
 
-def candidates(machine: Machine, context: int) -> list[ChatModel]:
-    """The models that fit in memory, best first."""
-    fitting = [m for m in chat_models().values() if m.merit and memory_needed(m, context) <= machine.available_bytes]
+def candidates(machine: Machine, context: int, installed: Collection[ChatModel] = ()) -> list[ChatModel]:
+    """The models that fit in memory, best first. One whose licence has terms counts only once it is installed."""
+    usable = [model for model in chat_models().values() if model.merit and (not model.terms or model in installed)]
+    fitting = [model for model in usable if memory_needed(model, context) <= machine.available_bytes]
     return sorted(fitting, key=lambda model: preference(model, machine))
 
 
@@ -100,7 +102,7 @@ def advice(role: str, settings: Inference, models: Path) -> str:
     """Names the model to get for a role: the best that fits this machine, else the smallest."""
     if llama.REFUSAL.exists() and not has_llama():
         return NO_LLAMA
-    able = [model for model in chat_models().values() if model.merit and role in model.all_roles]
+    able = [model for model in chat_models().values() if model.merit and not model.terms and role in model.all_roles]
     fitting = [model for model in candidates(this_machine(settings), settings.context) if model in able]
     best = fitting[0] if fitting else min(able, key=lambda model: model.size_mb)
     if best.location(models).exists():

@@ -76,16 +76,31 @@ def test_a_first_run_announces_its_download_and_takes_the_next_model_if_refused(
 @pytest.mark.parametrize(
     ("machine", "best"),
     [
-        (Machine(16 * GIB, 2, gpu=False), "qwen3.5-2b"),
-        (Machine(11 * GIB, 6, gpu=False), "qwen3.5-4b"),
+        (Machine(16 * GIB, 2, gpu=False), "minicpm5-2b"),
+        (Machine(5 * GIB, 4, gpu=False), "qwen3.5-4b"),
+        (Machine(11 * GIB, 6, gpu=False), "nanbeige4.2-3b"),
         (Machine(11 * GIB, 4, gpu=True), "qwen3.5-9b"),
-        (Machine(2 * GIB, 16, gpu=True), "qwen3.5-2b"),
+        (Machine(2 * GIB, 16, gpu=True), "minicpm5-2b"),
+        (Machine(int(1.6 * GIB), 4, gpu=False), "qwen3.5-2b"),
         (Machine(44 * GIB, 8, gpu=False), "qwen3.6-35b-a3b"),
         (Machine(24 * GIB, 8, gpu=True), "qwen3.8-27b"),
     ],
 )
 def test_the_best_model_fits_both_memory_and_speed(machine, best):
     assert candidates(machine, 4096)[0].name == best
+
+
+def test_a_model_whose_licence_has_terms_is_taken_only_once_it_is_installed():
+    machine, limited = Machine(int(1.6 * GIB), 4, gpu=False), chat_models()["lfm3-1.7b"]
+    assert limited not in candidates(machine, 4096)
+    assert candidates(machine, 4096, [limited])[0] == limited
+
+
+def test_an_earlier_default_that_is_installed_stays_in_use(hearth, hub, shop):
+    hearth.only_models(**{"qwen3.5-2b.gguf": SMALL_MODEL})
+    for named in ((), ("-m", "tiny")):
+        done = hearth.run("-C", shop, "-p", "hi", "--json", *named)
+        assert (json.loads(done.stdout)["model"], "from unsloth" in done.stderr) == ("qwen3.5-2b", False)
 
 
 def safetensors(tensors):
