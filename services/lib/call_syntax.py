@@ -171,7 +171,7 @@ def _tagged_call(
 ) -> tuple[WrittenCall, int]:
     if empty := _NO_ARGUMENTS.match(text, head.end()):
         return WrittenCall(head[1], {}), empty.end()
-    properties = schema.get("properties", {})
+    properties = properties_of(schema)
     keys, end = _keys_and_end(text, head.end(), form, properties)
     # Words between the last closing tags and a cut may be the rest of a value.
     if not end or (cut and not _is_followed_by_a_call_or_nothing(text, end.end())):
@@ -185,7 +185,7 @@ def _tagged_call(
             line_end = "\r\n" if value.startswith("\r\n") else "\n"
             value = value.removeprefix(line_end).removesuffix(line_end)
         elif value.startswith(CDATA_OPENS):
-            value = value.rstrip()[len(CDATA_OPENS) : -len(CDATA_CLOSES)].replace("]]]]><![CDATA[>", CDATA_CLOSES)
+            value = value.rstrip()[len(CDATA_OPENS) : -len(CDATA_CLOSES)]
         arguments[key["key"]] = typed(value, properties.get(key["key"], {}))
     return with_arguments(head[1], arguments), end.end()
 
@@ -230,6 +230,22 @@ def _is_followed_by_a_call_or_nothing(text: str, at: int) -> bool:
     return space.end() == len(text) or text.startswith(OPENING_TAGS, space.end())
 
 
+def properties_of(schema: dict[str, Any]) -> dict[str, Any]:
+    """Each argument's schema, with the definition that it refers to in place of the reference."""
+    definitions = schema.get("$defs") or schema.get("definitions") or {}
+
+    def resolved(one: Any) -> Any:
+        return (
+            definitions.get(str(one["$ref"]).rpartition("/")[2], {}) if isinstance(one, dict) and "$ref" in one else one
+        )
+
+    properties = {name: resolved(one) for name, one in (schema.get("properties") or {}).items()}
+    for name, one in properties.items():
+        if isinstance(one, dict) and one.get("anyOf"):
+            properties[name] = one | {"anyOf": [resolved(option) for option in one["anyOf"]]}
+    return properties
+
+
 def types_of(schema: Any) -> set[str]:
     """The JSON types that a schema allows. Empty if it does not say."""
     if not isinstance(schema, dict):
@@ -240,7 +256,7 @@ def types_of(schema: Any) -> set[str]:
     if "type" not in schema and (values := schema.get("enum")):
         names = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
         return {names.get(type(value), "null") for value in values}
-    kind = schema.get("type", "object" if "$ref" in schema else [])
+    kind = schema.get("type") or []
     return {kind} if isinstance(kind, str) else set(kind)
 
 
@@ -256,4 +272,6 @@ def typed(text: str, schema: Any) -> Any:
     except (ValueError, RecursionError):
         calls = python_calls(f"f(value={text.strip()})")  # templates show earlier values as Python prints them
         value = calls[0].arguments.get("value", text) if len(calls) == 1 else text
-    return text if "string" in kinds and not isinstance(value, list) else value
+    if "string" in kinds or kinds - {"null"} == {"array"}:
+        return value if value is None or isinstance(value, list) else text
+    return value

@@ -11,7 +11,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hearth.bus.messages.inference import ToolSpec
-from hearth.services.lib.call_syntax import CALL_CLOSES, CALL_OPENS, LIST_CLOSES, LIST_OPENS, Form, types_of
+from hearth.services.lib.call_syntax import (
+    CALL_CLOSES,
+    CALL_OPENS,
+    LIST_CLOSES,
+    LIST_OPENS,
+    Form,
+    properties_of,
+    types_of,
+)
 
 _MOST_COUNTED = 6  # arguments that may come only once; each doubles the number of rules
 _VALUES = r"""
@@ -74,7 +82,7 @@ def _head(form: Form, name: str) -> str:
 
 def _argument_rules(form: Form, tool: str, schema: dict[str, Any]) -> Iterator[str]:
     """A rule for each set of arguments that have been given, so that they may come in any order."""
-    properties, required = schema.get("properties", {}), schema.get("required", ())
+    properties, required = properties_of(schema), schema.get("required") or ()
     is_open = "properties" not in schema or bool(schema.get("additionalProperties"))
     counted = sorted(properties, key=lambda name: name not in required)[:_MOST_COUNTED]
     sets = [given for size in range(len(counted) + 1) for given in itertools.combinations(counted, size)]

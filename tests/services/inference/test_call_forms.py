@@ -12,8 +12,9 @@ from hearth.services.agent.task.policies.call_repair import calls_in_text, mende
 from hearth.services.inference.markup import Splitter
 
 TEXT = {"type": "string"}
-LINES = {"anyOf": [{"type": "array"}, {"type": "null"}]}
-EDIT = ToolSpec("edit", "", {"properties": {"old": TEXT, "new": TEXT, "all": {"type": "boolean"}, "lines": LINES}})
+LINES = {"anyOf": [{"$ref": "#/$defs/Lines"}, {"type": "null"}]}
+PROPERTIES = {"old": {"$ref": "#/$defs/Text"}, "new": TEXT, "all": {"type": "boolean"}, "lines": LINES}
+EDIT = ToolSpec("edit", "", {"properties": PROPERTIES, "$defs": {"Text": TEXT, "Lines": {"type": "array"}}})
 
 
 def xml(**arguments):
@@ -185,4 +186,5 @@ def test_calls_without_tags_are_read_by_the_same_rules():
 
     assert read("[edit(old='```python', all=true)]") == [{"old": "```python", "all": True}]
     assert read(f"```xml\n{xml(old='1', all='true')}\n```") == [{"old": "1", "all": True}]
+    assert read("edit(lines='12')") == [{"lines": ["12"]}]
     assert read('{"name": "edit", "arguments": {"lines": [{"a": 1}', cut=True) == [None]

@@ -61,14 +61,14 @@ def mended(call: ToolCall, schemas: Mapping[str, dict[str, Any]]) -> ToolCall:
     name = _tool_meant(call.name, schemas)
     if name is None:
         return call
-    known = schemas[name].get("properties", {})
+    known = call_syntax.properties_of(schemas[name])
     arguments = {}
     for key, value in call.arguments.items():
         meant = (real for real, others in _ARGUMENT_NAMES.items() if key in others.split() and real in known)
         key = key if key in known else next((real for real in meant if real not in call.arguments), key)
         if isinstance(value, str):  # the types of a tool that was not offered were unknown when its call was read
             value = call_syntax.typed(value, known.get(key))
-        if isinstance(value, str) and call_syntax.types_of(known.get(key)) == {"array"}:
+        if isinstance(value, str) and call_syntax.types_of(known.get(key)) - {"null"} == {"array"}:
             value = [value]
         if value is not None:
             arguments[key] = value
