@@ -24,7 +24,7 @@ OPENING_TAGS = (CALL_OPENS, LIST_OPENS, "<function=", "<function name=")
 _NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
 INCOMPLETE = "The call is incomplete, so it was not run. Make it again, in smaller parts if it is long."
 
-_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
+ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "action_input")
 _LONGEST_PYTHON = 200_000
 _NAME = r"[\w.:/-]{1,100}"
 _FUNCTION = rf"""<function(?:=| name=)["']?({_NAME})["']?>"""
@@ -89,7 +89,7 @@ def read_calls(text: str, at: int, schemas: Schemas, *, cut: bool = False) -> tu
         return [WrittenCall(name, {}, INCOMPLETE)], len(text)
     stop = tag.start() if tag else len(text)
     body, end = unfenced(text[start:stop]), tag.end() if tag and closed else stop
-    if not (closed or is_json(body)):  # closing its brackets would drop the arguments still to come
+    if not (closed or _is_json(body)):  # closing its brackets would drop the arguments still to come
         return python_calls(body) or [WrittenCall(name, {}, INCOMPLETE)], end
     parsed = loosely(body)
     calls = [json_call(one) for one in (parsed if isinstance(parsed, list) else [parsed])]
@@ -104,7 +104,7 @@ def unfenced(text: str) -> str:
     return (fenced[1] if fenced else text).strip()
 
 
-def is_json(text: str) -> bool:
+def _is_json(text: str) -> bool:
     try:
         json.loads(text, strict=False)
     except (ValueError, RecursionError):
@@ -128,7 +128,7 @@ def json_call(value: Any) -> WrittenCall | None:
     name = value.pop(next((key for key in _NAME_KEYS if key in value), ""), None)
     if not isinstance(name, str):
         return None
-    call = with_arguments(name, next((value.pop(key) for key in _ARGUMENT_KEYS if key in value), {}))
+    call = with_arguments(name, next((value.pop(key) for key in ARGUMENT_KEYS if key in value), {}))
     # A brace that closes too early leaves the last arguments beside the name.
     beside = {key: inner for key, inner in value.items() if key not in ("id", "type", "thought", "reasoning")}
     return call if call.error else call._replace(arguments=beside | call.arguments)

@@ -180,11 +180,11 @@ def test_how_a_reply_arrives_does_not_matter(cuts):
 
 
 def test_calls_without_tags_are_read_by_the_same_rules():
-    def read(text, **options):
-        calls = [mended(call, {"edit": EDIT.schema}) for call in calls_in_text(text, ["edit"], **options)[1]]
+    def read(text):
+        calls = [mended(call, {"edit": EDIT.schema}) for call in calls_in_text(text, ["edit"])[1]]
         return [None if call.error else call.arguments for call in calls]
 
     assert read("[edit(old='```python', all=true)]") == [{"old": "```python", "all": True}]
     assert read(f"```xml\n{xml(old='1', all='true')}\n```") == [{"old": "1", "all": True}]
     assert read("edit(lines='12')") == [{"lines": ["12"]}]
-    assert read('{"name": "edit", "arguments": {"lines": [{"a": 1}', cut=True) == [None]
+    assert read('{"name": "edit", "arguments": {"lines": [{"a": 1}') == read('{"name": "edit", "old": {}') == [None]

@@ -76,13 +76,13 @@ def mended(call: ToolCall, schemas: Mapping[str, dict[str, Any]]) -> ToolCall:
     return replace(call, name=name, arguments=arguments, error=error)
 
 
-def calls_in_text(text: str, names: Collection[str], *, cut: bool = False) -> tuple[str, list[ToolCall]]:
-    """The words of a reply, and its calls. `cut` says that a limit ended the reply."""
+def calls_in_text(text: str, names: Collection[str]) -> tuple[str, list[ToolCall]]:
+    """The words of a reply, and its calls."""
     if len(text) > _LONGEST:
         return text, []
     if calls := _nothing_but_calls(text, names):
         return "", calls[:_MOST_CALLS]
-    found = list(_objects(text, names, cut))
+    found = list(_objects(text, names))
     for start, end, _ in reversed(found):
         text = text[:start] + text[end:]
     return (_TAGS.sub("", text).strip(" \n[],") if found else text), [call for _, _, call in found]
@@ -103,30 +103,33 @@ def _nothing_but_calls(text: str, names: Collection[str]) -> list[ToolCall]:
     return [_call(*call) for call in calls] if all(call.name in names for call in calls) else []
 
 
-def _objects(text: str, names: Collection[str], cut: bool) -> Iterator[tuple[int, int, ToolCall]]:
+def _objects(text: str, names: Collection[str]) -> Iterator[tuple[int, int, ToolCall]]:
     at = 0
     for _ in range(_MOST_CALLS):
         if not (match := _OBJECT.search(text, at)):
             return
-        at = _object_end(text, match.start())
-        written = text[match.start() : at]
-        is_cut = cut and at == len(text) and not call_syntax.is_json(written)
-        if call := None if is_cut else call_syntax.json_call(loosely(written)):
+        at, unclosed = _object_end(text, match.start())
+        value = loosely(text[match.start() : at])
+        # Only the brace around the whole may be missing. Before any other, more arguments could have come.
+        has_own_arguments = isinstance(value, dict) and any(key in value for key in call_syntax.ARGUMENT_KEYS)
+        is_whole = unclosed == 0 or (unclosed == 1 and has_own_arguments)
+        if is_whole and (call := call_syntax.json_call(value)):
             if name := _tool_meant(call.name, names):
                 yield match.start(), at, _call(name, call.arguments, call.error)
         elif (named := re.match(r"""\s*["'](\w+)""", text[match.end() :])) and named[1] in names:
             yield match.start(), at, _call(named[1], {}, call_syntax.INCOMPLETE)
 
 
-def _object_end(text: str, start: int) -> int:
+def _object_end(text: str, start: int) -> tuple[int, int]:
+    """Where the object at `start` ends, and how many of its braces are open there."""
     depth = 0
     for token in _TOKEN.finditer(text, start):
         depth += {"{": 1, "}": -1}.get(token[0], 0)
         if token[0] in ("</tool_call>", "\n```"):
-            return token.start()
+            return token.start(), depth
         if not depth:
-            return token.end()
-    return len(text)
+            return token.end(), 0
+    return len(text), depth
 
 
 def files_in_text(text: str) -> list[ToolCall]:
