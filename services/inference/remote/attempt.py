@@ -74,7 +74,7 @@ class Attempt:
                 if self._past_stop > _CHARACTERS_PAST_STOP:
                     usage = self.estimated_usage()
                     break
-        for part in self._finish():
+        for part in self._finish(cut=usage is None or usage.stop not in ("end", "tool_calls")):
             yield part
         if usage is None:
             raise failures.cut_short(self._job.server)
@@ -139,10 +139,10 @@ class Attempt:
             self._past_stop += len(event.text) if self._splitter.stopped else 0
         yield from self._passed(self._thoughts.feed(event.text) if isinstance(event, Text) else [event])
 
-    def _finish(self) -> Iterator[ModelEvent]:
+    def _finish(self, *, cut: bool) -> Iterator[ModelEvent]:
         yield from self._passed(self._thoughts.finish())
         yield from self._splitter.feed(self._echo.finish())
-        yield from self._splitter.finish()
+        yield from self._splitter.finish(cut=cut)
 
     def _calls_in_thought(self) -> list[ToolCall]:
         """The calls that end a reply whose thinking was never closed, which a server reports as all thinking."""
