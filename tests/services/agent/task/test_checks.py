@@ -62,7 +62,8 @@ def test_the_run_of_the_old_files_asks_nothing_and_leaves_no_trace(native):
     assert native.sh("git diff") == ""
 
 
-def test_the_old_files_are_tested_even_if_the_project_is_installed_as_editable(native, project_python):
+def test_the_old_files_are_tested_even_if_the_project_is_installed_as_editable(native, project_python, monkeypatch):
+    monkeypatch.delitem(native.hearth.env, "VIRTUAL_ENV")
     native.has({"lib/shop.py": SHOP["shop.py"], "test_shop.py": SHOP["test_shop.py"]})
     subprocess.run(["cp", "-a", project_python, native.root / ".venv"], check=True)
     (packages,) = native.root.glob(".venv/lib/*/site-packages")
@@ -126,7 +127,8 @@ def test_a_check_that_names_no_test_or_cannot_run(native, settings, expected):
     assert (outcome, reason.partition(":")[0]) == expected
 
 
-def test_without_pytest_each_test_is_still_run(native):
+def test_without_pytest_each_test_is_still_run(native, monkeypatch):
+    monkeypatch.delitem(native.hearth.env, "VIRTUAL_ENV")
     native.has(SHOP | {"test_old.py": FAILED_BEFORE["test_old.py"]})
     native.sh("python3 -m venv --without-pip .venv")
     assert outcome_of(native, BREAKS) == ("not done", "The check now fails: test_gross.")
