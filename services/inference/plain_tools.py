@@ -41,10 +41,8 @@ def spelt_out(messages: list[Message], tools: Sequence[ToolSpec]) -> list[Messag
     return plain
 
 
-def forced_call(request: Generate, *, native: bool) -> Generate:
-    """The request with a call already begun. Past the tag, each model with native tools has a form of its own."""
-    if native:
-        return replace(request, prefill=CALL_OPENS)
+def forced_call(request: Generate) -> Generate:
+    """The request with a call already begun."""
     # The quote after the colon belongs to the grammar, because tokenizers join it to the space before it.
     starts = (json.dumps(f' "{tool.name}", "arguments":') for tool in request.tools)
     return replace(request, prefill=CALL_OPENS + '{"name":', grammar=f"root ::= ({' | '.join(starts)}) .*")

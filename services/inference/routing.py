@@ -71,7 +71,7 @@ class Router:
             return []
         machine = choice.this_machine(self._settings.inference)
         models = [catalog.chat_model(name, self._folder) for name in catalog.installed_chat_models(self._folder)]
-        fitting = choice.candidates(machine, self._settings.inference.context)
+        fitting = choice.candidates(machine, self._settings.inference.context, models)
         models.sort(key=lambda model: (model not in fitting, choice.preference(model, machine)))
         return [model.name for model in models]
 

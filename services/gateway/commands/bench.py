@@ -7,6 +7,7 @@ import signal
 import msgspec
 
 from hearth.bus.messages.inference import Policy
+from hearth.configs import posix
 from hearth.configs.errors import UsageError
 from hearth.services.gateway import provision, terminal
 from hearth.services.gateway.bench.report import STRATEGIES, Report
@@ -29,8 +30,9 @@ def bench(arguments: argparse.Namespace) -> None:
     policies: list[Policy] = [arguments.policy] if arguments.policy else list(STRATEGIES)
     report = Report(invocation.settings.model, not_run=[task.name for task in tasks])
     # The scratch home has a supervisor of its own, which must not outlive a closed terminal.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+    for number in posix.STOP_SIGNALS:
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     terminal.notice(f"Trying {report.model} on {terminal.counted(len(tasks), 'task')}. Ctrl-C stops, and reports.")
     spent = _spent_today(invocation)
     try:

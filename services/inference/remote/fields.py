@@ -17,7 +17,6 @@ _UNUSUAL = frozenset({"logprobs", "schema", "grammar", "prefill", "tool_choice"}
 # These share a field with others, so a refusal is of them only if it has these words, and then of them alone.
 _KNOWN_BY = {"summary": r"reasoning[. ]summar", "logprobs": r"logprobs"}
 _BAD_GRAMMAR = re.compile(r"(?:parse|parsing|invalid|compile) (?:the )?grammar|grammar error", re.IGNORECASE)
-
 # `tools[0]` is a complaint about one tool.
 _NO_TOOLS = re.compile(r"\btools\b(?![\[.]\w)")
 # Ollama passes on the bare error of whichever parser the model has.

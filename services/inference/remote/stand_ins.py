@@ -16,7 +16,7 @@ def as_meant(job: Job) -> Generate:
     """The request whose prefill and stop strings the reply is read by."""
     request = job.request
     if request.require_tool and not job.model.tools and job.continues:
-        return forced_call(request, native=False)
+        return forced_call(request)
     return request
 
 

@@ -105,6 +105,11 @@ def test_ctrl_c_stops_the_run_and_reports_what_was_done(hearth, model):
     assert "the answer is wrong" in err
 
 
+def test_without_a_sandbox_the_model_is_given_no_task(hearth, model):
+    done = hearth.run("models", "bench", "openai:scripted", env={"HEARTH_TOOLS_SANDBOX": "none"}, status=1)
+    assert ("need a sandbox" in done.stderr, model.was_used) == (True, False)
+
+
 def test_wrong_usage_is_named(hearth):
     assert "The tasks are: question" in hearth.run("models", "bench", "x", "--task", "y", status=2).stderr
     assert "Name one model" in hearth.run("models", "bench", "auto", status=2).stderr

@@ -197,6 +197,7 @@ async def test_a_call_printed_as_text_is_read_unless_it_was_cut_off(shared, host
     printed = "<tool_call>\n<function=read_file>\n<parameter=path>\na\n</parameter>\n</function>\n</tool_call>"
     api.script = [
         chat_reply(printed),
+        chat_reply(printed.partition("</parameter>")[0], finish="length"),
         chat_reply(call=CALL, finish="length"),
     ]
     async with shared.bus(model="host:deepseek-flash") as bus:
