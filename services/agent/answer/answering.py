@@ -15,6 +15,7 @@ from hearth.services.agent.answer.prompt import PromptFitter
 from hearth.services.agent.answer.retrieval import Findings, retrieve
 from hearth.services.agent.context import limits
 from hearth.services.agent.context.exchange import digest_of
+from hearth.services.agent.context.selection import policy_of
 from hearth.services.agent.context.shipped import PROMPTS, REPLIES
 from hearth.services.agent.context.turn_context import TurnContext, joined
 from hearth.services.agent.context.words import code_names, points_into_code, topic
@@ -22,6 +23,7 @@ from hearth.services.agent.history import replay
 from hearth.services.agent.history.undone import undo_notes
 
 MOST_CONTINUATIONS = 8  # of one reply that is cut at its length limit
+_MOST_WORDS_OF_A_SEQUEL = 2  # that say what it is about
 _STOPPED_EARLY = {
     "length": "The answer was cut off at its length limit. Raise inference.max_output for longer ones.",
     "repetition": "The model began to repeat itself and was stopped.",
@@ -46,6 +48,13 @@ class Answering:
         self.message = turn.question
         if turn.attachment:
             self.message = PROMPTS["attached"].format(attachment=turn.attachment, question=turn.question)
+
+    def rely_on_the_conversation(self) -> None:
+        """For a model that sees the earlier turns and can search. Excerpts would only blur what "do that" points at."""
+        turn = self._turn
+        has_subject = code_names(self._subject) or len(topic(self._subject[:2000])) > _MOST_WORDS_OF_A_SEQUEL
+        if not has_subject and any(replay.visible(one, turn.model) for one in turn.conversation.exchanges):
+            self.intent = Intent.CHAT
 
     async def _retrieve(self, query: str, intent: Intent) -> Findings:
         turn, found = self._turn, Findings([], {})
@@ -188,14 +197,19 @@ class Answering:
             turn.emit(evaluation := evaluate(turn.question, reply.content))
         return "\n".join(evaluation.critique) if evaluation.score < least else ""
 
-    def cite(self, reply: str) -> None:
-        """Put its sources under a reply, and note what a follow-up would be about."""
-        turn = self._turn
-        earlier = [
-            one for exchange in turn.conversation.exchanges[turn.first_kept :] for one in exchange.trace.messages
-        ]
-        calls = [str(call.arguments.get("path", "")) for message in earlier for call in message.tool_calls]
-        citations = Citations(self._hits, self._shown, turn.question, reply, "\n".join([turn.attachment, *calls]))
-        self._turn.say(citations.under_the_reply())
-        if self.intent not in (Intent.FOLLOW_UP, Intent.CHAT):
-            self._turn.record(focus=citations.focus())
+    def cite(self, reply: str, *, has_looked: bool = False) -> None:
+        """Put its sources and doubts under a reply, and note what a follow-up would be about.
+
+        Of a model that `has_looked` with tools, the excerpts are no longer the sources.
+        """
+        turn, hits = self._turn, [] if has_looked else self._hits
+        is_native = policy_of(turn.model, turn.call.context.settings) == "native"
+        read = [turn.attachment, self._shown if has_looked else ""]
+        for exchange in (*turn.conversation.exchanges[turn.first_kept :], turn.exchange) if is_native else ():
+            read += [exchange.prompt] if exchange is not turn.exchange else []
+            read += [one.content for one in exchange.trace.messages if one.role != "assistant"]
+            read += [str(call.arguments.get("path")) for one in exchange.trace.messages for call in one.tool_calls]
+        citations = Citations(hits, self._shown, turn.question, reply, "\n".join(read), may_propose=is_native)
+        turn.say(citations.under_the_reply())
+        if not has_looked and self.intent not in (Intent.FOLLOW_UP, Intent.CHAT):
+            turn.record(focus=citations.focus())

@@ -19,9 +19,11 @@ _FOCUS_SYMBOLS = 2
 class Citations:
     """The reply itself is shown as the model wrote it."""
 
-    def __init__(self, hits: Sequence[Hit], prompt: str, question: str, reply: str, read: str = "") -> None:
-        """`read` names the files that the model has seen more of than the hits, such as attached ones."""
-        self._read = {match["path"].removeprefix("./") for match in _FILE.finditer(read)}
+    def __init__(
+        self, hits: Sequence[Hit], prompt: str, question: str, reply: str, read: str = "", *, may_propose: bool = False
+    ) -> None:
+        """`read` is what the model saw besides the hits. With `may_propose`, only a path with a line is a claim."""
+        self._read, self._may_propose = read, may_propose
         self._hits, self._prompt, self._question, self._reply = list(hits), prompt, question, reply
         self._prose = re.sub(r"(?s)```.*?(?:```|\Z)", " ", reply)
         symbols: dict[str, Hit] = {}
@@ -34,14 +36,14 @@ class Citations:
         self._named = {name: symbols[name] for name in mentioned if name in symbols}
 
     def under_the_reply(self) -> str:
-        if not self._hits:
+        if not self._hits and not self._may_propose:
             return ""
         lines = [f"Source: {hit.path}:{hit.start}, in `{hit.title}`" for hit in self._named.values()][:_MOST_CITED]
-        best, line = self._best_support()
-        cites_another = any(match["path"].removeprefix("./") in self._read for match in _FILE.finditer(self._prose))
-        if not cites_another and not any(hit.path == best.path for hit in self._named.values()):
-            where = "" if best.kind in ("module", "text") else f", in `{best.title}`"
-            lines.append(f"Source: {best.path}:{line}{where}")
+        if self._hits and not any(self._was_read(match["path"]) for match in _FILE.finditer(self._prose)):
+            best, line = self._best_support()
+            if not any(hit.path == best.path for hit in self._named.values()):
+                where = "" if best.kind in ("module", "text") else f", in `{best.title}`"
+                lines.append(f"Source: {best.path}:{line}{where}")
         doubts = [f"> Note: {place} is not among the sources." for place in self._unsupported()]
         paragraphs = ["\n".join(dict.fromkeys(some)) for some in (lines, doubts) if some]
         closing = "\n```" if paragraphs and self._reply.count("```") % 2 else ""
@@ -65,13 +67,16 @@ class Citations:
         offset = max(range(len(lines)), key=lambda n: sum(worth.get(word, 0) for word in stems(lines[n])))
         return best, best.start + offset
 
+    def _was_read(self, path: str) -> bool:
+        return path.rpartition("/")[2] in self._read
+
     def _unsupported(self) -> list[str]:
         found = []
         for match in _FILE.finditer(self._prose):
             path, line = match["path"].removeprefix("./"), match["line"]
             same = [hit for hit in self._hits if f"/{hit.path}".endswith(f"/{path}") or path.endswith(f"/{hit.path}")]
             is_shown = any(not line or hit.start <= int(line) <= hit.end for hit in same)
-            is_shown = is_shown or any(f"/{other}".endswith(f"/{path}") for other in self._read)
-            if not is_shown and (line or "/" in path) and match[0] not in self._prompt:
+            is_a_claim = line or ("/" in path and not self._may_propose)
+            if is_a_claim and not (is_shown or self._was_read(path) or match[0] in self._prompt):
                 found.append(match[0])
-        return found[:_MOST_CITED]
+        return list(dict.fromkeys(found))[:_MOST_CITED]

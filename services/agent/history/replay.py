@@ -10,6 +10,7 @@ from hearth.services.agent.context.exchange import Exchange
 from hearth.services.agent.context.shipped import PROMPTS
 
 _WORDS = PROMPTS["history"]
+_LONGEST_FOR_A_SMALL_MODEL = 1200  # characters of a larger model's reply
 _SHORT = 300  # characters of a result or an argument that are never worth leaving out
 
 
@@ -29,8 +30,10 @@ def mark_of(exchange: Exchange) -> str:
 
 def in_words(exchange: Exchange, model: ModelInfo) -> list[Message]:
     """The question and the reply alone, for a prompt without tools."""
-    asked = exchange.request if exchange.trace.messages else exchange.prompt
-    reply = "\n".join(filter(None, [exchange.reply, mark_of(exchange)]))
+    asked, reply = exchange.request if exchange.trace.messages else exchange.prompt, exchange.reply
+    if exchange.trace.messages and model.policy != "native" and len(reply) > _LONGEST_FOR_A_SMALL_MODEL:
+        reply = f"…{reply[-_LONGEST_FOR_A_SMALL_MODEL:]}"
+    reply = "\n".join(filter(None, [reply, mark_of(exchange)]))
     return [Message("user", asked, images_of(exchange, model)), Message("assistant", reply or _WORDS["silent"])]
 
 

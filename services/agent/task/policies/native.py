@@ -6,28 +6,25 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from hearth.bus.messages.agent import Part, Planned
+from hearth.bus.messages.agent import Part
 from hearth.bus.messages.inference import Generate, Message, ToolCall, assistant_message
 from hearth.bus.messages.tools import Receipt
-from hearth.configs.errors import Code
 from hearth.services.agent.answer.answering import MOST_CONTINUATIONS, Answering
 from hearth.services.agent.context import limits
 from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.index import definitions_of
 from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.shipped import PROMPTS, load
-from hearth.services.agent.context.tool import DELEGATE_TOOL
 from hearth.services.agent.context.turn_context import joined
 from hearth.services.agent.context.words import path_words
 from hearth.services.agent.history.window import Window
 from hearth.services.agent.review.diff_review import Finding
 from hearth.services.agent.task import report, surroundings
-from hearth.services.agent.task.executor import MOST_RECORDED, OutOfBudget, Stopped, ToolExecutor, summary_of
+from hearth.services.agent.task.executor import OutOfBudget, ToolExecutor, summary_of
 from hearth.services.agent.task.loop import Roles
-from hearth.services.agent.task.policies.approval import Amended, approve_plan, is_plan_mode
-from hearth.services.agent.task.policies.call_repair import calls_in_text, files_in_text, may_be_a_call, mended
+from hearth.services.agent.task.policies.call_repair import calls_in_text, files_in_text, may_be_a_call
+from hearth.services.agent.task.policies.native_calls import CallRunner
 from hearth.services.agent.task.verifier import Verdict, Verifier
-from hearth.services.lib.masking.placeholders import mask
 
 _WORDS = load("task/policies/prompts.toml")["native"]
 OUTCOME: str = _WORDS["outcome"]
@@ -35,8 +32,6 @@ _MOST_REFUSED = 20  # calls past the budget that are each told so; any more are 
 _MOST_REPAIRS = 3  # each is a whole round of the model's own calls
 _SURELY_A_CHANGE = 0.8
 _MOST_NAMES = 4
-_SHORTEST_RESULT = 2000  # characters, which a call gets even if those before it have used up the step's room
-_PATH_ARGUMENTS = ("path", "folder", "source", "destination")
 _DEFINES = re.compile(r"\b(?:def|function|func|fn|class) (?:\([^()]*\) )?(\w+)")
 
 
@@ -47,8 +42,8 @@ class Native:
         self, executor: ToolExecutor, verifier: Verifier, answering: Answering, roles: Roles | None = None
     ) -> None:
         self._executor, self._turn, self._verifier = executor, executor.turn, verifier
-        self._answering, self._roles = answering, roles
-        self._unapproved = is_plan_mode(executor.turn)
+        self._answering = answering
+        self._calls = CallRunner(executor, verifier, roles)
         self._repairs = min(executor.settings.repairs, _MOST_REPAIRS)
         self._cut: list[str] = []  # the pieces so far of a reply that was cut at its length limit
         self._held = ""
@@ -78,7 +73,7 @@ class Native:
         reply = self._window.add_reply(await self._with_printed_calls(await self._reply()))
         if reply.tool_calls:
             self._cut = []
-            await self._run_calls(reply)
+            await self._calls.run(reply, self._window, self._fitter.room)
             return True
         if turn.meter.stop in ("length", "context") and reply.content and self._may_go_on():
             self._cut.append(reply.content)
@@ -86,8 +81,7 @@ class Native:
             return True
         text, self._cut = "".join([*self._cut, reply.content]), []
         turn.record(reply=text)
-        if not self._executor.entries:
-            self._answering.cite(text)
+        self._answering.cite(text, has_looked=bool(self._executor.entries))
         self._only_showed = await self._shows_what_it_was_to_do(text)
         self._answering.note_an_early_stop()
         return self._has_a_message()  # before the check, since it may change the work
@@ -142,11 +136,12 @@ class Native:
         turn, executor = self._turn, self._executor
         turn.system = Message("system", joined(turn.system.content, await surroundings.place_of(executor)))
         fitter = self._fitter = self._answering.fitter(executor.toolbox.specs())
+        self._answering.rely_on_the_conversation()
         await self._answering.search()  # which makes the index that the map is drawn from
         notes = await surroundings.notes_for(executor)
         fitter.reserved = min(sum(map(len, notes.values())) // 3, fitter.room // 2)
         message = await self._answering.newest_message(fitter, for_work=True)
-        if self._unapproved:
+        if self._calls.awaits_a_plan:
             message += f"\n\n{_WORDS['plan_first']}"
         self._window, self._begun = Window(turn, fitter.room, message, notes), True
         self._answering.begin()
@@ -184,7 +179,8 @@ class Native:
         model, calls = self._turn.model, list(reply.tool_calls)
         # In the midst of its words, what a cloud model prints is an example.
         if not calls and not (self._streaming and model.cloud and model.tools):
-            calls = calls_in_text(reply.content, self._executor.trunks)[1]
+            is_cut = self._turn.meter.stop in ("length", "context", "repetition", "refusal")
+            calls = calls_in_text(reply.content, self._executor.trunks, cut=is_cut)[1]
         text = self._words_of(reply)
         calls = calls or await self._printed_files(text)
         most = self._executor.budgets.calls_per_step + _MOST_REFUSED
@@ -212,65 +208,6 @@ class Native:
         yes, no = await self._turn.choose(question, ("yes", "no"))
         return calls if yes >= no else []
 
-    async def _run_calls(self, reply: Message) -> None:
-        """Each call gets its result, whether it is made or not."""
-        executor, window = self._executor, self._window
-        waiting = [mended(call, executor.schemas) for call in reply.tool_calls]
-        first, why_not = len(executor.entries), _WORDS["too_many"].format(most=executor.budgets.calls_per_step)
-        # As characters, the context's tokens are about a third of it. The results of one step get half.
-        room = self._fitter.room * 3 // 2
-        try:
-            if self._unapproved and any(executor.trunks.get(call.name) == "DO" for call in waiting):
-                await self._approve(reply.content, waiting)
-            for call in waiting[: executor.budgets.calls_per_step]:
-                result, is_declined = await self._result(call, min(max(room, _SHORTEST_RESULT), self._fitter.room))
-                window.add(result)
-                del waiting[0]
-                room -= len(result.content)
-                executor.require_progress()
-                if is_declined:
-                    why_not = _WORDS["after_a_no"]
-                    break
-        except Amended as amended:
-            why_not = _WORDS["amended"].format(words=(words := mask(amended.words)))
-            self._turn.trace(steered=(*self._turn.exchange.trace.steered, words))
-        except Stopped as stop:
-            window.add(*(_not_run(call, f"Not run. {stop}") for call in waiting))
-            raise
-        window.add(*(_not_run(call, why_not) for call in waiting))
-        window.tell(await self._turn.plugins.instructions(self._turn.model, _paths_in(executor.entries[first:])))
-        self._turn.save_unfinished()
-
-    async def _result(self, call: ToolCall, characters: int) -> tuple[Message, bool]:
-        """And whether the user said no."""
-        error = call.error or await self._veto(call)
-        receipt = await self._executor.run_for_model(call.name, call.arguments, error, characters)
-        if receipt.ok and call.name == DELEGATE_TOOL and self._roles:
-            done = await self._roles.delegate(call.arguments["role"], call.arguments["task"])
-            told = done.report[-characters:] or "Done."
-            return Message("tool", mask(told), tool_call_id=call.id, is_error=not done.ok), False
-        if receipt.ok and receipt.trunk == "SPEAK":
-            self._turn.say_apart(receipt.output)
-        result = Message("tool", _told(receipt), tool_call_id=call.id, is_error=not receipt.ok)
-        return result, receipt.code == Code.DECLINED
-
-    async def _veto(self, call: ToolCall) -> str:
-        if call.name == "git_commit" or (
-            call.name == "shell" and report.GIT_COMMIT.search(str(call.arguments.get("command")))
-        ):
-            verdict = await self._verifier.after_changes()
-            if verdict.state == "failed":
-                return str(_WORDS["uncommitted"].format(reason=verdict.reason))
-        return ""
-
-    async def _approve(self, words: str, calls: Sequence[ToolCall]) -> None:
-        numbered = re.findall(r"(?m)^\s*\d+[.)]\s*(.+)", words)
-        steps = numbered or [f"{call.name} {summary_of(call.arguments)}" for call in calls]
-        with self._turn.states.during("planning"):
-            self._turn.emit(Planned(list(steps)))
-            await approve_plan(self._turn, steps)
-        self._unapproved = False
-
     def _shortfall(self) -> str:
         """A failure that the model went on from is none, unless its file never got the change.
 
@@ -290,22 +227,3 @@ class Native:
 
 def _acts(receipt: Receipt) -> bool:
     return receipt.trunk == "DO" and not receipt.read_only
-
-
-def _paths_in(entries: Sequence[report.Entry]) -> list[str]:
-    """The files and folders that these calls worked on."""
-    done = [entry for entry in entries if not entry.receipt.refused]
-    named = [entry.arguments.get(name) for entry in done for name in _PATH_ARGUMENTS]
-    commands = [word for entry in done for word in path_words(str(entry.arguments.get("command", "")))]
-    changed = [change.path for change in report.net_changes(done)[:MOST_RECORDED]]
-    return [path for path in (*named, *commands, *changed) if isinstance(path, str)]
-
-
-def _not_run(call: ToolCall, reason: str) -> Message:
-    return Message("tool", reason, tool_call_id=call.id, is_error=True)
-
-
-def _told(receipt: Receipt) -> str:
-    """A result as the model reads it."""
-    notes = [receipt.error, *receipt.notices, receipt.hint]
-    return "\n".join(filter(None, [receipt.output, *(f"[{note}]" for note in notes if note)])) or "Done."

@@ -55,7 +55,7 @@ def test_each_request_extends_the_last_and_says_where_it_is_only_as_that_changes
     assert [part for part in ("Git is on main", "?? web/", "CLAUDE.md, a.py, web/") if part not in first] == []
     assert "2\t    return 'hi'\n" in rest[3]
     assert ["".join(rest).count(text) for text in ("Git is on", "okapi", "At the top")] == [1, 1, 0]
-    assert rest[-1].startswith("Git is on other")
+    assert rest[-1] == "Git is on other. Uncommitted:\n?? web/\n\nThanks"
 
 
 def test_claudes_thinking_goes_back_while_it_is_valid_and_other_models_go_on_from_it(native, claude):
@@ -174,6 +174,12 @@ def test_a_message_typed_in_mid_turn_arrives_at_the_next_step(native):
     assert (newest(native)[-1]["role"], native.model.prompts[-1][:23]) == ("user", "Use the token REDACTED_")
 
 
+def test_a_native_model_gets_a_change_of_a_setting_where_the_project_has_instructions(native):
+    native.has({"web/AGENTS.md": "Buttons are okapi.\n", "web/app.json": '{"port": 80}\n'})
+    native.turn("Change the port to 8080 in web/app.json", folder="web")
+    assert "okapi" in newest(native)[0]["content"]
+
+
 def answering(project, text, verdicts, **fields):
     async def answer(question):
         project.asked.append(question)
@@ -205,6 +211,13 @@ def test_a_plan_is_amended_by_words(native):
         ["b"],
     )
     assert "call it b" in native.model.prompts[1]
+
+
+def test_a_reply_stands_as_written_and_only_a_line_of_an_unseen_file_gets_a_note(native):
+    native.has({"a.py": "x = 1\n"})
+    reply = "See a.py:1 and lib/b.py:9. I would add lib/new.py."
+    done = native.say("Where should it go?", call("read_file", path="a.py"), reply)
+    assert done.answer == f"{reply}\n\n> Note: lib/b.py:9 is not among the sources."
 
 
 def test_the_report_has_the_changes_and_the_commit_and_not_every_command(native):
