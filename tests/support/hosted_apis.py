@@ -68,7 +68,7 @@ class OpenAi(Handler):
         yield from (f"Unknown parameter: '{name}'." for name in body.keys() - self.fields)
         if body.get("store") is not False:
             yield "Store must be set to false"
-        if body["max_output_tokens"] < 16:
+        if body.get("max_output_tokens", 16) < 16:
             yield "Invalid 'max_output_tokens': integer below minimum value. Expected a value >= 16."
         if "summary" in body.get("reasoning", {}):
             yield "Your organization must be verified to generate reasoning summaries."
@@ -109,6 +109,9 @@ class OpenRouter(Handler):
     def refusal(self, body):
         if body["model"] != "a/optional" and body.get("reasoning", {}).get("effort") == "none":
             return Failure(400, "Reasoning is mandatory for this endpoint and cannot be disabled.")
+        if (wanted := body["max_tokens"]) > 7000:
+            message = "This request requires more credits, or fewer max_tokens."
+            return Failure(402, f"{message} You requested up to {wanted} tokens, but can only afford 7000.")
         return None
 
 

@@ -23,6 +23,7 @@ _NO_TOOLS = re.compile(r"\btools\b(?![\[.]\w)")
 _MALFORMED_CALL = re.compile(
     r"tool[ _]call|XML|expected element|failed to parse|invalid character|end of JSON|^EOF$", re.IGNORECASE
 )
+_SHORTEST_USEFUL_REPLY = 512  # tokens
 
 
 class Refused(Exception):
@@ -30,6 +31,13 @@ class Refused(Exception):
 
     def __init__(self, names: frozenset[str]) -> None:
         self.names = names
+
+
+class Unaffordable(Exception):
+    """The account cannot pay for the longest reply that was asked for, though it can for one of `tokens`."""
+
+    def __init__(self, tokens: int) -> None:
+        self.tokens = tokens
 
 
 class MalformedCall(Exception):
@@ -50,11 +58,14 @@ def merged(body: dict[str, Any], optional: OptionalFields) -> dict[str, Any]:
 
 def refusal(
     job: Job, sent: OptionalFields, status: int, body: Any, headers: Mapping[str, str]
-) -> Refused | MalformedCall | HearthError:
+) -> Refused | Unaffordable | MalformedCall | HearthError:
     """What to raise for an HTTP status, or for an error in mid-stream, whose status is 200."""
     error, said = failures.refusal(job.server, status, body, headers), str(body)
     if name := _known_refusal(job, sent, status, said):
         return Refused(frozenset({name}))
+    afforded = re.search(r"can only afford (\d{1,9})", said) if status == 402 else None  # OpenRouter's words
+    if afforded and _SHORTEST_USEFUL_REPLY <= int(afforded[1]) < job.output_tokens:
+        return Unaffordable(int(afforded[1]))
     if job.has_native_tools and status in (200, 500):
         reason = failures.reason(job.server, body)
         return MalformedCall(reason) if _MALFORMED_CALL.search(reason) else error

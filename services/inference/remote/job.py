@@ -44,7 +44,7 @@ class Job(msgspec.Struct, frozen=True):
     refused: frozenset[str] = frozenset()  # the optional fields that this model has turned down; see `fields.py`
     skip_logprobs: bool = False  # they were tried for this request, and held none of its choices
     unasked_thinking: UnaskedThinking = "unseen"
-    room: int = 0  # what the prompt leaves of the context, where that was measured
+    room: int = 0  # the longest reply that the context or the account's credit allows, where that is known
 
     @property
     def protocol(self) -> str:

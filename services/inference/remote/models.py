@@ -109,6 +109,8 @@ class RemoteModels:
                             yield event
                 except fields.Refused as refused:
                     job = retries.without_fields(job, refused.names)
+                except fields.Unaffordable as afforded:
+                    job = replace(job, room=afforded.tokens)
                 except fields.MalformedCall as malformed:
                     job = retry.after_malformed_call(job, str(malformed))
                     yield Notice(f"The server could not read a tool call ({malformed}), so the model is asked again.")
@@ -204,7 +206,8 @@ async def _with_room(job: Job) -> Job:
     if tokens.estimate_prompt(sent.messages, sent.tools) + job.output_tokens + _LONGEST_TEMPLATE <= job.context:
         return job
     size = await tokens.measure(replace(job, request=sent)) + tokens.estimate(sent.prefill)
-    return replace(job, room=max(job.context - size, 0))
+    left = job.context - size
+    return replace(job, room=left) if 0 < left < job.output_tokens else job
 
 
 def _name(job: Job) -> str:

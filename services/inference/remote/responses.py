@@ -86,7 +86,9 @@ class _Reply:
 
 
 def _required(job: Job, items: list[dict[str, Any]]) -> dict[str, Any]:
-    body: dict[str, Any] = {"input": items, "max_output_tokens": max(job.output_tokens, _FEWEST_OUTPUT_TOKENS)}
+    body: dict[str, Any] = {"input": items}
+    if job.output_tokens != job.model.max_output:  # a limit counts against the account's tokens a minute
+        body["max_output_tokens"] = max(job.output_tokens, _FEWEST_OUTPUT_TOKENS)
     if job.has_native_tools:
         # A strict tool, the default, has no optional arguments.
         body["tools"] = [

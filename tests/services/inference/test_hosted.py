@@ -74,7 +74,8 @@ async def test_openai_calls_tools_and_gets_its_reasoning_back_with_nothing_store
         (block,) = calling.message.thinking
         messages[1] = replace(messages[1], thinking=(replace(block, data=block.data.replace("sealed", "other")),))
         assert (await generate(bus, messages, tools=(READ,), thinking="high")).text == "Paris."
-        await generate(bus, [Message("user", "What is it?", (Image("image/png", b"png"),))])
+        await generate(bus, [Message("user", "What is it?", (Image("image/png", b"png"),))], 500_000)
+    assert "max_output_tokens" not in api.requests[-1]
     assert api.requests[-1]["input"][0]["content"][0]["image_url"] == "data:image/png;base64,cG5n"
     assert len(api.requests) == 6  # one more for the summary, and one for the other account's reasoning
 
@@ -125,7 +126,8 @@ async def test_openrouter_is_asked_for_the_least_reasoning_that_a_model_allows(s
         async with shared.bus(model=f"host:a/{name}") as bus:
             assert (await generate(bus, FRANCE)).notices == []
     sent = [(request["reasoning"]["effort"], request["max_tokens"]) for request in api.requests]
-    assert sent == [("medium", 4116), ("medium", 9000), ("none", 20), ("minimal", 4116), ("none", 20)]
+    assert sent[:3] == [("medium", 4116), ("medium", 9000), ("medium", 7000)]  # the last is what the credit pays for
+    assert sent[3:] == [("none", 20), ("minimal", 4116), ("none", 20)]
 
 
 async def test_deepseek_gets_its_reasoning_back_and_thinks_only_when_asked(shared, host):
