@@ -92,7 +92,7 @@ def _argument_rules(form: Form, tool: str, schema: dict[str, Any]) -> Iterator[s
         for name in [*(name for name in properties if name not in given), *([None] if is_open else [])]:
             after = names[given | {name}] if name in counted else names[given]
             is_last = not is_open and len(given) + 1 == len(properties) <= _MOST_COUNTED
-            options.append(_argument(form, name, properties.get(name, {}), after, rule == f"{tool}-0", is_last))
+            options.append(_argument(form, name, properties.get(name or ""), after, rule == f"{tool}-0", is_last))
         if all(name in given for name in counted if name in required):
             options.append(_end(form))
         yield f"{rule} ::= {' | '.join(options)}"

@@ -75,11 +75,11 @@ async def test_prompt_lookup_changes_no_text_and_needs_no_disk(shared, model):
     for lookup in (True, False):
         settings = {"inference.lookup": lookup, "inference.threads": 1, "inference.cache_megabytes": 0}
         async with shared.bus(model=str(model), **settings) as bus:
-            # With few letters to choose from, a guess is always at hand, and often wrong.
-            options = {"tools": (READ,), "grammar": "root ::= [a-d]{90}"}
-            answer = await generate(bus, [Message("user", "aaaabbbbabaabbababbbaaab")], 99, **options)
-            again = await generate(bus, [Message("user", "aaaabbbbabaabbababbbaaab")], 99, **options)
+            # With four tokens that recur, a guess is always at hand, and often wrong.
+            options = {"tools": (READ,), "grammar": 'root ::= ("-+-+" [a-h] [a-h]? "." [0-9]){20}'}
+            answer = await generate(bus, FRANCE, 200, **options)
+            again = await generate(bus, FRANCE, 200, **options)
         texts |= {answer.text, again.text}
         assert again.usage.prompt_tokens - again.usage.cached_tokens == 1
-    assert [len(set(text)) > 1 for text in texts] == [True]
+    assert [len(set(text)) > 3 for text in texts] == [True]
     assert bool(Vocabulary(model).recurrent_bytes) == (model.stem != "gemma3")
