@@ -179,8 +179,7 @@ class Native:
         model, calls = self._turn.model, list(reply.tool_calls)
         # In the midst of its words, what a cloud model prints is an example.
         if not calls and not (self._streaming and model.cloud and model.tools):
-            is_cut = self._turn.meter.stop in ("length", "context", "repetition", "refusal")
-            calls = calls_in_text(reply.content, self._executor.trunks, cut=is_cut)[1]
+            calls = calls_in_text(reply.content, self._executor.trunks)[1]
         text = self._words_of(reply)
         calls = calls or await self._printed_files(text)
         most = self._executor.budgets.calls_per_step + _MOST_REFUSED
