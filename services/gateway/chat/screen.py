@@ -34,6 +34,7 @@ class Screen:
         self._typed_ahead, self._status = typed_ahead, status
         self._kept: list[Text] = []
         self._drawn: list[Text] = []
+        self._footer_lines = 2
         self._began = 0.0
         self._hidden = self._in_frame = False
         self._after_text = False
@@ -61,7 +62,7 @@ class Screen:
             self._kept += lines
             self._after_text = bool(lines[-1])
             if not self._in_frame and not self._hidden:
-                self._paint(self._drawn[-2:])
+                self._paint(self._drawn[-self._footer_lines :])
 
     def gap(self) -> list[Text]:
         """An empty line, unless the last one was."""
@@ -107,6 +108,7 @@ class Screen:
             *map(self._queued_line, self.queued()[-_MOST_QUEUED:]),
             text_of(f"> {typed}" if typed else self._status(self.width), "dim"),
         ]
+        self._footer_lines = len(footer)
         for line in footer:
             line.truncate(self.width)
         # The cursor cannot go back above the top of the screen, so the live area must fit on it.

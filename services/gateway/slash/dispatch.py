@@ -1,5 +1,6 @@
 """The one way in for a front: a line goes in, and blocks come out."""
 
+import asyncio
 import os
 import re
 from collections.abc import Sequence
@@ -63,18 +64,25 @@ async def _shell(state: ChatState, command: str) -> list[Block]:
     state.front.progress("Running")
     state.may_have_jobs, tail = True, Tail()
     request = StreamTool("shell", {"command": command, "folder": state.subfolder or "."}, state.name)
-    async with state.connected() as bus, aclosing(bus.stream(request, answerer=answer)) as chunks:
-        async for chunk in chunks:
-            if isinstance(chunk, ToolDone):
-                receipt = chunk.receipt
-            else:
-                tail.add(chunk)
-                state.front.show_output(tail)
+    try:
+        async with state.connected() as bus, aclosing(bus.stream(request, answerer=answer)) as chunks:
+            async for chunk in chunks:
+                if isinstance(chunk, ToolDone):
+                    receipt = chunk.receipt
+                else:
+                    tail.add(chunk)
+                    state.front.show_output(tail)
+    except asyncio.CancelledError:
+        state.front.show([Code("\n".join(tail.lines))] if tail.lines else [])
+        raise
     output = receipt.output.replace("\r\n", "\n").rstrip("\n")
     state.ran = Ran(command, f"{output}\n{receipt.error}".strip())
     state.receipts += [receipt] * bool(receipt.changes)
     blocks: list[Block] = [Note(text, "warning") for text in receipt.notices]
-    if output:
+    if receipt.job is not None and receipt.ok:  # its output ends with advice that is for a model
+        blocks += [Code("\n".join(tail.lines))] if tail.lines else []
+        blocks.append(Note(f"It runs in the background, as job {receipt.job}. See /jobs."))
+    elif output:
         blocks.append(Code(output))
     if not receipt.ok:
         blocks.append(Note(receipt.error, "error"))

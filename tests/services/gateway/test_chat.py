@@ -63,7 +63,7 @@ def test_a_reply_streams_as_markdown_after_its_thinking_and_typing_goes_on_meanw
         chat.see("It is half done")
         assert (chat.screen.look_of("half").bold, "Pondering" in chat.screen.text) == (True, False)
         assert re.search(r"Thought for \d+\.\d s", chat.screen.shown)
-        chat.press("Hello again", ENTER)
+        chat.press("/state", ENTER, "Hello again", ENTER)  # behind a command, it is the next turn
         chat.see("> Hello again · queued")
         writing.set()
         chat.see("This one never ends")

@@ -86,7 +86,7 @@ def test_a_reply_taller_than_the_screen_reaches_the_scrollback_once(seen):
     code = [f"value_{number} = {number}" for number in range(40)]
     rows = [f"| row_{number} | x |" for number in range(25)]
     screen = screen_of()
-    turn = LiveTurn(screen)
+    turn = LiveTurn(screen, yes=False)
     for line in ["```python", *code, "```", "| a | b |", "|---|---|", *rows]:
         turn.take(Text(line + "\n"))
         screen.frame()
@@ -107,7 +107,7 @@ def receipt(tool, output="", error="", changes=()):
 
 def test_a_turn_shows_progress_and_thinking_while_they_last_and_a_line_per_tool(seen):
     screen = screen_of()
-    turn = LiveTurn(screen)
+    turn = LiveTurn(screen, yes=False)
     for event, passing in (
         (Reading(300, 600), "██████░░░░░░ 300 of 600 tokens"),
         (Thinking("Let me see."), "Let me see."),
@@ -130,7 +130,7 @@ def test_a_turn_shows_progress_and_thinking_while_they_last_and_a_line_per_tool(
 def test_escapes_and_markup_are_shown_wherever_they_come_from(seen):
     screen = screen_of(lines=60)
     seen.resize(60, 80)
-    turn = LiveTurn(screen)
+    turn = LiveTurn(screen, yes=False)
     events = [Notice(HOSTILE), Planned([HOSTILE]), ToolFinished(HOSTILE, receipt("shell"))]
     for event in [*events, Thinking(HOSTILE), Text(f"{HOSTILE}\n```sh\n{HOSTILE}\n```")]:
         turn.take(event)

@@ -10,7 +10,7 @@ from hearth.bus.messages.tools import ToolOutput
 from hearth.services.gateway.call_view import Tail
 from tests.support.hearth_home import wait_for
 from tests.support.projects import HEARTBEAT, is_beating
-from tests.support.terminal import CTRL_C, CTRL_D, ENTER, ESCAPE, INVITATION, UP, Terminal
+from tests.support.terminal import CTRL_C, CTRL_D, ENTER, ESCAPE, UP, Terminal
 from tests.support.web import calling
 
 TASK = "VAT_RATE in shop/tax.py should be 0.2"
@@ -128,8 +128,12 @@ def test_output_streams_and_jobs_end_with_the_conversation(shared, shop, model, 
         start_job()
         assert "Stopped job 2" in chat.say("/new")
         assert not is_beating(shop)
-        start_job()
-        chat.see(INVITATION)
+        chat.begin("!echo begun; sleep 600")
+        chat.see("│ begun")
+        chat.press(ESCAPE)
+        assert chat.outcome().endswith("\nbegun\nStopped.")
+        assert chat.say(f"!{HEARTBEAT} &").endswith("as job 1. See /jobs.")
+        wait_for(lambda: is_beating(shop))
         chat.press(CTRL_D)
         assert chat.exit_status() == 0
         assert not is_beating(shop)

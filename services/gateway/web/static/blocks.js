@@ -74,8 +74,8 @@ export function question(asked, onAnswered) {
     card.disabled = true;
     try {
       await call("POST", path`questions/${asked.id}`, given);
+      if (card.isConnected) onAnswered(); // or the next question has come first, and has the focus
       card.remove();
-      onAnswered();
     } catch (error) {
       card.disabled = false;
       card.append(note(error.message, "error"));

@@ -164,4 +164,5 @@ scroller.addEventListener("scroll", () => {
   lastTop = scroller.scrollTop;
 });
 log.addEventListener("click", (event) => event.target.closest("summary") && (following = false));
-new ResizeObserver(() => following && (scroller.scrollTop = scroller.scrollHeight)).observe(log);
+const resizes = new ResizeObserver(() => following && (scroller.scrollTop = scroller.scrollHeight));
+for (const part of [log, scroller]) resizes.observe(part);

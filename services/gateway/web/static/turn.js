@@ -160,6 +160,7 @@ export class Turn {
   }
 
   #ask(event) {
+    this.#reply.querySelector(".question")?.remove();
     const card = question(event, () => $("message").focus());
     this.#add(card);
     this.#busy(STATES.waiting);
