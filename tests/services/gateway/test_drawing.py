@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from hearth.bus.messages.agent import Planned, ToolFinished, ToolStarted
 from hearth.bus.messages.inference import Notice, Reading, Text, Thinking
-from hearth.bus.messages.tools import Change, Receipt
+from hearth.bus.messages.tools import Receipt, ToolOutput
 from hearth.services.gateway import diffs, terminal
 from hearth.services.gateway.chat.drawing import drawn
 from hearth.services.gateway.chat.live_turn import LiveTurn
@@ -100,9 +100,9 @@ def test_a_reply_taller_than_the_screen_reaches_the_scrollback_once(seen):
     assert "Esc stops" not in seen.text
 
 
-def receipt(tool, output="", error="", changes=()):
+def receipt(tool, error="", **more):
     result = "failure" if error else "success"
-    return Receipt("1", tool, "DO", not error, result, output, error, "", "", list(changes), None, None, [], 0.0)
+    return Receipt("1", tool, "DO", not error, result, "", error, "", "", [], None, None, [], 0.0, **more)
 
 
 def test_a_turn_shows_progress_and_thinking_while_they_last_and_a_line_per_tool(seen):
@@ -117,7 +117,7 @@ def test_a_turn_shows_progress_and_thinking_while_they_last_and_a_line_per_tool(
         turn.take(event)
         screen.frame()
         assert passing in seen.shown
-    turn.take(ToolFinished("a.sql", receipt("edit_file", DIFF, changes=[Change("a.sql", "changed", "1", "2")])))
+    turn.take(ToolFinished("a.sql", receipt("edit_file", diff=DIFF, asked=True)))
     turn.take(ToolFinished("pytest\n" + "-q " * 50, receipt("shell", error="The command exited with status 1.")))
     turn.close()
     screen.rest()
@@ -125,6 +125,15 @@ def test_a_turn_shows_progress_and_thinking_while_they_last_and_a_line_per_tool(
     assert (thought.startswith("Thought for "), plan) == (True, ["Plan", "  1. edit a.sql", "  2. run the tests"])
     assert (edited, seen.look_of("✗").fg) == ("✓ edit_file a.sql  +1 -1", "red")
     assert (failed.startswith("✗ shell pytest -q"), failed.endswith("…  The command exited with status 1.")) == (1, 1)
+
+
+def test_a_long_diff_that_was_not_asked_about_is_cut_and_output_is_harmless(seen):
+    turn = LiveTurn(screen_of(), yes=True)
+    added = "--- /dev/null\n+++ b/a.txt\n@@ -0,0 +1,100 @@\n" + "+a\n" * 100
+    turn.take(ToolFinished("a.txt", receipt("write_file", diff=added, asked=True)))
+    turn.take(ToolOutput(HOSTILE))
+    turn.close()
+    assert seen.text.endswith("  59 +a\n   ⋮ 41 more lines\n" + r"  │ ab\x9b1m\u202e[red]c[/red] &#27;")
 
 
 def test_escapes_and_markup_are_shown_wherever_they_come_from(seen):
