@@ -80,7 +80,6 @@ async def test_a_day_on_the_page_by_keyboard_with_all_text_kept_as_text(hearth, 
     write_files(shop, {"shop/tax.py": (shop / "shop/tax.py").read_text().replace("Add value", f"{MARKUP} Add value")})
     go_on, never = threading.Event(), threading.Event()
     env = model.env | {"HEARTH_AGENT_STRATEGY": "native", "HEARTH_MEMORY_EXTRACTION": "off"}
-    env["HEARTH_INFERENCE_CONTEXT"] = "16384"  # for the tools and a picture
     with running_web(hearth, shop, env=env) as web:
         async with opened(web) as page:
             assert web.token not in page.url

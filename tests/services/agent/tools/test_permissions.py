@@ -41,7 +41,7 @@ def test_always_at_a_terminal_holds_for_that_command_until_reset(workspace):
         workspace.hearth.executable, words, env=workspace.hearth.env | workspace.env, encoding="utf-8"
     ) as child:
         child.expect_exact("echo ran >> log")
-        child.expect_exact("always, ")
+        child.expect_exact("y, a, n, ")
         child.sendline("a")
         child.expect(pexpect.EOF)
     workspace.ok("shell", command="echo ran >> log", answer="no")
