@@ -119,3 +119,7 @@ class InteractiveFront(PlainFront):
         if not self._state.invocation.yes:
             await self._keyboard.pause()
         return await super().answer(question)
+
+    async def confirm(self, question: str, lines: Sequence[str]) -> bool | None:
+        await self._keyboard.pause()
+        return await super().confirm(question, lines)

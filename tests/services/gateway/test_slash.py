@@ -200,7 +200,7 @@ def test_the_statistics_and_the_warning_at_three_quarters(chat):
         "Writing 12.5 tokens/s last, 12.5 median",
         "Tool calls 10 in 7.5 s (5 failed)",
         "Errors 2 (1 left a task undone)",
-        "Limits model 8,192; configured 4,096 (inference.context)",
+        "Limits model 8,192; configured 16,384 (inference.context)",
         "Context ████████████████░░░░ 80%, 800 of 1,000 tokens",
     ]
 
