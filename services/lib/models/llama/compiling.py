@@ -34,7 +34,7 @@ class CompilerFailed(HearthError):
 class Compilation:
     def __init__(self, host: Host, plan: Plan, report: Reporter) -> None:
         self._report = report
-        inputs = (VERSION, _RECIPE.read_text(), host.system, host.machine, sorted(host.instructions), plan.nvcc)
+        inputs = (VERSION, _RECIPE.read_text(), host.system, host.machine, sorted(host.instructions), plan)
         key = hashlib.sha256(repr((inputs, [os.environ.get(name) for name in _VARIABLES])).encode()).hexdigest()
         self._folder = build_folder() / "builds" / key[:16]
         self._source, self._objects = self._folder / "source", self._folder / "objects"
@@ -156,6 +156,9 @@ class _Steps:
         if not (count := re.match(r"\[(\d+)/(\d+)\] ", line)) or "Re-" in line:  # CMake's own steps come first
             return
         done, total = map(int, count.groups())
+        if done == total:
+            self._report("Packing")
+            return
         now = time.time()
         self._began = self._began or now
         pace = (now - self._began + _GUESSED_STEPS * _STEP_SECONDS / self.jobs) / (done + _GUESSED_STEPS)

@@ -27,6 +27,7 @@ class Installation:
             command, stdin=subprocess.PIPE, stdout=self._output, stderr=subprocess.STDOUT, process_group=0
         )
         self._is_done, self._next_poll = False, 0.0
+        self._status = Status("Preparing")
 
     def poll(self) -> None:
         """Show the progress, or raise the installer's error. It is cheap enough for each block of a download."""
@@ -34,7 +35,8 @@ class Installation:
             return
         self._next_poll = time.monotonic() + _POLL_SECONDS
         if self._process.poll() is None:
-            self._show(status.read() or Status("Preparing"))
+            self._status = status.read() or self._status
+            self._show(self._status)
         elif self._process.returncode:
             raise self._failure()
         else:

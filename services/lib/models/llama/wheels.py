@@ -15,6 +15,7 @@ from hearth.services.lib.models.llama import PACKAGE, VERSION, instructions
 from hearth.services.lib.models.llama.status import Reporter, build_folder, log_file
 from hearth.services.lib.redact import redact
 
+_ERROR = re.compile(r"[^|]*\berror\b.*:", re.IGNORECASE)  # a compiler quotes source after a bar
 _PROXIES = ("all_proxy", "http_proxy", "https_proxy")
 _OURS = "llama_cpp*"  # the wheel also has headers and second copies of the libraries, which nothing reads
 
@@ -58,7 +59,7 @@ def pip(
             log.write(line := redact(line))
             on_line(line := line.strip())
             last = line or last
-            if "No space left on device" in line or (not cause and re.search(r"\berror\b.*:", line, re.IGNORECASE)):
+            if "No space left on device" in line or (not cause and _ERROR.match(line)):
                 cause = line
     if process.returncode and "No space left on device" in cause:
         raise disk_full(build_folder())
