@@ -159,7 +159,8 @@ def announcement(entry: Entry) -> str:
         else ""
     )
     size = f" ({size_text(entry.download_mb * MB)})" if entry.download_mb else ""
-    return f"Downloading {entry.name}{size} from {entry.repo}{converted}."
+    terms = f" {entry.terms}" if isinstance(entry, ChatModel) and entry.terms else ""
+    return f"Downloading {entry.name}{size} from {entry.repo}{converted}.{terms}"
 
 
 def ensure_embedder(invocation: Invocation) -> None:
@@ -235,7 +236,7 @@ def best_for_this_machine(invocation: Invocation, *, to_run: bool = True) -> Cha
     if len(useful) == 1:
         return useful[0]
     memory, machine = hardware.memory(), choice.this_machine(invocation.settings.inference)
-    fitting = choice.candidates(machine, invocation.settings.inference.context)
+    fitting = choice.candidates(machine, invocation.settings.inference.context, useful)
     if useful:
         smallest = min(useful, key=lambda model: model.location(folder).stat().st_size)
         return next((model for model in fitting if model in useful), smallest)
