@@ -83,7 +83,8 @@ def install_llama(invocation: Invocation, *, again: bool = False) -> None:
         _check_online(invocation)
         with download_progress.shown() as report, _installing_llama(invocation, report, again=again):
             pass
-    llama.REFUSAL.unlink(missing_ok=True)
+    if llama.REFUSAL.exists():
+        llama.REFUSAL.unlink()
 
 
 def can_run_models(invocation: Invocation) -> bool:
