@@ -17,7 +17,7 @@ from hearth.configs.shipped import shipped_text
 from hearth.services.agent.safety.undo.store import store_file
 from hearth.services.lib.models import spending
 from tests.support.hearth_home import CHECKOUT, HearthHome, write_files
-from tests.support.scripted_model import scripted_model
+from tests.support.scripted_model import call, scripted_model
 
 SAMPLES = CHECKOUT / "tests/formats"
 _WORKSPACE = "/WORKSPACE"  # stands for the path of the workspace
@@ -63,7 +63,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, scripted_model() as (script, variables):
         own, workspace = HearthHome(Path(folder, "home")), write_files(Path(folder, "shop"), {"a.py": "x = 1\n"})
         own.env |= variables
-        script.says("Hello to you.")
+        script.says(call("read_file", path="a.py"), "Hello to you.")
         try:
             files = {"export.jsonl": _use(own, workspace)}
         finally:

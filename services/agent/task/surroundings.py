@@ -27,7 +27,9 @@ _STATUS = ("git", "--no-optional-locks", "-c", "core.fsmonitor=false", "status",
 _STATUS_SECONDS = 5
 _MOST_STATUS_LINES = 20
 _MOST_LISTED = 40
-_ROOM_FOR_A_MAP = 8192  # tokens of context
+_AMPLE_CONTEXT = (
+    8192  # tokens; a smaller one has no room for a map, or for an account of the sandbox
+)
 _MOST_MAP_TOKENS = 1000
 
 
@@ -38,7 +40,9 @@ async def place_of(executor: ToolExecutor) -> str:
     lines = [_WORDS["place"].format(root=root, system=system, machine=platform.machine())]
     if turn.request.folder not in ("", "."):
         lines.append(_WORDS["folder"].format(folder=turn.request.folder))
-    return joined(" ".join(lines), await asyncio.to_thread(sandbox_summary, turn.call.context))
+    if turn.model.context < _AMPLE_CONTEXT:
+        return " ".join(lines)
+    return joined(" ".join([*lines, _WORDS["manner"]]), await asyncio.to_thread(sandbox_summary, turn.call.context))
 
 
 async def notes_for(executor: ToolExecutor) -> dict[str, str]:
@@ -46,7 +50,7 @@ async def notes_for(executor: ToolExecutor) -> dict[str, str]:
     turn = executor.turn
     notes = {}
     if not executor.toolbox.session.is_copy:
-        wants_map = "map" not in told_in(turn) and turn.model.context >= _ROOM_FOR_A_MAP
+        wants_map = "map" not in told_in(turn) and turn.model.context >= _AMPLE_CONTEXT
         notes["map"] = await _map(executor) if wants_map else ""
         notes["git"] = await executor.toolbox.within("git_status", _git_state)
     if rules := await turn.standing_rules():
