@@ -230,7 +230,7 @@ async def test_a_conversation_is_shown_saved_compacted_scored_and_resumed(chat, 
         await chat.say(f"Hello, {word}")
     session = chat.state.session
     assert await chat.say("/history 1") == "> Hello, third\nReply three."
-    assert "110 of 4,096 tokens" in await chat.say("/tokens")
+    assert "110 of 16,384 tokens" in await chat.say("/tokens")
     assert [line.split()[0] for line in (await chat.say("/lifecycle")).split("\n")[2:]][::2] == [
         "understanding",
         "completed",

@@ -76,7 +76,7 @@ def test_a_spoken_word_approves_nothing(shared, shop, model, question, room):
     shared.run("say", "Yes.", "-o", yes := shop.parent / "yes.wav")
     with Terminal(shared, shop, "--voice", env=env, columns=120) as chat:
         chat.begin("Create the file new.txt")
-        chat.see("[N] no")
+        chat.see("❯ No")
         room.play(yes)
         assert (room.streams("source-outputs"), (shop / "new.txt").exists()) == (1, False)
         chat.press(ENTER)
