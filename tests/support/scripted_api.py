@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
@@ -23,6 +24,10 @@ class Api(ThreadingHTTPServer):
         self.script = []  # the next replies
         self.requests = []  # the bodies of the requests for a reply
         self.paths = []
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):  # a cancelled turn hangs up
+            super().handle_error(request, client_address)
 
 
 class Handler(BaseHTTPRequestHandler):

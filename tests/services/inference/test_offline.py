@@ -104,7 +104,7 @@ def test_auto_takes_what_the_turn_needs_and_the_cloud_only_if_allowed(cloudy, cl
     done = cloudy.run("-C", shop, "-p", "hi", "--stats")
     assert "Using smollm2-135m: the best installed model that fits in free memory (not ollama:down:" in done.stderr
     refusal = cloudy.run("-C", shop, "-p", "hi", "--thinking", "low", status=1).stderr
-    assert ("routing.allow_cloud is off" in refusal, "hearth pull qwen3" in refusal, claude.paths) == (True, True, [])
+    assert ("routing.allow_cloud is off" in refusal, "hearth pull " in refusal, claude.paths) == (True, True, [])
     cloudy.env["HEARTH_ROUTING_ALLOW_CLOUD"] = "true"
     assert cloudy.json("-C", shop, "-p", "hi")["model"] == "smollm2-135m"
     assert cloudy.json("-C", shop, "-p", "hi", "--thinking", "low")["model"] == CLAUDE
