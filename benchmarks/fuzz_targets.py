@@ -28,7 +28,7 @@ from hearth.services.agent.safety.paths import Paths
 from hearth.services.agent.safety.permissions.commands import MAX_COMMAND_CHARACTERS, examine
 from hearth.services.agent.safety.rules import Rules
 from hearth.services.agent.task.policies import call_repair
-from hearth.services.agent.task.policies.guided.plan import parse_plan
+from hearth.services.agent.task.policies.guided.listing import parse_plan
 from hearth.services.agent.tools import calculator, editing, patches, reading, running
 from hearth.services.agent.tools.db import statements
 from hearth.services.agent.turn import exact

@@ -8,6 +8,7 @@ import contextlib
 import itertools
 import json
 import math
+import re
 from typing import NamedTuple
 
 from hearth.services.agent.context.questions import QUESTIONS
@@ -18,24 +19,28 @@ _BY_SYSTEM = {words["system"]: name for name, words in QUESTIONS.items() if "sys
 # With these, a message is a question, and a plan that a test gives is taken at its word.
 _DEFAULTS = {
     "kind": "question",
-    "source": "code",
     "sequel": "task",
     "removal": "Condition: none\nRemove: nothing",
     "condition": "no",
-    "area": "files",
     "discard": "keep",
     "commit": "yes",
-    "act": "change",
     "addition": "function",
-    "fault": "edit",
     "content": "new",
     "role": "no",
-    "history": "other",
-    "new_test": "no",
-    "renaming": "no",
     "prose": "change",
+    "dictated": "no",
+    "item": "keep",
+    "new_test": "no",
     "command": "true",
     "sentence": "It must change",
+}
+# What a model that gives a plan takes the message for, by the plan's first word. Any other is git's.
+_KINDS = {verb: verb for verb in ("define", "test", "remove", "delete", "rename", "everywhere", "fix", "run")} | {
+    "edit": {"change": 0.4, "setting": 0.3, "prose": 0.3},
+    "document": "prose",
+    "create": "define",
+    "move": "rename",
+    "merge": "rename",
 }
 # The questions that questions.toml does not hold: what must change, and any other scored choice.
 _OTHERS = ("sentence", "choice")
@@ -130,6 +135,9 @@ class Script:
         They replace all earlier answers. `choice` is picked wherever it is offered, and else the first option is.
         """
         assert set(answers) <= {*QUESTIONS, *_OTHERS}
+        if "plan" in answers:
+            answers.setdefault("kind", _KINDS.get(answers["plan"].split()[0].rstrip(":"), "git"))
+            answers.setdefault("dictated", "yes" if re.search('(?:commit|amend) "', answers["plan"]) else "no")
         self._answers = {name: list(one) if isinstance(one, list) else [one] for name, one in answers.items()}
 
     def pop(self, _first):

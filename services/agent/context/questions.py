@@ -42,13 +42,20 @@ async def reply_to(
     tokens: int,
     *,
     grammar: str = "",
+    prefill: str = "",
     more: Sequence[Sequence[str]] = (),
 ) -> Completion:
     """`more` are examples for this message alone."""
     words = QUESTIONS[question]
     before = _turns([*words["examples"], *more])
-    if (key := (question, message, grammar)) not in turn.replies:
+    if (key := (question, message, grammar, prefill)) not in turn.replies:
         turn.replies[key] = await turn.complete(
-            clipped(message), tokens, system=words["system"], before=before, stop=("\n\n",), grammar=grammar
+            clipped(message),
+            tokens,
+            system=words["system"],
+            before=before,
+            prefill=prefill,
+            stop=("\n\n",),
+            grammar=grammar,
         )
     return turn.replies[key]

@@ -67,6 +67,13 @@ def code_names(text: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def is_spelt(name: str, request: str) -> bool:
+    """Whatever stands between its letters and digits: "pypy 3.10" spells pypy3.10."""
+    pieces = re.findall(r"[^\W\d_]+|\d+", name)
+    pattern = r"[\s._/@-]?".join(map(re.escape, pieces))
+    return bool(pieces and re.search(rf"(?i)(?<![\w.-]){pattern}(?![\w-]|\.\w)", request))
+
+
 def is_an_error(name: str) -> bool:
     """A request names one to say what happens, and not where."""
     return name.endswith(("Error", "Exception"))

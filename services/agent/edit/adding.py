@@ -44,10 +44,16 @@ def _variables_for(wanted: set[str], lines: Sequence[str]) -> list[str]:
             found.append(
                 (len(stems(name[1]) & wanted) / len(stems(name[1])), not name[1].startswith("_"), line[:120].rstrip())
             )
+    found = [one for one in found if one[0] > 0.5]
     return [
         f"{line} ...\n" if line.endswith(("(", "[", "{")) else f"{line}\n"
         for *_, line in sorted(found, reverse=True)[:2]
     ]
+
+
+def _is_named(name: str, words: set[str]) -> bool:
+    """A function such as `one` or `all` is a word of any sentence."""
+    return len(name) > 3 and name.lower() in map(str.lower, words)
 
 
 def _is_declared(name: str, request: str) -> bool:
@@ -67,8 +73,9 @@ class Adder:
         symbols = syntax.symbols_of(path, text)
         name = await self._new_name(text, symbols, owner)
         used = await self._to_use(name)
+        context = self._context(path, text, symbols, owner, used)
         prompt = PROMPTS["define"]["write"].format(
-            context=self._context(path, text, symbols, owner, used),
+            context=await self._types_in(context, owner) + context,
             request=self._request,
             thing=f"{self._kind} of {owner.name}" if owner else self._kind,
         )
@@ -95,6 +102,7 @@ class Adder:
             preamble, code = splice.definition_in(rest if lent and rest.startswith(("def ", "@")) else reply.text, name)
             code = code.replace(f"{lent}\n", "", 1) if lent else code
             code = "".join(trim.in_style_of(lines_of(text), lines_of(code))) if not path.endswith(".py") else code
+            code = await self._with_real_callees(code, symbols)
             new = definitions.inserted(path, text, decorator + code, symbols, owner)
             new = flaws.with_imports(workspace, path, text, new, preamble)
             had = [symbol.qualified for symbol in symbols]
@@ -115,6 +123,29 @@ class Adder:
                 await workspace.save_written(path, text, new, added[0].qualified)
                 return Place(path, new, regions.of_symbol(added[0], lines_of(new)), added[0], 1)
         raise StepFailed(f"The model could not write {name or 'the new code'} for {path}: {flaw}.")
+
+    async def _with_real_callees(self, code: str, symbols: Sequence[Symbol]) -> str:
+        """A small model calls `parse_line` where the request speaks of `parse`."""
+        spoken = {s.name for s in regions.functions(symbols) if s.parent < 0 and topic(s.name)}
+        spoken = {name for name in spoken if stems(name) <= stems(self._request.subject)}
+        for called in set(re.findall(r"(?<![\w.])(\w+)\(", code.partition("\n")[2])):
+            meant = [name for name in spoken if stems(name) < stems(called)]
+            is_its_own = regions.holds(code.partition("\n")[0], called)
+            if len(meant) == 1 and not is_its_own and not await self._workspace.mentioning(called):
+                code = re.sub(rf"(?<![\w.]){called}\(", f"{meant[0]}(", code)
+        return code
+
+    async def _types_in(self, context: str, owner: Symbol | None) -> str:
+        """The first short enum that the context names, since its variants cannot be guessed."""
+        workspace = self._workspace
+        for name in list(dict.fromkeys(re.findall(r"\b[A-Z][a-z]\w+", context)))[: 2 * _MOST_NAMES] if owner else ():
+            for path in (await workspace.definers(name))[:1] if owner and name != owner.name else ():
+                text = await workspace.text(path)
+                for symbol in [s for s in syntax.symbols_of(path, text) if s.name == name and s.kind == "enum"][:1]:
+                    lines = lines_of(short_code(path, text, symbol, 2 * _SHORT_LINES))
+                    code = "".join(line for line in lines if line.strip() and not line.lstrip().startswith("//"))
+                    return f"{fenced(path, code)}\n\n" if code else ""
+        return ""
 
     async def _to_use(self, name: str) -> list[str]:
         """The last of the project's functions that the request writes as a call, or names after another."""
@@ -209,6 +240,8 @@ class Adder:
                 return "", definitions.first_line(path, name, None) + typed[1]
             if name[:1].isupper() and not path.endswith(".go"):
                 return "", ""
+            if owner and path.endswith(".rs") and self._kind == "method" and f"{name}()" in self._request.whole:
+                return "", f"pub fn {name}(&"
             return "", "" if owner and not path.endswith(".rs") else definitions.first_line(path, name, parameters)
         if self._kind == "class":
             return "", f"class {name}".rstrip()
@@ -248,7 +281,7 @@ class Adder:
         blocks += [] if owner else _variables_for(wanted, lines)
         for symbol in [s for s in ranked[:2] if not (owner and f"{s.name}(" in "".join(blocks))]:
             # A small model calls whatever function it is shown.
-            if (likeness(symbol) or symbol == ranked[0]) if owner else symbol.name.lower() in map(str.lower, words):
+            if (likeness(symbol) or symbol == ranked[0]) if owner else _is_named(symbol.name, words):
                 doc = f"  {'#' if path.endswith('.py') else '//'} {symbol.doc[:160]}" if symbol.doc else ""
                 # Shown the body of a function that it is to call, it calls what that calls.
                 is_a_model = owner or (symbol.name in code_names(self._request.subject) and symbol.name not in used)

@@ -21,7 +21,6 @@ from hearth.services.lib.syntax.languages import is_test, language_of
 
 _MOST_PLACES = 200
 _MOST_REWRITTEN = 20
-_LONGEST_STATEMENT = 8
 
 
 def files_in_scope(workspace: Workspace, request: str) -> list[str]:
@@ -96,8 +95,10 @@ class BulkEdit:
                 found[path].append(line)
         if not self._latitude.may_delete:
             return dict(found)
-        # Documents and tests that only speak of it lose nothing, unless it is nowhere else.
-        return {path: lines for path, lines in found.items() if not (is_prose(path) or is_test(path))} or dict(found)
+        # Documents and tests that only speak of it lose nothing, unless no code has it.
+        source = [path for path in found if language_of(path, "").grammar and not is_test(path)]
+        kept = {path: lines for path, lines in found.items() if not (is_prose(path) or (source and is_test(path)))}
+        return kept or dict(found)
 
     async def apply(self, marker: str, places: dict[str, list[int]]) -> None:
         if (count := sum(map(len, places.values()))) > _MOST_PLACES:
@@ -109,7 +110,7 @@ class BulkEdit:
             old = text = await self._workspace.read(path)
             done_from = len(lines_of(text))
             for line in sorted(set(numbers) - self._only_mentions(path, text, marker), reverse=True):
-                region = _statement_at(path, text, line)
+                region = regions.statement_at(path, text, line)
                 if region.end > done_from:
                     continue
                 done_from = region.start
@@ -123,7 +124,7 @@ class BulkEdit:
                     raise StepFailed(f"Nothing was changed. In the model's try at {path}:{line + 1}, {candidate.flaw}.")
                 text = candidate.text
             if text != old:
-                changed[path] = old, flaws.with_imports(self._workspace, path, old, text)
+                changed[path] = old, flaws.with_imports(self._workspace, path, old, flaws.with_right_commas(path, text))
         if not changed:
             raise StepFailed(f"Each line with {marker} also does something else, so none was removed.")
         for path, (old, new) in changed.items():
@@ -139,28 +140,16 @@ class BulkEdit:
 
 
 def _is_all_about(path: str, text: str, region: Region, marker: str) -> bool:
-    """Whether the lines can go whole: they are a comment, a call of the marker, or a call that only prints it."""
+    """Whether the lines can go whole: they are a comment, its key, import or call, or a call that prints it."""
     code = splice.shown(text, region)
-    if not language_of(path, text).grammar or code.startswith(("#", "//")):
+    if is_prose(path) or code.startswith(("#", "//")):
+        return True
+    if not language_of(path, text).grammar:
+        return bool(re.match(rf"""[-"' ]*{re.escape(marker)}(?![\w-])""", code))
+    if re.search(rf"""\b(?:import|from|require|use)\b[ ("']+{re.escape(marker)}(?![\w-])""", code):
         return True
     is_a_call = re.match(rf"(?:[\w.]+\.)?{re.escape(marker)}[\w.]*(?:!?\(|;|$)", code)
     return bool(is_a_call or re.match(rf"""[\w.:]+!?\(\s*f?["'`][^"'`]*{re.escape(marker)}""", code))
-
-
-def _statement_at(path: str, text: str, line: int) -> Region:
-    root, row = syntax.parse(path, text), lines_of(text)[line]
-    column = len(splice.indent_of(row))
-    node = root.descendant_for_point_range((line, column), (line, column)) if root else None
-    while node and not re.search("statement$|declaration$|comment", node.type):
-        node = node.parent
-    if (
-        not node
-        or node.end_point[0] - node.start_point[0] >= _LONGEST_STATEMENT
-        or node.child_by_field_name("body")
-        or node.child_by_field_name("consequence")
-    ):
-        return Region(line, line + 1)
-    return Region(min(line, node.start_point[0]), max(line, node.end_point[0] - (node.end_point[1] == 0)) + 1)
 
 
 def _without(path: str, text: str, region: Region) -> str:

@@ -1,10 +1,10 @@
-"""One entry more or fewer among others: a key in a settings file, or a spelling of a command's option."""
+"""One more entry among others: a key in a settings file, or a spelling of a command's option."""
 
 import re
 
 from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.questions import odds_of
-from hearth.services.agent.context.words import code_names, is_file_name, topic
+from hearth.services.agent.context.words import code_names, is_file_name
 from hearth.services.agent.edit import flaws, regions, splice, trim
 from hearth.services.agent.edit.generate import PROMPTS, Request, ask_for_code
 from hearth.services.agent.edit.places import Place
@@ -13,7 +13,7 @@ from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools.document import lines_of
 
 _ENTRY = re.compile(r"""(?P<indent>\s*)(?P<quote>["']?)[\w.:@/-]+(?P=quote)(?P<sign> ?[:=] ?)(?P<value>.*)""")
-_AN_ALIAS = 0.25  # the request has already shown both options, and no other
+_AN_ALIAS = 0.1  # the request has already shown both options, and no other
 _ABOVE = 3
 _TOKENS = 50
 
@@ -55,21 +55,6 @@ async def add_setting(workspace: Workspace, request: Request, place: Place) -> b
     if reply.cut or not value or flaws.flaw_of(path, place.text, text) or flaws.unmet(request, path, place.text, text):
         return False
     await workspace.save_written(path, place.text, text)
-    return True
-
-
-async def remove_setting(workspace: Workspace, removed: str, place: Place) -> bool:
-    """False unless `removed` spells the key of the line that fits best, and names nothing in its value."""
-    entry, key = _ENTRY.match(place.best_line), trim.key_of(place.best_line)
-    if not entry or not key or not re.search(rf"(?<![\w-]){re.escape(key)}(?![\w-])", removed):
-        return False
-    value = entry["value"].strip()
-    if not value or value.endswith(("[", "{")) or (topic(removed) - topic(key)) & topic(value):
-        return False
-    text = flaws.with_right_commas(place.path, splice.replaced(place.text, Region(place.line, place.line + 1), []))
-    if flaws.flaw_of(place.path, place.text, text):
-        return False
-    await workspace.save_written(place.path, place.text, text)
     return True
 
 

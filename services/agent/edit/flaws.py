@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import yaml
 
-from hearth.services.agent.context.words import code_names, is_file_name, quotes_in
+from hearth.services.agent.context.words import code_names, is_file_name, is_spelt, quotes_in
 from hearth.services.agent.edit import imports, regions, slips, splice, trim
 from hearth.services.agent.edit.attributes import unknown_attributes
 from hearth.services.agent.edit.generate import Request
@@ -102,8 +102,12 @@ def unmet(request: Request, path: str, old: str, new: str) -> str:
         for word in hyphenated(request.subject):
             if word not in new and word.replace("-", "_") not in new:
                 return f"it lacks {word}"
-    if missing := missing_literal(request.subject, old, new):
+    if missing := missing_literal(request.without_preamble, old, new):
         return f"it lacks {missing}"
+    if is_settings(path) and (item := _lost_item(request.whole, old, new)):
+        return f"it drops {item}"
+    if request.keeps_values and (value := _lost_value(request.subject, old, new)):
+        return f"it does not use {value}"
     if request.must_use and new.count(request.must_use) <= old.count(request.must_use):
         return f"it does not use {request.must_use}"
     if not is_settings(path) and (name := _set_and_never_read(old, new)) and name not in request.whole:
@@ -115,6 +119,24 @@ def unmet(request: Request, path: str, old: str, new: str) -> str:
     if len(_SWALLOWS.findall(new)) > len(_SWALLOWS.findall(old)) and not OF_FAILURE & stems(request.whole):
         return "it catches errors, which was not asked for"
     return ""
+
+
+def _lost_value(request: str, old: str, new: str) -> str:
+    """A variable that a message no longer shows, unless the request gives its whole new text."""
+    if any(len(quote.split()) > 1 and quote in new and quote not in old for quote in quotes_in(request)):
+        return ""
+    before, after = lines_of(old), lines_of(new)
+    first, last = shared_ends(before, after)
+    was, now = ("".join(lines[first : len(lines) - last]) for lines in (before, after))
+    shown = re.findall(r"(?:\{|\.format\(|% \(?|\+ |[\"`], )([a-z_]\w*)\b(?!=)", was)
+    return next((name for name in shown if not regions.holds(now, name)), "")
+
+
+def _lost_item(request: str, old: str, new: str) -> str:
+    """Asked to change one item of a list, a small model often writes a list of one."""
+    items = [item for listed in re.findall(r"\[[^\[\]]*,[^\[\]]*\]", old) for item in quotes_in(listed)]
+    lost = [item for item in dict.fromkeys(items) if new.count(item) < old.count(item) and not is_spelt(item, request)]
+    return lost[0] if len(lost) > 1 else ""
 
 
 def _set_and_never_read(old: str, new: str) -> str:
@@ -154,6 +176,7 @@ def missing_literal(request: str, old: str, new: str) -> str:
     """A quote, number, flag or new name of the request that the code has neither before nor after the change."""
     seen, request = f"{old}\n{new}".lower(), _ERROR_LINE.sub("", request)
     quotes = [quote for quote in quotes_in(request) if len(quote) > 1 and not re.search(r"[(\[{<>=]", quote)]
+    quotes = [quote for quote in quotes if " " not in quote or f"`{quote}`" not in request]  # a command or its output
     if has_example(request):
         return ""
     bare = request
@@ -163,7 +186,7 @@ def missing_literal(request: str, old: str, new: str) -> str:
     if len(numbers) == 2 and any(regions.holds(new, one) and not regions.holds(old, one) for one in numbers):
         numbers = []  # the other is the old value, which the code may spell another way
     names = [name for name in code_names(bare) if "." not in name and re.search(r"_|^[a-z]+[A-Z]", name)]
-    for literal in [*quotes, *numbers, *names, *re.findall(r"(?<!\S)--?[A-Za-z][\w-]*", bare)]:
+    for literal in [*quotes, *numbers, *names, *re.findall(r"(?<!\S)(?:--?[A-Za-z][\w-]*|[a-z_]+=\w+)", bare)]:
         if not regions.holds(seen, literal.lower().strip(" .") or literal) and not is_file_name(literal):
             return literal
     return ""
@@ -197,7 +220,7 @@ def with_rewrite(
         was = "".join(lines_of(text)[region.start : region.end])
         kept = splice.replaced(new, now, [slips.without_slips(was, "".join(lines[now.start : now.end]), request)])
         new = new if syntax.added_problem(path, text, kept) else kept
-    if region.symbol and (unused := unused_parameter(splice.shown(text, region), code)):
+    if region.symbol and (unused := unused_parameter(trim.bare_code(path, text, region), code)):
         return Candidate(new, f"it does not use its new parameter {unused}")
     if suffix_of(path) == ".json" and flaw_of(path, text, new):
         new = with_right_commas(path, new)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hearth.bus.messages.inference import Message
 from hearth.services.agent.context.fences import fence_for, label_for
 from hearth.services.agent.context.shipped import load
-from hearth.services.agent.context.turn_context import Completion, TurnContext
+from hearth.services.agent.context.turn_context import Completion, TurnContext, joined
 from hearth.services.agent.context.words import sentences_in
 from hearth.services.lib.syntax.languages import language_of
 
@@ -32,6 +32,7 @@ class Request(NamedTuple):
     flaw: str = ""  # what was wrong with an earlier try
     english: str = ""  # the subject, if the message is in another language
     must_use: str = ""  # a name that the change has to bring in
+    keeps_values: bool = False  # it is for a message, which goes on showing the values that it shows
     listed: str = ""  # the words that the plan took for the step
 
     @property
@@ -47,21 +48,26 @@ class Request(NamedTuple):
         return " ".join(sentences[first:])
 
     def __str__(self) -> str:
-        text = PROMPTS["part"].format(request=self.whole, part=self.part) if self.part else self.whole
-        return str(text + PROMPTS["again"].format(flaw=self.flaw) if self.flaw else text)
+        is_a_part = self.part and self.part.split() != self.whole.split()
+        text = PROMPTS["part"].format(request=self.whole, part=self.part) if is_a_part else self.whole
+        # Told of a name that it made up, a small model uses it again.
+        is_told = self.flaw and not re.search("not defined|undefined", self.flaw)
+        return str(text + PROMPTS["again"].format(flaw=self.flaw) if is_told else text)
 
 
-async def briefed(turn: TurnContext, prompt: str) -> str:
-    """With the user's standing rules, and what memory and extensions have for this request."""
+async def briefed(turn: TurnContext, prompt: str, path: str) -> str:
+    """With the user's standing rules, those of the file's folder, and what memory and extensions have for it."""
+    local = (await turn.plugins.instructions(turn.model, [path])).values()
+    prompt = joined(*(text for text in local if text not in turn.briefing.notes), prompt)
     if rules := await turn.standing_rules():
         prompt = PROMPTS["rules"].format(rules=rules) + prompt
     return turn.with_notes(prompt)
 
 
-async def sentence_on(turn: TurnContext, prompt: str, temperature: float = 0.0) -> str:
+async def sentence_on(turn: TurnContext, path: str, prompt: str, temperature: float = 0.0) -> str:
     """Saying first what must change gets a model out of copying what it is shown."""
     reply = await turn.complete(
-        await briefed(turn, prompt), _SENTENCE_TOKENS, stop=_END_OF_SENTENCE, temperature=temperature
+        await briefed(turn, prompt, path), _SENTENCE_TOKENS, stop=_END_OF_SENTENCE, temperature=temperature
     )
     return reply.text.strip()
 
@@ -94,7 +100,7 @@ async def ask_for_code(
     if one:
         stop += _AFTER_A_DEFINITION["python" if path.endswith(".py") else "braces"]
     reply = await turn.complete(
-        prompt if before else await briefed(turn, prompt),
+        prompt if before else await briefed(turn, prompt, path),
         min(tokens, turn.call.context.settings.agent.code_tokens),
         before=before,
         prefill=opening + start,

@@ -1,4 +1,4 @@
-"""Changes at the top of a function that is too long for a small model to copy."""
+"""Changes at the top of a function, which spare a small model the copying of the rest."""
 
 import re
 

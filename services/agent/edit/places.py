@@ -8,6 +8,7 @@ from typing import NamedTuple
 from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS
 from hearth.bus.messages.retriever import Search
 from hearth.services.agent.context.index import ask_index, definitions_of
+from hearth.services.agent.context.reading import OF_CODE, Reading
 from hearth.services.agent.context.words import (
     LONGEST_READ,
     code_names,
@@ -46,6 +47,7 @@ _SEARCHED, _NAMED, _PLAIN_WORD, _HINTED_FILE, _LAST_TURN = 0.4, 0.7, 0.08, 0.5, 
 _A_TYPE = 0.3
 _LIKELY_A_NAME, _NO_COMMON_WORD = 0.35, 10  # for a plain word that opens the request, or has so many letters
 _OF_A_TEST, _OF_PROSE, _OF_A_SCRIPT, _OF_TOOLING = 0.25, 0.3, 0.6, 0.8
+_UNFIT, _UNFIT_CODE = 0.4, 0.75  # a default in code reads like a setting
 LEAST = 0.33  # a place with less of the request in it is a guess, and the model would change it all the same
 _LISTED = 0.12
 _CLOSE = 0.8
@@ -80,6 +82,7 @@ class Clues(NamedTuple):
     refused: Sequence[tuple[str, str]] = ()  # those that the user said were the wrong ones
     tested: bool = False  # it is for a test, so a test file that it names is not the place
     prose: bool = False  # documentation is as likely as code
+    reading: Reading | None = None  # which says how likely code, settings and documents are
 
 
 def is_prose(path: str) -> bool:
@@ -130,12 +133,12 @@ class Ranking:
                     added[at] += worth
             filled = [at for at, line in enumerate(lines_of(text)) if line.strip() and at not in comments]
             bonus = _HINTED_FILE / (1 + self._hinted.index(path) / 4) if self._is_hinted(path) else 0
-            share = self._share(path)
+            share = self._share(path) * self._fit(path)
             self._lines += [
                 ((own.get(at, 0) + added[at] + bonus) * share, path, at) for at in filled if at in own or at in added
             ]
             if path in self._named or self._is_hinted(path):
-                self._ends.append((max(_LISTED, bonus), path, max(filled, default=0)))
+                self._ends.append((max(LEAST if is_settings(path) else _LISTED, bonus), path, max(filled, default=0)))
 
     def places(self, shape: re.Pattern[str] | None = None, within: tuple[str, str] | None = None) -> list[Place]:
         """The likeliest first. With `shape`, only a line that has it will do. `within` is a place's key."""
@@ -185,6 +188,20 @@ class Ranking:
     def _is_spoken_of(self, path: str) -> bool:
         """Whether the request has both the top folder and the name of a source file."""
         return path in self._hinted and "/" in path and stems(path.partition("/")[0]) <= stems(self._request)
+
+    def _fit(self, path: str) -> float:
+        """How well the kind of file suits the kind of request."""
+        if not (reading := self._clues.reading) or path in self._named:
+            return 1.0
+        anywhere = reading.of("remove", "everywhere")
+        odds = reading.among(code=OF_CODE, settings=("setting",), prose=("prose",))
+        if is_prose(path):
+            return min(_UNFIT + anywhere + 2 * odds["prose"], 1) / (
+                _OF_PROSE if odds["prose"] > 0.5 and self._share(path) == _OF_PROSE else 1
+            )
+        if is_settings(path):
+            return min(_UNFIT + anywhere + 2 * odds["settings"] + reading.of("value") / 2, 1)
+        return min(_UNFIT_CODE + anywhere + 2 * odds["code"], 1)
 
     def _share(self, path: str) -> float:
         if path in self._named or self._is_hinted(path) or any(path == recent for recent, _ in self._clues.recent):

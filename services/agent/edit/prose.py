@@ -20,7 +20,7 @@ _TITLE_TOKENS = 12
 _SHOWN = 400  # characters of the section
 
 
-class _Outline:
+class Outline:
     def __init__(self, text: str) -> None:
         self.lines = lines_of(text)
         self.headings = [number - 1 for number, _ in headings_of(text.split("\n"), "markdown")]
@@ -50,7 +50,7 @@ class _Outline:
 
 
 async def add_sentence(workspace: Workspace, request: Request, place: Place) -> Place:
-    outline = _Outline(place.text)
+    outline = Outline(place.text)
     start = outline.named_in(request.subject)
     if start is None:
         start = max((at for at in outline.headings if at <= place.line), default=0)
@@ -61,7 +61,7 @@ async def add_sentence(workspace: Workspace, request: Request, place: Place) -> 
 
 
 async def add_section(workspace: Workspace, request: Request, place: Place) -> Place:
-    outline, turn = _Outline(place.text), workspace.turn
+    outline, turn = Outline(place.text), workspace.turn
     prefill = PROMPTS["prose"]["heading_prefill"]
     reply = await turn.complete(
         PROMPTS["prose"]["heading"].format(request=request.subject), _TITLE_TOKENS, prefill=prefill, stop=('"', "\n")
@@ -74,7 +74,9 @@ async def add_section(workspace: Workspace, request: Request, place: Place) -> P
     if beside is None:
         level, at = min(map(outline.level, outline.headings[1:]), default=2), len(outline.lines)
     else:
-        is_before = (await odds_of(turn, "side", request.subject))["before"] > 0.5
+        named = topic(outline.lines[beside])
+        clause = next((one for one in re.split(r"[,;(]", request.subject) if named <= topic(one)), request.subject)
+        is_before = (await odds_of(turn, "side", clause.strip()))["before"] > 0.5
         level, at = outline.level(beside), beside if is_before else outline.section(beside, whole=True).end
     heading = f"{'#' * level} {title}\n"
     sentence = await _sentence(workspace, request, place.path, heading)
@@ -84,7 +86,7 @@ async def add_section(workspace: Workspace, request: Request, place: Place) -> P
 
 async def _sentence(workspace: Workspace, request: Request, path: str, section: str) -> str:
     prompt = PROMPTS["prose"]["write"].format(code=fenced(path, section), request=request)
-    prompt, prefill, flaw = await briefed(workspace.turn, prompt), PROMPTS["prose"]["prefill"], ""
+    prompt, prefill, flaw = await briefed(workspace.turn, prompt, path), PROMPTS["prose"]["prefill"], ""
     for attempt in range(_TRIES):
         workspace.executor.next_step()
         reply = await workspace.turn.complete(

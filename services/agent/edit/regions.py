@@ -15,6 +15,7 @@ from hearth.services.lib.syntax.outline import Symbol
 
 _LONGEST_FUNCTION = 26  # lines, without its docstring; of a longer one the model gets some statements
 _LONGEST_EXCERPT = 10
+_LONGEST_STATEMENT = 8
 _SHORT_FILE = 16
 _AROUND = 3
 
@@ -111,6 +112,23 @@ def _statements_around(
     if before and _height(before) <= _AROUND and before.start_point[0] not in starts and before.type != "comment":
         start = min(start, before.start_point[0])
     return Region(start, min(end, len(lines)))
+
+
+def statement_at(path: str, text: str, line: int) -> Region:
+    """The simple statement that a line is part of, or else that line."""
+    root, row = syntax.parse(path, text), lines_of(text)[line]
+    column = len(row) - len(row.lstrip())
+    node = root.descendant_for_point_range((line, column), (line, column)) if root else None
+    while node and not re.search("statement$|declaration$|comment", node.type):
+        node = node.parent
+    if (
+        not node
+        or node.end_point[0] - node.start_point[0] >= _LONGEST_STATEMENT
+        or node.child_by_field_name("body")
+        or node.child_by_field_name("consequence")
+    ):
+        return Region(line, line + 1)
+    return Region(min(line, node.start_point[0]), max(line, node.end_point[0] - (node.end_point[1] == 0)) + 1)
 
 
 def _height(node: Node) -> int:

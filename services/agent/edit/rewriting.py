@@ -18,10 +18,14 @@ from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.syntax.languages import is_test, language_of
 
-_TRIES = 3
+_TRIES = 4
 _SHORT_EXCERPT = 6
 _FEW_LINES = 3
 _RUNNER_UP = 0.7  # of the first place's score: a place further behind is not tried
+
+
+class NotWritten(StepFailed):
+    """No try was sound, and nothing was changed."""
 
 
 class Rewriter:
@@ -40,9 +44,11 @@ class Rewriter:
             self._workspace.executor.next_step()
             # A second try at a place follows a comment, and a third goes straight to the code.
             attempt, said = tried.count(place), ""
-            temperature = WARM if warm or (attempt == 2 and not place.region.symbol) else 0.0
+            temperature = WARM if warm or attempt >= 2 else 0.0
             if not attempt:
-                said = await sentence_on(self._workspace.turn, await self._prompt("say", place), temperature)
+                said = await sentence_on(
+                    self._workspace.turn, place.path, await self._prompt("say", place), temperature
+                )
             other = await self._named_instead(said, place, places, tried)
             tried.append(place)
             if other:
@@ -57,12 +63,14 @@ class Rewriter:
                 await self._workspace.save_written(place.path, place.text, text, *symbols)
                 return place
             flaw = f"{place}, {candidate.flaw}"
+            if candidate.flaw == UNCHANGED and attempt == 2:
+                break  # what it comes up with by chance, where it sees nothing to change, is no answer to the request
             if candidate.flaw != UNCHANGED:
                 # The model saw something to change here. Shown another place, it would change that too, and wrongly.
                 self._request, others = self._request._replace(flaw=candidate.flaw), []
             elif others and (attempt or place != places[0]):
                 place, others = others[0], []
-        raise StepFailed(f"The model wrote no sound change. In its last try at {flaw or place}.")
+        raise NotWritten(f"The model wrote no sound change. In its last try at {flaw or place}.")
 
     def _runners_up(self, places: Sequence[Place]) -> list[Place]:
         first, *rest = places
@@ -126,6 +134,8 @@ class Rewriter:
                 return candidate._replace(flaw="it returns before the rest of the function")
         if not candidate.flaw and self._latitude.may_delete and is_prose(place.path) and len(new) >= len(old):
             return candidate._replace(flaw="it removes nothing")
+        if not candidate.flaw and self._latitude.may_delete and not is_prose(place.path):
+            candidate = candidate._replace(flaw=slips.unasked_removal(old, new, self._request.whole))
         if is_prose(place.path):  # a long document has most words somewhere
             old, new = code, reply.text
         if not candidate.flaw and candidate.text in self._workspace.taken_back:

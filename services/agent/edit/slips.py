@@ -4,6 +4,7 @@ import difflib
 import re
 
 from hearth.services.agent.context.words import topic
+from hearth.services.agent.edit.splice import indent_of
 from hearth.services.agent.tools.comparing import LineMatcher
 from hearth.services.agent.tools.document import lines_of
 from hearth.services.lib.codeindex.words import stems
@@ -62,3 +63,19 @@ def without_slips(old: str, new: str, request: str) -> str:
         is_meant = at in meant or gained.get(at, set()) & brought or lost & asked or is_layout or has_moved
         kept += after[b:b_end] if is_meant else before[a:a_end]
     return "".join(kept)
+
+
+def unasked_removal(old: str, new: str, request: str) -> str:
+    """The flaw of a rewrite that also drops a statement that has nothing to do with the request."""
+    before, gone = lines_of(old), list[str]()
+    for kind, start, end, _, _ in LineMatcher(before, lines_of(new)).get_opcodes():
+        lines = [line for line in before[start:end] if line.strip()] if kind == "delete" else []
+        depth = min((len(indent_of(line)) for line in lines), default=0)
+        for at, line in enumerate(lines):
+            if not at or (len(indent_of(line)) == depth and re.match(r"\s*(?!el|except|finally)\w", line)):
+                gone.append("")
+            gone[-1] += line
+    asked = [one for one in gone if topic(one) & topic(request)]
+    others = [one for one in gone if one not in asked and not one.lstrip().startswith(("#", "//"))]
+    unrelated = [one for one in others if not set(re.findall(r"(\w+) :?= ", one)) & _words(asked)]
+    return "it removes more than was asked" if asked and unrelated else ""

@@ -1,24 +1,31 @@
 """Most requests change a value, a message or a setting, which a small model does far better than a whole function."""
 
+import contextlib
 from collections.abc import Sequence
 
-from hearth.services.agent.context.questions import odds_of
+from hearth.services.agent.context.reading import Reading
 from hearth.services.agent.context.words import quotes_in, topic
-from hearth.services.agent.edit import entries, regions, trim, values
+from hearth.services.agent.edit import entries, regions, sections, trim, values
 from hearth.services.agent.edit.generate import Request
 from hearth.services.agent.edit.line_scores import SENTENCE
 from hearth.services.agent.edit.one_line import rewrite_line
 from hearth.services.agent.edit.places import LEAST, Place, Ranking, is_prose, is_settings
+from hearth.services.agent.edit.regions import statement_at
+from hearth.services.agent.edit.rewriting import NotWritten, Rewriter
 from hearth.services.agent.edit.workspace import Workspace
 
 _OF_LOGIC, _OF_TEXT, _OF_A_VALUE = 0.7, 0.35, 0.5
-_CLOSE = 0.8
+_OF_CODE = ("guard", "logic", "parameter", "option")
+_OF_A_SETTING, _CLOSE = 0.15, 0.8
 
 
 class SmallEdits:
-    def __init__(self, workspace: Workspace, request: Request, words: str, ranking: Ranking, typed: str) -> None:
+    def __init__(
+        self, workspace: Workspace, request: Request, words: str, ranking: Ranking, typed: str, reading: Reading
+    ) -> None:
         """`words` are the step's in English, and `typed` as the user spelt them."""
         self._workspace, self._request, self._words, self._ranking = workspace, request, words, ranking
+        self._reading = reading
         self._given = values.values_in(typed) if values.values_in(request.without_preamble) else []
         self._valued = ranking.places(values.shape_of(self._given)) if self._given else []
 
@@ -30,7 +37,7 @@ class SmallEdits:
             return first
         if first and await values.add_modifier(workspace, request, first):
             return first
-        aspect = await odds_of(workspace.turn, "aspect", self._words)
+        aspect = self._reading.among(value=("value", "setting"), text=("text",), logic=_OF_CODE)
         valued = self._valued
         if aspect["logic"] >= _OF_LOGIC:  # as any request with a condition reads, even one about a default
             valued = [place for place in valued[:1] if self._has_its_key(place) or self._has_the_old_value(place)]
@@ -39,9 +46,10 @@ class SmallEdits:
         if valued and (place := await values.set_value(workspace, request, self._given, valued)):
             return place
         if first and is_settings(first.path):
+            first = await values.picked_key(workspace, request, first)
             return first if await self._setting(first) else None
         is_a_number = bool(self._given) and self._given[0][0].isdigit()
-        if is_a_number and aspect["value"] >= _OF_A_VALUE and (place := await self._unnamed_setting()):
+        if is_a_number and self._reading.of("setting") >= _OF_A_SETTING and (place := await self._unnamed_setting()):
             return place
         if not first or is_prose(first.path):
             return None
@@ -70,6 +78,9 @@ class SmallEdits:
             await values.flip(workspace, request, place) or await rewrite_line(workspace, request, place)
         ):
             return True
+        is_placed = is_one_line or sections.is_in_its_section(place, self._words)
+        if not is_placed and await sections.add_with_section(workspace, request, place):
+            return True
         return await entries.add_setting(workspace, request, place)
 
     async def _unnamed_setting(self) -> Place | None:
@@ -80,6 +91,15 @@ class SmallEdits:
         if any(" " not in quote and quote not in first.text for quote in quotes_in(self._words)):
             return None  # a single word in quotes is a value for the code to take
         for place in self._ranking.places(SENTENCE)[:1]:
-            if place.key == first.key and await rewrite_line(self._workspace, self._request, place, is_message=True):
-                return place
+            request, statement = (
+                self._request._replace(keeps_values=True),
+                statement_at(place.path, place.text, place.line),
+            )
+            if place.key != first.key:
+                return None
+            if statement.end - statement.start == 1:
+                return place if await rewrite_line(self._workspace, request, place, is_message=True) else None
+            with contextlib.suppress(NotWritten):
+                rewriter = Rewriter(self._workspace, request, trim.Latitude())
+                return await rewriter.rewrite_one_of([place._replace(region=statement, line=statement.start)])
         return None

@@ -103,7 +103,7 @@ async def add_test(
         _, code = splice.definition_in(reply.text.removeprefix("#[test]\n"), "")
         code = _with_unused_name(_whole_lines(path, code) if reply.cut else code, text)
         code = _to_the_point(code, quotes_in(request.subject))
-        code = _qualified_as_in(text, code, top) if family == "python" else code
+        code = _qualified_as_in(text, code, top, subject) if subject and family in ("python", "javascript") else code
         if sibling and "(self" in lines_of(text)[sibling.region.start]:
             code = re.sub(r"\A(.*\w)\(\):", r"\1(self):", code)
         code = "".join(in_style_of(lines_of(text), lines_of(code))) if family == "go" else code
@@ -204,10 +204,12 @@ def _context(path: str, text: str, subject: Place | None, sibling: _Test | None)
     return "".join(f"{block}\n\n" for block in blocks)
 
 
-def _qualified_as_in(text: str, code: str, name: str) -> str:
-    """Where the other tests reach a name through its module, so does the new one."""
-    modules = re.findall(rf"(?<![\w.])(\w+)\.{re.escape(name)}\(", text) if name else []
-    if not modules or not re.search(rf"(?m)^(?:import|from) .*\b{modules[0]}\b", text):
+def _qualified_as_in(text: str, code: str, name: str, subject: Place) -> str:
+    """Where the other tests reach a name or its neighbours through their module, so does the new one."""
+    names = [name, *(symbol.name for symbol in syntax.symbols_of(subject.path, subject.text) if symbol.parent < 0)]
+    modules = re.findall(rf"(?<![\w.])(\w+)\.(?:{'|'.join(map(re.escape, names))})\(", text) if name else []
+    imported = "\n".join(re.findall(r"(?m)^(?:import|from) .*|^.*\brequire\(.*", text))
+    if not modules or not regions.holds(imported, modules[0]) or regions.holds(imported, name):
         return code
     return re.sub(rf"(?<![\w.]){re.escape(name)}\(", f"{modules[0]}.{name}(", code)
 

@@ -4,13 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 
 from hearth.services.agent.context.fences import fenced
-from hearth.services.agent.context.words import code_names, is_file_name, quotes_in
+from hearth.services.agent.context.words import code_names, is_file_name, quotes_in, topic
 from hearth.services.agent.edit import flaws, regions, splice, trim
 from hearth.services.agent.edit.generate import PROMPTS, Request, briefed, opening_for
 from hearth.services.agent.edit.line_scores import NUMBER
 from hearth.services.agent.edit.places import Place, is_settings
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools.document import lines_of
+from hearth.services.lib.masking.placeholders import mask
 from hearth.services.lib.syntax.languages import language_of
 
 _STRING = re.compile(r"""(["'`])((?:\\.|(?!\1).)+)\1""")
@@ -18,6 +19,8 @@ _SWITCH = re.compile(r"""(\s*["']?[\w.-]+["']? ?[:=] *)([Tt]rue|[Ff]alse)\b""")
 _MODIFIERS = {"javascript": ("export", "async", "static", "private"), "rust": ("pub", "const"), "python": ("async",)}
 _OPPOSITES = {"true": "false", "false": "true"}
 _QUOTE_MARK = re.compile(r"[\"'`]")
+# A value that needs no quotes to stand out, as /bin/sh or utf8.
+_SPELT = re.compile(r"(?<![!-~])(?:[\w.~:]*/[\w./~-]*\w|[a-z]+-?\d+[a-z]?(?![\w.-]))", re.ASCII)
 _PIECE = re.compile(r"""\s*(["'])[^{%]*?\1(?P<after>[,)]*\n)""")
 _WOULD, _SURELY_WOULD = 0.2, 0.7  # a model leans to copying what it is shown
 _MOST_SETTINGS, _PICKED = 12, 0.3
@@ -33,7 +36,8 @@ def values_in(request: str) -> list[str]:
     quotes = [quote for quote in quotes_in(request) if not is_file_name(quote) and not _is_code(quote, request)]
     if any(flaws.PLACEHOLDER.search(quote) for quote in quotes):
         return []
-    found = quotes or list(dict.fromkeys(NUMBER.findall(request)))
+    spelt = list(dict.fromkeys(_SPELT.findall(request)))
+    found = quotes or (spelt if len(spelt) == 2 else list(dict.fromkeys(NUMBER.findall(request))))
     return found if len(found) <= 2 else []
 
 
@@ -172,12 +176,30 @@ async def picked_settings(
                 found.setdefault(key, Place(path, text, regions.around(path, text, at), None, 1, at))
     if len(found) < 2:
         return list(found.values())
-    listed = "\n".join(f"- {place.best_line.strip()[:60]}" for place in found.values())
-    prompt = PROMPTS["pick_setting"]["ask"].format(listed=listed, request=request.subject)
-    odds = await workspace.turn.choose(
-        prompt, [f"{key}`" for key in found], prefill=PROMPTS["pick"]["prefill"], spaced=False
-    )
+    odds = await _odds_of_keys(workspace, request, {key: place.best_line for key, place in found.items()})
     return [place for share, place in zip(odds, found.values(), strict=True) if share > _PICKED]
+
+
+async def picked_key(workspace: Workspace, request: Request, place: Place) -> Place:
+    """Of the keys of that file with a word of the request, the one that the model takes it to mean."""
+    wanted, lines = topic(request.subject) - topic(place.path), lines_of(place.text)
+    shared = {at: len(topic(trim.key_of(line)) & wanted) for at, line in enumerate(lines)}
+    fitting = [at for at in sorted(shared, key=lambda at: (-shared[at], abs(at - place.line))) if shared[at]]
+    found = {trim.key_of(lines[at]): at for at in reversed(fitting[:_MOST_SETTINGS])}
+    if not found or (shared[place.line] == shared[fitting[0]]) or regions.literals_in(request.subject):
+        return place
+    found = {trim.key_of(lines[place.line]) or lines[place.line].strip()[:40]: place.line} | found
+    odds = await _odds_of_keys(workspace, request, {key: lines[at] for key, at in found.items()})
+    at = max(zip(odds, found.values(), strict=True))[1]
+    return place._replace(line=at, region=regions.around(place.path, place.text, at))
+
+
+async def _odds_of_keys(workspace: Workspace, request: Request, lines: Mapping[str, str]) -> list[float]:
+    listed = "\n".join(f"- {mask(line).strip()[:60]}" for line in lines.values())
+    prompt = PROMPTS["pick_setting"]["ask"].format(listed=listed, request=request.subject)
+    return await workspace.turn.choose(
+        prompt, [f"{key}`" for key in lines], prefill=PROMPTS["pick"]["prefill"], spaced=False
+    )
 
 
 async def _odds_of_change(
@@ -194,6 +216,6 @@ async def _odds_of_change(
     )
     prefill = opening_for(place.path, code) + above + lead
     _, changed = await workspace.turn.choose(
-        await briefed(workspace.turn, prompt), (old, new), prefill=prefill, spaced=False
+        await briefed(workspace.turn, prompt, place.path), (old, new), prefill=prefill, spaced=False
     )
     return changed

@@ -158,8 +158,8 @@ class Repairer:
             prompt = _WORDS["anew"].format(**parts | {"code": fenced(path, start)})
         elif way.endswith("think"):
             question = _WORDS["think"].format(**parts)
-            said = await sentence_on(turn, question, temperature)
-            before = [Message("user", await briefed(turn, question)), Message("assistant", said)]
+            said = await sentence_on(turn, path, question, temperature)
+            before = [Message("user", await briefed(turn, question, path)), Message("assistant", said)]
             prompt = _WORDS["then"].format(**parts)
         tokens = len(code) // 2 + 150
         reply = await ask_for_code(

@@ -30,6 +30,8 @@ class Order(NamedTuple):
     text: str  # in the user's own words
     pasted: str = ""  # a traceback or other text that came with it
     english: str = ""  # the model's translation, if it is in another language
+    earlier: str = ""  # the question before it, without which it cannot be understood
+    changed_by: str = ""  # the request whose change it has second thoughts about
     steps: Sequence[Step] = ()  # given if they are certain without a model
     looks: bool = False  # it asks what only running can tell, so nothing may change
     tools: Sequence[str] = ()  # that may serve it, beside files and the shell
@@ -39,6 +41,7 @@ class Order(NamedTuple):
     shown: str = ""  # the last reply, which the user has seen
     agreed: bool = False  # the user said yes to that reply
     offered: bool = False  # and that reply had asked for it
+    amended: bool = False  # it ends with what the user wanted otherwise in its plan
     correction: str = ""  # the message that said where the change should have gone
     recent: Sequence[tuple[str, str]] = ()  # the files and symbols that it goes on from
     refused: Sequence[tuple[str, str]] = ()  # those that the user said were the wrong ones

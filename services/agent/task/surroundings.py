@@ -27,9 +27,7 @@ _STATUS = ("git", "--no-optional-locks", "-c", "core.fsmonitor=false", "status",
 _STATUS_SECONDS = 5
 _MOST_STATUS_LINES = 20
 _MOST_LISTED = 40
-_AMPLE_CONTEXT = (
-    8192  # tokens; a smaller one has no room for a map, or for an account of the sandbox
-)
+_AMPLE_CONTEXT = 8192  # tokens; a smaller one has no room for a map, or for an account of the sandbox
 _MOST_MAP_TOKENS = 1000
 
 

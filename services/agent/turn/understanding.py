@@ -1,4 +1,4 @@
-"""What a message is, and how it goes on from the turn before, by the model's scored choices with no code in view."""
+"""What a message is, and how it goes on from the turn before, with no code in view."""
 
 import re
 from collections.abc import Mapping
@@ -8,15 +8,14 @@ from hearth.services.agent.answer.evidence import Intent
 from hearth.services.agent.context.exchange import Exchange
 from hearth.services.agent.context.index import definitions_of
 from hearth.services.agent.context.questions import LONGEST_MESSAGE, QUESTIONS, odds_of, odds_of_later, reply_to
+from hearth.services.agent.context.reading import Reading, read, read_with_the_model
 from hearth.services.agent.context.turn_context import TurnContext
 from hearth.services.agent.context.words import (
-    NAMES_A_TEST,
     code_names,
     commands_in,
     is_stub,
     prose_and_pasted,
     quotes_in,
-    sentences_in,
     topic,
 )
 from hearth.services.agent.edit.regions import literals_in
@@ -28,16 +27,20 @@ from hearth.services.lib.codeindex.words import STOP_WORDS
 
 Kind = Literal["change", "question", "remark", "unread"]
 
-# Of "change": from _SURE a message is acted on. From _CLOSE it is answered, and acting on it is offered.
-_CLOSE, _SURE, _SURE_OF_A_QUESTION, _BEYOND_DOUBT = 0.45, 0.55, 0.72, 0.93
-_OPINION, _FIRM_OPINION = 0.45, 0.58  # the second overrules a surer first reading
-_SURE_OF_A_SENTENCE, _FOR_LATER = 0.8, 0.75
-_MOST_SENTENCES = 4
-_FLAG = re.compile(r"(?<!\S)--?[A-Za-z]")
+# From _SURE a message is acted on. From _CLOSE it is answered, and acting on it is offered.
+_CLOSE, _SURE, _SURE_OF_A_QUESTION = 0.3, 0.7, 0.85
+_MARGIN = 0.1  # by which it must also be surer than the model alone is that nothing is asked for
+_FOR_LATER = 0.75
 _CORRECTS = 0.2  # a message that corrects nothing scores next to 0
 _AGREES = 0.5
 _AGREES_TO_AN_OFFER = 0.7  # which may lose work
 _FEW_WORDS = 4
+_SOURCES = {
+    "code": ("code", "advice"),
+    "command": ("tests", "look"),
+    "knowledge": ("general",),
+    "summary": ("project",),
+}
 
 
 class Understood(NamedTuple):
@@ -47,40 +50,16 @@ class Understood(NamedTuple):
     close: bool = False  # it may be an order after all
 
 
-async def _has_a_request(turn: TurnContext, text: str) -> bool:
-    for sentence in [one for one in sentences_in(text)[:_MOST_SENTENCES] if one != text]:
-        if (await odds_of(turn, "kind", sentence))["change"] >= _SURE_OF_A_SENTENCE:
-            return True
-    return False
-
-
-async def _is_for_later(turn: TurnContext, text: str) -> bool:
-    return await odds_of_later(turn, text) >= _FOR_LATER
-
-
-async def kind_of(turn: TurnContext, text: str) -> tuple[Kind, bool]:
+async def _kind_of(turn: TurnContext, text: str, reading: Reading) -> tuple[Kind, bool]:
     """Where it is close, the harmless reading is taken. Also returns whether it was."""
     odds = await odds_of(turn, "kind", text)
     if not any(odds.values()):
         return "unread", False
-    harmless: Kind = "remark" if odds["remark"] > odds["question"] else "question"
-    if odds["change"] < (_SURE_OF_A_QUESTION if text.endswith(("?", "？")) else _SURE):
-        # What leads up to a request, or explains it, makes it read as a question.
-        if odds["change"] >= _CLOSE and await _has_a_request(turn, text) and not await _is_for_later(turn, text):
-            return "change", False
-        return harmless, odds["change"] >= _CLOSE
-    if await _is_for_later(turn, text):
-        return "question", True
-    if odds["change"] < _BEYOND_DOUBT:
-        least = _OPINION if odds["change"] < _SURE_OF_A_QUESTION else _FIRM_OPINION
-        if odds["change"] >= _SURE_OF_A_QUESTION and _FLAG.search(text):  # a wish for a flag reads as an opinion
-            least = _SURE_OF_A_SENTENCE
-        # A request often opens with a complaint, so it takes an opinion in every sentence to make a remark.
-        for sentence in reversed(sentences_in(text)[:_MOST_SENTENCES]):
-            if (opinion := (await odds_of(turn, "act", sentence))["remark"]) < least:
-                return "change", False
-        return "remark", opinion < _BEYOND_DOUBT
-    return "change", False
+    is_sure = reading.acts >= (_SURE_OF_A_QUESTION if text.endswith(("?", "？")) else _SURE)
+    if is_sure and reading.acts >= odds["question"] + odds["look"] + odds["remark"] + _MARGIN:
+        return ("question", True) if await odds_of_later(turn, text) >= _FOR_LATER else ("change", False)
+    is_a_remark = 2 * reading.of("remark", "no") > 1 - reading.acts
+    return "remark" if is_a_remark else "question", reading.acts >= _CLOSE
 
 
 def _may_not_be_english(text: str) -> bool:
@@ -107,27 +86,32 @@ async def understand(turn: TurnContext) -> Understood:
         if sequel["thanks"] + sequel["no"] + sequel["yes"] >= _AGREES_TO_AN_OFFER and _has_no_subject(text):
             return Understood("remark", Intent.CHAT)
         order = order._replace(shown=last.answer, recent=await _places_of(turn, last))
+        reading, before = await read(turn, text), prose_and_pasted(last.question)[0][:LONGEST_MESSAGE]
+        if last.work.proposes and reading.of("+it") >= 0.5:
+            order = order._replace(earlier=before)
+        elif last.work.changes and reading.of("instead") >= 0.3:
+            order = order._replace(changed_by=before)
     if _may_not_be_english(text):  # a small model reads English best, and the code's words are English too
         reply = await reply_to(turn, "english", " ".join(text.split()), 40 + len(text.encode()) // 2)
         # Given a request for code, a small model may write the code, or start to, in place of a translation.
-        is_one = "\n" not in reply.text.strip() and all(name in reply.text for name in code_names(text)[:1])
+        has_the_name = all(name in reply.text for name in code_names(text)[:1])
+        is_a_sentence = reply.text.strip()[:1].isupper() and not STOP_WORDS.isdisjoint(reply.text.lower().split())
+        is_one = "\n" not in reply.text.strip() and (has_the_name or is_a_sentence)
         if is_one and not reply.cut and topic(reply.text) - topic(text):
             order, text = order._replace(english=reply.text.strip()), reply.text.strip()
-    kind, close = await kind_of(turn, text)
+    reading = await read_with_the_model(turn, text)
+    kind, close = await _kind_of(turn, text, reading)
     close = close and has_tools
     if kind == "change" or (has_tools and await _hands_over(turn, text)):
         order = order._replace(tools=await _likely_tools(turn, text))
         return Understood(kind, Intent.UNCLEAR, order if has_tools else None)
     if kind != "question":
         return Understood(kind, Intent.CHAT if kind == "remark" else Intent.UNCLEAR, close=close)
-    source = await odds_of(turn, "source", text)
-    if len(asked := [one for one in sentences_in(text) if one.endswith(("?", "？"))]) == 1 and asked[0] != text:
-        # What stands around a question draws the reading to the code.
-        source["command"] = max(source["command"], (await odds_of(turn, "source", asked[0]))["command"])
+    source = reading.among(**_SOURCES)
     intent = _intent(source, is_follow_up=bool(turn.exchange.focus) and _has_no_subject(text, most_words=2))
     if not has_tools or order.pasted or turn.request.images:
         return Understood(kind, intent, close=close)
-    runs = source["command"] >= (0.3 if commands_in(text) or NAMES_A_TEST.search(text) else 0.5)
+    runs = source["command"] >= (0.3 if commands_in(text) else 0.5)
     order = order._replace(tools=await _likely_tools(turn, text), looks=True, only_tools=not runs)
     return Understood(kind, intent, order if runs or order.tools else None, close)
 
@@ -158,10 +142,12 @@ async def _earlier_request(
         return order._replace(agreed=True, offered=True, done=work.done, recent=work.places)
     if _has_no_subject(text) and work.proposes and await _agrees(turn, sequel, text):
         return order._replace(agreed=True, recent=await _places_of(turn, last))
+    reading = await read(turn, text)
+    is_committed = any(step.startswith("git_commit") for step in last.steps)
     if (
-        sequel["wrong"] >= max(_CORRECTS, sequel["no"])
+        (sequel["wrong"] >= max(_CORRECTS, sequel["no"]) or reading.of("elsewhere") >= 0.6)
         and (work.places or (NOT_DONE in last.answer and literals_in(text)))
-        and not any(step.startswith("git_commit") for step in last.steps)
+        and not is_committed
     ):
         return order._replace(
             text=_corrected(request, text), correction=text, refused=work.places, take_back=work.changes
@@ -170,11 +156,11 @@ async def _earlier_request(
 
 
 async def _agrees(turn: TurnContext, sequel: Mapping[str, float], text: str) -> bool:
-    """A yes and a thank-you read alike, but only the first also reads as an order."""
+    """A small model reads a yes and a thank-you alike."""
     if sequel["yes"] >= _AGREES:
         return True
     is_likeliest = sequel["yes"] > 0 and sequel["yes"] == max(sequel.values())
-    return is_likeliest and (await odds_of(turn, "kind", text))["change"] >= _SURE_OF_A_SENTENCE
+    return is_likeliest and (await read(turn, text)).of("yes") >= _AGREES
 
 
 def _corrected(request: str, correction: str) -> str:

@@ -13,7 +13,7 @@ from hearth.services.agent.answer.answering import MOST_CONTINUATIONS, Answering
 from hearth.services.agent.context import limits
 from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.index import definitions_of
-from hearth.services.agent.context.questions import odds_of
+from hearth.services.agent.context.reading import read_with_the_model
 from hearth.services.agent.context.shipped import PROMPTS, load
 from hearth.services.agent.context.turn_context import joined
 from hearth.services.agent.context.words import path_words
@@ -130,7 +130,7 @@ class Native:
         names = [name for block in blocks_of(reply) for name in _DEFINES.findall(block.code)][:_MOST_NAMES]
         if not any([await definitions_of(turn.call, name) for name in names]):
             return False
-        return (await odds_of(turn, "kind", turn.question))["change"] >= _SURELY_A_CHANGE
+        return (await read_with_the_model(turn, turn.question)).acts >= _SURELY_A_CHANGE
 
     async def _begin(self) -> None:
         turn, executor = self._turn, self._executor

@@ -8,7 +8,7 @@ from hearth.services.agent.context.states import States
 from hearth.services.agent.edit import imports, splice
 from hearth.services.agent.edit.settings_edits import with_value_set
 from hearth.services.agent.task.order import Step
-from hearth.services.agent.task.policies.guided.plan import parse_plan
+from hearth.services.agent.task.policies.guided.listing import parse_plan
 from hearth.services.agent.tools.evaluators import evaluate
 
 TOML = '[web]\nport = 80  # public\nname = "a"\n\n[db]\nport = 5432\nmax_size = 3\n\n[cache]\nenabled = false\n'
@@ -37,7 +37,7 @@ def test_a_setting_that_is_open_to_doubt_is_left_to_the_model(key, value):
 
 def test_a_plan_is_read_out_of_the_prose_around_it():
     reply = 'Here:\n1. edit: raise the limit\n- rename a b\nrename a\nwipe disk\ncommit "Raise it"\nThat is all.'
-    steps = [Step("edit", (), "raise the limit"), Step("rename", ("a", "b")), Step("commit", ("Raise it",))]
+    steps = [Step("edit", (), "raise the limit"), Step("rename", ("a", "b")), Step("commit")]
     assert parse_plan(reply) == steps
 
 

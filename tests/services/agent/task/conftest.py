@@ -37,7 +37,7 @@ class Project:
     def turn(self, text, *, verdict="once", settings=(), **fields):
         async def answer(question):
             self.asked.append(question)
-            return "no" if question.needs_person else verdict
+            return "no" if question.needs_person else verdict() if callable(verdict) else verdict
 
         async def run():
             async with self.hearth.bus(self.root, **self.settings | dict(settings)) as bus:
@@ -48,8 +48,6 @@ class Project:
 
     def say(self, text, *replies, **answers):
         """The next message of one conversation, with what the model writes and how it answers Guided's questions."""
-        if "plan" in answers:
-            answers.setdefault("kind", "change")
         self.model.reads(**answers)
         self.model.says(*replies or ["I see."])
         done = self.turn(text, session=self.session)

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from hearth.bus.messages.agent import Planned, StateChanged
-from hearth.services.agent.task.policies.guided.plan import parse_plan
+from hearth.services.agent.task.policies.guided.listing import parse_plan
 from tests.support.projects import BUGGY, FILLER, SOUND
 from tests.support.scripted_model import code, marks, removes
 
@@ -15,7 +15,7 @@ BOX = "class Box:\n    def __init__(self):\n        self.items = []\n"
 
 
 def test_a_new_project_is_made_committed_reported_and_undone(guided):
-    guided.model.reads(kind="change", plan="create kit/roots.py: a function root(x)\ninit kit\ncommit")
+    guided.model.reads(plan="create kit/roots.py: a function root(x)\ninit kit\ncommit")
     guided.model.says(code("def root(x):\n    return math.sqrt(x)\n\nprint(root(input()))"))
     ask = "Create a folder kit with roots.py, which has a function root(x). Run git init there, and commit."
     done = guided.hearth.json("-C", guided.root, "-p", ask, "--yes")
@@ -28,7 +28,7 @@ def test_a_new_project_is_made_committed_reported_and_undone(guided):
 
 
 def test_without_a_terminal_or_yes_nothing_changes_and_the_task_exits_1(guided):
-    guided.model.reads(kind="change", plan="create a.py: sets x to 1")
+    guided.model.reads(plan="create a.py: sets x to 1")
     guided.model.says(code("x = 1"))
     done = guided.hearth.json("-C", guided.root, "-p", "Create a.py that sets x to 1", status=1)
     assert ("not approved" in done["answer"], "No file was changed." in done["answer"]) == (True, True)
@@ -37,7 +37,7 @@ def test_without_a_terminal_or_yes_nothing_changes_and_the_task_exits_1(guided):
 
 def test_in_plan_mode_the_parts_are_shown_and_nothing_runs_before_a_yes(guided):
     steps = ["create a.py: sets x to 1", "run: print the date"]
-    guided.model.reads(kind="change", plan="\n".join(steps))
+    guided.model.reads(plan="\n".join(steps))
     guided.model.says(code("x = 1"))
     ask = "Create a.py that sets x to 1, then print the date"
     assert not guided.turn(ask, plan=True, verdict="no").ok
@@ -153,7 +153,7 @@ def test_a_function_and_its_test_are_two_parts_and_both_are_checked(guided):
 
 def test_one_part_that_is_not_done_makes_the_exit_status_1(guided):
     guided.has(SOUND)
-    guided.model.reads(kind="change", plan="define: add area(w, h) to geometry.py\ntest: a test for area\ncommit")
+    guided.model.reads(plan="define: add area(w, h) to geometry.py\ntest: a test for area\ncommit")
     guided.model.says(code("def area(w, h):\n    return w * h"), code("def test_area():\n    area(2, 3)"))
     ask = "Add area(w, h) to geometry.py, plus a test for it, and commit"
     done = guided.hearth.json("-C", guided.root, "-p", ask, "--yes", status=1)
@@ -251,7 +251,7 @@ def test_copies_that_differ_are_left_until_the_user_says_which_to_keep(guided):
 
 def test_a_new_file_goes_where_the_user_is_and_holds_what_was_piped_in(guided):
     guided.has({"pkg/main.py": "x = 1\n"}, git=True)
-    guided.model.reads(kind="change", plan="create note.txt", content="given")
+    guided.model.reads(plan="create note.txt", content="given")
     guided.hearth.run("-C", guided.root / "pkg", "-p", "put this in note.txt", "--yes", stdin="hi there")
     assert guided.read("pkg/note.txt") == "hi there\n"
 
@@ -270,7 +270,7 @@ def test_code_that_does_not_load_is_taken_back(guided):
     rewrite = code("def perimeter(w, h, unit=int('m')):\n    return 2 * (w + h) * unit")
     done = guided.say("Give perimeter a unit, and commit", rewrite, plan="edit: give perimeter a unit\ncommit")
     assert (done.ok, guided.files, guided.sh("git log --format=%s")) == (False, SOUND, "Start")
-    assert "invalid literal" in guided.model.prompts[1]
+    assert "invalid literal" in done.answer
 
 
 def test_tests_that_did_not_load_before_leave_the_change_unchecked(guided):
@@ -324,7 +324,7 @@ def test_a_message_gains_a_value_and_no_other_line_is_written(guided):
     old = "def load(name):\n    # strict\n    raise KeyError('no such profile here')\n"
     guided.has({"profiles.py": old})
     ask = "the error of load for no such profile should say which one"
-    done = guided.say(ask, code("raise KeyError('no such profile here: {name}')"), plan=f"edit: {ask}", aspect="text")
+    done = guided.say(ask, code("raise KeyError('no such profile here: {name}')"), plan=f"edit: {ask}")
     new = old.replace("'no such profile here'", "f'no such profile here: {name}'")
     assert (done.ok, guided.read("profiles.py")) == (True, new), done.answer
 

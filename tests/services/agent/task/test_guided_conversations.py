@@ -4,7 +4,9 @@ import asyncio
 
 import pytest
 
+from hearth.bus.messages.agent import Planned
 from hearth.bus.messages.memory import Add, Purge
+from hearth.bus.messages.tools import Refusal
 from tests.support.projects import FILLER, SHOP
 from tests.support.scripted_model import code
 
@@ -34,7 +36,7 @@ def test_a_question_about_code_that_is_not_there_is_not_left_to_the_models_fancy
 
 def test_an_overview_puts_the_readme_and_the_map_in_the_prompt(guided):
     guided.has(SHOP)
-    guided.say("What is this project?", source="summary")
+    guided.say("What is this project?")
     (prompt,) = guided.model.prompts
     assert "A tiny web shop" in prompt
     assert "shop/accounts.py\n  class PasswordHasher: Turns a password" in prompt
@@ -50,9 +52,9 @@ def test_thanks_after_an_edit_change_nothing_even_if_they_read_as_an_order(guide
 @pytest.mark.parametrize(("reply", "sequel", "files"), [("yes", "yes", TRIPLED), ("no, leave it", "no", FEE)])
 def test_a_close_call_is_answered_and_offered(guided, reply, sequel, files):
     guided.has(FEE)
-    offer = guided.say(ASK, kind={"change": 0.5, "question": 0.5}, plan=PLAN)
+    offer = guided.say(ASK, kind={"change": 0.02, "question": 0.98})
     assert ('say "yes"' in offer.answer, guided.files) == (True, FEE)
-    assert guided.say(reply, REWRITE, sequel=sequel, kind="remark", plan=PLAN).ok
+    assert guided.say(reply, REWRITE, sequel=sequel, kind="change" if sequel == "yes" else "remark").ok
     assert guided.files == files
 
 
@@ -123,3 +125,27 @@ def test_every_standing_rule_reaches_the_model_that_edits(guided):
     finally:
         asyncio.run(send(Purge()))  # other tests share this home
     assert [rule for rule in rules if rule not in guided.model.prompts[0]] == []
+
+
+def test_a_request_that_points_back_comes_with_the_question_before_it(guided):
+    guided.has(FEE)
+    question = "is there a function beside late_fee for the largest of some fees?"
+    guided.say(question)
+    assert guided.say("ok add it then, call it top_fee()", code("def top_fee():\n    return 1"), kind="define").ok
+    assert question in guided.model.prompts[-1]
+
+
+def test_words_at_the_plan_amend_it(guided):
+    guided.has(FEE)
+    guided.model.reads(plan=f"{PLAN}\ntest: add a test for it")
+    guided.model.says(REWRITE, code("def test_late_fee():\n    assert late_fee(2) == 6"))
+    verdicts = iter([Refusal("and add a test for it")])
+    assert guided.turn(ASK, plan=True, verdict=lambda: next(verdicts, "once")).ok
+    assert [len(event.steps) for event in guided.events if isinstance(event, Planned)] == [1, 2]
+    assert "late_fee(2) == 6" in guided.read("test_till.py")
+
+
+def test_the_instructions_of_a_folder_come_with_a_file_that_search_found_there(guided):
+    guided.has({"web/till.py": FEE["till.py"], "web/AGENTS.md": "Fees are whole cents.\n"})
+    assert guided.say(ASK, REWRITE, plan=PLAN).ok
+    assert "Fees are whole cents." in guided.model.prompts[0]

@@ -59,7 +59,9 @@ def test_a_commit_of_everything_takes_no_credentials(guided):
 
 def test_a_new_message_for_the_last_commit_takes_no_change_along(repo):
     repo.sh("git add a.txt")
-    assert repo.say('that commit was meant to be called "Open the shop"', plan='amend "Open the shop"').ok
+    assert repo.say(
+        'that commit was meant to be called "Open the shop"', plan='amend "Open the shop"', command="git commit --amend"
+    ).ok
     assert (repo.sh("git log --format=%s"), repo.sh("git show HEAD:a.txt")) == ("Open the shop", "1")
 
 
@@ -99,10 +101,21 @@ def test_discarding_everything_lists_the_files_and_waits_for_a_yes(repo):
     assert repo.sh("git status --short") == ""
 
 
-def test_stashed_work_is_restored_and_no_branch_is_made_unasked(guided):
+def test_stashed_work_is_restored(guided):
     guided.has({"a.txt": "1\n"}, git=True)
     guided.sh("echo 2 > a.txt && git stash -q")
-    done = guided.say("get my work back", plan="run: get my work back", command="git checkout -b work")
-    assert (done.ok, guided.sh("git branch --show-current")) == (False, "main")
-    assert guided.say("get my stashed work back", plan="run: get my stashed work back", stash="pop").ok
+    assert guided.say("get my stashed work back", kind="git").ok
     assert guided.read("a.txt") == "2\n"
+
+
+def test_no_branch_is_made_unasked(repo):
+    done = repo.say("run the formatter", kind="run", command="git checkout -b work")
+    assert (done.ok, repo.sh("git branch --show-current")) == (False, "main")
+
+
+@pytest.mark.parametrize(("untracked", "paths"), [("yes", ["a.txt", "b.txt", "new.txt"]), ("no", ["a.txt", "b.txt"])])
+def test_a_message_without_quotes_is_the_users_own_and_names_no_file(repo, untracked, paths):
+    repo.has({"new.txt": "1\n"})
+    answers = {"dictated": "yes", "message": "Tidy fee.py", "untracked": untracked}
+    assert repo.say("commit everything with the message tidy fee.py", kind="git", **answers).ok
+    assert last_commit(repo) == ("tidy fee.py", paths)

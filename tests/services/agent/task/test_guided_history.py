@@ -14,8 +14,8 @@ def log(repo):
     return repo.sh("git log --format=%s").split("\n")
 
 
-def test_the_commit_that_is_quoted_is_reverted_though_the_plan_would_amend(repo):
-    assert repo.say('revert the "Add Two" commit', plan='amend "Add Two"', history="revert").ok
+def test_the_commit_that_is_quoted_is_reverted(repo):
+    assert repo.say('revert the "Add Two" commit', kind="git").ok
     assert (log(repo)[:2], sorted(repo.files)) == (['Revert "Add Two"', "Add Three"], ["One.txt", "Three.txt", "a.txt"])
 
 
@@ -23,18 +23,18 @@ def test_a_revert_that_conflicts_or_fits_several_commits_changes_nothing(repo):
     repo.sh("echo more >> Two.txt; git commit -qam Extend")
     before = log(repo), repo.files
     for subject in ("Add Two", "Add"):
-        assert not repo.say(f'revert the "{subject}" commit', plan="run: revert", history="revert").ok
+        assert not repo.say(f'revert the "{subject}" commit', kind="git").ok
         assert (log(repo), repo.files, repo.sh("git status --porcelain")) == (*before, "")
 
 
 def test_a_commit_is_not_amended_to_the_subject_of_another(repo):
-    assert not repo.say('the "Add Two" commit was a mistake', plan='amend "Add Two"').ok
+    assert not repo.say('amend the last commit to say "Add Two"', plan='amend "Add Two"').ok
     assert log(repo) == ["Add Three", "Add Two", "Add One", "Start"]
 
 
 def test_commits_are_squashed_without_the_uncommitted_work(repo):
     repo.has({"a.txt": "1\n"})
-    assert repo.say('squash the last two commits as "Add 2 more"', plan="run: squash", history="squash").ok
+    assert repo.say('squash the last two commits as "Add 2 more"', kind="git").ok
     assert (log(repo), repo.sh("git status --porcelain")) == (["Add 2 more", "Add One", "Start"], "M a.txt")
 
 
@@ -50,15 +50,15 @@ def test_a_pushed_commit_is_rewritten_only_after_a_yes(repo):
 def test_a_plan_that_forgets_the_branch_does_not_commit_on_the_old_one(repo):
     repo.has({"a.txt": "1\n"})
     ask = 'start a branch notes and commit there as "Add notes"'
-    assert repo.say(ask, plan='commit "Add notes"', history="branch", command="git switch -c notes").ok
+    assert repo.say(ask, plan='commit "Add notes"', command="git switch -c notes").ok
     assert (repo.sh("git log -1 --format=%s main"), log(repo)[0]) == ("Add Three", "Add notes")
 
 
 def test_a_yes_to_making_the_change_is_no_yes_to_rewriting_what_was_pushed(repo):
     repo.sh("git update-ref refs/remotes/origin/main HEAD")
     plan = 'amend "Add the third"'
-    close = {"change": 0.5, "question": 0.5}
-    assert '"yes"' in repo.say('"Add the third" might suit the last commit', plan=plan, kind=close).answer
+    close = {"git": 0.03, "question": 0.97}
+    assert '"yes"' in repo.say('amend the last commit to say "Add the third"', plan=plan, kind=close).answer
     done = repo.say("yes", plan=plan, sequel="yes")
     assert (done.ok, "has been pushed" in done.answer, log(repo)[0]) == (False, True, "Add Three")
     assert repo.say("yes", plan=plan, sequel="yes").ok
@@ -72,12 +72,25 @@ def test_an_undone_commit_leaves_its_changes_and_takes_no_others(repo):
     assert repo.sh("git diff --cached --name-only")
 
 
-@pytest.mark.parametrize("wanted", [True, False])
-def test_a_deleted_file_comes_back_from_git_if_that_is_what_is_asked(guided, wanted):
-    guided.has({"faq.rst": "Why?\n"}, git=True)
-    guided.sh("rm faq.rst")
-    guided.say("I deleted faq.rst just now", plan="edit: I deleted faq.rst", lost="yes" if wanted else "no")
-    assert (guided.files.get("faq.rst") == "Why?\n") is wanted
+def test_only_the_deleted_file_that_is_named_comes_back(repo):
+    repo.sh("rm One.txt Two.txt; echo mine > a.txt")
+    assert repo.say("I deleted One.txt by accident, bring it back", kind="git").ok
+    assert repo.sh("git status --short") == "D Two.txt\n M a.txt"
+
+
+def test_one_commit_is_picked_from_another_branch_by_its_words(repo):
+    repo.sh('git switch -qc spike; for n in logo footer; do echo > $n; git add -A; git commit -qm "Draw the $n"; done')
+    repo.sh("git switch -q main")
+    assert not repo.say("cherry-pick that commit from spike", kind="git").ok
+    assert repo.say("cherry-pick the commit that draws the logo from spike", kind="git").ok
+    assert log(repo)[:2] == ["Draw the logo", "Add Three"]
+
+
+@pytest.mark.parametrize("command", ["git branch -D old", "git branch -d old --force", "git branch -df old"])
+def test_a_branch_is_not_deleted_by_force_on_a_condition(repo, command):
+    repo.sh("git branch old")
+    done = repo.say("delete the branch old, but only if it is merged", kind="git", command=command)
+    assert (done.ok, repo.sh("git branch --list old")) == (False, "old")
 
 
 def test_a_stash_gets_the_name_in_quotes(repo):

@@ -19,7 +19,7 @@ GREETING = {
 def test_a_new_key_goes_beside_its_siblings(guided):
     guided.has({"package.json": PACKAGE})
     ask = "package.json needs a build-watch script: tsc -w"
-    assert guided.say(ask, code('"tsc -w"'), plan=f"edit: {ask}", aspect="logic").ok
+    assert guided.say(ask, code('"tsc -w"'), plan=f"edit: {ask}").ok
     assert json.loads(guided.read("package.json"))["scripts"] == {
         "build": "tsc",
         "build-watch": "tsc -w",
@@ -53,14 +53,14 @@ def test_a_check_goes_at_the_top_of_a_long_function_below_its_docstring(guided):
     guided.has({"scale.py": LONG})
     ask, guard = "weigh() must refuse an empty list", '    if not items:\n        raise ValueError("empty")\n'
     written = code(f"def weigh(items):\n{guard}    return sum(items)")
-    assert guided.say(ask, written, plan=f"edit: {ask}", aspect="logic", addition="check").ok
+    assert guided.say(ask, written, plan=f"edit: {ask}").ok
     assert guided.read("scale.py") == LONG.replace("    total = len", f"{guard}    total = len")
 
 
 def test_a_long_function_keeps_no_parameter_that_it_does_not_use(guided):
     guided.has({"scale.py": LONG})
-    ask = "weigh() should round to a given number of digits"
-    answers = {"plan": f"edit: {ask}", "aspect": "logic", "addition": "parameter"}
+    ask = "weigh() should take an optional parameter for the digits to round to"
+    answers = {"plan": f"edit: {ask}"}
     assert not guided.say(ask, "digits=None):", code("return round(total, 2)"), **answers).ok
     assert guided.read("scale.py") == LONG
     guided.session = None
@@ -71,7 +71,7 @@ def test_a_long_function_keeps_no_parameter_that_it_does_not_use(guided):
 def test_a_test_that_spells_out_the_old_text_gets_the_new_one(guided):
     guided.has(GREETING)
     ask = 'greet() should say "Hello there," in place of "Good day,"'
-    done = guided.say(ask, plan=f"edit: {ask}", aspect="text", choice="Hello there,")
+    done = guided.say(ask, plan=f"edit: {ask}", choice="Hello there,")
     assert guided.files == {name: text.replace("Good day", "Hello there") for name, text in GREETING.items()}
     assert (done.ok, "test_greet.py expected the old text" in guided.notices) == (True, True)
 
@@ -80,7 +80,7 @@ def test_a_test_is_left_as_it_was_if_the_new_text_does_not_make_it_pass(guided):
     test = GREETING["test_greet.py"] + '    assert len(greet("")) == 10\n'
     guided.has(GREETING | {"test_greet.py": test})
     ask = 'greet() should say "Hello there," in place of "Good day,"'
-    assert not guided.say(ask, plan=f"edit: {ask}", aspect="text", choice="Hello there,").ok
+    assert not guided.say(ask, plan=f"edit: {ask}", choice="Hello there,").ok
     assert guided.read("test_greet.py") == test
 
 
@@ -100,14 +100,14 @@ def test_a_parameter_is_renamed_in_its_function_and_its_callers_alone(guided):
         "use.py": "from sums import other, tally\n\ntally([1], fn=abs)\nother(fn=abs)\n",
     }
     guided.has(files)
-    assert guided.say("in tally, call the fn parameter weight", plan="rename fn weight", renaming="yes").ok
+    assert guided.say("in tally, call the fn parameter weight", plan="rename fn weight").ok
     assert guided.read("sums.py") == files["sums.py"].replace("fn", "weight", 2)
     assert guided.read("use.py") == files["use.py"].replace("fn", "weight", 1)
 
 
 def test_a_variable_is_renamed_and_a_method_of_that_name_is_not(guided):
     guided.has({"a.js": "var filter = [1];\nconsole.log(filter.filter(Boolean));\n", "b.js": "[].filter(String);\n"})
-    assert guided.say("filter is a poor name, use allowed", plan="rename filter allowed", renaming="yes").ok
+    assert guided.say("filter is a poor name, use allowed", plan="rename filter allowed").ok
     assert guided.files == {
         "a.js": "var allowed = [1];\nconsole.log(allowed.filter(Boolean));\n",
         "b.js": "[].filter(String);\n",
@@ -115,14 +115,27 @@ def test_a_variable_is_renamed_and_a_method_of_that_name_is_not(guided):
 
 
 @pytest.mark.parametrize(
-    ("ask", "log"),
-    [("commit a.txt, message: tidy up", "tidy up\nStart"), ("a.txt belongs in my last commit", "Start")],
+    ("path", "text", "ask", "new"),
+    [
+        ("ci.yml", 'os: ["ubuntu-22", "macos", "ubuntu-24"]\n', "ubuntu 22", 'os: ["macos", "ubuntu-24"]\n'),
+        ("a.toml", 'needs = [\n  "rich>=1",\n  "toml",\n]\n', "rich", 'needs = [\n  "toml",\n]\n'),
+        ("a.toml", "[black]\nwidth = 1\n\n[ruff]\nfix = true\n", "black", "[ruff]\nfix = true\n"),
+        ("a.yaml", "lint:\n  - ruff\n  - mypy\ndocs: yes\n", "lint", "docs: yes\n"),
+        ("a.md", "# Kit\n\n- Fast\n- Made in Perl\n- Small\n", "the Perl bullet", "# Kit\n\n- Fast\n- Small\n"),
+        ("a.md", GUIDE, "the Usage section", "# Kit\n\nA kit.\n\n## Licence\n\nMIT\n"),
+    ],
 )
-def test_in_doubt_only_a_request_about_a_past_commit_amends_it(guided, ask, log):
-    guided.has({"a.txt": "1\n"}, git=True)
-    guided.has({"a.txt": "2\n"})
-    assert guided.say(ask, plan="commit", amend={"new": 0.6, "amend": 0.4}).ok
-    assert (guided.sh("git log --format=%s"), guided.sh("git status --porcelain")) == (log, "")
+def test_an_entry_is_removed_by_code(guided, path, text, ask, new):
+    guided.has({path: text})
+    done = guided.say(f"remove {ask} from {path}", kind="remove", removal=removes(ask))
+    assert (done.ok, guided.read(path), guided.model.requests) == (True, new, []), done.answer
+
+
+def test_new_settings_come_with_their_section_in_the_file_that_the_model_picks(guided):
+    guided.has({"Cargo.toml": '[package]\nname = "kit"\n', "ci.yml": "build: cargo --release\n"})
+    written = code("[profile.release]\nlto = true\npanic = 'abort'")
+    done = guided.say("enable lto for the release profile", written, kind="setting", choice="Cargo.toml`")
+    assert guided.read("Cargo.toml") == '[package]\nname = "kit"\n\n[profile.release]\nlto = true\n', done.answer
 
 
 def test_a_native_model_that_only_prints_the_change_has_not_done_it(native):
@@ -151,15 +164,13 @@ def test_a_change_that_is_for_later_is_only_answered(guided):
 def test_a_misspelt_name_is_renamed_to_what_the_model_says(guided):
     guided.has({"a.py": "def lenght_of(x):\n    return len(x)\n\n\nlenght_of([])\n"})
     guided.hearth.run("index", guided.root)
-    assert guided.say(
-        "lenght_of is misspelt", plan="edit: lenght_of is misspelt", renaming="yes", new_name="length_of"
-    ).ok
+    assert guided.say("lenght_of is misspelt", kind="rename", new_name="length_of").ok
     assert guided.read("a.py").count("length_of") == 2
 
 
 def test_a_removal_that_may_be_for_later_waits_for_a_yes(guided):
     guided.has(GREETING)
-    ask = "We could drop the greeting. First I want a list."
+    ask = "Remove the greeting from greet.py. I will decide after lunch."
     done = guided.say(ask, plan="remove: the greeting", now={"yes": 0.55, "no": 0.45})
     assert (done.ok, 'Say "yes"' in done.answer, guided.files) == (False, True, GREETING)
 
@@ -167,7 +178,7 @@ def test_a_removal_that_may_be_for_later_waits_for_a_yes(guided):
 def test_a_name_with_two_colons_is_not_taken_for_a_new_key(guided):
     guided.has({"package.json": PACKAGE})
     ask = "for kit::watcher, package.json needs a build-watch script: tsc -w"
-    assert guided.say(ask, code('"tsc -w"'), plan=f"edit: {ask}", aspect="logic").ok
+    assert guided.say(ask, code('"tsc -w"'), plan=f"edit: {ask}").ok
     assert json.loads(guided.read("package.json"))["scripts"]["build-watch"] == "tsc -w"
 
 
@@ -176,7 +187,7 @@ def test_a_word_is_swapped_on_the_like_lines_of_the_function_too(guided):
     source = f"def paint(fg, bg):\n{check.format('fg')}{check.format('bg')}    raise TypeError('No brush')\n"
     guided.has({"paint.py": source})
     ask = "paint should raise ValueError instead of TypeError for an unknown colour"
-    assert guided.say(ask, code(source.replace("TypeError", "ValueError", 1)), plan=f"edit: {ask}", aspect="logic").ok
+    assert guided.say(ask, code(source.replace("TypeError", "ValueError", 1)), plan=f"edit: {ask}").ok
     assert guided.read("paint.py") == source.replace("TypeError", "ValueError", 2)
 
 
@@ -184,7 +195,7 @@ def test_a_new_annotation_is_no_new_behaviour(guided):
     source = "def parts(text: str) -> list:\n    return text.split()\n"
     guided.has({"parts.py": source})
     ask = "parts() should return a tuple"
-    done = guided.say(ask, code(source.replace("list", "tuple")), plan=f"edit: {ask}", aspect="logic")
+    done = guided.say(ask, code(source.replace("list", "tuple")), plan=f"edit: {ask}")
     assert (done.ok, guided.read("parts.py")) == (False, source)
 
 

@@ -8,8 +8,8 @@ COUNT = "def count(self):\n    return len(self.sides)"
 
 def test_a_number_in_the_reason_is_not_a_new_value(guided):
     guided.has({"app.py": "LOADER = 7\n\n\ndef greeting():\n    return 'hi'\n"})
-    ask = "LOADER 9 shouts at people. Make greeting return upper case too"
-    guided.say(ask, code("def greeting():\n    return 'HI'"), plan="edit: make greeting", choice="9")
+    ask = "Build 9 of the LOADER is out. greeting() should return its result in upper case"
+    guided.say(ask, code("def greeting():\n    return 'HI'"), kind="change", choice="9")
     assert guided.read("app.py") == "LOADER = 7\n\n\ndef greeting():\n    return 'HI'\n"
 
 
@@ -22,7 +22,7 @@ def test_an_aim_is_no_step_of_its_own(guided):
 
 def test_a_member_that_its_type_lacks_is_added_though_the_word_occurs(guided):
     guided.has({"shapes.py": f"# We count sides.\n{SHAPES}"})
-    assert guided.say("add Shape.count", code(COUNT), plan="edit: add Shape.count", addition="method").ok
+    assert guided.say("add Shape.count", code(COUNT), kind={"change": 0.5, "define": 0.5}, addition="method").ok
     assert "        self.sides = []\n\n    def count(self):" in guided.read("shapes.py")
 
 
@@ -36,7 +36,7 @@ def test_a_new_function_goes_in_the_package_that_stands_before_its_name(guided):
 def test_a_test_is_written_though_the_plan_has_no_usable_step(guided):
     guided.has({"maths.py": "def double(n):\n    return 2 * n\n"})
     replies = code("def triple(n):\n    return 3 * n"), code("def test_triple():\n    assert triple(2) == 6")
-    assert guided.say("add triple(n) to maths.py. Write a test too", *replies, plan="create a", new_test="yes").ok
+    assert guided.say("add triple(n) to maths.py. Write a test too", *replies, plan="create a").ok
     assert (guided.outcomes, "triple(2) == 6" in guided.read("test_maths.py")) == (["checked", "checked"], True)
 
 
@@ -46,14 +46,14 @@ def test_a_step_that_goes_on_about_the_tests_changes_no_source(guided):
     guided.has({"maths.py": source, "test_maths.py": tests})
     reply = code("def test_zero():\n    assert double(0) == 0")
     ask = "We never test double with nothing. Add a case for zero"
-    assert guided.say(ask, reply, plan="edit: add a case for zero", new_test="yes").ok
+    assert guided.say(ask, reply, plan="edit: add a case for zero").ok
     assert (guided.read("maths.py"), "double(0) == 0" in guided.read("test_maths.py")) == (source, True)
 
 
 def test_the_uses_of_a_library_s_name_give_way_to_another(guided):
     guided.has({"a.py": "def check(case):\n    case.assertEquals(1, 1)\n    case.assertEquals(2, 2)\n"})
     ask = "Release 12 drops assertEquals. Move to assertEqual"
-    assert guided.say(ask, plan="edit: move to assertEqual", swap="yes").ok
+    assert guided.say(ask, kind="rename", plan="edit: move to assertEqual").ok
     assert guided.read("a.py").count("case.assertEqual(") == 2
 
 
@@ -75,8 +75,8 @@ def test_a_new_attribute_that_nothing_reads_is_no_change(guided):
     guided.has({"bar.py": source})
     reply = code("def finish(self):\n    self.is_done = True\n    self.rings = True")
     ask = "Bar.finish should ring the bell"
-    done = guided.say(ask, reply, plan=f"edit: {ask}", aspect="logic")
-    assert (done.ok, "nothing reads" in guided.model.prompts[1], guided.read("bar.py")) == (False, True, source)
+    done = guided.say(ask, reply, plan=f"edit: {ask}")
+    assert (done.ok, "nothing reads" in done.answer, guided.read("bar.py")) == (False, True, source)
 
 
 def test_a_sentence_in_place_of_a_command_is_not_run(guided):

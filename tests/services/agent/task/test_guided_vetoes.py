@@ -70,14 +70,12 @@ def test_a_command_loses_no_work_that_was_not_named(app, command):
 
 
 def test_a_question_that_only_running_can_answer_is_answered_by_a_command(app):
-    done = app.say(
-        "what does start() give?", source="command", command="python3 -c 'import run; print(run.start() + 41)'"
-    )
+    done = app.say("what does start() give?", kind="look", command="python3 -c 'import run; print(run.start() + 41)'")
     assert (done.ok, "debug\n42" in done.answer, app.files) == (True, True, APP)
 
 
 def test_a_command_that_answers_a_question_can_write_nothing(app):
-    done = app.say("how many lines are there?", source="command", command="wc -l run.py > notes.txt")
+    done = app.say("how many lines are there?", kind="look", command="wc -l run.py > notes.txt")
     assert (done.ok, app.files) == (False, APP)
 
 
@@ -108,6 +106,13 @@ def test_a_removal_from_prose_that_only_writes_other_text_is_refused(app):
     assert (done.ok, app.files) == (False, APP)
 
 
+def test_a_removal_takes_no_other_statement_along(guided):
+    guided.has(files := {"a.py": "def pay(sum):\n    log(sum)\n    check_limit(sum)\n    return sum\n"})
+    ask, rewrite = "remove the limit check from pay()", code("def pay(sum):\n    return sum")
+    done = guided.say(ask, rewrite, kind="remove", removal=removes("the limit check"))
+    assert ("removes more" in done.answer, guided.files) == (True, files)
+
+
 def test_a_setting_that_the_request_does_not_name_is_not_changed(guided):
     guided.has(settings := {"app.yaml": "cache: true\nverbose: true\n"})
     ask = "turn the cache off in app.yaml"
@@ -133,7 +138,7 @@ def test_a_folder_that_is_itself_to_go_is_deleted(guided):
 def test_committed_lines_wait_for_a_yes_where_uncommitted_ones_are_alike(guided):
     guided.has({"a.py": "x = 1\nprint(x)\n", "b.py": "y = 2\n"}, git=True)
     guided.has({"a.py": "print(0)\nx = 1\nprint(x)\n", "b.py": "y = 2\nprint(y)\n"})
-    answers = {"plan": "everywhere: strip the prints", "marker": marks("print", "nothing")}
+    answers = {"kind": "remove", "marker": marks("print", "nothing")}
     done = guided.say("strip the prints that I added", **answers)
     assert (done.ok, guided.files) == (False, {"a.py": "x = 1\nprint(x)\n", "b.py": "y = 2\n"})
     assert (guided.say("yes", sequel="yes", **answers).ok, guided.read("a.py")) == (True, "x = 1\n")

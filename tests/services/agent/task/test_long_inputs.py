@@ -17,7 +17,6 @@ def _ask(project, request):
 
 def test_older_turns_are_compacted_and_recent_ones_kept_whole(guided):
     guided.model.facts["max_model_len"] = 1500
-    guided.model.reads(source="knowledge")
     guided.model.says(lambda _: f"Reply {len(guided.model.requests)}. " + "More words follow. " * 30)
     session = guided.turn("In general, remember that my word is pelican").session
     for number in range(14):
@@ -47,8 +46,7 @@ def test_a_reply_with_broken_code_gets_one_second_try_with_the_critique(guided):
     guided.model.says(
         "```python\ndef twice(x)\n    return 2 * x\n```", "```python\ndef twice(x):\n    return 2 * x\n```"
     )
-    guided.model.reads(source="knowledge")
-    done = guided.turn("Write a Python function that doubles a number")
+    done = guided.turn("In general, how do I double a number in Python?")
     assert "second try" in done.answer
     assert "syntax error" in guided.model.prompts[1]
     assert len(guided.model.requests) == 2
@@ -57,7 +55,7 @@ def test_a_reply_with_broken_code_gets_one_second_try_with_the_critique(guided):
 
 def test_a_risky_new_file_is_written_again(guided):
     guided.model.says(code("def parse(s):\n    return eval(s)"), code("def parse(s):\n    return json.loads(s)"))
-    guided.model.reads(kind="change", plan="create p.py: a function parse(s)")
+    guided.model.reads(plan="create p.py: a function parse(s)")
     assert guided.turn("Create p.py with a function parse(s)").ok
     assert "json.loads" in guided.read("p.py")
     assert "eval runs" in guided.model.prompts[1]

@@ -115,7 +115,7 @@ def test_a_small_model_heeds_the_reviewer_before_the_commit(guided):
     guided.model.says(
         code("def double(x):\n    return x * x"), "2: It squares.", code("def double(x):\n    return x * 2")
     )
-    guided.model.reads(kind="change", plan="edit: make double return twice x\ncommit")
+    guided.model.reads(plan="edit: make double return twice x\ncommit")
     done = guided.turn("Make double in calc.py return twice x, and commit", settings={"roles.review": True})
     assert "It squares." in guided.model.prompts[2]
     assert done.ok
@@ -126,7 +126,7 @@ def test_a_change_for_the_reviewer_that_breaks_the_check_is_taken_back(guided):
     guided.has(BUGGY)
     right, wrong = (f"def perimeter(w, h):\n    return {value}\n" for value in ("2 * (w + h)", "w * h"))
     guided.model.says(code(right), "2: It should multiply.", code(wrong))
-    guided.model.reads(kind="change", plan="edit: make perimeter count all four sides")
+    guided.model.reads(plan="edit: make perimeter count all four sides")
     done = guided.turn("Make perimeter count all four sides", settings={"roles.review": True})
     assert (done.ok, guided.read("geometry.py")) == (True, right)
     assert "taken back" in guided.notices

@@ -6,22 +6,31 @@ from collections.abc import Sequence
 
 from hearth.bus.messages.tools import Receipt
 from hearth.services.agent.context.fences import blocks_of
-from hearth.services.agent.context.questions import reply_to
+from hearth.services.agent.context.questions import odds_of, reply_to
+from hearth.services.agent.context.reading import read
 from hearth.services.agent.context.turn_context import StepFailed
-from hearth.services.agent.context.words import NAMES_A_TEST, code_names, flags_in, path_words
+from hearth.services.agent.context.words import code_names, flags_in, path_words
 from hearth.services.agent.edit import imports
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.safety.permissions.shell_words import Budget, Line
 from hearth.services.agent.task import report
 from hearth.services.agent.task.executor import ToolExecutor
 from hearth.services.agent.task.order import Offer, Order
-from hearth.services.agent.task.policies.guided.files import listed, restore, was_seen
+from hearth.services.agent.task.policies.guided.files import is_conditional, listed, restore, was_seen
 from hearth.services.agent.task.verifier import Verifier
 
 _RUN_TESTS = "run-tests"  # what the model is taught to write for the project's own test command
 _TOKENS = 100
 _SHOWN_LINES = 60
 _MOST_LISTED = 6
+_TAKES_OPTIONS = re.compile(r"pytest|go test|cargo test")  # at the end of their command
+_TEST_OPTIONS = {
+    ("pytest", "time"): "--durations=5",
+    ("pytest", "coverage"): "--cov",
+    ("go test", "time"): "-v",
+    ("go test", "count"): "-v",
+    ("go test", "coverage"): "-cover",
+}
 _REMOVERS = frozenset("rm rmdir shred unlink truncate".split())
 # By git's command, the options with which it loses work. An empty one stands for any use.
 _GIT_LOSES = {
@@ -29,9 +38,17 @@ _GIT_LOSES = {
     "checkout": "-- . -f --force",
     "switch": "-f --force --discard-changes -C",
     "stash": "drop clear",
-    "branch": "-D -f -M",
-    "tag": "-d -f",
+    "branch": "-D -f -M --force",
+    "tag": "-d -f --delete --force",
     **dict.fromkeys(("clean", "restore", "rm", "push", "rebase", "filter-branch", "gc", "reflog", "update-ref"), ""),
+}
+
+
+# Git's commands that change the branch, and the words of git's own of which the request must have one.
+_GIT_MOVES = {
+    **dict.fromkeys(("commit", "revert", "cherry-pick"), ("makes a commit", "commit|amend|revert|cherry")),
+    **dict.fromkeys(("checkout", "switch"), ("leaves this branch", "branch|switch|check ?out")),
+    **dict.fromkeys(("merge", "pull"), ("brings in other commits", r"merge\b|pull")),
 }
 
 
@@ -53,6 +70,7 @@ def git_words(words: Sequence[str]) -> list[str]:
 def loses_work(words: Sequence[str], files: Sequence[str]) -> bool:
     if git := git_words(words):
         name, options = git[0], git[1:]
+        options += [f"-{letter}" for word in options if re.fullmatch(r"-[A-Za-z]{2,}", word) for letter in word[1:]]
         if (name == "restore" and "--staged" in options and "--worktree" not in options) or (
             name == "rm" and "--cached" in options
         ):
@@ -69,9 +87,9 @@ class Commands:
         self._executor, self._workspace, self._verifier = executor, workspace, verifier
         self._order = order
 
-    async def write(self, part: str, failed: str = "") -> str:
+    async def _write(self, part: str, failed: str, start: str) -> str:
         message = await self._state(part) + failed + " ".join(part.split())
-        reply = await reply_to(self._workspace.turn, "command", message, _TOKENS)
+        reply = await reply_to(self._workspace.turn, "command", message, _TOKENS, prefill=start)
         blocks = blocks_of(reply.text)
         command = (blocks[0].code if blocks else reply.text).strip().partition("\n")[0].strip("`")
         # The shell would run whatever a sentence has in backticks.
@@ -94,17 +112,18 @@ class Commands:
                     lines.append(f"{name} comes from: {line}" if "." not in name else "")
         return "".join(f"{line}\n" for line in lines if line)
 
-    async def run(self, part: str, command: str = "") -> Receipt:
-        """Returns how it ended, unless it was not allowed or failed every time."""
+    async def run(self, part: str, command: str = "", *, start: str = "") -> Receipt:
+        """Returns how it ended, unless it was not allowed or failed every time. The model goes on from `start`."""
         failed, tried = "", list[str]()
         names = [
             name for name in code_names(part) if not any(name in path for path in self._workspace.files_named(part))
         ]
-        if self._order.looks and NAMES_A_TEST.search(part) and not names and "`" not in part:
+        reading = await read(self._workspace.turn, part)
+        if self._order.looks and reading.of("tests") > reading.of("look") and not names and "`" not in part:
             return await self._run_tests(part)
         for _ in range(self._executor.settings.replans + 1):
             self._executor.next_step()
-            command = command or await self.write(part, failed)
+            command = command or await self._write(part, failed, start)
             if command in tried:
                 break
             tried.append(command)
@@ -126,13 +145,24 @@ class Commands:
         named = self._workspace.files_named(part)
         if not (command := await self._verifier.whole_suite(named or self._workspace.files, only=bool(named))):
             raise StepFailed("Hearth found no tests here. Name the command that runs them, or set agent.check.")
-        if command.startswith(("cargo ", "python3 -m pytest")):  # which take options at their end
-            command = " ".join([command, *flags_in(part)])
-        receipt = await self._verifier.run(command)
+        options = await self._test_options(command, part)
+        receipt = await self._verifier.run(" ".join([command, *options]))
+        if options and not flags_in(part) and not receipt.ok and not receipt.refused:  # the model may have made one up
+            plain = await self._verifier.run(command)
+            receipt = plain if plain.ok or plain.exit_status != receipt.exit_status else receipt
         if not receipt.ok and not (self._order.looks and receipt.exit_status):  # to a question, that is the answer
             raise StepFailed(f"`{command}` fails.", output=receipt.output, refused=receipt.refused)
         self._show(receipt)
         return receipt
+
+    async def _test_options(self, command: str, part: str) -> list[str]:
+        """The user's, or else the one that the model needs for more than which tests pass."""
+        turn, runner = self._workspace.turn, _TAKES_OPTIONS.search(command)
+        if not runner or flags_in(part):
+            return flags_in(part) if runner else []
+        odds = await odds_of(turn, "measure", part)
+        wanted = max(odds, key=odds.__getitem__)
+        return _TEST_OPTIONS.get((runner[0], wanted), "").split() if odds[wanted] >= 0.5 else []
 
     def _show(self, receipt: Receipt) -> None:
         if receipt.output.strip():
@@ -142,18 +172,22 @@ class Commands:
         order = self._order
         if order.agreed and command in order.shown:
             return
-        named = {word.rstrip("/") for word in path_words(order.text)}
+        named, request = {word.rstrip("/") for word in path_words(order.text)}, order.english or order.text
         for words in simple_commands(command):
             git, operands = git_words(words), [word for word in words[1:] if not word.startswith("-")]
-            if loses_work(words, self._workspace.files):
-                is_named_ref = git[:1] in (["branch"], ["tag"]) and named.issuperset(operands[1:])
-                is_spelt = " ".join(words) in order.text
-                if order.looks or not (is_named_ref or is_spelt):
-                    raise Offer(f"The model would run `{command}`, which can lose work that you did not name.")
-            elif git[:1] in (["commit"], ["revert"]) and not re.search(r"(?i)commit|amend|revert", order.text):
-                raise Offer(f"The model would run `{command}`, which makes a commit.")
-            elif git[:1] in (["checkout"], ["switch"]) and not re.search(r"(?i)branch|switch|check ?out", order.text):
-                raise Offer(f"The model would run `{command}`, which leaves this branch.")
+            is_spelt, loses = " ".join(words) in order.text, loses_work(words, self._workspace.files)
+            is_named_ref = git[:1] in (["branch"], ["tag"]) and named.issuperset(operands[1:])
+            if loses and (order.looks or not (is_named_ref or is_spelt)):
+                raise Offer(f"The model would run `{command}`, which can lose work that you did not name.")
+            effect, names = _GIT_MOVES.get("".join(git[:1]), ("", ""))
+            if effect and not is_spelt and not re.search(rf"(?i){names}", f"{order.text} {request}"):
+                raise Offer(f"The model would run `{command}`, which {effect}.")
+            if (git or loses) and not order.looks and await self._is_conditional(request, loses):
+                raise Offer(f"Hearth cannot check a condition. The model would run `{command}`.")
+
+    async def _is_conditional(self, request: str, loses_work: bool) -> bool:
+        turn = self._workspace.turn
+        return await is_conditional(turn, request) if loses_work else (await read(turn, request)).of("+if") >= 0.5
 
     async def _keep_what_was_not_named(self, receipt: Receipt) -> None:
         """A command can delete in more ways than can be read from it, so what it did is checked too."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.questions import odds_of, odds_of_later
+from hearth.services.agent.context.reading import DEFINITIONS, Reading, read
 from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import (
     code_names,
@@ -18,12 +19,13 @@ from hearth.services.agent.context.words import (
 from hearth.services.agent.edit import (
     bulk,
     definitions,
-    entries,
     flaws,
     long_functions,
     prose,
     refactoring,
     regions,
+    removal,
+    sections,
     values,
 )
 from hearth.services.agent.edit.adding import Adder
@@ -43,7 +45,7 @@ from hearth.services.agent.edit.places import (
 from hearth.services.agent.edit.rewriting import Rewriter
 from hearth.services.agent.edit.small_edits import SmallEdits
 from hearth.services.agent.edit.testing import add_test
-from hearth.services.agent.edit.trim import Latitude
+from hearth.services.agent.edit.trim import Latitude, key_of
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.edit.writing import create
 from hearth.services.agent.repair.uncommitted import added_lines
@@ -58,16 +60,17 @@ from hearth.services.lib.syntax.languages import language_of
 _MOST_HEEDED = 3
 _MOST_NAMES = 4
 _FEW_WORDS = 3
-_NO_SWAP, _MAYBE_LATER = 0.3, 0.4  # low, since these steps may change many files
-_POSSIBLY, _SURELY, _OF_A_PARAMETER = 0.1, 0.5, 0.8
+_MAYBE_LATER = 0.4  # low, since these steps may change many files
+_POSSIBLY, _SURELY = 0.1, 0.5
 _POINTS_BACK = re.compile(r"(?i)\b(?:it|its|that|this)\b")
-_DEFINITIONS = ("function", "method", "property", "class")
 
 
 class Edits:
     def __init__(self, workspace: Workspace, order: Order) -> None:
         self._workspace, self._order = workspace, order
         self.places: list[tuple[str, str]] = []  # where this turn has written, the latest first
+        self.reading: Reading | None = None  # of the whole request
+        self._reading = Reading({})  # of the step that is being taken
         self.additions = 0  # how many definitions it has added
 
     async def take(self, step: Step, request: Request, *, warm: bool = False) -> None:
@@ -78,6 +81,9 @@ class Edits:
             return
         if step.verb == "edit" and self._is_done_already(request.part):
             return
+        self._reading = (
+            self.reading if self.reading and not workspace.history else await read(workspace.turn, request.subject)
+        )
         if step.verb in ("everywhere", "remove"):
             await self._check_it_is_for_now()
             if await self._everywhere(step, request):
@@ -86,8 +92,23 @@ class Edits:
         if not self._order.english and words != request.subject:
             request = request._replace(part=words)
         ranking = await self._rank(step, request, await self._without_its_reason(request, words))
+        if step.verb == "edit" and (path := await self._other_settings_file(words, ranking.places())):
+            ranking = await self._rank(step, request, f"{words} {path}")
         place = await self._write(step, request, words, ranking, warm)
         self.places.insert(0, place.key)
+
+    async def _other_settings_file(self, words: str, places: Sequence[Place]) -> str:
+        """The one that the model names for a request that gives no file, and fits no line well."""
+        workspace = self._workspace
+        has_its_key = bool(places) and topic(key_of(places[0].best_line)) & topic(words)
+        has_its_value = bool(places) and any(
+            regions.holds(places[0].best_line, one) for one in regions.literals_in(words)
+        )
+        if self._reading.of("setting") < _SURELY or has_its_key or has_its_value or (places and places[0].symbol):
+            return ""
+        if workspace.files_named(self._order.text) or any(map(is_settings, workspace.files_hinted(words))):
+            return ""
+        return await sections.picked_file(workspace, words)
 
     async def _check_it_is_for_now(self) -> None:
         order = self._order
@@ -103,6 +124,14 @@ class Edits:
             places = [place for place in places if not is_prose(place.path)]
         if verb in ("edit", "everywhere"):
             places = await picked_first(workspace, words, places)
+        if verb == "remove" and places and await self._remove_definition(places[0], request):
+            return places[0]
+        is_a_setting = bool(places) and is_settings(places[0].path) and self._reading.of("remove") >= _POSSIBLY / 10
+        may_remove = verb == "remove" or (verb == "edit" and (is_a_setting or self._reading.of("remove") >= _POSSIBLY))
+        if may_remove and not warm:
+            said = (await removal_in(workspace.turn, words)).what if verb == "remove" else words
+            if place := await removal.remove_entry(workspace, said, places, is_sure=verb == "remove"):
+                return place
         if addition := await self._addition(step, request, places):
             self.additions += 1
             return await Adder(workspace, request, addition).add(places, warm=warm)
@@ -112,9 +141,7 @@ class Edits:
                 is_section = odds["section"] > (_POSSIBLY if "section" in words.lower() else odds["add"])
                 add = prose.add_section if is_section else prose.add_sentence
                 return await add(workspace, request, places[0])
-        if verb == "remove" and places and await self._remove_whole(places[0], request):
-            return places[0]
-        small = SmallEdits(workspace, request, words, ranking, request.part or self._order.text)
+        small = SmallEdits(workspace, request, words, ranking, request.part or self._order.text, self._reading)
         may_be_small = verb in ("edit", "define", "everywhere")
         if may_be_small and not warm and (place := await small.make(places)):
             return place
@@ -133,13 +160,16 @@ class Edits:
             raise
 
     async def _at_the_top(self, step: Step, request: Request, words: str, place: Place, warm: bool) -> bool:
-        """A new parameter of a long function, or a new check at its start. False if the request is for neither."""
-        workspace = self._workspace
-        if not (symbol := long_functions.long_function_of(place)):
+        """A new check at a function's start, or a new parameter of a long one. False if it is for neither."""
+        workspace, symbol = self._workspace, place.symbol
+        if not symbol or not regions.functions([symbol]):
             return False
-        odds, head = await odds_of(workspace.turn, "addition", words), long_functions.head_of(place, symbol)
+        odds = self._reading.among(
+            guard=("guard",), parameter=("parameter",), other=("logic", "option", "value", "text")
+        )
+        is_long, head = not place.region.symbol, long_functions.head_of(place, symbol)
         is_there = any(regions.holds(symbol.signature, name) for name in code_names(words) if name != symbol.name)
-        if odds["parameter"] >= _OF_A_PARAMETER and "--" not in words and not is_there:
+        if is_long and odds["parameter"] >= _SURELY and not is_there:
             mark = len(workspace.history)
             if name := await long_functions.add_parameter(workspace, request, place, symbol):
                 try:
@@ -148,12 +178,8 @@ class Edits:
                     await workspace.take_back(mark)
                     raise
                 return True
-        is_at_the_head = head.start <= place.line < head.end
-        parameters = re.findall(r"[(,] ?(\w+)", symbol.signature)
-        is_about_one = any(regions.holds(words, name) for name in parameters if topic(name))
-        if is_about_one and (await odds_of(workspace.turn, "aspect", words))["logic"] >= _SURELY:
-            is_at_the_head = True
-        if odds["check"] >= _SURELY or (is_at_the_head and odds["parameter"] < _OF_A_PARAMETER and not is_there):
+        is_at_the_head = is_long and head.start <= place.line < head.end and odds["parameter"] < _SURELY
+        if is_long and (odds["guard"] >= _SURELY or (is_at_the_head and not is_there)):
             return await long_functions.add_first_statement(workspace, request, place, symbol, warm)
         return False
 
@@ -184,7 +210,9 @@ class Edits:
 
     async def _words(self, request: Request) -> str:
         """What the step is to change, in English. What is to stay would draw the search to it."""
-        return await without_constraints(self._workspace.turn, request.part or self._order.english or self._order.text)
+        order = self._order
+        words = await without_constraints(self._workspace.turn, request.part or order.english or order.text)
+        return f"{order.earlier}\n{words}".strip()
 
     async def _without_its_reason(self, request: Request, words: str) -> str:
         """Where the asking sentence names its own place, those before it can only lead elsewhere."""
@@ -197,6 +225,7 @@ class Edits:
 
     async def _rank(self, step: Step, request: Request, words: str) -> Ranking:
         order = self._order
+        words = f"{order.changed_by} {words}".strip()
         if order.english:
             words += "".join(f" {name}" for name in code_names(order.text) if name not in words and not request.part)
             words += "".join(
@@ -206,7 +235,7 @@ class Edits:
         # The less a message says of its own, the more it is about what the last turn was.
         names = [name for name in code_names(words) if not is_an_error(name)]
         is_vague = len(topic(words)) <= _FEW_WORDS or _POINTS_BACK.search(" ".join(words.split()[:4]))
-        goes_on = own or order.agreed or (is_vague and not names)
+        goes_on = own or order.agreed or order.changed_by or (is_vague and not names)
         refused = [place for place in order.refused if not regions.literals_in(order.correction)]
         clues = Clues(
             words,
@@ -216,43 +245,23 @@ class Edits:
             refused,
             tested=step.verb == "test",
             prose=step.verb == "document",
+            reading=None if step.verb in ("test", "document") else self._reading,
         )
         return await rank(self._workspace, clues)
 
     async def _addition(self, step: Step, request: Request, places: Sequence[Place]) -> str:
-        """The kind of definition that the step adds, if any. A plan often takes one for an edit, or the reverse."""
-        words = request.part or self._order.english or self._order.text
-        if step.verb not in ("edit", "define"):
+        """The kind of definition that the step adds, if any."""
+        words, reading = request.part or self._order.english or self._order.text, self._reading
+        if step.verb != "define":
             return ""
         if places and not language_of(places[0].path, places[0].text).grammar and not signatures_in(words):
             return ""
-        if step.verb == "edit":
-            names = [name for name in code_names(words)[:_MOST_NAMES] if not is_an_error(name)]
-            homes = [place.path for place in places[:1]]
-            if len(names) > 1 and names[0][0].isupper():  # a member of one type may have a namesake elsewhere
-                names = [f"{names[0]}.{name}" for name in names[1:]]
-            if all([await self._workspace.definers(name, homes) for name in names]):
-                return ""
+        said = [kind for kind in DEFINITIONS[:3] if regions.holds(words.lower(), kind)]
         odds = await odds_of(self._workspace.turn, "addition", words)
-        said = [kind for kind in _DEFINITIONS[:3] if regions.holds(words.lower(), kind) and odds[kind] >= _POSSIBLY]
-        best = max(said or _DEFINITIONS, key=odds.__getitem__)
-        if step.verb == "edit":
-            members = [name.rpartition(".")[2] for name in code_names(words)[:_MOST_NAMES] if not is_file_name(name)]
-            members = [name for name in members if not is_an_error(name)]
-            is_new = not all([await self._workspace.mentioning(name) for name in members])
-            is_new = is_new or await self._names_a_new_member(words)
-            if is_new and sum(odds[kind] for kind in _DEFINITIONS) >= 0.75:
-                return best
-            return best if odds[best] >= 0.75 and best in words.lower() else ""
-        return best if sum(odds[kind] for kind in _DEFINITIONS) >= 0.55 or not any(odds.values()) else ""
-
-    async def _names_a_new_member(self, words: str) -> bool:
-        """As in `Type.member`, where the word alone may occur in many places."""
-        for name in code_names(words)[:_MOST_NAMES]:
-            owner, _, member = name.rpartition(".")
-            if owner and await self._workspace.definers(owner) and not await self._workspace.definers(member):
-                return True
-        return False
+        types = [word for word in identifiers_in(f"{self._order.earlier} {words}") if word.istitle() and topic(word)]
+        if not any([await self._workspace.definers(word) for word in types[:_MOST_NAMES]]):
+            odds["function"] += 0.5
+        return max(said or DEFINITIONS, key=lambda kind: (reading.of(kind) + 0.1) ** 0.5 * (odds[kind] + 0.1))
 
     async def _create(self, path: str, request: Request, warm: bool) -> None:
         order = self._order
@@ -262,11 +271,8 @@ class Edits:
         else:
             await create(self._workspace, request, path, order.pasted, warm=warm)
 
-    async def _remove_whole(self, place: Place, request: Request) -> bool:
+    async def _remove_definition(self, place: Place, request: Request) -> bool:
         workspace, symbol = self._workspace, place.symbol
-        if is_settings(place.path):
-            removal = await removal_in(workspace.turn, request.subject)
-            return not removal.condition and await entries.remove_setting(workspace, removal.what, place)
         names = [name.rpartition(".")[2] for name in code_names(request.subject) or identifiers_in(request.subject)]
         if not symbol or symbol.name not in names:
             return False
@@ -295,6 +301,10 @@ class Edits:
         quotes = [quote for quote in quotes_in(request.whole) if not workspace.resolve(quote)]
         is_a_header = len(quotes) == 1 and re.match(r"#|//|/\*", quotes[0]) and step.verb == "everywhere"
         marker, put = await bulk.marker_in(workspace, words)
+        if step.verb == "remove":
+            removed = (await removal_in(workspace.turn, words)).what.strip("`'\"")
+            if re.fullmatch(r"\w+[-./][\w./-]+", removed) and await workspace.mentioning(removed):
+                marker = removed  # a package, say, where the model took the word for its imports
         if is_a_header and (put != "nothing" or not await workspace.grep(re.escape(quotes[0]))):
             families = (
                 ("python", "ruby", "shell") if quotes[0].startswith("#") else ("javascript", "go", "rust", "c", "java")
@@ -309,8 +319,6 @@ class Edits:
         places = await edit.places(marker, scope) if marker else {}
         fewest = 1 if places and was_seen(self._order, list(places)) else 2
         if sum(map(len, places.values())) < fewest or not (removes or await self._is_spelt(marker, put, words)):
-            return False
-        if not removes and (await odds_of(workspace.turn, "swap", words))["no"] >= _NO_SWAP:
             return False
         if removes and not was_seen(self._order, list(places)):
             await self._remove_only_the_new(edit, marker, places)

@@ -11,6 +11,7 @@ from hearth.bus.messages.retriever import QueryGraph
 from hearth.bus.messages.tools import Change
 from hearth.services.agent.context.index import ask_index
 from hearth.services.agent.context.questions import odds_of, reply_to
+from hearth.services.agent.context.reading import read
 from hearth.services.agent.context.turn_context import StepFailed, TurnContext
 from hearth.services.agent.context.words import path_words, topic
 from hearth.services.agent.edit.workspace import Workspace
@@ -34,6 +35,11 @@ async def removal_in(turn: TurnContext, request: str) -> Removal:
     return Removal(found.get("Remove", "").strip(), "" if condition.lower().startswith("none") else condition)
 
 
+def patterns_in(text: str) -> list[str]:
+    """The endings of files that it gives, as `*.log`."""
+    return [f"*{word.lstrip('*')}" for word in path_words(text) if re.fullmatch(r"\*?\.\w+", word)]
+
+
 def is_what_goes(path: str, removed: str) -> bool:
     """Whether `removed` is the file or folder itself. In "the prints in src" or "src prints", it is only the place."""
     name = path.strip("*/.").rpartition("/")[2].partition(".")[0]
@@ -46,8 +52,10 @@ def is_what_goes(path: str, removed: str) -> bool:
 
 
 async def is_conditional(turn: TurnContext, request: str) -> bool:
-    """A small model misses a condition when asked in either way, but seldom in both."""
-    return bool((await removal_in(turn, request)).condition) or (await odds_of(turn, "condition", request))["no"] < 0.65
+    """Each way of telling misses a condition now and then, but seldom all three."""
+    if (await read(turn, request)).of("+if") >= 0.4 or (await removal_in(turn, request)).condition:
+        return True
+    return (await odds_of(turn, "condition", request))["no"] < 0.5
 
 
 def listed(paths: Sequence[str]) -> str:
@@ -89,7 +97,7 @@ async def delete(workspace: Workspace, written: str, order: Order) -> None:
             raise Offer(f"{listed(paths)} was not deleted, because {listed(users[:5])} imports it.")
         if "*" in written and any(language_of(path, "").grammar for path in paths):
             raise Offer(f"That would delete these source files: {listed(paths)}.")
-        if await is_conditional(workspace.turn, order.text):
+        if await is_conditional(workspace.turn, order.english or order.text):
             raise Offer(f"Hearth cannot check a condition, so {listed(paths)} was not deleted. No code imports it.")
     await workspace.delete(*paths)
 

@@ -1,6 +1,6 @@
 """The `fix` step: find the command that shows the fault, and repair until it passes."""
 
-from hearth.services.agent.context.questions import odds_of
+from hearth.services.agent.context.reading import read
 from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import code_names, commands_in, quotes_in
 from hearth.services.agent.edit import regions
@@ -39,7 +39,7 @@ async def fix(workspace: Workspace, verifier: Verifier, order: Order) -> bool:
         await Repairer(workspace, verifier.run, order.text[:_LONGEST_AIM], recent=recent).repair(command, receipt)
         verifier.command = command
         return True
-    if not (traced or named) and (await odds_of(workspace.turn, "fault", order.text))["run"] >= 0.3:
+    if not (traced or named) and (await read(workspace.turn, order.english or order.text)).of("fix") >= 0.5:
         state = f"`{command}` passes already" if receipt else "Hearth found no test or script that shows the fault"
         raise StepFailed(f"{state}. Name a command, a file or a function.")
     if receipt and (traced or named):

@@ -3,18 +3,18 @@
 import os
 import re
 import shlex
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.context.questions import odds_of, reply_to
+from hearth.services.agent.context.reading import read
 from hearth.services.agent.context.turn_context import StepFailed
-from hearth.services.agent.context.words import is_file_name, path_words, quotes_in
+from hearth.services.agent.context.words import is_file_name, path_words, quotes_in, topic
 from hearth.services.agent.edit.workspace import Workspace, done
 from hearth.services.agent.task import report
 from hearth.services.agent.task.executor import ToolExecutor
-from hearth.services.agent.task.order import Offer, Order, Step
+from hearth.services.agent.task.order import Offer, Order
 from hearth.services.agent.task.policies.guided.files import listed, was_seen
 from hearth.services.agent.tools.git import changed_files
 
@@ -37,6 +37,7 @@ class Git:
     def __init__(self, executor: ToolExecutor, workspace: Workspace, order: Order) -> None:
         self._executor, self._workspace, self._order = executor, workspace, order
         self._before = Status([], [], [])
+        self._message = ""  # the one that the request gives, whose words name no file
 
     async def note_the_start(self) -> None:
         """What the user had changed before the turn is theirs, and goes into no commit of the turn's own."""
@@ -69,7 +70,7 @@ class Git:
 
     async def commit(self, message: str, own: list[str], *, amend: bool = False) -> None:
         """`own` are the files that the turn's steps changed."""
-        folder = await self._repository_of(own)
+        folder, self._message = await self._repository_of(own), message
         status = await self.status(folder)
         changed = [*status.tracked, *status.untracked]
         if mixed := [path for path in own if path in (*self._before.tracked, *self._before.untracked)]:
@@ -86,7 +87,7 @@ class Git:
             wording = ["-m", message] if message else ["--no-edit"]
             await self._run("commit", "--amend", *wording, *([] if paths is None else ["--only", "--", *paths]))
         else:
-            message = message or self._message(paths or status.staged, status)
+            message = message or self._made_up(paths or status.staged, status)
             done(await self._executor.run("git_commit", message=message, paths=relative, folder=folder))
 
     async def _repository_of(self, own: list[str]) -> str:
@@ -113,6 +114,10 @@ class Git:
             )
         if self._workspace.files_named(self._unquoted):
             return []
+        request = self._order.english or self._order.text
+        if (await read(self._workspace.turn, request)).of("+all") >= 0.5:
+            takes_new = status.untracked and (await odds_of(self._workspace.turn, "untracked", request))["no"] < 0.65
+            return changed if takes_new else status.tracked or changed
         if status.staged:
             return None
         recent = [path for path, _ in self._order.recent if path in changed]
@@ -139,19 +144,20 @@ class Git:
         named = ["-m", names[0]] if len(names) == 1 and f"`{names[0]}`" not in self._order.text else []
         await self._run("stash", "push", *new, *named, *(["--", *paths] if paths else []))
 
-    async def named_and_deleted(self, steps: Sequence[Step]) -> list[str]:
-        """The deleted files that the request wants back. Git has them, whereas a plan would write them anew."""
-        workspace = self._workspace
-        gone = [word for word in path_words(self._order.text) if is_file_name(word) and not workspace.resolve(word)]
-        if not gone or any(step.verb in ("commit", "amend", "stash", "unstage", "discard") for step in steps):
-            return []
-        if workspace.files_named(self._order.text):
-            return []
-        lost = [path for path in (await self.status_if_any()).unstaged if path in gone]
-        return lost if lost and (await odds_of(workspace.turn, "lost", self._order.text))["yes"] >= 0.5 else []
-
-    async def restore(self, paths: Sequence[str]) -> None:
-        await self._run("restore", "--", *paths)
+    async def restore(self) -> None:
+        """The deleted files that the request names, or the only one."""
+        workspace, status = self._workspace, await self.status()
+        if not (gone := [path for path in status.tracked if not workspace.exists(path)]):
+            raise StepFailed("No tracked file is missing. For one that a commit deleted, revert that commit.")
+        words = [word.rstrip("/") for word in path_words(self._order.text)]
+        named = [path for path in gone if any(f"/{word}/" in f"/{path}/" for word in words)]
+        named = named or [path for path in gone if topic(Path(path).stem) & topic(self._order.text)]
+        if not named and (len(gone) > 1 or any(map(is_file_name, words))) and not was_seen(self._order, gone):
+            raise Offer(f"These files are missing, and can be brought back: {listed(gone)}.")
+        paths = named or gone
+        await self._run(
+            "restore", *(["--staged", "--worktree"] if set(paths) & set(status.staged) else []), "--", *paths
+        )
 
     async def unstash(self) -> None:
         await self._run("stash", "pop")
@@ -166,7 +172,8 @@ class Git:
     @property
     def _unquoted(self) -> str:
         """The request without a commit's message, whose words name no file."""
-        return re.sub(r"""(?<!\w)(["']).*\s.*\1(?!\w)""", " ", self._order.text)
+        request = self._order.text.replace(self._message, " ") if self._message else self._order.text
+        return re.sub(r"""(?<!\w)(["']).*\s.*\1(?!\w)""", " ", request)
 
     def _named(self, changed: list[str]) -> list[str]:
         """Of these, those that the request names by path, folder or bare name, in its order."""
@@ -177,7 +184,7 @@ class Git:
         hinted = [path for path in workspace.files_hinted(request) if path in changed]
         return named or hinted or [path for path in changed if path.startswith(folders)]
 
-    def _message(self, paths: list[str], status: Status) -> str:
+    def _made_up(self, paths: list[str], status: Status) -> str:
         names = list(dict.fromkeys(map(os.path.basename, paths)))
         what = ", ".join(names) if len(names) <= _MOST_IN_A_MESSAGE else f"{len(names)} files"
         return f"{'Add' if set(paths) <= set(status.untracked) else 'Update'} {what}"

@@ -1,14 +1,14 @@
-"""Steps that act on commits which exist: reverting one, squashing some, and the guard on rewriting any."""
+"""Steps that act on commits which exist, and the guard on rewriting any."""
 
 import re
 import shlex
 
 from hearth.services.agent.context.turn_context import StepFailed
-from hearth.services.agent.context.words import quotes_in, topic
+from hearth.services.agent.context.words import path_words, quotes_in, topic
 from hearth.services.agent.edit.workspace import done
 from hearth.services.agent.task.executor import ToolExecutor
 from hearth.services.agent.task.order import Order
-from hearth.services.agent.tools.git import changed_files, is_pushed, recent_commits
+from hearth.services.agent.tools.git import changed_files, commits_elsewhere, is_pushed, recent_commits
 
 _SEARCHED = 200  # commits
 _COUNTS = {"two": 2, "three": 3, "four": 4, "five": 5}
@@ -36,32 +36,59 @@ class History:
         if await self._executor.toolbox.within("git_log", lambda ctx: is_pushed(ctx, commit)):
             self._order.require_yes("That would rewrite a commit that has been pushed.")
 
-    async def revert(self) -> None:
-        """The commit whose hash or subject the request gives, or else the last one."""
-        request, commits = self._order.text, await self._commits()
-        hashes, quotes = re.findall(r"\b(?=[a-f]*\d)[0-9a-f]{7,40}\b", request), quotes_in(request)
+    def _meant(self, commits: list[tuple[str, str]], doing: str) -> str:
+        """The one whose hash or subject the request gives. Else the likeliest is offered, unless it is the newest."""
+        request = self._order.english or self._order.text
+        hashes, quotes = re.findall(r"\b(?=[a-f]*\d)[0-9a-f]{7,40}\b", request), quotes_in(self._order.text)
+        quotes = [quote for quote in quotes if f"`{quote}`" not in self._order.text or " " in quote]
         named = [
-            (name, subject)
+            name
             for name, subject in commits
             if name.startswith(tuple(hashes)) or any(quote.lower() in subject.lower() for quote in quotes)
         ]
         if (hashes or quotes) and len(named) != 1:
             raise StepFailed(f"{len(named)} of the last {len(commits)} commits match that. Give the hash of one.")
-        if not named:
-            words = topic(request) - topic("revert commit last")
-            name, subject = max(commits, key=lambda commit: len(topic(commit[1]) & words))
-            if name != commits[0][0]:
-                self._order.require_yes(f'That would revert {name[:7]}, "{subject}".')
-            named = [(name, subject)]
-        await self._git("revert", "--no-edit", named[0][0], undo=("revert", "--abort"))
+        if named:
+            return named[0]
+        words = topic(request) - topic("revert commit last branch cherry pick")
+        fits = sorted(commits, key=lambda commit: -len(topic(commit[1]) & words))
+        first, second = [*(len(topic(subject) & words) for _, subject in fits[:2]), 0][:2]
+        name, subject = fits[0]
+        is_plain = first > second and 2 * first >= len(topic(subject))
+        if not is_plain and not (name == commits[0][0] and (doing == "revert" or len(commits) == 1)):
+            self._order.require_yes(f'That would {doing} {name[:7]}, "{subject}".')
+        return name
+
+    async def revert(self) -> None:
+        await self._git("revert", "--no-edit", self._meant(await self._commits(), "revert"), undo=("revert", "--abort"))
+
+    async def pick(self) -> None:
+        """From the branch that the request names, or else from any."""
+        words = path_words(self._order.text)
+        commits = await self._executor.toolbox.within("git_log", lambda ctx: commits_elsewhere(ctx, words, _SEARCHED))
+        if not commits:
+            raise StepFailed("No other branch has a commit that this one lacks.")
+        await self._git("cherry-pick", self._meant(commits, "cherry-pick"), undo=("cherry-pick", "--abort"))
+
+    async def uncommit(self) -> None:
+        """Their changes stay, staged."""
+        commits, count = await self._commits(), self._count() or 1
+        if count >= len(commits):
+            raise StepFailed(f"There are {len(commits)} commits, and the first of a repository cannot be taken back.")
+        await self._check_unpushed(commits[count - 1][0])
+        await self._git("reset", "--soft", commits[count][0])
+
+    def _count(self) -> int:
+        request = self._order.english or self._order.text
+        for quote in quotes_in(self._order.text):
+            request = request.replace(quote, " ")
+        words = re.findall(rf"\b(\d\d?|{'|'.join(_COUNTS)})\b(?![.:]\d)", request)
+        return max((int(_COUNTS.get(word, word)) for word in words), default=0)
 
     async def squash(self) -> None:
         """The last commits, under the message in quotes or else the oldest one's."""
-        request, quotes = self._order.english or self._order.text, quotes_in(self._order.text)
-        for quote in quotes:
-            request = request.replace(quote, " ")
-        counts = [int(_COUNTS.get(word, word)) for word in re.findall(rf"\b(\d+|{'|'.join(_COUNTS)})\b", request)]
-        commits, count = await self._commits(), max(counts, default=0)
+        quotes = quotes_in(self._order.text)
+        commits, count = await self._commits(), self._count()
         if not 1 < count < len(commits):
             raise StepFailed(f"Say how many of the last commits to squash, from 2 to {len(commits) - 1}.")
         status = await self._executor.toolbox.within("git_status", lambda ctx: changed_files(ctx, "."))

@@ -1,134 +1,139 @@
-"""The model lists a request's parts once. Its grammar allows only steps that could be taken, in the user's words."""
+"""A request's steps. Its reading gives the first; the model gives that one's arguments, and lists any others."""
 
-import json
-import re
 from collections.abc import Sequence
 
-from hearth.services.agent.context.questions import QUESTIONS, clipped, odds_of, reply_to
-from hearth.services.agent.context.words import (
-    NAMES_A_TEST,
-    code_names,
-    identifiers_in,
-    is_file_name,
-    path_words,
-    topic,
-)
+from hearth.services.agent.context.questions import odds_of, reply_to
+from hearth.services.agent.context.reading import DEFINITIONS, Reading, read, read_with_the_model
+from hearth.services.agent.context.words import NAMES_A_TEST, code_names, is_an_error, is_file_name, sentences_in
+from hearth.services.agent.edit.places import is_settings
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.task.order import Order, Step
 from hearth.services.agent.task.policies.guided.git import Git
-from hearth.services.lib.codeindex.words import STOP_WORDS
+from hearth.services.agent.task.policies.guided.listing import NAMES_A_COMMIT, Lister
+from hearth.services.agent.task.policies.guided.vetting import EDITS, GIT_STEPS, VERBS, Vetting
 
-_WITH_TEXT = ("edit", "define", "remove", "document", "everywhere", "test", "fix", "run")
-_BARE = ("stash", "unstage", "discard")
-_WITH_A_MESSAGE = ("commit", "amend")
-_ARGUMENTS = {"create": 1, "ask": 1, "rename": 2, "move": 2, "merge": 1, "delete": 1, "init": 1}
-_GIT_STEPS = ("stash", "unstage", "discard", "commit", "amend", "init", "run")
-# Git's own names for things. They allow a step, and never choose one.
-NAMES_A_COMMIT = re.compile(r"(?i)commit|amend")
-_NAMES_GIT = re.compile(r"(?i)\bgit\b|\brepo|commit")
-FEW_FILES = 5  # in so small a project, new code may get a file that the user did not name
-_MOST_STEPS = 8
-_MOST_WORDS = 80
-_MOST_NAMES = 30
-_SURELY_GIT = 0.85
-_TOKENS = 160
-_LINE = re.compile(
-    r"\s*(?:\d+[.)]|[-*])?\s*(?P<verb>[a-z]+)(?P<arguments>(?: +(?:\"[^\"]*\"|[^\s:\"]+))*)(?::\s*(?P<text>.*))?"
-)
-
-
-def parse_plan(text: str) -> list[Step]:
-    """Lines that are no step are passed over, since a model without a grammar wraps its plan in prose."""
-    steps = []
-    for line in text.split("\n")[:200]:
-        if not (found := _LINE.fullmatch(line[:1000].rstrip())):
-            continue
-        verb, part = found["verb"], (found["text"] or "").strip()
-        arguments = tuple(word.strip('"`') for word in re.findall(r'"[^"]*"|\S+', found["arguments"]))
-        if verb in _WITH_TEXT and part:
-            steps.append(Step(verb, (), part))
-        elif verb in _BARE:
-            steps.append(Step(verb))
-        elif verb in _WITH_A_MESSAGE:
-            steps.append(Step(verb, arguments[:1] if '"' in found["arguments"] else ()))
-        elif len(arguments) == _ARGUMENTS.get(verb):
-            steps.append(Step(verb, arguments, part))
-    return list(dict.fromkeys(steps))[:_MOST_STEPS]
+_WITH_ARGUMENTS = ("rename", "move", "merge", "delete", "create")
+_MAY_HAVE_MORE = 0.15  # low, since a part that is missed would go unreported, and one that is made up is vetoed
+_SURE = 0.75
+_UNFIT = 0.15  # what is left of the odds of a step that could not be taken here
+_TELLING = 3.0  # what a fact that speaks for a step multiplies them by
+_MOST_SENTENCES = _MOST_NAMES = 6
+# A step that changes the history needs a sure reading, or the model's own command must have one of these words.
+_ON_HISTORY = {
+    "commit": ("make a commit", "commit"),
+    "amend": ("amend the last commit", "--amend"),
+    "revert": ("revert a commit", "revert"),
+    "uncommit": ("take the last commit back", "reset"),
+    "squash": ("squash commits", "rebase --squash"),
+    "pick": ("cherry-pick a commit", "cherry-pick"),
+}
+_TOKENS = 40
 
 
-def _one_of(words: Sequence[str]) -> str:
-    return "(" + " | ".join(json.dumps(word, ensure_ascii=False) for word in words[:_MOST_WORDS]) + ")"
+class Planner:
+    def __init__(
+        self, workspace: Workspace, git: Git, order: Order, roles: Sequence[str], *, is_delegated: bool
+    ) -> None:
+        """The task of a role is in words that no user would type, so the model lists all its steps."""
+        self._workspace, self._turn, self._order = workspace, workspace.turn, order
+        self._request = order.english or order.text
+        self._lister = Lister(workspace, git, order, roles)
+        self._is_delegated = is_delegated
+        self.reading = Reading({})
+        self.doubt = ""  # the question to put before the first step
+        self.has_constraints = False
 
+    async def steps(self) -> list[Step]:
+        self.reading = (await read_with_the_model(self._turn, self._request)).weighted(await self._evidence())
+        vetting = Vetting(self._workspace, self._order, self.reading)
+        steps = await vetting.vetted(await self._listed(names_a_new_file=vetting.names_a_new_file))
+        self.has_constraints = vetting.has_constraints
+        steps = await self._with_its_test(steps)
+        if await self._lacks_its_commit(steps):
+            steps.append(await vetting.with_its_message(Step("commit")))
+        for message in [step.arguments[0] for step in steps if step.verb == "commit" and step.arguments]:
+            steps = [step._replace(text=step.text.replace(f'"{message}"', "").strip()) for step in steps]
+        return steps
 
-def _spans(request: str) -> list[str]:
-    """Rules for `text`: any run of the request's words. A small model otherwise copies its examples."""
-    words = request.split()
-    if len(words) > _MOST_WORDS:
-        return ["text ::= [^\\n]+"]
-    rules = ["text ::= " + " | ".join(f"w{at}" for at in range(len(words)))]
-    for at, word in enumerate(words):
-        bare = word.rstrip(".,;:?!") or word
-        cased = _one_of(list(dict.fromkeys([bare, bare[0].lower() + bare[1:]])))
-        rest = f' " " w{at + 1}' if at + 1 < len(words) else ""
-        rules.append(f"w{at} ::= {cased} ({_one_of([word[len(bare) :]])}{rest})?")
-    return rules
+    async def _evidence(self) -> dict[str, float]:
+        """What the workspace says of the request's words: that a name is new, or stands for a file of settings."""
+        workspace, request, weights = self._workspace, self._request, dict[str, float]()
+        for name in [name for name in code_names(request) if not is_an_error(name)][:_MOST_NAMES]:
+            owner, _, member = name.rpartition(".")
+            if owner[:1].isupper() and await workspace.definers(owner) and not await workspace.definers(member):
+                weights |= dict.fromkeys(DEFINITIONS, _TELLING**2)
+            elif (f"{member}(" in request or not is_file_name(name)) and not await workspace.mentioning(member):
+                is_called = f"{member}(" in request
+                weights = dict.fromkeys(DEFINITIONS, _TELLING**2 if is_called else _TELLING) | weights
+                weights["parameter"] = weights["rename"] = weights["everywhere"] = _TELLING / 2
+        if any(map(is_settings, workspace.files_hinted(request))):
+            weights["setting"] = _TELLING**2
+        elif not any(map(is_settings, workspace.files)):
+            weights["setting"] = _UNFIT
+        return weights
 
+    async def _listed(self, *, names_a_new_file: bool) -> list[Step]:
+        reading, lister = self.reading, self._lister
+        possible = await lister.possible_verbs()
+        odds = {verb: reading.of(*labels) * (1 if verb in possible else _UNFIT) for verb, labels in VERBS.items()}
+        verb, second = sorted(odds, key=odds.__getitem__, reverse=True)[:2]
+        is_sure = odds[verb] >= _SURE * sum(odds.values())
+        if verb in _ON_HISTORY and not is_sure:
+            verb = await self._on_history(odds)
+        first = Step(verb, (), await self._from_the_asking_sentence(verb))
+        # Making a file is often a whole job, of which the reading gives only the gist.
+        makes_a_file = verb == "create" or (names_a_new_file and verb not in (*GIT_STEPS, *_WITH_ARGUMENTS))
+        if makes_a_file or lister.roles or self._is_delegated:
+            return await lister.steps((), has_more=True) or [first]
+        verbs = [verb]
+        if not is_sure and not self.doubt:
+            verbs += [second] if verb in _WITH_ARGUMENTS or second in _WITH_ARGUMENTS else []
+            verbs += ["merge"] if "merge" in possible else []
+        has_more = reading.of("+more") >= _MAY_HAVE_MORE or reading.of("+commit") >= _SURE or self._order.amended
+        if not has_more and set(verbs).isdisjoint(_WITH_ARGUMENTS):
+            return [first]
+        return self._joined(first, await lister.steps(verbs, has_more=has_more))
 
-async def _git_forms(request: str, git: Git) -> list[str]:
-    status, forms = await git.status_if_any(), ['"run: " text']
-    if NAMES_A_COMMIT.search(request):
-        forms.append(f'{_one_of(_WITH_A_MESSAGE)} (" \\"" [^"\\n]+ "\\"")?')
-    if _NAMES_GIT.search(request):
-        forms.append('"init " path')
-    if status.tracked or status.untracked:
-        forms.append('"stash"')
-    if status.tracked:
-        forms.append('"discard"')
-    if status.staged:
-        forms.append('"unstage"')
-    return forms
+    async def _on_history(self, odds: dict[str, float]) -> str:
+        reply = await reply_to(self._turn, "command", " ".join(self._request.split()), _TOKENS, prefill="git")
+        written = [verb for verb, (_, words) in _ON_HISTORY.items() if set(words.split()) & set(reply.text.split())]
+        agreed = [verb for verb in written[-1:] if odds[verb] >= _UNFIT * max(odds.values())]
+        verb = agreed[0] if agreed else max(odds, key=odds.__getitem__)
+        if not agreed:
+            self.doubt = f"It is not clear that you want to {_ON_HISTORY[verb][0]}."
+        return verb
 
+    async def _from_the_asking_sentence(self, verb: str) -> str:
+        """Those before it give a reason, with names and values of its own."""
+        sentences, label = sentences_in(self._request), max(VERBS[verb], key=self.reading.of)
+        fits = [(await read(self._turn, sentence)).of(label) for sentence in sentences[:_MOST_SENTENCES]]
+        return " ".join(sentences[next(at for at, fit in enumerate(fits) if fit >= max(fits) / 2) :])
 
-async def _file_forms(request: str, workspace: Workspace, order: Order) -> list[str]:
-    verbs = [verb for verb in _WITH_TEXT if verb != "run" and (verb != "test" or NAMES_A_TEST.search(request))]
-    forms = [f'{_one_of(verbs)} ": " text']
-    words = [word for word in path_words(request) if " " not in word]
-    existing = [word for word in words if workspace.resolve(word)]
-    new = [word for word in words if is_file_name(word) and word not in existing]
-    if new or len(workspace.files) <= FEW_FILES:
-        forms.append('"create " path (": " text)?')
-    patterns = [f"*{word.lstrip('*')}" for word in words if re.fullmatch(r"\*?\.\w+", word)]
-    if doomed := [*existing, *new, *patterns, *(path for path, _ in order.recent)]:
-        forms.append(f'"delete " {_one_of(doomed)}')
-    names = [name for name in dict.fromkeys([*identifiers_in(request), *words]) if name.lower() not in STOP_WORDS]
-    defined = {name: await workspace.definers(name) for name in identifiers_in(request)[:_MOST_NAMES] if topic(name)}
-    known = [*(name for name in defined if defined[name]), *code_names(request), *existing]
-    if known and names:
-        forms.append(f'("rename " | "move ") {_one_of(known)} " " {_one_of(names)}')
-    if copied := [name for name in defined if len(defined[name]) > 1]:
-        forms.append(f'"merge " {_one_of(copied)}')
-    return forms
+    def _joined(self, first: Step, listed: list[Step]) -> list[Step]:
+        """A server that holds the model to no grammar may have let it begin with any step."""
+        if listed and listed[0].verb in _WITH_ARGUMENTS:
+            return listed
+        if first.verb == "delete" and self.reading.of("delete") >= _SURE:
+            return [Step("delete", tuple(self._workspace.files_named(self._request)[:1]) or ("",)), *listed[1:]]
+        if first.verb in _WITH_ARGUMENTS:
+            return listed or [Step("edit", (), self._request)]
+        return [first._replace(text=listed[0].text or first.text) if listed[1:] else first, *listed[1:]]
 
+    async def _with_its_test(self, steps: list[Step]) -> list[Step]:
+        edits = [at for at, step in enumerate(steps) if step.verb in ("edit", "define")]
+        if not edits or any(step.verb in ("test", "fix") for step in steps):
+            return steps
+        odds, names_one = self.reading.of("+test"), NAMES_A_TEST.search(self._request)
+        if names_one and 0.05 <= odds < _SURE:
+            odds = (await odds_of(self._turn, "new_test", self._request))["yes"]
+        if odds < (0.6 if names_one else 0.85):
+            return steps
+        return [*steps[: edits[-1] + 1], Step("test", (), "a test for it"), *steps[edits[-1] + 1 :]]
 
-async def make_plan(workspace: Workspace, git: Git, order: Order, roles: Sequence[str]) -> list[Step]:
-    turn, request = workspace.turn, clipped(" ".join((order.english or order.text).split()))
-    named = [role for role in roles if re.search(rf"(?i)\b{role}\b", request)]
-    more = [[line.format(role=named[0]) for line in QUESTIONS["plan"]["with_a_role"]]] if named else []
-    if (learned := turn.briefing.example) and len(steps := parse_plan("\n".join(learned.steps))) > 1:
-        more.append([learned.request, "\n".join(map(str, steps))])
-
-    async def listed(forms: Sequence[str]) -> list[Step]:
-        rules = [f'root ::= step ("\\n" step){{0,{_MOST_STEPS - 1}}} "\\n"?', f"step ::= {' | '.join(forms)}"]
-        grammar = "\n".join([*rules, "path ::= [^ :\\n]+", *_spans(request)])
-        reply = await reply_to(turn, "plan", request, _TOKENS + len(request) // 4, grammar=grammar, more=more)
-        return [step for step in parse_plan(reply.text) if step.verb != "ask" or step.arguments[0] in named]
-
-    git_forms = await _git_forms(request, git)
-    role_forms = [f'"ask " {_one_of(named)} ": " text'] if named else []
-    steps = await listed([*git_forms, *role_forms, *await _file_forms(request, workspace, order)])
-    is_all_files = not any(step.verb in (*_GIT_STEPS, "ask") for step in steps)
-    edits_a_commit = any(step.verb not in _GIT_STEPS and NAMES_A_COMMIT.search(step.text) for step in steps)
-    may_be_git = NAMES_A_COMMIT.search(request) and (is_all_files or edits_a_commit)
-    if may_be_git and (await odds_of(turn, "area", request))["git"] >= _SURELY_GIT:
-        return await listed([form.replace('"commit" | ', "") for form in git_forms])  # it is about one that exists
-    return steps
+    async def _lacks_its_commit(self, steps: list[Step]) -> bool:
+        may_follow = steps[-1].verb in (*EDITS, *_WITH_ARGUMENTS, "fix", "branch", "init")
+        if not may_follow or any(step.verb in ("commit", "amend") for step in steps):
+            return False
+        if not NAMES_A_COMMIT.search(self._request) or self.reading.of("+commit") < 0.3:
+            return False
+        return (await odds_of(self._turn, "commit", self._request))["no"] < 0.75

@@ -19,19 +19,20 @@ from hearth.services.agent.task import report
 from hearth.services.agent.task.executor import ToolExecutor, summary_of
 from hearth.services.agent.task.loop import Roles
 from hearth.services.agent.task.order import Offer, Order, Step
-from hearth.services.agent.task.policies.approval import approve_plan, is_plan_mode
+from hearth.services.agent.task.policies.approval import Amended, approve_plan, is_plan_mode
 from hearth.services.agent.task.policies.guided import files, fixing, tools
 from hearth.services.agent.task.policies.guided.commands import Commands
 from hearth.services.agent.task.policies.guided.edits import Edits
 from hearth.services.agent.task.policies.guided.git import Git
 from hearth.services.agent.task.policies.guided.history import History
-from hearth.services.agent.task.policies.guided.plan import make_plan
-from hearth.services.agent.task.policies.guided.vetting import EDITS, Vetting, resolves
+from hearth.services.agent.task.policies.guided.plan import Planner
+from hearth.services.agent.task.policies.guided.vetting import EDITS, resolves
 from hearth.services.agent.task.verifier import Verdict, Verifier
 from hearth.services.lib.syntax.languages import is_test
 
 _BY_THE_MODEL = (*EDITS, "create")
 _COMMITS = ("commit", "amend")
+_COMMAND_STARTS = {"run": "", "git": "git", "branch": "git switch -c", "tag": "git tag"}
 _MOST_PINNING = 8  # so many tests may pin what was asked to change; if more fail, the change is wrong
 _SECOND_TRIES = 2  # at a step whose code does not load or run
 
@@ -41,17 +42,16 @@ class Guided:
         self, executor: ToolExecutor, verifier: Verifier, order: Order, roles: Roles | None, role_names: Sequence[str]
     ) -> None:
         self._executor, self._turn, self._verifier = executor, executor.turn, verifier
-        self._order, self._roles = order, roles
+        self._roles = roles
         self._role_names = role_names if executor.turn.call.context.settings.roles.depth > executor.depth else ()
-        self._workspace = workspace = Workspace(executor)
-        self._edits, self._git = Edits(workspace, order), Git(executor, workspace, order)
-        self._history = History(executor, order)
-        self._commands = Commands(executor, workspace, verifier, order)
+        self._workspace = Workspace(executor)
+        self._take_on(order)
         self._steps: list[Step] = []
         self._marks: dict[int, int] = {}  # by step, how many changes had been made before it
         self._changing: set[int] = set()  # the steps that changed a file
         self._adding: set[int] = set()  # those that added a definition
         self._own: list[str] = []  # the files that they changed
+        self._doubt = ""  # about the first step, which then waits for a yes
         self._failure = ""  # of the step at `done`
         self._has_constraints = self._announced = self._checked = self._passed = False
         self._tries = _SECOND_TRIES
@@ -59,6 +59,12 @@ class Guided:
         self._has_updated_tests = False
         self.done = 0
         self.offered = False
+
+    def _take_on(self, order: Order) -> None:
+        executor, workspace, self._order = self._executor, self._workspace, order
+        self._edits, self._git = Edits(workspace, order), Git(executor, workspace, order)
+        self._history = History(executor, order)
+        self._commands = Commands(executor, workspace, self._verifier, order)
 
     @property
     def places(self) -> list[tuple[str, str]]:
@@ -82,18 +88,21 @@ class Guided:
         elif order.agreed and not order.offered and (blocks := blocks_of(order.shown)):
             self._steps = [Step("apply", (), f"the {blocks[0].language or 'code'} that was shown")]
         else:
-            self._turn.states.enter("planning")
-            planned = await make_plan(workspace, self._git, order, self._role_names)
-            if lost := await self._git.named_and_deleted(planned):
-                planned = [Step("restore", tuple(lost))]
-            vetting = Vetting(workspace, order)
-            self._steps, self._has_constraints = await vetting.vetted(planned), vetting.has_constraints
+            await self._plan()
         self.done = min(order.done, max(len(self._steps) - 1, 0))
         if not any(step.verb in ("fix", "run", "create") for step in self._steps):
             quoted = [one for one in commands_in(order.text) if f"`{one}`" in order.text]
             is_about_prose = any(map(is_prose, workspace.files_hinted(order.text)[:1]))
             self._verifier.command = quoted[0] if quoted and not is_about_prose else ""
         return bool(self._steps)
+
+    async def _plan(self) -> None:
+        self._turn.states.enter("planning")
+        planner = Planner(
+            self._workspace, self._git, self._order, self._role_names, is_delegated=self._executor.depth > 0
+        )
+        self._steps, self._has_constraints = await planner.steps(), planner.has_constraints
+        self._doubt, self._edits.reading = planner.doubt, planner.reading
 
     async def act(self) -> bool:
         if not self._announced:
@@ -109,11 +118,14 @@ class Guided:
         return True
 
     async def _announce(self) -> None:
-        self._announced, lines = True, [str(step) for step in self._steps[self.done :]]
+        self._announced = True
         self._turn.states.enter("planning")
-        self._turn.emit(Planned(lines))
-        if is_plan_mode(self._turn) and not self._order.looks:
-            await approve_plan(self._turn, lines)
+        while words := await self._amendment():
+            order = self._order
+            text, english = (f"{one}. {words}" if one else "" for one in (order.text.rstrip(". "), order.english))
+            self._take_on(order._replace(text=text, english=english, steps=(), done=0, amended=True))
+            self.done = 0
+            await self._plan()
         self._turn.states.enter("executing")
         try:
             await files.restore(self._executor, self._workspace, self._order.take_back)
@@ -123,10 +135,23 @@ class Guided:
         if any(step.verb in _COMMITS for step in self._steps[self.done + 1 :]):
             await self._git.note_the_start()
 
+    async def _amendment(self) -> str:
+        """Show the plan. Returns what the user wants otherwise in it, if they are asked."""
+        lines = [str(step) for step in self._steps[self.done :]]
+        self._turn.emit(Planned(lines))
+        try:
+            if is_plan_mode(self._turn) and not self._order.looks:
+                await approve_plan(self._turn, lines)
+        except Amended as amended:
+            return amended.words
+        return ""
+
     async def _attempt(self, index: int, flaw: str = "") -> bool:
         start, known = len(self._executor.entries), self._edits.additions
         self._marks[index] = len(self._workspace.history)
         try:
+            if self._doubt and not index:
+                self._order.require_yes(self._doubt)
             await self._take(self._steps[index], flaw)
         except StepFailed as failure:
             self._failure, self.offered = str(failure), isinstance(failure, Offer)
@@ -148,7 +173,7 @@ class Guided:
     def _request(self, step: Step, flaw: str) -> Request:
         has_others = self._has_constraints or sum(one.verb not in _COMMITS for one in self._steps) > 1
         has_others = has_others or any(one.verb in _COMMITS and one.arguments for one in self._steps)
-        whole = "\n".join(filter(None, [self._order.text, self._order.english]))
+        whole = "\n".join(filter(None, [self._order.earlier, self._order.text, self._order.english]))
         if has_others:
             return Request(whole, step.text, flaw)
         return Request(whole, flaw=flaw, english=self._order.english, listed=step.text)
@@ -184,16 +209,21 @@ class Guided:
                 await refactoring.move(workspace, source, destination)
             case "mkdir", (folder,):
                 done(await self._executor.run("make_folder", path=folder))
-            case "delete", (written,):
-                await files.delete(workspace, written, order)
+            case "delete", written:
+                for one in written:
+                    await files.delete(workspace, one, order)
             case "discard", _:
                 await self._git.discard()
-            case "restore", paths:
-                await self._git.restore(paths)
+            case "restore", _:
+                await self._git.restore()
             case "init", (folder,):
                 await self._git.init(folder)
             case "revert", _:
                 await self._history.revert()
+            case "pick", _:
+                await self._history.pick()
+            case "uncommit", _:
+                await self._history.uncommit()
             case "squash", _:
                 await self._history.squash()
             case "commit" | "amend", message:
@@ -206,8 +236,8 @@ class Guided:
                 await self._git.unstash()
             case "unstage", _:
                 await self._git.unstage()
-            case "run", _:
-                await self._commands.run(request.part or order.english or order.text)
+            case verb, _ if verb in _COMMAND_STARTS:
+                await self._commands.run(request.part or order.english or order.text, start=_COMMAND_STARTS[verb])
             case "tool", (name,):
                 await tools.use_tool(self._executor, name, order.text)
             case "ask", (role,) if self._roles:
@@ -289,7 +319,7 @@ class Guided:
             elif index == self.done:
                 found.append(Part(text, "not done", self._failure or stopped))
             elif index not in self._changing:
-                found.append(Part(text, "checked" if step.verb not in ("run", "tool", "ask") else "unchecked"))
+                found.append(Part(text, "checked" if step.verb not in ("run", "git", "tool", "ask") else "unchecked"))
             elif verdict.state == "failed":
                 found.append(Part(text, "not done", verdict.reason))
             elif verdict.state == "passed" and index in self._adding and not any(map(is_test, self._own)):

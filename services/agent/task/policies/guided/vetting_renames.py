@@ -4,7 +4,8 @@ import difflib
 import os
 import re
 
-from hearth.services.agent.context.questions import odds_of, reply_to
+from hearth.services.agent.context.questions import reply_to
+from hearth.services.agent.context.reading import Reading
 from hearth.services.agent.context.words import (
     code_names,
     identifiers_in,
@@ -24,8 +25,9 @@ _RESPELT = 0.9
 
 
 class Renames:
-    def __init__(self, workspace: Workspace, request: str, words: set[str]) -> None:
+    def __init__(self, workspace: Workspace, request: str, words: set[str], reading: Reading) -> None:
         self._workspace, self._request, self._words = workspace, request, words
+        self._reading = reading
 
     async def in_other_words(self, step: Step, *, is_planned: bool = False) -> Step | None:
         """A step with one name that exists and one that does not may be a rename, however it is worded."""
@@ -41,11 +43,11 @@ class Renames:
         old = [word for word in words if await workspace.definers(word)]
         others = [name for name in code_names(self._request)[:_MOST_NAMES] if name != new[0] and "." not in name]
         old = old or [name for name in others if await workspace.mentioning(name)]
-        if len(old) == 1 and (await odds_of(workspace.turn, "renaming", self._request))["yes"] >= 0.6:
+        if len(old) == 1 and self._reading.of("rename") >= (0.15 if is_planned else 0.4):
             return Step("rename", (old[0], new[0]))
         # A library's name is not renamed, but its uses here can give way to another.
         is_foreign = len(old) == 1 and not await workspace.definers(old[0])
-        if is_foreign and (await odds_of(workspace.turn, "swap", self._request))["yes"] >= 0.75:
+        if is_foreign and self._reading.of("everywhere", "rename", "move") >= 0.5:
             scope = [*workspace.files_named(self._request), *workspace.folders_named(self._request)]
             return Step("replace", (old[0], new[0], *scope)) if len(scope) < 2 else None
         return None
@@ -55,7 +57,7 @@ class Renames:
         workspace, names = self._workspace, code_names(self._request)
         if len(names) != 1 or quotes_in(self._request.replace("`", "")) or not await workspace.definers(names[0]):
             return None
-        is_sure = (await odds_of(workspace.turn, "renaming", self._request))["yes"] >= 0.8
+        is_sure = self._reading.of("rename") >= 0.6
         if not is_sure and not is_planned:
             return None
         reply = await reply_to(workspace.turn, "new_name", self._request, 24, grammar="root ::= [A-Za-z0-9_]+")
@@ -84,7 +86,7 @@ class Renames:
         if is_reversed or not await workspace.mentioning(old.rpartition(".")[2]):
             old, new = new, old
         is_a_plain_word = new not in code_names(self._request) and "rename" not in self._request.lower()
-        if is_a_plain_word and (await odds_of(workspace.turn, "renaming", self._request))["yes"] < 0.5:
+        if is_a_plain_word and self._reading.of("rename") < 0.3:
             return None
         if function := await self._holder_of(old):
             return Step("rename", (old, new, "in", function))
