@@ -19,7 +19,8 @@ from hearth.services.lib import network
 from hearth.services.lib.redact import redact
 
 _VARIABLE = re.compile(r"(?:\$\{(?:env:)?|\{env:)(\w+)(?::-([^}]*))?\}")
-_ASKED_FOR = re.compile(r"\$\{input:([^}]*)\}")
+_BARE_VARIABLE = re.compile(r"(?<!\S)\$(\w+)(?!\S)")
+_NOT_FILLED = re.compile(r"\$\{(?:input|command|config):[^}]*\}|\$?\{file:[^}]*\}")
 # A server gets a key only if its entry names it.
 _INHERITED = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER")
 _FOR_HTTP = re.compile(r"(?i)\w+_proxy|SSL_CERT_FILE")
@@ -95,6 +96,7 @@ def _filled(discovery: Discovery, item: Item, text: object) -> str:
     places = {
         "workspaceFolder": discovery.workspace,
         "workspaceFolderBasename": discovery.workspace.name,
+        "pathSeparator": os.sep,
         "userHome": discovery.context.user_home,
         "HEARTH_WORKSPACE": discovery.workspace,
         "HEARTH_FOLDER": item.path.parent,
@@ -106,9 +108,14 @@ def _filled(discovery: Discovery, item: Item, text: object) -> str:
             raise ValueError(f"it uses the variable {match[1]}, which is not set")
         return known.get(match[1]) or match[2] or ""
 
-    if asked := _ASKED_FOR.search(str(text)):
-        raise ValueError(f"Hearth does not prompt for {asked[0]}; export a variable, and write ${{NAME}} there")
+    if other := _NOT_FILLED.search(str(text)):
+        raise ValueError(f"Hearth does not fill in {other[0]}; export a variable, and write ${{NAME}} there")
     return _VARIABLE.sub(value, str(text))
+
+
+def _with_braces(discovery: Discovery, text: str) -> str:
+    """`$NAME` is a variable only as a word of its own, and if it is set, since a key may have a dollar sign."""
+    return _BARE_VARIABLE.sub(lambda m: f"${{{m[1]}}}" if m[1] in discovery.context.environment else m[0], text)
 
 
 def _variables(discovery: Discovery, item: Item, written: _Written) -> dict[str, str]:
@@ -122,10 +129,8 @@ def _variables(discovery: Discovery, item: Item, written: _Written) -> dict[str,
     for name, value in written.env.items():
         if isinstance(value, bool):
             given[name] = str(value).lower()
-        elif isinstance(value, str) and value.startswith("$") and value[1:] in discovery.context.environment:
-            given[name] = discovery.context.environment[value[1:]]
         else:
-            given[name] = None if value is None else _filled(discovery, item, value)
+            given[name] = None if value is None else _filled(discovery, item, _with_braces(discovery, str(value)))
     return {name: str(value) for name, value in given.items() if value is not None}
 
 
@@ -149,7 +154,10 @@ def _over_http(discovery: Discovery, item: Item, written: _Written) -> Server:
     url = _filled(discovery, item, written.url)
     if not url.startswith(("http://", "https://")) or not network.host_of(url):
         raise ValueError("its `url` is not of the form http://HOST/PATH")
-    headers = {name: _filled(discovery, item, value).strip() for name, value in written.headers.items()}
+    headers = {
+        name: _filled(discovery, item, _with_braces(discovery, value)).strip()
+        for name, value in written.headers.items()
+    }
     if not all(text.isascii() and text.isprintable() for pair in headers.items() for text in pair):
         raise ValueError("a header has a line break or other than ASCII")  # the client's error would quote it
     settings = discovery.context.settings

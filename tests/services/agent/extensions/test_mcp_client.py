@@ -58,9 +58,10 @@ def test_the_manuals_servers_work_over_stdio_and_http_and_obey_permissions(works
 
 
 def test_each_server_that_cannot_be_used_is_named_with_its_cause(workspace, wiki):
+    workspace.env["WIKI_TOKEN"] = "sesame"
     workspace.install(
         servers(
-            older={"type": "sse", "url": f"{wiki}/sse", "headers": {"Authorization": "Bearer sesame"}},
+            older={"url": f"{wiki}/sse", "headers": {"Authorization": "Bearer $WIKI_TOKEN"}},
             locked={"url": f"{wiki}/mcp"},
             closed={"url": NOWHERE},
             dies={"command": "sh", "args": ["-c", "echo no licence found >&2"]},
@@ -86,6 +87,7 @@ def test_a_file_from_another_program_works_and_trust_shows_what_it_runs(workspac
         "notes": {"type": "local", "command": ["PYTHON", "notes_server.py"], "envFile": "${workspaceFolder}/vars",
                   "environment": {"SHOP_API_KEY": "{env:GIVEN}//,}"}, "excludeTools": ["add"], "cwd": null,},
         "resting": {"command": "touch started", "enabled": false},
+        "reads": {"command": "true", "environment": {"KEY": "{file:key}"}},
         "asks": {"serverUrl": "http://127.0.0.1/${input:path}"},
       },
     }""".replace("PYTHON", sys.executable)
@@ -97,7 +99,8 @@ def test_a_file_from_another_program_works_and_trust_shows_what_it_runs(workspac
     assert f"{sys.executable} notes_server.py" in parts[".mcp.json"]
     listed = workspace.listed("mcp")
     assert (listed["notes"].detail, listed["resting"].state) == ("save-note, whoami", "off")
-    assert "does not prompt for ${input:path}" in listed["asks"].problem
+    assert "does not fill in ${input:path}" in listed["asks"].problem
+    assert "does not fill in {file:key}" in listed["reads"].problem
     assert workspace.ok("mcp__notes__whoami").split()[1:] == ["filed", "x//,}"]
     assert not workspace.has("started")
 
@@ -112,6 +115,13 @@ def test_a_file_from_another_program_works_and_trust_shows_what_it_runs(workspac
 )
 def test_other_shapes_come_to_the_same(text):
     assert servers_in(text) == {"a": {"command": "npx", "args": ["-y", "a"]}}
+
+
+def test_servers_that_are_turned_off_beside_the_table_and_a_token_by_name():
+    table = {name: {"url": "http://127.0.0.1/", "bearer_token_env_var": "KEY"} for name in "abc"}
+    listed = servers_in(json.dumps({"mcp": {"allowed": ["a", "b"], "excluded": ["b"]}, "mcpServers": table}))
+    assert [name for name, fields in listed.items() if not fields.get("disabled")] == ["a"]
+    assert listed["a"]["headers"] == {"Authorization": "Bearer ${KEY}"}
 
 
 def test_a_mistake_after_a_comment_is_reported_on_its_own_line():
