@@ -68,10 +68,11 @@ def _is_harmless(ctx: ToolContext, runner: Runner, command: Command, reads: Read
 
 
 def _is_the_projects(ctx: ToolContext, runner: Runner, name: str, folders: Sequence[Path]) -> bool:
-    """Whether the workspace could have supplied this program."""
+    """Whether the workspace could have supplied this program, or chosen it, as it can through a version manager."""
     entries = runner.environment["PATH"].split(os.pathsep)
     found = (shutil.which(name, path=os.pathsep.join(str(folder / entry) for entry in entries)) for folder in folders)
-    return any(ctx.paths.inside(Path(path)) or ctx.paths.inside(real(path)) for path in found if path)
+    programs = [Path(path) for path in found if path]
+    return any(ctx.paths.inside(one) or ctx.paths.inside(real(one)) or one.parent.name == "shims" for one in programs)
 
 
 def _below(ctx: ToolContext, places: Sequence[Path]) -> Iterator[Entry]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,17 +26,33 @@ _DISCARDS = re.compile(
     r"git (?:reset|clean|checkout|restore|switch|rm|push|rebase|stash|branch|tag|worktree|bisect|submodule|gc|prune"
     r"|reflog|update-ref|filter-\w+)|deno eval|(?:docker|podman|kubectl|terraform|gh|conda) .*"
 )
+# These choose the environment, and not what is run in it.
+_UV_OPTIONS = re.compile(
+    r"^uv run(?: (?:(?:--(?:group|extra|python|package)[ =]|-p )\w[\w.-]*(?= )"
+    r"|(?:-q|--(?:quiet|frozen|locked|no-sync|dev|no-dev|all-extras|all-groups))(?= )))+"
+)
+# One answer covers each way of writing a command, also the one that Hearth's own check uses.
+_SPELLINGS = (
+    (r"^(uv run )?python3 ", r"\1python "),
+    (r"^(uv run )?python -m pytest ", r"\1pytest "),
+    (r"^npm run test ", "npm test "),
+)
 _PLAIN_WORD = re.compile(r"[\w./][\w./:@+-]*")
 
 
 def prefix_of(words: Sequence[str], folder: Path, *, network: bool) -> str:
     """Empty if only the exact line can be allowed. With the network, a program's name alone is too wide."""
+    if options := _UV_OPTIONS.match(shlex.join(words)):
+        words = [*words[:2], *words[len(options[0].split()) :]]
     count = _length(words, folder)
     if count < (2 if network else 1) or not all(
         _PLAIN_WORD.fullmatch(w) or w in ("-m", "--test") for w in words[:count]
     ):
         return ""
-    return " ".join([*words[:count], "*"])
+    prefix = " ".join([*words[:count], "*"])
+    for other, usual in _SPELLINGS:
+        prefix = re.sub(other, usual, prefix)
+    return prefix
 
 
 def _length(words: Sequence[str], folder: Path) -> int:

@@ -57,6 +57,12 @@ _PROGRAMS = {
     "grep": _Program("match", rf"-[rnilLcvwxEFPHhIsqeABCm\d]+|{_SEARCH}", r"-\w*[eABCm]"),
     "rg": _Program("match", rf"-[nNilcvwxFPHsSeABCm\d]+|-[gtT].*|--(?:files|no-heading)|{_SEARCH}", r"-\w*[eABCmgtT]"),
 }
+# Not yarn, pnpm, cargo or go, where a file of the project can name the program that really starts.
+_VERSIONS = {
+    **dict.fromkeys(("node", "npm"), ("--version", "-v")),
+    **dict.fromkeys(("python", "python3", "uv"), ("--version", "-V")),
+    "git": ("--version",),
+}
 _LINES_OF_SED = re.compile(r"(?:(?:\d+|\$)(?:,(?:\d+|\$))?p;?)+")
 _HISTORY = r"""-\d+|-n\d*|-[bMCswiEF]|--|--(?:oneline|graph|all|branches|tags|remotes|reverse|follow|first-parent|merges
     |no-merges|abbrev-commit|no-color|color=never|cached|staged|name-only|name-status|numstat|shortstat|summary|check
@@ -93,7 +99,7 @@ class Reads(NamedTuple):
 
     @property
     def is_idle(self) -> bool:
-        return all(name != "git" and _PROGRAMS[name].prints == "nothing" for name in self.programs)
+        return all(name in _PROGRAMS and _PROGRAMS[name].prints == "nothing" for name in self.programs)
 
 
 def literal_commands(source: str) -> list[list[str]] | None:
@@ -130,6 +136,8 @@ def reads_of(commands: Sequence[Sequence[str]], paths: Paths, folders: Sequence[
         if named is None:
             return None
         reads.programs.append(name)
+        if len(words) == 1 and words[0] in _VERSIONS.get(name, ()):
+            continue
         if name == "git":
             action, *words = (words[1:] if words[:1] == ["--no-pager"] else words) or [""]
             if not _git_reads(action, words, folders):

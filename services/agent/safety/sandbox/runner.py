@@ -26,6 +26,7 @@ from hearth.services.agent.safety.sandbox.guard import guarding, reserving
 from hearth.services.agent.safety.sandbox.layout import Access, Report, git_folders, layout_of, protected
 from hearth.services.agent.safety.sandbox.live import Live, struck
 from hearth.services.agent.safety.sandbox.loopback import Loopback
+from hearth.services.agent.safety.sandbox.package_settings import copied_settings
 from hearth.services.agent.safety.sandbox.process import Ran, run_process
 from hearth.services.agent.safety.sandbox.rescued import DAYS
 from hearth.services.agent.safety.survey import entry_at, survey
@@ -233,6 +234,8 @@ class Runner:
         if backend.hides_within_workspace:
             extra |= {paths.workspace / name: "hidden" for name in hidden}
         layout = git.without_credentials(layout_of(paths, environment, extra, temp, network=command.network))
+        if not command.read_only:
+            environment |= copied_settings(paths.user_home, environment, layout)
         loopback = None if command.network else command.loopback
         if not (loopback or command.network or command.read_only):
             loopback = self.new_loopback()

@@ -15,6 +15,7 @@ git --no-pager diff HEAD~1 -- src/a.py
 git log --format='%h %s' --since="2 days ago" | grep -i fix
 git show --stat HEAD@{1} | sort
 git branch -a; git stash list; git remote -v; git tag --list 'v*'
+node -v; python3 --version; git --version
 git blame -L 1,5 src/a.py
 cd src && ls -la *.py 2>/dev/null
 grep -rn "/api/users" src --include=*.py
@@ -28,6 +29,9 @@ git show HEAD:src/a.py | grep -c sk-a
 git grep sk-a HEAD
 git grep -e sk-a HEAD
 git log -p -- old/.env
+node -v x.js
+python3 -v
+yarn --version
 git branch new
 git stash
 git remote add a b
@@ -58,12 +62,15 @@ rg --pre sh x
 ./ls""".splitlines()
 PREFIXES = {
     "pytest -q tests/test_a.py": "pytest *",
-    "python -m pytest -x": "python -m pytest *",
-    "python3 run.py 1": "python3 run.py *",
+    "python -m pytest -x": "pytest *",
+    "python3 run.py 1": "python run.py *",
     "npm run build -- --watch": "npm run build *",
     "npm test": "npm test *",
     "npx vitest run": "npx vitest *",
     "uv run pytest -q": "uv run pytest *",
+    "uv run --group dev --python=3.11 --frozen python3 -m pytest -q": "uv run pytest *",
+    "npm run test -- a": "npm test *",
+    **dict.fromkeys(["uv run --python ./x pytest", "uv run --with x pytest", "uv run --group pytest"], ""),
     "git commit -m x": "git commit *",
     **dict.fromkeys(["python -c 1", "python", "uv run python -c 1", "bash x.sh", "env pytest", "rm x", "npm run"], ""),
     **dict.fromkeys(["git -c a=b commit", "git reset --hard", "git push", "make", "npx -y x", "py*est"], ""),
@@ -118,6 +125,18 @@ def test_always_covers_a_prefix_that_nothing_else_rides_on(workspace):
     for line in ("seq 1 && touch x", "seq $(touch x)", "seq `touch x`", "seq 1 > x", "A=1 seq 1", "seq 1\ntouch x"):
         assert "not approved" in workspace.refused("shell", command=line, answer="no"), line
     assert "not approved" in workspace.refused("shell", command="seq 1", network=True, answer="no")
+
+
+def test_an_install_follows_the_users_registry_and_sees_no_login(workspace):
+    npm = f"registry=https://sam:{SECRET}@npm.invalid/\r\n//npm.invalid/:_authToken={SECRET}\r\nignore-scripts=true\r\n"
+    pip = f"[global]\nclient-cert = {SECRET}\nextra-index-url =\n  https://{SECRET}@pip.invalid/simple\n"
+    write_files(workspace.home, {".npmrc": npm, ".config/pip/pip.conf": pip})
+    line = 'npm config get registry ignore-scripts; cat "$PIP_CONFIG_FILE" "$NPM_CONFIG_USERCONFIG"'
+    output = workspace.ok("shell", command=line)
+    assert output.startswith("registry=https://npm.invalid/\nignore-scripts=true\n")
+    assert ("[global]\nextra-index-url =\n  https://pip.invalid/simple\n" in output, SECRET in output) == (True, False)
+    workspace.settings["tools.sandbox_readable"] = [str(workspace.home / ".npmrc")]
+    assert "_authToken" in workspace.ok("shell", command='cut -d= -f1 "$(npm config get userconfig)"')
 
 
 def test_always_for_one_edit_covers_the_others_and_receipts_have_the_diff(workspace):
