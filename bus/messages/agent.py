@@ -157,6 +157,7 @@ class Steer(Request[bool], frozen=True):
     service: ClassVar[str] = "agent"
     session: str
     text: str
+    mentioned: str = ""  # as for a turn
 
 
 class WarmUp(Request[None], frozen=True):

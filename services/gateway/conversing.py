@@ -4,6 +4,7 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.serving import Download, ensure_embedder, provisioning
 from hearth.services.gateway.slash.blocks import Block, Send
 from hearth.services.gateway.slash.dispatch import interpret
-from hearth.services.gateway.slash.messages import turn_for
+from hearth.services.gateway.slash.messages import steer_for, turn_for
 from hearth.services.gateway.slash.state import ChatState, Front
 from hearth.services.lib.images import load_images
 from hearth.services.lib.models.catalog import Entry
@@ -80,7 +81,7 @@ class ServedFront(Front, ABC):
 async def converse(state: ChatState, message: Message, front: ServedFront) -> Finished | None:
     """Run a command or a turn."""
     state.front = front
-    with state.steering.open():
+    with state.steering.open(partial(steer_for, state)):
         return await _converse(state, message, front)
 
 

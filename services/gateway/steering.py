@@ -2,14 +2,22 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 from hearth.bus.messages.agent import Steer
 from hearth.configs.errors import HearthError
 
 if TYPE_CHECKING:
     from hearth.bus.client import Client
+
+
+class Prepared(NamedTuple):
+    request: Steer
+    on_taken: Callable[[], None]
+
+
+Prepare = Callable[[str], Awaitable[Prepared | None]]  # None for a line that needs a turn of its own
 
 
 def _may_be_command(line: str) -> bool:
@@ -21,11 +29,13 @@ class Steering:
         self._takes_offers = False
         self._offers: list[asyncio.Future[bool]] = []
         self._began = asyncio.Event()
+        self._in_order = asyncio.Lock()
+        self._has_kept_one = False  # for the next turn, which no later message may overtake
 
     @contextlib.contextmanager
-    def open(self) -> Iterator[None]:
+    def open(self, prepare: Prepare) -> Iterator[None]:
         """Around the work on one line. At its end, every offer has its answer."""
-        self._takes_offers = True
+        self._takes_offers, self._has_kept_one, self._prepare = True, False, prepare
         try:
             yield
         finally:
@@ -35,9 +45,9 @@ class Steering:
                 if not (taken := self._offers.pop(0)).done():
                     taken.set_result(False)
 
-    def attach(self, bus: "Client", session: str) -> None:
+    def attach(self, bus: "Client") -> None:
         """The turn has begun. Offers go over its own connection, which keeps them in order."""
-        self._bus, self._session = bus, session
+        self._bus = bus
         self._began.set()
 
     def offer(self, line: str) -> asyncio.Future[bool]:
@@ -55,10 +65,15 @@ class Steering:
 
     async def _hand_over(self, line: str, taken: asyncio.Future[bool]) -> None:
         await self._began.wait()
+        async with self._in_order:
+            prepared = None if self._has_kept_one else await self._prepare(line)
+            self._has_kept_one = prepared is None
         try:
-            is_taken = await self._bus.call(Steer(self._session, line))
+            is_taken = prepared is not None and await self._bus.call(prepared.request)
         except HearthError:
             is_taken = False  # the turn reports what went wrong
         if not taken.done():
             self._takes_offers = self._takes_offers and is_taken  # or a later message would overtake this one
             taken.set_result(is_taken)
+            if prepared and is_taken:
+                asyncio.get_running_loop().call_soon(prepared.on_taken)  # after the front has shown the line

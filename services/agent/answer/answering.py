@@ -53,7 +53,9 @@ class Answering:
         """For a model that sees the earlier turns and can search. Excerpts would only blur what "do that" points at."""
         turn = self._turn
         has_subject = code_names(self._subject) or len(topic(self._subject[:2000])) > _MOST_WORDS_OF_A_SEQUEL
-        if not has_subject and any(replay.visible(one, turn.model) for one in turn.conversation.exchanges):
+        earlier = [one for one in turn.conversation.exchanges if replay.visible(one, turn.model)]
+        # After a turn that was stopped at its work, a message corrects that work.
+        if earlier and (not has_subject or (earlier[-1].steps and not earlier[-1].complete)):
             self.intent = Intent.CHAT
 
     async def _retrieve(self, query: str, intent: Intent) -> Findings:
@@ -161,7 +163,7 @@ class Answering:
         inference, is_uncapped = settings.inference, limits.is_uncapped(turn.model, settings)
         text, prompt = "", messages
         for _ in range(1 + MOST_CONTINUATIONS if is_uncapped else 1):
-            spare = turn.model.context - await fitter.measure(prompt) if is_uncapped else 0
+            spare = turn.model.context - await fitter.measure(prompt) if not inference.max_output else 0
             if text and spare < limits.SHORT_REPLY_TOKENS:
                 break
             tokens = limits.reply_tokens(turn.model, settings, spare)

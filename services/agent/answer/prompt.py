@@ -15,6 +15,10 @@ from hearth.services.agent.history.compaction import summary_of
 _MOST_CHARACTERS_PER_TOKEN = 12
 
 
+class NoRoomForTools(HearthError):
+    """A question's pictures fill the context that the tools leave."""
+
+
 class Fitted(NamedTuple):
     messages: list[Message]
     first_kept: int  # the oldest exchange that is still in the prompt
@@ -48,7 +52,7 @@ class PromptFitter:
     async def check_question(self, question: str) -> int:
         """As `spare`. Nothing is cut in silence: a question that is too long fails."""
         if (spare := await self.spare(question)) < 0:
-            raise HearthError(
+            raise (NoRoomForTools if self._images and self.tools else HearthError)(
                 f"The question is too long: {self.room - spare} tokens, and {self._model.name} has room for "
                 f"{self.room} in its context of {self._model.context}. Shorten it, or raise inference.context if the "
                 "model allows.",

@@ -7,7 +7,9 @@ from hearth.bus.messages.inference import ModelInfo
 from hearth.configs.settings import Settings
 from hearth.services.agent.context.selection import policy_of
 
-SHORT_REPLY_TOKENS = 512  # for a small model, which rambles if it may
+SHORT_REPLY_TOKENS = 512  # the least room that a prompt leaves
+# A small model gets its room in one request, and is not asked to go on, since it may be rambling.
+_LONGEST_SMALL_REPLY_TOKENS = 2048
 _UNTOLD_REPLY_TOKENS = 32_000  # where the provider names no limit
 _MOST_RESERVED_TOKENS = 16_000
 
@@ -40,13 +42,14 @@ def reply_tokens(model: ModelInfo, settings: Settings, spare: int) -> int:
     """The longest reply to a prompt that leaves `spare` tokens of the context."""
     if is_uncapped(model, settings):
         return _within(1, spare, model.max_output or _UNTOLD_REPLY_TOKENS)
-    return settings.inference.max_output or SHORT_REPLY_TOKENS
+    return settings.inference.max_output or _within(SHORT_REPLY_TOKENS, spare, _LONGEST_SMALL_REPLY_TOKENS)
 
 
 def prompt_tokens(model: ModelInfo, settings: Settings) -> int:
     """The longest prompt, which leaves the rest of the context to the reply and its thinking."""
     inference = settings.inference
-    reply = reply_tokens(model, settings, _within(SHORT_REPLY_TOKENS, model.context // 8, _MOST_RESERVED_TOKENS))
+    share = model.context // 8 if is_uncapped(model, settings) else 0
+    reply = reply_tokens(model, settings, _within(SHORT_REPLY_TOKENS, share, _MOST_RESERVED_TOKENS))
     thinking = inference.thinking_allowance(inference.thinking) if model.thinking else 0
     return model.context - min(reply + thinking, model.context // 4)
 

@@ -1,7 +1,9 @@
 """Running a check in a copy of the workspace, as it is or as it was before the turn."""
 
+import json
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -22,17 +24,18 @@ from hearth.services.lib.redact import redact
 _TO_THE_END = "--continue-on-collection-errors --maxfail=0 -rfE"
 
 
-def run_in_copy(ctx: ToolContext, command: str, seconds: float, *, before_turn: bool) -> Ran:
+def run_in_copy(ctx: ToolContext, command: str, seconds: float, *, without: Sequence[str] = ()) -> Ran:
     """Only for a check that was approved and has run in the workspace itself, since nobody is asked.
 
+    The copy is `without` the changes of these turns, by their ids in undo's journal.
     The output is whole, and reads as if it came from the workspace. Raises if no true copy can be made.
     """
     original, session = ctx.paths.workspace, ctx.session
     with scratch.scratch_folder() as folder:
         copy = folder / "copy" / original.name
         linked = scratch.copy_workspace(ctx.paths, copy, ctx.settings.watch.copy_megabytes, ctx.check)
-        if before_turn:
-            _put_back(ctx, copy)
+        if without:
+            _put_back(ctx, copy, without)
         tools = replace(ctx.settings.tools, sandbox_readable=(*ctx.settings.tools.sandbox_readable, *map(str, linked)))
         context = replace(ctx.context, settings=replace(ctx.settings, tools=tools))
         paths = Paths(replace(context, workspace=str(copy)), session.home, session.rules)
@@ -48,15 +51,20 @@ def run_in_copy(ctx: ToolContext, command: str, seconds: float, *, before_turn: 
         return ran._replace(output=mask_output(ran.output.replace(str(copy), str(original))))
 
 
-def _put_back(ctx: ToolContext, copy: Path) -> None:
+def states_before(ctx: ToolContext, turns: Sequence[str]) -> dict[str, State | None]:
+    """Each path that these turns changed, as it was before them. What has been undone is left out."""
     rows = ctx.store.database.rows(
-        "select path, before from changes join steps on steps.id = step where turn = ? order by step desc",
-        ctx.session.turn_id,
+        """select path, before from changes join steps on steps.id = step
+        where turn in (select value from json_each(?)) and status != 'undone' order by step desc""",
+        json.dumps(turns),
     )
-    if not rows:
-        raise HearthError("Undo has no record of this turn.")
     # The earliest step comes last, and so has the last word.
-    states = {os.fsdecode(name): msgspec.json.decode(text, type=State) if text else None for name, text in rows}
+    return {os.fsdecode(name): msgspec.json.decode(text, type=State) if text else None for name, text in rows}
+
+
+def _put_back(ctx: ToolContext, copy: Path, turns: Sequence[str]) -> None:
+    if not (states := states_before(ctx, turns)):
+        raise HearthError("Undo has no record of this turn.")
     for name, state in sorted(states.items()):
         path = copy / name
         if real(path.parent) != path.parent:  # a link on the way could lead to the user's own files

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from hearth.bus.messages.agent import Part
 from hearth.bus.messages.tools import Change, Receipt
 from hearth.services.agent.context.fences import fenced
+from hearth.services.agent.task.test_commands import is_by_product
 
 NOT_DONE = "Not done: "
 _OUTCOMES = {"checked": "Done and checked", "unchecked": "Done, but unchecked", "not done": "Not done"}
@@ -60,7 +61,7 @@ def excerpt(output: str, lines: int = _SHOWN_LINES) -> str:
 
 def of_receipts(entries: Sequence[Entry], commands: int = _MOST_COMMANDS) -> str:
     """The files that differ, each commit and the like, and how the last few `commands` went."""
-    lines, changes = [], net_changes(entries)
+    lines, changes = [], _without_the_insides_of_builds(entries)
     for kind in ("created", "changed", "deleted"):
         paths = [change.path for change in changes if change.kind == kind]
         paths = [
@@ -79,6 +80,14 @@ def of_receipts(entries: Sequence[Entry], commands: int = _MOST_COMMANDS) -> str
     runs = [entry for entry in acts.values() if _is_a_run(entry) and not _commit_by(entry)]
     untold = {entry.receipt.id for entry in runs[:-commands]}
     return "\n".join([*lines, *(_act(entry) for entry in acts.values() if entry.receipt.id not in untold)])
+
+
+def _without_the_insides_of_builds(entries: Sequence[Entry]) -> list[Change]:
+    """A new folder of build output stands for the files that commands wrote in it."""
+    changes = net_changes(entries)
+    edited = {c.path for entry in entries if entry.receipt.exit_status is None for c in entry.receipt.changes}
+    built = {c.path for c in changes if c.kind == "created" and is_by_product(c.path)} - edited
+    return [c for c in changes if c.path in edited or c.path.rpartition("/")[0] not in built]
 
 
 def _is_a_run(entry: Entry) -> bool:
@@ -112,6 +121,8 @@ def _act(entry: Entry) -> str:
             )
         case "git_commit":
             return f"Committed {receipt.output.strip().partition(chr(10))[0]}"
+        case "job_stop":
+            return f"Stopped job {arguments['job']}."
         case "git_add":
             return f"Staged {len(re.findall('(?m)^(?:add|remove) ', receipt.output))} file(s)."
         case "git_branch":

@@ -1,6 +1,7 @@
 """One turn's work, from opening the toolbox to the report."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from hearth.bus.messages.agent import Part
 from hearth.services.agent.answer.answering import Answering
@@ -11,7 +12,7 @@ from hearth.services.agent.task.executor import MOST_RECORDED, ToolExecutor
 from hearth.services.agent.task.loop import run_loop
 from hearth.services.agent.task.order import Order, Work
 from hearth.services.agent.task.policies.guided.policy import Guided
-from hearth.services.agent.task.policies.native import OUTCOME, Native
+from hearth.services.agent.task.policies.native import OUTCOME, Native, was_cut_short
 from hearth.services.agent.task.roles.table import ROLES
 from hearth.services.agent.task.roles.team import Team, delegate
 from hearth.services.agent.task.verifier import Verdict, Verifier
@@ -49,7 +50,8 @@ async def run_native(turn: TurnContext, answering: Answering) -> Work:
     with await _toolbox(turn) as toolbox:
         toolbox.session.loaded[:0] = _tools_for(turn)
         executor = ToolExecutor(turn, toolbox, native=turn.model)
-        verifier, team = Verifier(executor), Team(executor)
+        unfinished = [one.trace.undo for one in takewhile(was_cut_short, reversed(turn.conversation.exchanges))]
+        verifier, team = Verifier(executor, unfinished=list(filter(None, unfinished))), Team(executor)
         parts, verdict = await run_loop(Native(executor, verifier, answering, team), executor, verifier, team)
     # The user has watched each command, so the report has only those of the check, or else the last one.
     _conclude(executor, parts, verdict, report.of_receipts(executor.entries, verdict.command.count("; ") + 1))

@@ -14,7 +14,7 @@ from hearth.services.agent.safety.paths import real
 from hearth.services.agent.safety.sandbox.process import Ran
 from hearth.services.agent.safety.survey import survey
 from hearth.services.agent.task import report
-from hearth.services.agent.task.baseline import run_in_copy
+from hearth.services.agent.task.baseline import run_in_copy, states_before
 from hearth.services.agent.task.executor import Stopped, ToolExecutor
 from hearth.services.agent.task.test_commands import PYTEST, Check, Plan, Project, family_of, is_by_product
 from hearth.services.agent.task.test_results import Failures, Results, read_results, shows_a_slip
@@ -41,10 +41,16 @@ class Verdict(NamedTuple):
 
 
 class Verifier:
-    """`command` is a check that the user named, which must succeed whatever failed before."""
+    """`command` is a check that the user named, which must succeed whatever failed before.
 
-    def __init__(self, executor: ToolExecutor, command: str = "") -> None:
+    `unfinished` has undo's ids of the turns just before this one that ended without a check. Their changes are checked
+    with this turn's, or what they broke would seem to have failed before.
+    """
+
+    def __init__(self, executor: ToolExecutor, command: str = "", unfinished: Sequence[str] = ()) -> None:
         self.command = command
+        self._unfinished = unfinished
+        self._earlier: list[Change] = []  # of those turns
         self._executor = executor
         self._root = executor.toolbox.session.paths.workspace
         self._commands: dict[str, str] = {}  # of the verifier's own runs, by the receipt's id
@@ -105,12 +111,23 @@ class Verifier:
                 found.append(change)
         return found
 
+    def _unfinished_changes(self, ctx: ToolContext) -> list[Change]:
+        return [
+            Change(path, "changed" if before else "created", None, None)
+            for path, before in states_before(ctx, self._unfinished).items()
+            if os.path.isfile(self._root / path) and not is_by_product(path) and ".git" not in path.split("/")
+        ]
+
     def _last_change(self, path: str) -> str:
         """Stands for the content of a file that has no hash."""
         receipts = [receipt for receipt in self._executor.receipts if receipt.id not in self._commands]
         return next(r.id for r in reversed(receipts) if any(change.path == path for change in r.changes))
 
     async def _verify(self, changes: Sequence[Change]) -> Verdict:
+        if self._unfinished:
+            self._earlier = await self._executor.toolbox.within("read_file", self._unfinished_changes)
+            own = {change.path for change in changes}
+            changes = [*changes, *(change for change in self._earlier if change.path not in own)]
         if command := self.command or self._executor.settings.check:
             return await self._judge(Check(command))
         plan = await self._plan(changes)
@@ -247,7 +264,8 @@ class Verifier:
 
     async def _baseline(self, check: Check, command: str, seconds: float | None = None) -> Ran | None:
         """How the command went before the turn. None if that cannot be learnt."""
-        created = {change.path for change in report.net_changes(self._executor.entries) if change.kind == "created"}
+        changes = [*self._earlier, *report.net_changes(self._executor.entries)]
+        created = {change.path for change in changes if change.kind == "created"}
         if check.targets and all(path in created for path, _ in check.targets):
             return Ran(0, "")
         # A runner that is given a file which does not exist runs nothing at all.
@@ -260,7 +278,8 @@ class Verifier:
 
     async def _in_copy(self, command: str, seconds: float | None = None, *, before_turn: bool) -> Ran | None:
         def work(ctx: ToolContext) -> Ran:
-            return run_in_copy(ctx, command, seconds or ctx.settings.tools.timeout_seconds, before_turn=before_turn)
+            turns = [*self._unfinished, ctx.session.turn_id] if before_turn else []
+            return run_in_copy(ctx, command, seconds or ctx.settings.tools.timeout_seconds, without=turns)
 
         try:
             with self._executor.turn.states.during("verifying"):

@@ -11,6 +11,9 @@ from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.lib.masking.placeholders import mask_output
 
 _MOST_DIFF_CHARACTERS = 2**16
+_FIX_IT = "Read the file and line that the error names, fix the cause, and run it again."
+_DO_AS_TOLD = "Do what the error says, not the same call."
+GENERAL_HINTS = (_FIX_IT, _DO_AS_TOLD)  # which say nothing that the failure does not
 _BY_CODE: dict[str, str] = {
     Code.USAGE: "Correct the call and make it again.",
     Code.BLOCKED: "This is never allowed. Do not try it another way.",
@@ -28,10 +31,7 @@ _BY_OUTPUT = (
     (r"not a git repository", "This folder has no repository yet. git_init makes one."),
     (r"Please tell me who you are", "Git has no identity. The user must set user.name and user.email."),
     (r"nothing (?:added )?to commit|no changes added", "Nothing is staged. Use git_add first."),
-    (
-        r"Traceback|\bFAILED\b|\berror\b",
-        "Read the file and line that the error names, fix the cause, and run it again.",
-    ),
+    (r"Traceback|\bFAILED\b|\berror\b", _FIX_IT),
 )
 
 
@@ -57,9 +57,7 @@ def receipt_of(ctx: ToolContext, tool: Tool | None, output: str, error: HearthEr
     elif error or not tool:
         by_output = (advice for pattern, advice in _BY_OUTPUT if re.search(pattern, output))
         result = "failure"
-        hint = _BY_CODE.get(error.code if error else "") or next(
-            by_output, "Do what the error says, not the same call."
-        )
+        hint = _BY_CODE.get(error.code if error else "") or next(by_output, _DO_AS_TOLD)
     elif is_long or ctx.more:
         result, hint = "long", ctx.more or tool.if_long
     elif not output.strip() and not ctx.changes:

@@ -8,6 +8,7 @@ from hearth.bus.messages.agent import MAX_INPUT_CHARACTERS, Finished, Part, Tool
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.paths import Home
 from hearth.services.agent.answer.answering import Answering
+from hearth.services.agent.answer.prompt import NoRoomForTools
 from hearth.services.agent.context import identity, selection
 from hearth.services.agent.context.exchange import WorkRecord
 from hearth.services.agent.context.plugin import Outcome
@@ -140,7 +141,10 @@ class TurnRun:
         if policy == "native" and self._has_tools:
             from hearth.services.agent.task.run_task import run_native
 
-            return await run_native(turn, answering)
+            try:
+                return await run_native(turn, answering)
+            except NoRoomForTools:
+                turn.notice("The pictures leave no room for tools, so it only answers. Raise inference.context.")
         if policy == "native":
             await answering.freely("{task}")
             return Work()

@@ -13,6 +13,7 @@ from hearth.services.gateway import approval, piped, provision, terminal
 from hearth.services.gateway.chat.backlog import Backlog
 from hearth.services.gateway.slash.blocks import Block, Note, as_text
 from hearth.services.gateway.slash.state import ChatState, Front, Option
+from hearth.services.gateway.steering import Prepared
 from hearth.services.lib.models.catalog import Entry
 
 _SAY = {"quiet": terminal.notice, "warning": terminal.warning, "error": terminal.error}
@@ -56,13 +57,18 @@ class PlainFront(Front):
         """Around the work on one line."""
         self._is_busy = True
         try:
-            with self._state.steering.open():
+            with self._state.steering.open(self._steer_for):
                 self._backlog.offer_again()
                 self._listen()
                 yield
         finally:
             self._is_busy = False
             self._release()
+
+    async def _steer_for(self, line: str) -> Prepared | None:
+        from hearth.services.gateway.slash.messages import steer_for  # not before the first prompt is up
+
+        return await steer_for(self._state, line)
 
     def _listen(self) -> None:
         """Take what is typed meanwhile. A pipe's lines are not read ahead: each is a turn of its own."""

@@ -4,14 +4,20 @@ import asyncio
 import os
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from hearth.bus.messages.agent import Turn
+from hearth.bus.messages.agent import Steer, Turn
+from hearth.bus.messages.inference import Image
 from hearth.bus.messages.retriever import QueryGraph, Search
+from hearth.bus.messages.tools import RunTool
 from hearth.configs.errors import HearthError
 from hearth.services.gateway.slash.blocks import Note, Send
 from hearth.services.gateway.slash.state import ChatState
+from hearth.services.gateway.steering import Prepared
 from hearth.services.lib.images import load_images
+
+if TYPE_CHECKING:
+    from hearth.bus.client import Answerer
 
 MOST_MENTIONS = 20
 _MOST_WARNINGS = 3
@@ -34,6 +40,10 @@ class Passage(NamedTuple):
     start: int = 1
     end: int = _LAST_LINE
 
+    @property
+    def is_picture(self) -> bool:
+        return self.path.lower().endswith(_PICTURES)
+
 
 def mentions_in(text: str) -> list[str]:
     return list(dict.fromkeys(filter(None, map(_name_of, _MENTION.finditer(text)))))
@@ -45,35 +55,64 @@ def _name_of(match: re.Match[str]) -> str:
 
 async def turn_for(state: ChatState, send: Send) -> tuple[Turn, list[Note]]:
     """The turn, and what the user should know of its attachments."""
-    names, notes = mentions_in(send.text), list[Note]()
-    found = {name: passage for name in names[:MOST_MENTIONS] if (passage := await _resolve(state, name, notes))}
-    if len(names) - len(found) > _MOST_WARNINGS:  # as in pasted text
-        notes = [Note(f"{len(names) - len(found)} words with an @ name no file or symbol, and are sent as they are.")]
-    if names[MOST_MENTIONS:] and found:
-        notes.append(Note(f"Only the first {MOST_MENTIONS} mentions are looked up.", "warning"))
-    text = _MENTION.sub(lambda match: match[0][1:] if _name_of(match) in found else match[0], send.text)
-    passages = list(dict.fromkeys(found.values()))
+    text, passages, notes = await _mentions(state, send.text)
     if passages and await _graph_answers(state, text):
         passages = []
-    images, pieces = state.images, []
-    room = state.settings.answer.source_tokens * _CHARACTERS_PER_TOKEN
-    for number, passage in enumerate(passages):
-        if passage.path.lower().endswith(_PICTURES):
-            path = str(state.invocation.workspace / passage.path)
-            images += await asyncio.to_thread(load_images, [path], lambda said: notes.append(Note(said)))
-            notes.append(Note(f"Attached {passage.path}."))
-        else:
-            pieces.append(await _read(state, passage, room // (len(passages) - number), notes))
-            room -= len(pieces[-1])
+    mentioned, pictures = await _attached(state, passages, notes)
     output = ""
     if state.ran and _ABOUT_OUTPUT.search(text):
         output = f"$ {state.ran.command}\n{state.ran.output[-_OUTPUT_CHARACTERS:]}"
         notes.append(Note(f"Attached the output of {state.ran.command.splitlines()[0][:60]}."))
     state.ran, state.states, state.asked = None, [], text
-    session, mentioned = state.name, "\n\n".join(pieces)
+    session, images = state.name, state.images + pictures
     return Turn(
         text, output, session, images, send.plan, state.subfolder, create=True, mentioned=mentioned, role=send.role
     ), notes
+
+
+async def steer_for(state: ChatState, line: str) -> Prepared | None:
+    """A message for the running turn. None if it has a picture, or a file that cannot be read unasked."""
+    text, passages, notes = await _mentions(state, line)
+    if any(one.is_picture for one in passages):
+        return None
+    try:
+        mentioned, _ = await _attached(state, passages, notes, _decline)
+    except HearthError:  # its own turn will say why
+        return None
+    return Prepared(Steer(state.name, text, mentioned), lambda: state.front.show(notes) if notes else None)
+
+
+async def _decline(_question: object) -> str:
+    return "no"
+
+
+async def _mentions(state: ChatState, written: str) -> tuple[str, list[Passage], list[Note]]:
+    """The message without the @ of each mention that was found, and what they name."""
+    names, notes = mentions_in(written), list[Note]()
+    found = {name: passage for name in names[:MOST_MENTIONS] if (passage := await _resolve(state, name, notes))}
+    if len(names) - len(found) > _MOST_WARNINGS:  # as in pasted text
+        notes = [Note(f"{len(names) - len(found)} words with an @ name no file or symbol, and are sent as they are.")]
+    if names[MOST_MENTIONS:] and found:
+        notes.append(Note(f"Only the first {MOST_MENTIONS} mentions are looked up.", "warning"))
+    text = _MENTION.sub(lambda match: match[0][1:] if _name_of(match) in found else match[0], written)
+    return text, list(dict.fromkeys(found.values())), notes
+
+
+async def _attached(
+    state: ChatState, passages: list[Passage], notes: list[Note], answerer: "Answerer | None" = None
+) -> tuple[str, tuple[Image, ...]]:
+    images: tuple[Image, ...] = ()
+    pieces = []
+    room = state.settings.answer.source_tokens * _CHARACTERS_PER_TOKEN
+    for number, passage in enumerate(passages):
+        if passage.is_picture:
+            path = str(state.invocation.workspace / passage.path)
+            images += await asyncio.to_thread(load_images, [path], lambda said: notes.append(Note(said)))
+            notes.append(Note(f"Attached {passage.path}."))
+        else:
+            pieces.append(await _read(state, passage, room // (len(passages) - number), notes, answerer))
+            room -= len(pieces[-1])
+    return "\n\n".join(pieces), images
 
 
 async def _resolve(state: ChatState, name: str, notes: list[Note]) -> Passage | None:
@@ -108,13 +147,13 @@ async def _graph_answers(state: ChatState, text: str) -> bool:
         return False
 
 
-async def _read(state: ChatState, passage: Passage, room: int, notes: list[Note]) -> str:
+async def _read(state: ChatState, passage: Passage, room: int, notes: list[Note], answerer: "Answerer | None") -> str:
     """Through the tools, so that the rules for paths and secrets hold."""
     is_folder = (state.invocation.workspace / passage.path).is_dir()
     if is_folder:
-        receipt = await state.tool("tree", path=passage.path)
+        receipt = await state.call(RunTool("tree", {"path": passage.path}), answerer)
     else:
-        receipt = await state.tool("read_file", path=passage.path, start=passage.start, end=passage.end)
+        receipt = await state.call(RunTool("read_file", passage._asdict()), answerer)
     if not receipt.ok:
         raise HearthError(f"@{passage.path} cannot be attached, so nothing was sent. {receipt.error}", receipt.code)
     whole = re.sub(r"(?m)^\d+\t", "", receipt.output).replace("\r\n", "\n").rstrip("\n")

@@ -154,7 +154,7 @@ class ChatState:
         async with self.connected() as bus, aclosing(bus.stream(turn, answerer=self.front.answer)) as events:
             first = await anext(events)
             self.session = self.name  # the agent saves the turn from here on, however it ends
-            self.steering.attach(bus, self.session)
+            self.steering.attach(bus)
             yield first
             async for event in events:
                 yield event

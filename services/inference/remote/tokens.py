@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 import importlib
+import io
 import json
 import re
 from collections.abc import Sequence
 
-from hearth.bus.messages.inference import Message, ToolSpec
+from hearth.bus.messages.inference import Image, Message, ToolSpec
 from hearth.configs.errors import HearthError
 from hearth.services.inference.plain_tools import as_function
 from hearth.services.inference.remote.chat_messages import chat_messages
@@ -17,7 +18,9 @@ from hearth.services.lib.models.served.asking import ask
 _PIECES = re.compile(r" ?[A-Za-z]{1,6}|\s{1,8}|[\x00-\x7f]")
 CHARACTERS_PER_TOKEN = 4
 _MESSAGE_TOKENS = 8
-_IMAGE_TOKENS = 1600
+_PIXELS_PER_TOKEN = 750
+_LEAST_IMAGE_TOKENS = 600  # some models scale every picture to one size
+_MOST_IMAGE_TOKENS = 1600
 
 
 def estimate(text: str) -> int:
@@ -57,7 +60,18 @@ async def measure(job: Job) -> int:
 
 def _beside_the_text(messages: Sequence[Message]) -> int:
     thinking = sum(len(block.data) for message in messages for block in message.thinking) // CHARACTERS_PER_TOKEN
-    return thinking + sum(_MESSAGE_TOKENS + _IMAGE_TOKENS * len(message.images) for message in messages)
+    return thinking + sum(_MESSAGE_TOKENS + sum(map(_image_tokens, message.images)) for message in messages)
+
+
+def _image_tokens(image: Image) -> int:
+    from PIL import Image as Pillow
+
+    try:
+        with Pillow.open(io.BytesIO(image.data), formats=("PNG", "JPEG")) as opened:  # which reads only the header
+            pixels = opened.width * opened.height
+    except (OSError, ValueError, Pillow.DecompressionBombError):  # the server will say what is wrong with it
+        return _MOST_IMAGE_TOKENS
+    return max(_LEAST_IMAGE_TOKENS, min(pixels // _PIXELS_PER_TOKEN, _MOST_IMAGE_TOKENS))
 
 
 def _all_text(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> str:

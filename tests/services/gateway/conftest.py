@@ -10,7 +10,6 @@ from tests.support.terminal import scripted_model
 @pytest.fixture
 def model():
     with scripted_model() as api:
-        api.env["HEARTH_INFERENCE_CONTEXT"] = "16384"  # room for the tools and a picture
         yield api
 
 

@@ -200,7 +200,7 @@ def test_the_statistics_and_the_warning_at_three_quarters(chat):
         "Writing 12.5 tokens/s last, 12.5 median",
         "Tool calls 10 in 7.5 s (5 failed)",
         "Errors 2 (1 left a task undone)",
-        "Limits model 8,192; configured 16,384 (inference.context)",
+        "Limits model 8,192; configured 4,096 (inference.context)",
         "Context ████████████████░░░░ 80%, 800 of 1,000 tokens",
     ]
 
@@ -230,7 +230,7 @@ async def test_a_conversation_is_shown_saved_compacted_scored_and_resumed(chat, 
         await chat.say(f"Hello, {word}")
     session = chat.state.session
     assert await chat.say("/history 1") == "> Hello, third\nReply three."
-    assert "110 of 16,384 tokens" in await chat.say("/tokens")
+    assert "110 of 4,096 tokens" in await chat.say("/tokens")
     assert [line.split()[0] for line in (await chat.say("/lifecycle")).split("\n")[2:]][::2] == [
         "understanding",
         "completed",

@@ -5,6 +5,7 @@ import shutil
 import threading
 
 import pytest
+from PIL import Image
 
 from hearth.bus.messages.tools import ToolOutput
 from hearth.services.gateway.call_view import Tail
@@ -77,16 +78,55 @@ def test_a_message_in_mid_turn_reaches_the_next_step_or_the_next_turn_or_comes_b
         chat.begin("Look around")
         chat.see("Looking at it")
         assert "Tell me a story" in str(model.requests[-1])
-        chat.press("use tabs", ENTER, "be brieg", ENTER, UP, "\x7ff", ENTER, "/history", ENTER, "Goodbye", ENTER)
+        chat.press(
+            "as in @shop/tax.py:1",
+            ENTER,
+            "use tabs",
+            ENTER,
+            "be brieg",
+            ENTER,
+            UP,
+            "\x7ff",
+            ENTER,
+            "/history",
+            ENTER,
+            "Goodbye",
+            ENTER,
+        )
         chat.see("> Goodbye · queued")
         first.set()
         chat.see("Seen, as")
-        assert said_last(model) == ["use tabs\n\nbe brief"]
-        assert "✓ read_file shop/tax.py" in chat.screen.text.partition("\n> use tabs\n\n> be brief\n")[0]
+        line = (shop / "shop/tax.py").read_text().partition("\n")[0]
+        assert said_last(model) == [
+            f"```\n# shop/tax.py:1-1\n{line}\n```\n\nas in shop/tax.py:1\n\nuse tabs\n\nbe brief"
+        ]
+        before, _, after = chat.screen.text.partition("\n> as in @shop/tax.py:1\n")
+        assert "✓ read_file shop/tax.py" in before
+        assert [
+            part for part in ("Attached shop/tax.py:1-1.", "> use tabs\n", "> be brief\n") if part not in after
+        ] == []
         second.set()
         chat.see("> Goodbye\nFine.")
         assert re.search(r"> Tell me a story\nLet me see.*\n\(stopped\)", chat.screen.text, re.DOTALL)
     never.set()
+
+
+def test_a_picture_in_mid_turn_waits_for_its_own_turn_and_fits_a_small_context(shared, shop, model, env):
+    Image.new("RGB", (64, 64)).save(shop / "small.png")
+    Image.new("RGB", (1500, 1500)).save(shop / "large.png")
+    typed = threading.Event()
+    model.script = [["Looking at it now ", typed, LOOK], ["Seen."], ["A black square."], ["Two more."]]
+    with Terminal(shared, shop, env=env | {"HEARTH_INFERENCE_CONTEXT": "4096"}, lines=40) as chat:
+        chat.begin("Look around")
+        chat.see("Looking at it")
+        chat.press("Hello @small.png", ENTER)
+        chat.see("queued")
+        typed.set()
+        chat.see("A black square.")
+        request = model.requests[-1]
+        assert (len(model.requests), len(request["messages"][-1]["images"]), bool(request["tools"])) == (3, 1, True)
+        assert "no room for tools" in chat.say("And @large.png with @small.png here")
+        assert (len(model.requests[-1]["messages"][-1]["images"]), model.requests[-1].get("tools")) == (2, None)
 
 
 def test_a_question_waits_for_the_end_of_what_is_being_typed(shared, shop, model, env):

@@ -11,6 +11,7 @@ from hearth.bus.messages.inference import Generate, Message, ToolCall, assistant
 from hearth.bus.messages.tools import Receipt
 from hearth.services.agent.answer.answering import MOST_CONTINUATIONS, Answering
 from hearth.services.agent.context import limits
+from hearth.services.agent.context.exchange import Exchange
 from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.index import definitions_of
 from hearth.services.agent.context.reading import read_with_the_model
@@ -33,6 +34,11 @@ _MOST_REPAIRS = 3  # each is a whole round of the model's own calls
 _SURELY_A_CHANGE = 0.8
 _MOST_NAMES = 4
 _DEFINES = re.compile(r"\b(?:def|function|func|fn|class) (?:\([^()]*\) )?(\w+)")
+
+
+def was_cut_short(exchange: Exchange) -> bool:
+    """By the user, an error or a budget, and so before its check."""
+    return not exchange.complete or _WORDS["offer"] in exchange.trace.outcome
 
 
 class Native:
@@ -68,8 +74,8 @@ class Native:
         if typed := turn.inbox.take():
             self._cut = []
             self._executor.forget_calls()
-            turn.trace(steered=(*turn.exchange.trace.steered, *typed))
-            self._window.add(Message("user", joined(*typed)))
+            turn.trace(steered=(*turn.exchange.trace.steered, *(one.text for one in typed)))
+            self._window.add(Message("user", joined(*(one.prompt for one in typed))))
         reply = self._window.add_reply(await self._with_printed_calls(await self._reply()))
         if reply.tool_calls:
             self._cut = []

@@ -17,6 +17,7 @@ from hearth.services.agent.task.loop import Roles
 from hearth.services.agent.task.policies.approval import Amended, approve_plan, is_plan_mode
 from hearth.services.agent.task.policies.call_repair import mended
 from hearth.services.agent.task.verifier import Verifier
+from hearth.services.agent.tools.receipts import GENERAL_HINTS
 from hearth.services.lib.masking.placeholders import mask
 
 _WORDS = load("task/policies/prompts.toml")["native"]
@@ -103,6 +104,7 @@ def _not_run(call: ToolCall, reason: str) -> Message:
 
 
 def _told(receipt: Receipt) -> str:
-    """A result as the model reads it."""
-    notes = [receipt.error, *receipt.notices, receipt.hint]
+    """A result as the model reads it. A command may be meant to fail, so it is not told to fix that."""
+    is_idle_advice = receipt.exit_status is not None and receipt.hint in GENERAL_HINTS
+    notes = [receipt.error, *receipt.notices, "" if is_idle_advice else receipt.hint]
     return "\n".join(filter(None, [receipt.output, *(f"[{note}]" for note in notes if note)])) or "Done."

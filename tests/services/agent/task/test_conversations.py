@@ -154,6 +154,16 @@ def test_a_reply_that_is_cut_goes_on(native, tools):
     assert native.model.requests[0]["max_tokens"] > 10_000
 
 
+def test_a_small_models_answer_has_the_room_that_the_context_leaves(guided):
+    guided.settings = {"inference.max_output": 0}
+    guided.say("Tell a long story", kind="remark")
+    guided.model.facts |= {"id": "narrow", "max_model_len": 1500}
+    guided.settings["model"] = "openai:narrow"
+    guided.say("Tell another", kind="remark")
+    roomy, narrow = (request["max_tokens"] for request in guided.model.requests)
+    assert (roomy, 512 < narrow < 1500) == (2048, True)
+
+
 def test_a_message_typed_in_mid_turn_arrives_at_the_next_step(native):
     native.model.says(call("write_file", path="a.txt", content="x"), "As you say.")
 
