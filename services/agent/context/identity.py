@@ -14,6 +14,8 @@ _MOST_LISTED = 8  # in the prompt, where each costs tokens
 def system_prompt(context: Context, model: ModelInfo) -> str:
     is_native = policy_of(model, context.settings) == "native"
     parts = [PROMPTS["native_system" if is_native else "system"], PROMPTS["identity"]]
+    if not is_native:  # a native model can look them up, and a download would cost its whole conversation's cache
+        parts.append(PROMPTS["installed"])
     if context.settings.identity.user:
         parts.append(PROMPTS["user"])
     return _filled(" ".join(parts), _facts(context, model, _MOST_LISTED))

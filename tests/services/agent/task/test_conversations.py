@@ -53,6 +53,7 @@ def test_each_request_extends_the_last_and_says_where_it_is_only_as_that_changes
     system, first, *rest = (message["content"] or "" for message in newest(native))
     assert [part for part in (str(native.root), "Linux", "sandbox", "whole cents") if part not in system] == []
     assert [part for part in ("Git is on main", "?? web/", "CLAUDE.md, a.py, web/") if part not in first] == []
+    assert "smollm2" not in system  # or a download would change it
     assert "2\t    return 'hi'\n" in rest[3]
     assert ["".join(rest).count(text) for text in ("Git is on", "okapi", "At the top")] == [1, 1, 0]
     assert rest[-1] == "Git is on other. Uncommitted:\n?? web/\n\nThanks"
