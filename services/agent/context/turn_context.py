@@ -106,6 +106,7 @@ class TurnContext:
         self._conversations, self._make_plugins = conversations, plugins
         self._row: int | None = None
         self._unsaved = ""
+        self._masked: list[tuple[Message, Message]] = []  # each message of the last save, and what was written for it
         self._rules: str | None = None
         self._scored: dict[bytes, list[float]] = {}
         self.replies: dict[tuple[str, ...], Completion] = {}  # to the small questions, each of which is put once
@@ -275,7 +276,12 @@ class TurnContext:
         session, workspace = self.conversation.id, self.call.context.workspace
         if saw_images := any(one.images for one in (exchange, *self.conversation.exchanges)):
             exchange = exchange._replace(reply=mask(exchange.reply), answer=mask(exchange.answer))
-        messages = tuple(as_saved(message, saw_images=saw_images) for message in exchange.trace.messages)
+        earlier = self._masked
+        self._masked = [
+            earlier[at] if at < len(earlier) and earlier[at][0] is one else (one, as_saved(one, saw_images=saw_images))
+            for at, one in enumerate(exchange.trace.messages)
+        ]
+        messages = tuple(masked for _, masked in self._masked)
         exchange = exchange._replace(trace=msgspec.structs.replace(exchange.trace, messages=messages))
         try:
             self._row = self._conversations.save(session, workspace, exchange, self.first_kept, self._row)
