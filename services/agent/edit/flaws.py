@@ -17,7 +17,7 @@ from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of, shared_ends
 from hearth.services.lib.codeindex.words import stems
-from hearth.services.lib.syntax.languages import suffix_of
+from hearth.services.lib.syntax.languages import language_of, suffix_of
 
 _EXAMPLE = re.compile(r"""\w\([^()]*[\d"'][^()]*\)""")
 _UNWRITTEN = re.compile(r"(?i)(?:#|//) *(?:to ?do|implement|your code|existing code)")
@@ -112,7 +112,7 @@ def unmet(request: Request, path: str, old: str, new: str) -> str:
         return f"it does not use {request.must_use}"
     if not is_settings(path) and (name := _set_and_never_read(old, new)) and name not in request.whole:
         return f"it sets {name}, which nothing reads"
-    if _only_annotates(path, old, new) and not _OF_TYPES & stems(request.whole):
+    if not _OF_TYPES & stems(request.whole) and _only_annotates(path, old, new):
         return "it changes only an annotation, and not what the code does"
     if _only_repeats(old, new):
         return "it only repeats lines that were there"
@@ -143,6 +143,13 @@ def _set_and_never_read(old: str, new: str) -> str:
     """A new variable or attribute inside a definition. Setting one looks like a change, and makes none."""
     names = set(_ASSIGNED.findall(new)) - set(re.findall(r"\w+", old))
     return next((name for name in sorted(names) if len(re.findall(rf"\b{name}\b", new)) == 1), "")
+
+
+def _is_only_laid_out_anew(path: str, old: str, new: str) -> bool:
+    if not path.endswith(".py"):
+        return bool(language_of(path, "").grammar) and old.split() == new.split()
+    before, after = syntax.python_tree(old), syntax.python_tree(new)
+    return bool(before and after and ast.dump(before) == ast.dump(after))
 
 
 def _only_annotates(path: str, old: str, new: str) -> bool:
@@ -212,7 +219,7 @@ def with_rewrite(
     new = trim.trimmed(path, text, region, code, latitude) if code.strip() else None
     if new is None:
         return Candidate(text, "it leaves parts of the code out")
-    if new == text:
+    if new == text or (latitude == trim.Latitude() and _is_only_laid_out_anew(path, text, new)):
         return Candidate(text, UNCHANGED)
     if region.symbol and latitude == trim.Latitude():
         lines = lines_of(new)

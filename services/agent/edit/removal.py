@@ -11,7 +11,7 @@ from hearth.services.agent.context.words import is_spelt, topic
 from hearth.services.agent.edit import flaws, splice, trim
 from hearth.services.agent.edit.places import LEAST, Place, is_prose, is_settings
 from hearth.services.agent.edit.prose import Outline
-from hearth.services.agent.edit.regions import Region
+from hearth.services.agent.edit.regions import Region, literals_in
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools.document import lines_of
 
@@ -19,7 +19,7 @@ _ITEM = re.compile(r"""(?<=[\[(,=:])\s*(?P<item>"[^"\n]*"|'[^'\n]*'|[\w.@/+-]+)\
 _ENTRY = re.compile(r"""\s*(?:- )?(?P<quote>["']?)(?P<name>[\w.@/+-]+)(?:[<>=~!\[ ][^"'\n]*)?(?P=quote),?\s*""")
 _LINK = re.compile(r" ?\[!\[[^\]]*\]\([^)]*\)\]\([^)]*\)")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+\.) ")
-_RUNNER_UP = 0.7
+_RUNNER_UP, _SURELY = 0.7, 0.6
 _LONGEST_LINE = 1000
 
 
@@ -35,11 +35,17 @@ async def remove_entry(workspace: Workspace, request: str, places: Sequence[Plac
         if text is None and (region := _entry_at(place, request, only_items=not is_sure)):
             text = _without_lines(place, region)
         if text and text.strip() and not flaws.flaw_of(place.path, place.text, text):
-            if not is_sure and (await odds_of(workspace.turn, "item", request))["drop"] < 0.5:
+            if not is_sure and not await _asks_for_it(workspace, request, place.best_line):
                 return None
             await workspace.save_written(place.path, place.text, text)
             return place
     return None
+
+
+async def _asks_for_it(workspace: Workspace, request: str, line: str) -> bool:
+    """A value that the list lacks is to go in, and then the item that is named only shows where."""
+    values = [one for one in literals_in(request) if not workspace.resolve(one)]
+    return all(one in line for one in values) and (await odds_of(workspace.turn, "item", request))["drop"] >= _SURELY
 
 
 def _name_of(item: str) -> str:

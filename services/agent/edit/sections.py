@@ -41,7 +41,7 @@ async def add_with_section(workspace: Workspace, request: Request, place: Place)
     workspace.executor.next_step()
     reply = await ask_for_code(workspace.turn, path, prompt, _TOKENS, start="[", stop=["\n\n"])
     heading, *written = lines_of(reply.text)
-    written = [line for line in written if trim.key_of(line) and topic(line) & topic(request.whole)]
+    written = [line for line in written if trim.key_of(line) and topic(line) & topic(request.subject)]
     if reply.cut or not written or not re.fullmatch(r"\[[\w.:-]+\]\n", heading):
         return False
     if lines and not lines[-1].endswith("\n"):

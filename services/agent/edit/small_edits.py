@@ -78,7 +78,7 @@ class SmallEdits:
             await values.flip(workspace, request, place) or await rewrite_line(workspace, request, place)
         ):
             return True
-        is_placed = is_one_line or sections.is_in_its_section(place, self._words)
+        is_placed = self._has_its_key(place) or sections.is_in_its_section(place, self._words)
         if not is_placed and await sections.add_with_section(workspace, request, place):
             return True
         return await entries.add_setting(workspace, request, place)

@@ -84,6 +84,8 @@ class Edits:
         self._reading = (
             self.reading if self.reading and not workspace.history else await read(workspace.turn, request.subject)
         )
+        if step.verb == "document" and workspace.folders_named(request.subject) and quotes_in(request.subject):
+            step = step._replace(verb="everywhere")
         if step.verb in ("everywhere", "remove"):
             await self._check_it_is_for_now()
             if await self._everywhere(step, request):
@@ -126,7 +128,7 @@ class Edits:
             places = await picked_first(workspace, words, places)
         if verb == "remove" and places and await self._remove_definition(places[0], request):
             return places[0]
-        is_a_setting = bool(places) and is_settings(places[0].path) and self._reading.of("remove") >= _POSSIBLY / 10
+        is_a_setting = bool(places) and is_settings(places[0].path)
         may_remove = verb == "remove" or (verb == "edit" and (is_a_setting or self._reading.of("remove") >= _POSSIBLY))
         if may_remove and not warm:
             said = (await removal_in(workspace.turn, words)).what if verb == "remove" else words

@@ -107,7 +107,10 @@ class Planner:
         """Those before it give a reason, with names and values of its own."""
         sentences, label = sentences_in(self._request), max(VERBS[verb], key=self.reading.of)
         fits = [(await read(self._turn, sentence)).of(label) for sentence in sentences[:_MOST_SENTENCES]]
-        return " ".join(sentences[next(at for at, fit in enumerate(fits) if fit >= max(fits) / 2) :])
+        first = next(at for at, fit in enumerate(fits) if fit >= max(fits) / 2)
+        if first and (await odds_of(self._turn, "constraint", sentences[first]))["keep"] >= 0.5:
+            return self._request
+        return " ".join(sentences[first:])
 
     def _joined(self, first: Step, listed: list[Step]) -> list[Step]:
         """A server that holds the model to no grammar may have let it begin with any step."""
@@ -121,7 +124,11 @@ class Planner:
 
     async def _with_its_test(self, steps: list[Step]) -> list[Step]:
         edits = [at for at, step in enumerate(steps) if step.verb in ("edit", "define")]
-        if not edits or any(step.verb in ("test", "fix") for step in steps):
+        if (
+            not edits
+            or any(step.verb in ("test", "fix") for step in steps)
+            or self.reading.of("setting", "prose") > 0.5
+        ):
             return steps
         odds, names_one = self.reading.of("+test"), NAMES_A_TEST.search(self._request)
         if names_one and 0.05 <= odds < _SURE:

@@ -90,6 +90,9 @@ class Vetting:
         """A small model finds where a further part starts more surely than what kind of step it is."""
         if step.verb not in (*EDITS, "run"):
             return step
+        if step.verb == "define" and step.text in self._workspace.files_named(step.text):  # which names nothing new
+            clauses = [one for one in re.split(r"[,;] ", self._request) if step.text in one]
+            return Step("edit", (), clauses[-1] if clauses else step.text)
         reading = await read(self._workspace.turn, step.text)
         verbs = (*EDITS, "run", "branch", "tag")
         return step._replace(verb=next((one for one in verbs if reading.of(*VERBS[one]) >= _SURELY), step.verb))
