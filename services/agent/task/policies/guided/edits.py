@@ -60,6 +60,7 @@ from hearth.services.lib.syntax.languages import language_of
 _MOST_HEEDED = 3
 _MOST_NAMES = 4
 _FEW_WORDS = 3
+_A_GUARD = 0.7
 _MAYBE_LATER = 0.4  # low, since these steps may change many files
 _POSSIBLY, _SURELY = 0.1, 0.5
 _POINTS_BACK = re.compile(r"(?i)\b(?:it|its|that|this)\b")
@@ -181,7 +182,7 @@ class Edits:
                     raise
                 return True
         is_at_the_head = is_long and head.start <= place.line < head.end and odds["parameter"] < _SURELY
-        if is_long and (odds["guard"] >= _SURELY or (is_at_the_head and not is_there)):
+        if odds["guard"] >= (_SURELY if is_long else _A_GUARD) or (is_at_the_head and not is_there):
             return await long_functions.add_first_statement(workspace, request, place, symbol, warm)
         return False
 
