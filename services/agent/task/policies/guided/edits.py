@@ -165,7 +165,7 @@ class Edits:
     async def _at_the_top(self, step: Step, request: Request, words: str, place: Place, warm: bool) -> bool:
         """A new check at a function's start, or a new parameter of a long one. False if it is for neither."""
         workspace, symbol = self._workspace, place.symbol
-        if not symbol or not regions.functions([symbol]):
+        if not symbol or not regions.functions([symbol]) or (warm and place.region.symbol):
             return False
         odds = self._reading.among(
             guard=("guard",), parameter=("parameter",), other=("logic", "option", "value", "text")
