@@ -33,6 +33,7 @@ _CHOICES = {label: choice for choice, labels in QUESTIONS["kind"]["labels"].item
 _OF_THE_MODEL, _LEAST_ODDS = 0.7, 0.002  # its probabilities are floored, and raised to that power
 _OF_GIT = 0.03
 _SURE_OF_A_SENTENCE = 0.9
+_COMMITS_AFTER = 0.7
 
 
 class Reading(NamedTuple):
@@ -99,4 +100,8 @@ async def read_with_the_model(turn: TurnContext, text: str) -> Reading:
     if last != text and whole.acts < _SURE_OF_A_SENTENCE <= (await read(turn, last)).acts:
         asking = await _read_together(turn, last)
         return asking if asking.acts >= _SURE_OF_A_SENTENCE else whole
+    if last != text and min(whole.of("commit"), whole.of("+commit")) >= _COMMITS_AFTER:  # it is not first and later too
+        first = await _read_together(turn, text[: text.rfind(last)].strip())
+        if first.of(*OF_CODE, "setting", "prose", "remove") >= _COMMITS_AFTER:
+            return Reading({**first.odds, "+commit": whole.of("+commit")})
     return whole

@@ -61,6 +61,8 @@ async def add_first_statement(workspace: Workspace, request: Request, place: Pla
     ]
     if not written or (reply.cut and len(written) == 1) or re.match(r"\s*return\b", written[0]):
         return False
+    if place.region.symbol and not re.match(r"\s*if\b", written[0]):  # any other change is better made by a rewrite
+        return False
     at, docs = head_of(place, symbol).end, regions.docstring_lines(path, place.text)
     while at in docs:
         at += 1

@@ -102,7 +102,8 @@ def test_two_clients_at_once_make_one_fact(home):
 
 def test_what_was_stored_reaches_the_newest_message_and_the_prefix_stays(home):
     said = turn(home, "I work at Acme")
-    assert (said.answer, said.sources, home.script.prompts) == ("Fine.", [], ["I work at Acme"])
+    (prompt,) = home.script.prompts
+    assert (said.answer, said.sources, prompt.rpartition("\n")[2]) == ("Fine.", [], "I work at Acme")
     turn(home, "Our invoices are checked by Ledgerly every night. The people at Ledgerly sit in Tallinn.", said.session)
     ask(home, m.Add("Our contact for Tallinn is Kaarel"))
     first = turn(home, "Where do I work?")

@@ -13,7 +13,7 @@ from tests.support.scripted_model import code
 FEE = {"till.py": "def late_fee(days):\n    # In cents.\n    return days * 2\n"}
 TRIPLED = {"till.py": FEE["till.py"].replace("2", "3")}
 REWRITE = code("def late_fee(days):\n    return days * 3")
-ASK, PLAN = "late_fee should triple the days", "edit: late_fee should triple the days"
+ASK, PLAN = "triple the days in late_fee", "edit: triple the days in late_fee"
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from tests.support.scripted_model import code
 START = {"a.txt": "1\n", "b.txt": "1\n", "fee.py": "def late_fee(days):\n    return days * 2\n"}
 CHANGED = {"a.txt": "2\n", "b.txt": "2\n"}
 REWRITE = code("def late_fee(days):\n    return days * 3")
-EDIT = "late_fee should triple the days"
+EDIT = "triple the days in late_fee"
 
 
 @pytest.fixture

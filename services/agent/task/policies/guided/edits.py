@@ -182,7 +182,8 @@ class Edits:
                     raise
                 return True
         is_at_the_head = is_long and head.start <= place.line < head.end and odds["parameter"] < _SURELY
-        if odds["guard"] >= (_SURELY if is_long else _A_GUARD) or (is_at_the_head and not is_there):
+        is_a_guard = odds["guard"] >= _SURELY if is_long else self._reading.of("guard") >= _A_GUARD
+        if is_a_guard or (is_at_the_head and not is_there):
             return await long_functions.add_first_statement(workspace, request, place, symbol, warm)
         return False
 
