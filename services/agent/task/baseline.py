@@ -10,7 +10,6 @@ import msgspec
 from msgspec.structs import replace
 
 from hearth.configs.errors import HearthError
-from hearth.services.agent.repair import scratch
 from hearth.services.agent.safety.paths import Paths, real
 from hearth.services.agent.safety.sandbox.environment import command_environment
 from hearth.services.agent.safety.sandbox.process import Ran
@@ -18,6 +17,7 @@ from hearth.services.agent.safety.sandbox.runner import Command, Runner
 from hearth.services.agent.safety.undo.states import State
 from hearth.services.agent.task.test_commands import is_by_product
 from hearth.services.agent.tools.tool_context import ToolContext
+from hearth.services.agent.trials import scratch
 from hearth.services.lib.masking.placeholders import mask_output
 from hearth.services.lib.redact import redact
 

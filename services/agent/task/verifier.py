@@ -17,8 +17,8 @@ from hearth.services.agent.task import report
 from hearth.services.agent.task.baseline import run_in_copy, states_before
 from hearth.services.agent.task.executor import Stopped, ToolExecutor
 from hearth.services.agent.task.test_commands import PYTEST, Check, Plan, Project, family_of, is_by_product
-from hearth.services.agent.task.test_results import Failures, Results, read_results, shows_a_slip
 from hearth.services.agent.tools.tool_context import ToolContext
+from hearth.services.agent.trials.results import Failures, Results, read_results, shows_a_slip
 
 T = TypeVar("T")
 _NO_PYTEST = re.compile(r"(?m)python[\d.]*: No module named pytest$")

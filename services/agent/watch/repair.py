@@ -17,7 +17,7 @@ from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.turn_context import TurnContext
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.extensions.plugin import Extensions
-from hearth.services.agent.repair import honesty, scratch
+from hearth.services.agent.repair import honesty
 from hearth.services.agent.repair.repairer import Repairer, special_cases
 from hearth.services.agent.repair.uncommitted import uncommitted
 from hearth.services.agent.safety.paths import real
@@ -31,6 +31,7 @@ from hearth.services.agent.task.verifier import Verifier
 from hearth.services.agent.tools.saving import diff_of
 from hearth.services.agent.tools.tool_context import StandIn
 from hearth.services.agent.tools.toolbox import Toolbox
+from hearth.services.agent.trials import scratch
 from hearth.services.agent.watch.narrowing import Narrowed, whole
 from hearth.services.lib.redact import redact
 

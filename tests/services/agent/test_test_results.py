@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from hearth.services.agent.task.test_results import Results, read_results, shows_a_slip
+from hearth.services.agent.trials.results import Results, read_results, shows_a_slip
 
 LONG_NAME = "test_a_slip_with_a_name_so_long_that_the_summary_has_no_room_for_its_error"
 # The failed expectations, what is broken, and how many passed.

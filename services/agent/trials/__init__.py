@@ -1,0 +1,1 @@
+"""Running tests in a sandboxed copy of the workspace, and reading how they went."""
