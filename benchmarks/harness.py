@@ -29,14 +29,14 @@ from hearth.configs.paths import find_home, find_models
 CACHE = platformdirs.user_cache_path("hearth-benchmarks")
 
 
-def package(requirement: str, kind: str = "wheel") -> Path:
+def package(requirement: str, kind: str = "wheel", *pip_options: str) -> Path:
     """The unpacked `wheel` or `sdist` of a PyPI package, or the `npm` package, fetched once."""
     folder = CACHE / kind / requirement.replace("==", "-").replace("@", "-")
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             only = "--only-binary=:all:" if kind == "wheel" else f"--no-binary={requirement.partition('=')[0]}"
-            pip = [sys.executable, "-m", "pip", "download", "--no-deps", only]
+            pip = [sys.executable, "-m", "pip", "download", "--no-deps", only, *pip_options]
             command = ["npm", "pack"] if kind == "npm" else pip
             subprocess.run([*command, requirement], cwd=scratch, check=True, capture_output=True)
             (archive,) = Path(scratch).iterdir()

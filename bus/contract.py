@@ -11,6 +11,11 @@ from hearth.configs.settings import Settings
 R = TypeVar("R")
 
 
+def _git_variables() -> dict[str, str]:
+    names = ("PATH", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+    return {name: os.environ[name].encode(errors="replace").decode() for name in names if name in os.environ}
+
+
 class Context(Struct, frozen=True):
     """Everything about the caller that a service may depend on. Calls made for a request inherit it."""
 
@@ -20,6 +25,8 @@ class Context(Struct, frozen=True):
     user_home: str
     environment: dict[str, str] = field(default_factory=dict)  # the caller's variables, for a turn
     pid: int = field(default_factory=os.getpid)  # the front's process, with which its background jobs end
+    # Where the caller's git and its settings are. None of them is a secret, so every service is sent them.
+    git_variables: dict[str, str] = field(default_factory=_git_variables)
 
     def __repr__(self) -> str:
         return f"Context({self.workspace!r})"  # the environment holds keys

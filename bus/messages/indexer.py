@@ -41,10 +41,11 @@ class Index(Stream[IndexProgress | IndexSummary], frozen=True):
 
     service: ClassVar[str] = "indexer"
     idempotent: ClassVar[bool] = True
-    wait: Literal["words", "all"] = "words"
+    # "words" is for words and graph. With "text", a large project's graph may still be incomplete.
+    wait: Literal["text", "words", "all"] = "words"
     # The user asked for it by name: every file is checked again, and a broad folder is put to them, not refused.
     explicit: bool = False
-    # With wait="words", how long a brand-new index may also wait for the vectors of its source code.
+    # Without wait="all", how long a brand-new index may also wait for the vectors of its source code.
     first_vectors_seconds: float = 0.0
 
 

@@ -6,14 +6,15 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
+from hearth.bus.contract import Context
 from hearth.configs.paths import Home
-from hearth.configs.settings import Settings
+from hearth.services.lib.files.git import Git
 from hearth.services.lib.files.scan import Found, Scanner
 from hearth.services.lib.files.watcher import Watcher
 from hearth.services.lib.syntax.languages import language_of
@@ -42,8 +43,9 @@ class _Suspicion(NamedTuple):
 class Saves:
     """Call `first` and `rest` by turns, and say when the tests start and end."""
 
-    def __init__(self, root: Path, settings: Settings, home: Home, warn: Callable[[str], None]) -> None:
-        self._root, self._settings, self._warn = root, settings, warn
+    def __init__(self, context: Context, home: Home, warn: Callable[[str], None]) -> None:
+        root, settings = Path(context.workspace), context.settings
+        self._root, self._settings, self._git, self._warn = root, settings, Git(context), warn
         # What Hearth itself writes, if that lies in the workspace.
         own = {os.path.realpath(folder) for folder in (home.data, home.cache, home.state, home.logs, home.run)}
         self._own = tuple(f"{place}/" for place in own | _outputs() if not root.is_relative_to(place))
@@ -111,8 +113,9 @@ class Saves:
         return {path for path in saved if path in self._known or language_of(path, "").grammar} or saved
 
     def _wake(self, path: str) -> None:
-        self._dirty.add(path)
-        self._woken.set()
+        if not path.endswith(".log"):  # which is never a save, and may be written all the time
+            self._dirty.add(path)
+            self._woken.set()
 
     async def _woken_within(self, seconds: float) -> bool:
         with contextlib.suppress(TimeoutError):
@@ -159,11 +162,14 @@ class Saves:
         is_output = found.path.endswith(".log") or f"{found.location}/".startswith(self._own)
         return found.skipped not in _NO_SAVE and not is_output
 
-    def _changes(self, places: Iterable[str]) -> dict[str, tuple[_Version | None, _Version | None]]:
-        scanner, known, changes = Scanner(str(self._root), self._settings.index), self._known, {}
-        for place in places:
+    def _changes(self, places: Collection[str]) -> dict[str, tuple[_Version | None, _Version | None]]:
+        with self._watcher.looking_at(places) if self._watcher else contextlib.nullcontext(lambda _: None) as watch:
+            scanner = Scanner(str(self._root), self._settings.index, self._git, places, watch)
+            seen = {place: [found for found in scanner.under(place) if self._counts(found)] for place in places}
+        known, changes = self._known, {}
+        for place, files in seen.items():
             was = {place} if place in known else {path for path in known if not place or path.startswith(f"{place}/")}
-            now = {found.path: found.location for found in scanner.under(place) if self._counts(found)}
+            now = {found.path: found.location for found in files}
             for path in was | now.keys():
                 old = known.pop(path, None)
                 if new := _version(now[path], old) if path in now else None:

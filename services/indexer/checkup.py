@@ -1,5 +1,6 @@
 """The indexer's part in `hearth doctor` and `hearth repair`: the indexes, and whether file events can be had."""
 
+import collections
 import itertools
 import os
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from hearth.configs.workspace import is_too_broad
 from hearth.services.indexer import shelving
 from hearth.services.lib import disk
 from hearth.services.lib.checkups import Finding, Order, failure, serve
+from hearth.services.lib.files.git import Git
+from hearth.services.lib.files.scan import Scanner
 from hearth.services.lib.files.watcher import Watcher, is_on_windows_drive
 from hearth.services.lib.salvage import damage_in
 from hearth.services.lib.storage import delete_database
@@ -63,7 +66,10 @@ def watching(order: Order, limits: Path) -> Finding:
     if not (limits / "max_user_watches").exists() or is_too_broad(Path(root), Path(order.context.user_home)):
         return Finding("watching", "ok", "File events work.")
     limit = int((limits / "max_user_watches").read_text())
-    folders = sum(1 for _ in itertools.islice(os.walk(root), _MOST_COUNTED))  # a watch cannot leave any out
+    entered: list[str] = []
+    scanner = Scanner(root, order.context.settings.index, Git(order.context), on_folder=entered.append)
+    collections.deque(itertools.islice(scanner.under(""), _MOST_COUNTED), 0)
+    folders = len(entered)
     detail = f"This workspace takes {folders:,} of the {limit:,} watches that all your programs share."
     if folders > limit // 2:  # an editor takes as many again
         fix = _raising(max_user_watches=max(524_288, 4 * folders))

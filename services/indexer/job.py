@@ -3,20 +3,31 @@
 import asyncio
 import contextlib
 import logging
+import math
+import time
 from collections.abc import Awaitable, Callable
 
 from hearth.configs.errors import Code, HearthError, explain
 
 log = logging.getLogger(__name__)
+# Work that is asked for again as soon as it is done waits twice as long each time, after the first few.
+_SOON_SECONDS = 1.0
+_FREE_REPEATS = 4
+_LONGEST_DELAY_SECONDS = 10.0
 
 
 class Job:
     def __init__(self, work: Callable[[], Awaitable[None]], delay: float) -> None:
-        """A run starts `delay` seconds after a request, so that it covers the requests that follow."""
+        """A run starts `delay` seconds after a request, so that it covers the requests that follow.
+
+        The delay grows for as long as requests keep coming. Someone who waits for the work never waits for a delay.
+        """
         self.error: HearthError | None = None  # of the last run
         self._work = work
         self._delay = delay
-        self._requested = self._served = 0
+        self._requested = self._running = self._partly_served = self._served = 0
+        self._repeats = 0
+        self._ended_at = -math.inf
         self._task: asyncio.Task[None] | None = None
         self._hurry = asyncio.Event()
         self._ran = asyncio.Event()
@@ -34,12 +45,20 @@ class Job:
         if not self.is_done:
             self._hurry.set()
 
-    async def caught_up(self) -> None:
-        """Wait for a run that began after the latest request, so that a stream of new ones cannot starve the wait."""
+    async def caught_up(self, *, partly: bool = False) -> bool:
+        """Wait for a run that began after the latest request, so that a stream of new ones cannot starve the wait.
+
+        With `partly`, it is enough that the run has called `mark_partly_done`. Returns whether it has ended.
+        """
         target = self._requested
-        while self._served < target:
+        while self._served < target and not (partly and self._partly_served >= target):
             self.hurry()
             await self._ran.wait()
+        return self._served >= target
+
+    def mark_partly_done(self) -> None:
+        self._partly_served = self._running
+        self._mark_served(self._served)
 
     async def stop(self) -> None:
         if self._task:
@@ -50,9 +69,9 @@ class Job:
     async def _run(self) -> None:
         while not self.is_done:
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(self._delay):
+                async with asyncio.timeout(self._next_delay()):
                     await self._hurry.wait()
-            target, error = self._requested, None
+            self._running, error = self._requested, None
             try:
                 await self._work()
             except Exception as caught:
@@ -64,7 +83,13 @@ class Job:
                     log.warning("%s", error)
             self.error = error
             self._hurry.clear()
-            self._mark_served(target)
+            self._ended_at = time.monotonic()
+            self._mark_served(self._running)
+
+    def _next_delay(self) -> float:
+        self._repeats = self._repeats + 1 if time.monotonic() - self._ended_at < _SOON_SECONDS else 0
+        doublings = min(max(self._repeats - _FREE_REPEATS, 0), 16)
+        return min(self._delay * 2.0**doublings, _LONGEST_DELAY_SECONDS)
 
     def _mark_served(self, target: int) -> None:
         self._served = target

@@ -22,6 +22,7 @@ from hearth.configs.workspace import is_too_broad
 from hearth.services.indexer import shelving
 from hearth.services.indexer.workspace import Workspace
 from hearth.services.lib.codeindex.schema import index_file, index_folder
+from hearth.services.lib.files.git import Git
 from hearth.services.lib.files.scan import Scanner
 from hearth.services.lib.files.watcher import WINDOWS_DRIVE
 
@@ -103,10 +104,10 @@ class Indexer:
         return existed
 
     async def _wait(self, workspace: Workspace, request: Index, is_new: bool) -> None:
-        if workspace.polling_because is not None:
-            workspace.look_at("")
+        await workspace.notice_changes()
         with workspace.awaited():
-            await workspace.words.caught_up()
+            if not await workspace.words.caught_up(partly=request.wait == "text"):
+                return  # the project is large, so its vectors are a long way off too
             if workspace.words.error:
                 raise workspace.words.error
             if request.wait == "all":
@@ -130,7 +131,9 @@ class Indexer:
             if not await call.ask(Confirm(f"{what}. Index everything in it?")):
                 raise HearthError(f"{what}, so it is not indexed. Name a project's folder.", Code.NOT_INDEXED)
         elif not request.explicit and not (root / ".git").exists():
-            files = itertools.islice(Scanner(str(root), settings).under(""), settings.unasked_files, None)
+            files = itertools.islice(
+                Scanner(str(root), settings, Git(call.context)).under(""), settings.unasked_files, None
+            )
             if await asyncio.to_thread(next, files, None):
                 raise HearthError(
                     f"{root} is not a git repository and has over {settings.unasked_files} files, so it is not "

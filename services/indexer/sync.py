@@ -24,9 +24,11 @@ _BATCH_FILES = 64
 _BATCH_BYTES = 300_000
 
 
-def sync(store: Store, root: str, settings: Index, paths: Collection[str], report: Report) -> int:
+def sync(
+    store: Store, root: str, settings: Index, paths: Collection[str], report: Report, scanner: Scanner | None = None
+) -> int:
     """Look at `paths` and everything below them; the empty path is the root. Returns how many files changed."""
-    scanner = Scanner(root, settings)
+    scanner = scanner or Scanner(root, settings, None)
     to_read: list[tuple[Found, bytes | None]] = []
     skipped: list[Parsed] = []
     removed: list[str] = []
@@ -64,6 +66,7 @@ def _link(store: Store, report: Report) -> None:
     """Bring up to date the edges of each file that changed, or that looked at something which did."""
     files = store.unlinked()
     if len(files) > _INLINE_LINKS:
+        report("graph", 0, len(files))
         starts = range(0, len(files), _BATCH_FILES)
         jobs = [LinkJob(str(store.folder), store.root_name, files[at : at + _BATCH_FILES]) for at in starts]
         with closing(in_helpers(link_files, jobs)) as results:

@@ -27,6 +27,8 @@ from hearth.services.indexer.sync import sync
 from hearth.services.indexer.vector_fill import VectorFill
 from hearth.services.indexer.vector_store import VectorStore, cache_file
 from hearth.services.lib.codeindex.schema import index_file
+from hearth.services.lib.files.git import Git, Rules
+from hearth.services.lib.files.scan import Scanner
 from hearth.services.lib.files.watcher import Watcher
 from hearth.services.lib.models.catalog import embedding_model, installed
 from hearth.services.lib.storage import delete_database
@@ -39,6 +41,8 @@ _SETTLE_SECONDS = 0.015
 _VECTOR_DELAY_SECONDS = 1.0
 # Past this many changed paths, one scan of everything is cheaper.
 _MOST_PATHS = 2000
+# With fewer files to link than this, the graph is there in a moment, and a search is the better for it.
+_LONG_LINKING = 300
 # How damage shows where SQLite does not notice it.
 _GARBLED = (msgspec.DecodeError, UnicodeDecodeError, apsw.SQLError, apsw.ConstraintError)
 
@@ -75,6 +79,7 @@ class Workspace:
         self._watcher: Watcher | None = None
         self._poll: asyncio.TimerHandle | None = None
         self._identity: tuple[int, int] | None = None
+        self._git_rules: dict[str, Rules] = {}  # by the top of each repository
         self._dirty: set[str] = set()
         self._damaged = False
         self.look_at("")
@@ -88,13 +93,28 @@ class Workspace:
         before, self.context = self.context, context
         broken = not index_file(self._folder).exists() or self._identity not in (None, _identity_of(self.root))
         broken |= self._watcher is not None and not self._watcher.is_alive()
-        if broken or self.words.error or before.settings.index != context.settings.index:
+        # Terminals differ in PATH all the time, and one git ignores what another does.
+        chooses_otherwise = before.settings.index != context.settings.index or (
+            before.git_variables | {"PATH": ""} != context.git_variables | {"PATH": ""}
+        )
+        if broken or self.words.error or chooses_otherwise:
             self.look_at("")
         if self.vectors.error or (before.settings.embedding, before.models) != (
             context.settings.embedding,
             context.models,
         ):
             self.vectors.request()
+
+    async def notice_changes(self) -> None:
+        """Take in all that has happened up to now, including what no file event tells."""
+        if watcher := self._watcher:
+            watcher.deliver()
+            await asyncio.sleep(0)  # for the calls of `look_at` that it has scheduled
+        rules = list(self._git_rules.values())
+        if self.polling_because is not None or (
+            rules and await asyncio.to_thread(lambda: any(one.have_changed() for one in rules))
+        ):
+            self.look_at("")
 
     def rebuild(self) -> None:
         self._damaged = True
@@ -175,6 +195,9 @@ class Workspace:
                 asyncio.run_coroutine_threadsafe(self._pacer.until(self._may_parse), self._loop).result()
             if self._closing.is_set():
                 raise HearthError("Indexing was stopped.", Code.CANCELLED)
+            if stage == "graph" and not done and total >= _LONG_LINKING:
+                self._count()  # now, since this thread will be busy
+                self._loop.call_soon_threadsafe(self.words.mark_partly_done)
             self._loop.call_soon_threadsafe(self._announce, stage, done, total)
 
         if self._store is None:
@@ -183,7 +206,20 @@ class Workspace:
         if "" in paths:
             self._watch()  # before the scan, so that no change falls between the two
         self._counts = None
-        return sync(self._store, self.root, self.context.settings.index, paths, report)
+        settings, git, watcher = self.context.settings.index, Git(self.context), self._watcher
+        rules = {} if "" in paths else dict(self._git_rules)
+
+        def on_repository(top: str) -> None:
+            rules[top] = rules.get(top) or Rules(git, top)
+
+        with watcher.looking_at(paths) if watcher else contextlib.nullcontext(lambda _: None) as watch:
+            scanner = Scanner(self.root, settings, git, paths, watch, on_repository)
+            changed = sync(self._store, self.root, settings, paths, report, scanner)
+        self._git_rules = rules
+        if watcher and watcher.failure:
+            self._stop_watching()
+            self.polling_because = watcher.failure.strerror
+        return changed
 
     def _count(self) -> Counts:
         if self._store is None:

@@ -1,4 +1,4 @@
-"""Tools that look through folders. They pass over what git ignores, and follow no link."""
+"""Tools that look through folders. They pass over what git or .hearthignore leaves out, and follow no link."""
 
 import fnmatch
 import itertools
@@ -8,54 +8,47 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
 
-import pathspec
 import regex
 from msgspec import Meta
 
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.textfile import decode_text
 from hearth.services.agent.context.tool import Count, Text, tool
+from hearth.services.agent.safety.paths import blocked
 from hearth.services.agent.safety.permissions.shell_words import expand_braces
 from hearth.services.agent.safety.rules import path_matches
-from hearth.services.agent.safety.survey import CACHES, Entry, entry_at
+from hearth.services.agent.safety.survey import Entry, entry_at
 from hearth.services.agent.tools.document import MAX_FILE_BYTES
 from hearth.services.agent.tools.tool_context import ToolContext
+from hearth.services.lib.files.git import Git
+from hearth.services.lib.files.walker import Walker
 from hearth.services.lib.masking.placeholders import mask
 from hearth.services.lib.redact import MARK
 
 MAX_RESULTS = 500
 _SECONDS = 30
 _LONGEST_LINE = 300
-Ignores = list[tuple[Path, pathspec.GitIgnoreSpec]]
-
-
-def _ignores_of(folder: Path) -> Ignores:
-    file = folder / ".gitignore"
-    try:
-        text = decode_text(file.read_bytes()) if file.is_file() and not file.is_symlink() else None
-        return [(folder, pathspec.GitIgnoreSpec.from_lines(text.split("\n")))] if text else []
-    except (OSError, ValueError):
-        return []
-
-
-def _is_ignored(path: Path, is_folder: bool, ignores: Ignores) -> bool:
-    verdicts = (spec.check_file(f"{path.relative_to(base)}{'/' * is_folder}").include for base, spec in ignores[::-1])
-    return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
 def walk(ctx: ToolContext, top: Path, depth: int = 100) -> Iterator[Entry]:
-    """In the order of a listing. A file as `top` gives itself."""
+    """In the order of a listing. A file as `top` gives itself, and an ignored folder is entered only as `top`."""
     paths, deadline = ctx.paths, time.monotonic() + _SECONDS
+    root = paths.workspace if paths.inside(top) else top
+    start = "" if top == root else top.relative_to(root).as_posix()
+    walker = Walker(str(root), Git(ctx.context), [start])
 
-    def below(folder: Path, ignores: Ignores, level: int) -> Iterator[Entry]:
-        ignores = ignores + _ignores_of(folder)
-        for name in sorted(os.listdir(folder)) if os.access(folder, os.R_OK) else ():
+    def below(folder: str, level: int) -> Iterator[Entry]:
+        try:
+            names = sorted(entry.name for entry in walker.entries(folder))
+        except OSError:
+            return
+        for name in names:
             ctx.check()
             if time.monotonic() > deadline:
                 raise HearthError(f"Looking took over {_SECONDS} s. Name a smaller folder.", Code.DEADLINE)
-            path = folder / name
-            entry = None if name in CACHES or name == ".git" else entry_at(paths, paths.name(path))
-            if entry is None or _is_ignored(path, entry.kind in ("folder", "sealed"), ignores):
+            path = root / folder / name
+            entry = entry_at(paths, paths.name(path))
+            if entry is None:
                 continue
             if paths.too_broad or not paths.inside(path):
                 try:
@@ -64,11 +57,15 @@ def walk(ctx: ToolContext, top: Path, depth: int = 100) -> Iterator[Entry]:
                     continue
             yield entry
             if entry.kind == "folder" and level < depth:
-                yield from below(path, ignores, level + 1)
+                yield from below(f"{folder}{name}/", level + 1)
 
-    if top.is_dir():
-        above = [folder for folder in reversed(top.parents) if paths.inside(folder)]
-        yield from below(top, [ignore for folder in above for ignore in _ignores_of(folder)], 1)
+    is_folder = top.is_dir()
+    place = f"{start}/" if start and is_folder else start
+    if walker.is_hidden(place):
+        raise blocked(f"{start} is left out by a .hearthignore file. Take it out of that file to look there.")
+    if is_folder:
+        walker.admit(place)
+        yield from below(place, 1)
     elif entry := entry_at(paths, paths.name(top)):
         yield entry
 

@@ -26,9 +26,11 @@ async def run_indexer(invocation: Invocation, bus: Client, request: Index) -> In
     return update
 
 
-async def ensure_index(invocation: Invocation, bus: Client, vectors_seconds: float = 0.0) -> None:
+async def ensure_index(
+    invocation: Invocation, bus: Client, vectors_seconds: float = 0.0, *, graph: bool = True
+) -> None:
     try:
-        await run_indexer(invocation, bus, Index(first_vectors_seconds=vectors_seconds))
+        await run_indexer(invocation, bus, Index("words" if graph else "text", first_vectors_seconds=vectors_seconds))
     except HearthError as error:
         if error.code not in (Code.UNAVAILABLE, Code.DISK_FULL):
             raise
@@ -56,5 +58,5 @@ def index(arguments: argparse.Namespace) -> None:
     if summary.skipped:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in summary.skipped.items())
         terminal.result(f"Skipped {counted(sum(summary.skipped.values()), 'file')}: {reasons}.")
-    if arguments.wait == "words" and not summary.vectors_complete and not summary.notices:
+    if arguments.wait != "all" and not summary.vectors_complete and not summary.notices:
         terminal.notice("Vectors are filling in behind.")

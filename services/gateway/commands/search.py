@@ -12,6 +12,7 @@ from hearth.bus.messages.retriever import Hit, Search
 from hearth.services.gateway import piped, provision, terminal
 from hearth.services.gateway.commands.index import ensure_index
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.lib.codeindex.routing import is_report, route
 
 _PREVIEW_LINES = 3
 _PREVIEW_WIDTH = 160
@@ -36,7 +37,7 @@ def search(arguments: argparse.Namespace) -> None:
                     terminal.warning(text)
             return {"strategy": result.strategy, "ms": elapsed, "hits": result.hits}
 
-        await ensure_index(invocation, bus, FIRST_VECTORS_SECONDS)
+        await ensure_index(invocation, bus, FIRST_VECTORS_SECONDS, graph=_needs_graph(arguments))
         if arguments.query == ["-"]:
             await piped.answer_each(answer)
         elif arguments.json:
@@ -45,6 +46,12 @@ def search(arguments: argparse.Namespace) -> None:
             _show((await answer(" ".join(arguments.query)))["hits"])
 
     invocation.run(work)
+
+
+def _needs_graph(arguments: argparse.Namespace) -> bool:
+    query = " ".join(arguments.query)
+    strategy = arguments.strategy or route(query).strategy
+    return query == "-" or strategy in ("structural", "hybrid") or is_report(query)
 
 
 def _in_workspace(invocation: Invocation, pattern: str) -> str:

@@ -59,9 +59,7 @@ class _Watch:
 
     async def run(self) -> None:
         invocation = self._invocation
-        self._saves = Saves(
-            invocation.workspace, invocation.settings, invocation.home, lambda text: self._show(events.Warned(text))
-        )
+        self._saves = Saves(invocation.context, invocation.home, lambda text: self._show(events.Warned(text)))
         self._show(events.Watching(str(invocation.workspace), self._command, self._repair))
         with contextlib.closing(self._saves):
             try:

@@ -23,7 +23,10 @@ def add_commands(command: AddCommand) -> None:
     index = command("index", "index:index", "index a workspace and keep watching it")
     index.add_argument("path", nargs="?", metavar="PATH", help="a folder in the workspace (default: this one)")
     index.add_argument(
-        "--wait", choices=("words", "all"), default="all", help="return once words, or vectors too, are in"
+        "--wait",
+        choices=("text", "words", "all"),
+        default="all",
+        help="return once the text is searchable, the graph too (words), or the vectors too (all)",
     )
     index.add_argument("--forget", action="store_true", help="stop watching, and delete the index")
     yes_flag(index)

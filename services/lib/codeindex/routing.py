@@ -14,7 +14,6 @@ class Route(NamedTuple):
     is_regex: bool = False
 
 
-# Longer than this is a pasted report, not a command.
 _LONGEST_ROUTED = 300
 _POLITE = r"(?:please |can you |could you )?(?:(?:find|show|list|get|give|tell)(?: me)? )?(?:all )?(?:of )?(?:the )?"
 _UNITS = r"(?:function|method|class|module|file|test|type|struct|code|place)(?:e?s)?"
@@ -102,9 +101,15 @@ _REGEX_SIGNS = re.compile(
 )
 
 
+def is_report(query: str) -> bool:
+    """Whether it is a pasted text, such as a bug report or a traceback, rather than a question or a command."""
+    text = query.strip()
+    return len(text) > _LONGEST_ROUTED or "\n" in text
+
+
 def route(query: str) -> Route:
     text = query.strip()
-    if len(text) > _LONGEST_ROUTED or "\n" in text:
+    if is_report(text):
         return Route("semantic", query)
     return _relation(" ".join(text.rstrip("?.! ").split())) or _keyword(text) or Route("semantic", query)
 

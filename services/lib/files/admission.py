@@ -3,16 +3,8 @@
 import re
 
 from hearth.services.lib.codeindex.schema import Role
-from hearth.services.lib.files.credentials import SECRET_FOLDERS, is_secret_name
+from hearth.services.lib.files.credentials import is_secret_name
 from hearth.services.lib.syntax.languages import Language, is_test, suffix_of
-
-# Never a project's own text, whatever its .gitignore says.
-IGNORED_FOLDERS = SECRET_FOLDERS.union(
-    """.git .hg .svn .hearth node_modules __pycache__ .tox .nox .mypy_cache .pytest_cache .ruff_cache
-    .hypothesis .gradle .next .nuxt .terraform .idea site-packages .docker""".split()
-)
-# A folder that holds one of these is a virtual environment or a tool's cache.
-FOLDER_MARKERS = frozenset({"pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"})
 
 _LOCK_NAME = re.compile(r".*\.lockb?|.*-lock\.(?:json|ya?ml)|npm-shrinkwrap\.json|go\.sum|pylock\..*toml")
 _GENERATED_NAME = re.compile(r".*[.-]min\.(?:js|css|mjs)|.*_pb2(?:_grpc)?\.pyi?|.*\.pb\.(?:go|cc|h)")

@@ -1,21 +1,16 @@
-"""Lists a workspace's files as git would see them."""
+"""Describes the files that belong to a workspace: whether each is to be read, and whether it has changed."""
 
 import os
-import re
 import stat
 import time
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
-
 from hearth.configs.settings import Index
-from hearth.configs.textfile import decode_text
-from hearth.services.lib.files.admission import FOLDER_MARKERS, IGNORED_FOLDERS, skipped_by_name
+from hearth.services.lib.files.admission import skipped_by_name
+from hearth.services.lib.files.git import Git
+from hearth.services.lib.files.walker import Walker
 
-MAX_DEPTH = 64
-IGNORE_FILES = (".gitignore", ".hearthignore")
 # A file system's clock may tick this coarsely, so a file this fresh could change again and keep its times.
 _FRESH_NANOSECONDS = 2 * 10**9
 
@@ -27,12 +22,6 @@ class Found(NamedTuple):
     size: int
     skipped: str | None
     link: str = ""  # the place in the workspace that it is a link to, with a slash at its end
-
-
-class _Rules(NamedTuple):
-    base: str  # the folder that they apply below, with a slash at its end unless it is the root
-    spec: GitIgnoreSpec
-    any_pattern: re.Pattern[str]  # one quick test, since most paths match no pattern at all
 
 
 def shown_name(name: str) -> str:
@@ -51,114 +40,52 @@ def _shown_part(part: bytes) -> str:
         return part.decode("cp1252", "backslashreplace")
 
 
-def _compiled(base: str, lines: Iterable[str]) -> tuple[_Rules, ...]:
-    patterns = []
-    for line in lines:
-        try:
-            patterns += [pattern for pattern in GitIgnoreSpec.from_lines([line]).patterns if pattern.regex]
-        except (ValueError, re.error):
-            continue  # git also passes over a pattern that it cannot read
-    if not patterns:
-        return ()
-    either = "|".join(
-        re.sub(r"\(\?P<\w+>", "(?:", f"(?:{pattern.regex.pattern})") for pattern in patterns if pattern.regex
-    )
-    return (_Rules(base, GitIgnoreSpec(patterns), re.compile(either)),)
-
-
-def _read_rules(base: str, file: str) -> tuple[_Rules, ...]:
-    try:
-        text = decode_text(Path(file).read_bytes()) if os.path.isfile(file) else None
-    except OSError:
-        return ()
-    return _compiled(base, (text or "").split("\n"))
-
-
 class Scanner:
-    """One look at a workspace. Make a new one for each look, since it remembers the ignore files."""
+    """One look at the paths `within` a workspace. Make a new one for each look."""
 
-    def __init__(self, root: str, settings: Index) -> None:
-        self._root = root.rstrip("/") + "/"
+    def __init__(
+        self,
+        root: str,
+        settings: Index,
+        git: Git | None,
+        within: Collection[str] = ("",),
+        on_folder: Callable[[str], object] = lambda _: None,
+        on_repository: Callable[[str], object] = lambda _: None,
+    ) -> None:
+        self._walker = Walker(root, git, within, settings.exclude, on_folder, on_repository)
+        self._root = self._walker.root
         self._max_bytes = settings.max_file_kilobytes * 1024
-        self._excluded = _compiled("", settings.exclude)
-        self._entered: dict[str, tuple[_Rules, ...] | None] = {}
 
     def under(self, path: str) -> Iterator[Found]:
         """The file at `path`, or the files below it. The empty path is the root."""
-        folder, _, name = path.rpartition("/")
         try:
             status = os.lstat(self._root + path)
         except OSError:
             return
         if stat.S_ISDIR(status.st_mode):
             yield from self._walk(path + "/" if path else "")
-        elif name != ".git":
-            rules = self._enter(folder + "/" if folder else "")
-            if rules is not None and not self._ignores(rules, path):
-                yield self._describe(path, status)
+        elif self._walker.has(path):
+            yield self._describe(path, status)
 
     def _walk(self, top: str) -> Iterator[Found]:
         folders = [top]
         while folders:
             folder = folders.pop()
             try:
-                if not self._may_enter(folder):
-                    continue
-                with os.scandir(self._root + folder) as listing:
-                    entries = {entry.name: entry for entry in listing}
+                entries = self._walker.entries(folder)
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except OSError:
                 yield Found(shown_name(folder[:-1]), "", "", 0, "unreadable")
                 continue
-            rules = self._enter(folder, entries.keys())
-            for name, entry in entries.items() if rules is not None else ():
+            for entry in entries:
                 try:
                     if entry.is_dir(follow_symlinks=False):
-                        folders.append(f"{folder}{name}/")
-                    elif name != ".git" and not self._ignores(rules or (), folder + name):
-                        yield self._describe(folder + name, entry.stat(follow_symlinks=False))
+                        folders.append(f"{folder}{entry.name}/")
+                    else:
+                        yield self._describe(folder + entry.name, entry.stat(follow_symlinks=False))
                 except OSError:
                     continue  # gone since it was listed
-
-    def _may_enter(self, folder: str) -> bool:
-        if not folder:
-            return True
-        parent, _, name = folder[:-1].rpartition("/")
-        rules = self._enter(parent + "/" if parent else "")
-        if rules is None or name in IGNORED_FOLDERS or name.endswith((".egg-info", ".dist-info")):
-            return False
-        return folder.count("/") <= MAX_DEPTH and not self._ignores(rules, folder)
-
-    def _enter(self, folder: str, names: Iterable[str] | None = None) -> tuple[_Rules, ...] | None:
-        """The ignore rules in force in `folder`, innermost first; None if the folder is left out."""
-        if folder not in self._entered:
-            place = self._root + folder
-            if names is None:
-                if not self._may_enter(folder) or (folder and os.path.islink(place[:-1])):
-                    self._entered[folder] = None
-                    return None
-                names = [name for name in (*FOLDER_MARKERS, *IGNORE_FILES) if os.path.lexists(place + name)]
-            if not folder:
-                rules = _read_rules("", place + ".git/info/exclude")
-            elif FOLDER_MARKERS.isdisjoint(names):
-                parent = folder[:-1].rpartition("/")[0]
-                rules = self._entered[parent + "/" if parent else ""] or ()
-            else:
-                self._entered[folder] = None
-                return None
-            for name in IGNORE_FILES:
-                if name in names:
-                    rules = _read_rules(folder, place + name) + rules
-            self._entered[folder] = rules
-        return self._entered[folder]
-
-    def _ignores(self, rules: tuple[_Rules, ...], path: str) -> bool:
-        for base, spec, any_pattern in self._excluded + rules:
-            inner = path[len(base) :]
-            if any_pattern.search(inner) and (verdict := spec.check_file(inner).include) is not None:
-                return verdict
-        return False
 
     def _describe(self, path: str, status: os.stat_result) -> Found:
         location, path = self._root + path, shown_name(path)

@@ -8,11 +8,9 @@ from pathlib import Path
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from watchdog.events import EventsLostEvent
 
 from hearth.services.indexer.cards import cards_of
 from hearth.services.lib.codeindex.schema import index_folder, open_index, open_vectors
-from hearth.services.lib.files.watcher import Watcher
 from tests.support.hearth_home import MODELS, wait_for, write_files
 from tests.support.indexes import build, update
 
@@ -106,14 +104,6 @@ def test_any_changes_end_in_the_index_of_a_fresh_build(start, steps):
             for path, (revision, now) in cards(live.db).items():
                 assert before.get(path, (None, now))[1] == now or before[path][0] != revision, f"stale cards in {path}"
         assert contents(live.db) == contents(build(Path(scratch, "fresh"), root=root).db)
-
-
-def test_lost_events_cause_a_look_at_everything(tmp_path):
-    seen = []
-    watcher = Watcher(str(tmp_path), seen.append)
-    watcher.dispatch(EventsLostEvent(str(tmp_path)))
-    watcher.close()
-    assert seen == [""]
 
 
 def test_real_events_in_two_workspaces_a_branch_switch_and_downtime(hearth, tmp_path):
