@@ -3,7 +3,7 @@
 import contextlib
 import errno
 import os
-import select
+import selectors
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -98,17 +98,18 @@ class FolderEvents:
                 self._on_change(path)
 
     def _run(self) -> None:
-        poller = select.poll()
+        selector = selectors.DefaultSelector()
         for descriptor in (self._inotify.fileno(), self._wake_from):
-            poller.register(descriptor, select.POLLIN)
+            selector.register(descriptor, selectors.EVENT_READ)
         try:
-            while poller.poll() and not self._closed.is_set():
+            while selector.select() and not self._closed.is_set():
                 began = time.thread_time()
                 self.deliver()
                 rest = (time.thread_time() - began) * _REST_PER_WORK
                 self._closed.wait(min(max(rest, _SHORTEST_REST_SECONDS), _LONGEST_REST_SECONDS))
         finally:
             self.close()
+            selector.close()
             self._inotify.close()
             os.close(self._wake_from)
 

@@ -148,7 +148,7 @@ def test_real_events_in_two_workspaces_a_branch_switch_and_downtime(hearth, tmp_
     (small / "pkg").rename(tmp_path / "outside")
     assert_catches_up(small)
     (tmp_path / "outside").rename(small / "pkg")
-    write_files(big, {".gitignore": "p1*/\nbase.py"})
+    write_files(big, {".hearthignore": "p1*/\nbase.py"})
     assert_catches_up(small)
     assert_catches_up(big)
     hearth.run("down")
