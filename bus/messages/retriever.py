@@ -90,6 +90,7 @@ class GraphResult(Struct, frozen=True):
     suggestions: list[str] = []  # if it is unknown
     tests: list[Node] = []  # for blast
     truncated: bool = False
+    unparsed: str = ""  # if the name is unknown, a sentence on the code that the graph leaves out
 
 
 class QueryGraph(Request[GraphResult], frozen=True):

@@ -11,7 +11,7 @@ import msgspec
 from hearth.configs.errors import HearthError
 from hearth.services.indexer.resolver import Resolver
 from hearth.services.indexer.sources import Sources
-from hearth.services.indexer.values import FOREIGN, UNKNOWN, Is, Value, Values
+from hearth.services.indexer.values import FOREIGN, UNKNOWN, Is, Value, Values, leads_somewhere
 from hearth.services.lib.codeindex.schema import Edge, id_in_file, open_index
 from hearth.services.lib.storage import Database
 from hearth.services.lib.syntax import facts
@@ -30,6 +30,7 @@ _EVERYDAY_METHODS = frozenset(
     search seek send set setdefault size slice sort split startswith strip test then to_s to_string toString trim
     update upper values write String Error Close""".split()
 )
+_CONSTRUCTORS = frozenset({"__init__", "constructor", "initialize", "__construct", "init"})
 _MOST_OVERRIDES = 24
 _MOST_TO_SEARCH = 48
 _NAMED = {
@@ -57,6 +58,7 @@ class Linker:
     def __init__(self, index: Database, root_name: str) -> None:
         self._index = index
         self._root_name = root_name
+        self._has_extensions = False  # the language of the file in hand
         self._resolver = Resolver(Sources(index, root_name))
 
     def link(self, file: int, path: str) -> Linked:
@@ -74,6 +76,7 @@ class Linker:
         if self._resolver.sources.loaded_files > _MOST_CACHED_FILES:
             self._resolver = Resolver(Sources(self._index, self._root_name))
         self._resolver.memo.begin_file()
+        self._has_extensions = self._resolver.sources.language(path) in ("kotlin", "csharp")
         data = self._index.value("select refs from links where file = ?", file)
         edges: dict[tuple[Edge, tuple[str, str], tuple[str, str]], tuple[bool, int]] = {}
         for use, scope, holder, expr, line, arguments in msgspec.msgpack.decode(data, type=list[Reference]):
@@ -87,6 +90,10 @@ class Linker:
                         key not in edges or (not edges[key][0] and not target.doubtful)
                     ):
                         edges[key] = (not target.doubtful, line)
+        if edges and self._resolver.sources.grammar(path).imports_by_use:
+            for (_, _, (used, _)), (certain, line) in list(edges.items()):
+                if certain and used != path:
+                    edges.setdefault((Edge.IMPORTS, (path, ""), (used, "")), (True, line))
         rows = [(int(kind), id_in_file(*a), id_in_file(*b), *rest) for (kind, a, b), rest in edges.items()]
         return Linked(file, rows, array.array("I", self._resolver.sources.looked_at).tobytes())
 
@@ -110,6 +117,8 @@ class Linker:
             values = resolver.members(resolver.evaluate(expr[1], path, scope), expr[2])
         else:
             values = resolver.evaluate(expr, path, scope)
+        if use is Use.CALL and expr[0] == facts.MEMBER and self._has_extensions and not leads_somewhere(values):
+            yield from ((Edge.CALLS, guess) for guess in self._extensions(expr[2], path, UNKNOWN[0] in values))
         if values in (FOREIGN, UNKNOWN) and (values == FOREIGN or expr[0] != facts.MEMBER):
             return
         for value in values:
@@ -142,7 +151,7 @@ class Linker:
                 elif value.kind is Is.TYPE:
                     yield Edge.USES, value
                     name = resolver.sources.grammar(value.path).constructor
-                    if name is not None:
+                    if name is not None and resolver.about(value.path, value.scope)[0] != "extension":
                         found = resolver.members((value,), name or value.scope.partition("#")[0].rpartition(".")[2])
                         functions += [v for v in found if v.kind is Is.FUNCTION]
                 elif value.kind is Is.INSTANCE and resolver.sources.family(value.path) == "python":
@@ -163,7 +172,7 @@ class Linker:
     def _overrides(self, method: Value) -> Values:
         """What may run in its place, if the receiver turns out to be of a subclass."""
         name = method.scope.partition("#")[0].rpartition(".")[2]
-        if not method.inner or method.inner[0].exact or name in ("__init__", "constructor", "initialize"):
+        if not method.inner or method.inner[0].exact or name in _CONSTRUCTORS:
             return ()
         receiver = Value(Is.TYPE, *method.inner[0][1:3])
         return self._resolver.memo.get(
@@ -182,12 +191,28 @@ class Linker:
         candidates = [d for d in namesakes if d.path.startswith(own) and d.kind == "method" and d[:2] != method[1:3]]
         if len(candidates) > _MOST_TO_SEARCH:
             return ()
+        is_implicit = (
+            resolver.sources.family(receiver.path) == "go" and resolver.about(*receiver[1:3])[0] == "interface"
+        )
+
+        def is_subtype(owner: Value) -> bool:
+            if is_implicit:
+                return resolver.about(*owner[1:3])[0] != "interface" and resolver.satisfies(owner, receiver)
+            return receiver in resolver.lineage(owner)[1:]
+
         found = [
             Value(Is.FUNCTION, d.path, d.scope, doubtful=True)
             for d in candidates
-            if any(receiver in resolver.lineage(owner)[1:] for owner in resolver.own_type(d.path, d.scope))
+            if any(map(is_subtype, resolver.own_type(d.path, d.scope)))
         ]
         return tuple(found) if len(found) <= _MOST_OVERRIDES else ()
+
+    def _extensions(self, name: str, path: str, may_be_ours: bool) -> list[Value]:
+        """The extension functions that a call may mean, on a value of a library's type or of none that is known."""
+        resolver = self._resolver
+        found = resolver.extensions(name, resolver.sources.family(path))
+        found = [d for d in found if may_be_ours or not any(v.kind is Is.INSTANCE for v in resolver.extended(d))]
+        return [Value(Is.FUNCTION, d.path, d.scope, doubtful=True) for d in found if len(found) <= _MOST_NAMESAKES]
 
     def _namesakes(self, name: str, path: str) -> list[Value]:
         if name in _EVERYDAY_METHODS or name.startswith("__"):

@@ -1,6 +1,7 @@
 """Evaluates the expressions in files' facts, across files: what does this name, member or call stand for?"""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
 from hearth.services.indexer.memo import Memo
 from hearth.services.indexer.sources import Definition, Sources
@@ -8,10 +9,12 @@ from hearth.services.indexer.values import FOREIGN, UNKNOWN, Is, Value, Values, 
 from hearth.services.lib.syntax import facts
 from hearth.services.lib.syntax.facts import Expr
 from hearth.services.lib.syntax.grammar import folder_of
+from hearth.services.lib.syntax.languages import BY_NAME
 from hearth.services.lib.syntax.outline import CONTAINER_KINDS, TYPE_KINDS
 
 _GIVES_AN_ELEMENT = frozenset({"get", "pop", "popleft", "setdefault", "at", "first", "last", "front", "back", "shift"})
 _GIVES_THE_ELEMENTS = frozenset({"values", "copy", "slice", "filter"})
+_GO_BUILTINS = frozenset("append bool byte cap copy delete error false int len make new nil panic string true".split())
 
 
 class Resolver:
@@ -64,7 +67,20 @@ class Resolver:
         return kind, outer, flags
 
     def defined(self, path: str, scope: str) -> Value:
-        return Value(Is.TYPE if self.about(path, scope)[0] in CONTAINER_KINDS else Is.FUNCTION, path, scope)
+        """A type that is written in several parts is known by one of them."""
+        kind, _, flags = self.about(path, scope)
+        if kind not in CONTAINER_KINDS:
+            return Value(Is.FUNCTION, path, scope)
+        if kind == "extension":
+            alike = [
+                d for d in self.sources.named(scope.partition("#")[0]) if d.family == "swift" and d.kind in TYPE_KINDS
+            ]
+            path, scope = next(
+                (self._extended_type(d, alike)[:2] for d in alike if d[:2] == (path, scope)), (path, scope)
+            )
+        elif facts.PARTIAL in flags:
+            path, scope = next((part[:2] for part in self.parts(path, scope)), (path, scope))
+        return Value(Is.TYPE, path, scope)
 
     def _first(self, choices: Sequence[Expr], path: str, scope: str) -> Values:
         values: Values = ()
@@ -110,6 +126,8 @@ class Resolver:
                     return self._bound(path, scope, name, which)
                 # A class's name means the class, not its constructor.
                 found = tuple(v for v in self.members(own, name) if f".{name}.{name}" not in f".{v.scope}")
+                if tag == facts.DECLARED and grammar.shares == "package":  # as in `Color Color { get; }`
+                    found = tuple(v for v in found if v.kind <= Is.TYPE and not self.is_property(v))
                 if found and found not in (FOREIGN, UNKNOWN):
                     return found
             elif which and kind not in TYPE_KINDS:
@@ -124,7 +142,9 @@ class Resolver:
 
     def _from_elsewhere(self, path: str, start: str, name: str, enclosing: list[str]) -> Values:
         shares = self.sources.grammar(path).shares
-        if shares == "folder" and (found := self._shared(path, [name], folder_of(path))):
+        if shares == "folder" and (found := self._shared(path, [name], folder_of(path)) or self._unnamed(path, name)):
+            return found
+        if shares == "package" and (found := self._in_packages(self.packages(path), name, path)):
             return found
         scope = start
         while True:
@@ -138,7 +158,46 @@ class Resolver:
                 outer[: at + 1] for outer in (e + "." for e in enclosing) for at, c in enumerate(outer) if c == "."
             }
             return self._shared(path, [p + name for p in sorted(prefixes, key=len, reverse=True)] + [name]) or FOREIGN
+        if shares == "package":  # what no package holds is seen by all; failing that, it may begin a package's name
+            return self._in_packages([""], name, path) or (Value(Is.FOREIGN, name, path),)
         return FOREIGN
+
+    def _unnamed(self, path: str, name: str) -> Values:
+        """The Go package that the file imports, and that calls itself so."""
+        sources = self.sources
+        if name.islower() and name not in _GO_BUILTINS:
+            for module in self._each_bound(path, "", facts.UNNAMED_IMPORTS):
+                files = sources.files_in(module.path.lstrip("/"), "go") if module.kind is Is.MODULE else []
+                if any(sources.fact(file, "", facts.PACKAGE) == [name] for file in files[:3]):
+                    return (module,)
+        return ()
+
+    def _each_bound(self, path: str, scope: str, name: str) -> Iterator[Value]:
+        """For lists that may be longer than a name's values can be."""
+        for number in range(len(self.sources.fact(path, scope, name))):
+            yield from self._bound(path, scope, name, [number])
+
+    def packages(self, path: str) -> Sequence[str]:
+        return self.sources.fact(path, "", facts.PACKAGE) or [""]
+
+    def _in_packages(self, packages: Sequence[str], name: str, asker: str = "", family: str = "") -> Values:
+        family = family or self.sources.family(asker)
+        found = [
+            d
+            for d in self.sources.named(name)
+            if d.family == family
+            and d.qualified == name
+            and any(package in packages for package in self.packages(d.path))
+            and facts.PRIVATE not in self.about(d.path, d.scope)[2]
+        ]
+        return self._rivals(found, asker) if found else ()
+
+    def _after_dot(self, start: Value, name: str) -> Values:
+        """A step of a name that may be a package's, written in full or from within the file's own packages."""
+        own = [package.split(".") for package in self.packages(start.scope)]
+        meant = [".".join([*steps[:count], start.path]) for steps in own for count in range(len(steps) + 1)]
+        found = self._in_packages(meant, name, start.scope) if name[:1].isupper() else ()
+        return found or (start._replace(path=f"{start.path}.{name}"),)
 
     def _starred(self, path: str, scope: str, name: str) -> Values:
         stars = self.sources.fact(path, scope, facts.EVERYTHING_FROM)
@@ -158,20 +217,27 @@ class Resolver:
         candidates = [
             d
             for d in self.sources.named(qualified[0].rpartition(".")[2])
-            if d.family == family and d.qualified in qualified and (folder is None or _is_in(d.path, folder))
+            if d.family == family and d.qualified in qualified and folder in (None, folder_of(d.path))
         ]
         for wanted in qualified:
             found = [
                 d for d in candidates if d.qualified == wanted and facts.PRIVATE not in self.about(d.path, d.scope)[2]
             ]
             if found:
-                return self._rivals(found)
+                return self._rivals(found, path)
         return ()
 
-    def _rivals(self, found: Sequence[Definition]) -> Values:
-        is_open = found[0].kind == "namespace" or (found[0].family == "ruby" and found[0].kind in TYPE_KINDS)
-        if is_open:  # all its parts are one thing, and their members are found by name
-            return (self.defined(found[0].path, found[0].scope),)
+    def _rivals(self, found: Sequence[Definition], asker: str = "") -> Values:
+        first = found[0]
+        if first.family == "swift":
+            found = [d for d in found if d.kind != "extension"] or found[:1]
+            found = [d for d in found if _swift_module(d.path) == _swift_module(asker)] or found
+        elif (
+            first.kind == "namespace"
+            or (first.family == "ruby" and first.kind in TYPE_KINDS)
+            or (first.family == "csharp" and facts.PARTIAL in self.about(first.path, first.scope)[2])
+        ):  # all its parts are one thing, and their members are found by name
+            return (self.defined(first.path, first.scope),)
         doubtful = len({definition.path for definition in found}) > 1
         return merged((self.defined(d.path, d.scope)._replace(doubtful=doubtful),) for d in found)
 
@@ -185,7 +251,7 @@ class Resolver:
             gives = owner.inner if name in _GIVES_AN_ELEMENT else (owner,) if name in _GIVES_THE_ELEMENTS else ()
             return (Value(Is.ACCESSOR, inner=gives),) if gives else FOREIGN
         if owner.kind > Is.COLLECTION:
-            return UNKNOWN if owner.kind is Is.UNKNOWN else FOREIGN
+            return UNKNOWN if owner.kind is Is.UNKNOWN else self._after_dot(owner, name) if owner.path else FOREIGN
         if owner.kind is Is.MODULE:
             return self.memo.get((owner, name), lambda: self._of_module(owner, name))
         if owner.kind is Is.FUNCTION:
@@ -203,6 +269,9 @@ class Resolver:
         path, grammar = module.path, self.sources.grammar_named(module.scope)
         if path.endswith("/") and grammar.shares == "folder":
             return self._shared("", [name], path.lstrip("/"), module.scope) or FOREIGN
+        if path.endswith("/") and grammar.shares == "package":
+            package = path[len(facts.IN_PACKAGE) : -1]
+            return self._in_packages([package], name, family=BY_NAME[module.scope].family) or FOREIGN
         submodule = grammar.submodule(path, name, self.sources)
         # `from . import name` in a package's own __init__.py asks for the submodule, not for itself.
         itself = [facts.MEMBER, [facts.MODULE, "."], name]
@@ -228,13 +297,61 @@ class Resolver:
                     own = merged([own, self._bound(ancestor.path, ancestor.scope, facts.FIELD + name)])
                 if own := merged([own, self._written_elsewhere(ancestor, name)]):
                     return own
+        if found := self._added(owner, lineage, name):
+            return found
         return FOREIGN if FOREIGN[0] in lineage else UNKNOWN
+
+    def _added(self, owner: Value, lineage: Values, name: str) -> Values:
+        """What a type has only from outside: an extension function, or a member of an object that is spread into it."""
+        family = self.sources.family(owner.path)
+        if family == "javascript":
+            return self.members(self._bound(owner.path, owner.scope, facts.SPREAD), name)
+        if family not in ("java", "csharp"):
+            return ()
+        types = {ancestor[1:3] for ancestor in lineage}
+        found = [d for d in self.extensions(name, family) if any(v[1:3] in types for v in self.extended(d))]
+        return self._rivals(found) if found else ()
+
+    def extensions(self, name: str, family: str) -> list[Definition]:
+        named = self.sources.named(name)
+        return [d for d in named if d.family == family and self.sources.fact(d.path, d.scope, facts.EXTENDS)]
+
+    def extended(self, extension: Definition) -> Values:
+        return self._bound(extension.path, extension.scope, facts.EXTENDS)
+
+    def parts(self, path: str, scope: str) -> list[Definition]:
+        """A C# class's partial definitions, or a Swift type's own and its extensions. Empty if it has no others."""
+        sources, qualified = self.sources, scope.partition("#")[0]
+        family, name = sources.family(path), qualified.rpartition(".")[2]
+        if family == "csharp" and facts.PARTIAL in self.about(path, scope)[2]:
+            alike = [d for d in sources.named(name) if d.family == family and d.qualified == qualified]
+            return [d for d in alike if self.packages(d.path) == self.packages(path)]
+        if family == "swift":
+            alike = [d for d in sources.named(name) if d.family == family and d.kind in TYPE_KINDS]
+            return [d for d in alike if self._extended_type(d, alike)[:2] == (path, scope)]
+        return []
+
+    def _extended_type(self, definition: Definition, alike: Sequence[Definition]) -> Definition:
+        """For an extension of a library's type, the first of its extensions stands for the type."""
+        if definition.kind != "extension":
+            return definition
+        module = _swift_module(definition.path)
+        return min(
+            alike,
+            key=lambda d: (
+                d.kind == "extension",
+                "." in d.qualified,
+                d.kind != "extension" and _swift_module(d.path) != module,
+            ),
+        )
 
     def _written_elsewhere(self, owner: Value, name: str) -> Values:
         """Members in other files: Go's and Rust's methods, C++'s definitions, Ruby's reopened classes."""
         family = self.sources.family(owner.path)
-        if family in ("python", "javascript", "java"):
+        if family in ("python", "javascript", "java", "php"):
             return ()
+        if family in ("csharp", "swift"):
+            return merged(self._bound(part.path, part.scope, name) for part in self.parts(owner.path, owner.scope))
         qualified = owner.scope.partition("#")[0]
         ending = f".{qualified.rpartition('.')[2]}.{name}"
         found = []
@@ -263,10 +380,10 @@ class Resolver:
         while scope:
             kind, outer, _ = self.about(path, scope)
             if kind in TYPE_KINDS:
-                return (Value(Is.TYPE, path, scope),)
+                return (self.defined(path, scope),)
             if owners := self.sources.fact(path, scope, facts.OWNER):
                 found = self.memo.get((path, scope, facts.OWNER), lambda: self.evaluate(owners[0], path, outer))  # noqa: B023
-                return tuple(Value(Is.TYPE, v.path, v.scope) for v in found if v.kind in (Is.TYPE, Is.FUNCTION))
+                return tuple(Value(Is.TYPE, v.path, v.scope) for v in found if Is.FUNCTION <= v.kind <= Is.INSTANCE)
             scope = outer
         return ()
 
@@ -275,7 +392,10 @@ class Resolver:
         return self.memo.get((start, facts.BASES), lambda: self._linearize(start)) or (start,)
 
     def _linearize(self, start: Value) -> Values:
-        given = self._bound(start.path, start.scope, facts.BASES)
+        places = [part[:2] for part in self.parts(start.path, start.scope)] or [start[1:3]]
+        given = tuple(dict.fromkeys(base for place in places for base in self._each_bound(*place, facts.BASES)))
+        if self.about(start.path, start.scope)[0] == "extension":
+            given += FOREIGN
         bases = [Value(Is.TYPE, base.path, base.scope) for base in given if base.kind is Is.TYPE]
         chains = [[v for v in self.lineage(base) if v != start] for base in bases]
         foreign = len(bases) < len(given) or any(FOREIGN[0] in chain for chain in chains)
@@ -286,6 +406,12 @@ class Resolver:
             order.append(next(heads, chains[0][0]))
             chains = [[v for v in chain if v != order[-1]] for chain in chains]
         return (*order, *(FOREIGN if foreign else ()))
+
+    def satisfies(self, candidate: Value, interface: Value) -> bool:
+        """Whether a Go type has every method of an interface, going by their names."""
+        lineage = [one for one in self.lineage(interface) if one.kind is Is.TYPE]
+        names = [name for one in lineage for name in self.sources.fact(one.path, one.scope, facts.METHODS)]
+        return bool(names) and all(leads_somewhere(self.members((candidate,), name)) for name in names)
 
     def _instance(self, value: Value) -> Values:
         if value.kind in (Is.TYPE, Is.FUNCTION):  # JavaScript's constructors may be plain functions
@@ -332,6 +458,7 @@ class Resolver:
         return UNKNOWN
 
 
-def _is_in(path: str, folder: str) -> bool:
-    """A folder that starts with `*` may lie under any source root."""
-    return f"/{folder_of(path)}".endswith("/" + folder[1:]) if folder.startswith("*") else folder_of(path) == folder
+def _swift_module(path: str) -> str:
+    """The folder below Sources/ or Tests/ in a package, and otherwise the top one."""
+    found = re.match(r"(?:.*?/)??(?:Sources|Tests)/[^/]+/|[^/]+/", path)
+    return found[0] if found else ""

@@ -8,9 +8,10 @@ from hearth.bus.messages.retriever import Direction, GraphEdge, GraphResult, Nod
 from hearth.services.lib.codeindex.schema import Edge
 from hearth.services.lib.storage import Database
 from hearth.services.lib.syntax.grammar import folder_of
-from hearth.services.lib.syntax.outline import CONTAINER_KINDS
+from hearth.services.lib.syntax.outline import CONTAINER_KINDS, TYPE_KINDS
 from hearth.services.retriever import symbols
 from hearth.services.retriever.symbols import Symbol
+from hearth.services.retriever.unparsed import unparsed_notice
 
 MAX_NODES = 5000
 _USUAL_DEPTHS = {"inherits": 20, "blast": 5}
@@ -29,7 +30,8 @@ _SUBCLASSES, _IMPORTERS = Step(Edge.INHERITS, True, "subclass"), Step(Edge.IMPOR
 def answer(index: Database, request: QueryGraph) -> GraphResult:
     found = symbols.look_up(index, request.symbol)
     if not found:
-        return GraphResult(request.verb, [], suggestions=symbols.near_names(index, request.symbol))
+        near = symbols.near_names(index, request.symbol)
+        return GraphResult(request.verb, [], suggestions=near, unparsed=unparsed_notice(index))
     if request.verb == "find":
         return GraphResult("find", [symbol.node() for symbol in found])
     meanings = meanings_of(found, request.verb)
@@ -39,7 +41,7 @@ def answer(index: Database, request: QueryGraph) -> GraphResult:
 
 
 def meanings_of(found: list[Symbol], verb: Verb) -> list[list[Symbol]]:
-    """The distinct things that a name may mean for this verb. Overloads are one thing."""
+    """The distinct things that a name may mean for this verb. Overloads are one thing, as are a type's parts."""
     fitting = [
         symbol
         for symbol in found
@@ -47,9 +49,18 @@ def meanings_of(found: list[Symbol], verb: Verb) -> list[list[Symbol]]:
     ]
     ids = {symbol.id for symbol in fitting if symbol.qualified}
     groups: dict[tuple[str, str], list[Symbol]] = {}
-    for symbol in fitting or found:
-        if symbol.parent not in ids:  # a constructor that is named after its class
-            groups.setdefault((symbol.path, symbol.full), []).append(symbol)
+    types = [symbol for symbol in fitting if symbol.kind in TYPE_KINDS and symbol.kind != "extension"]
+    for symbol in sorted(fitting or found, key=lambda symbol: symbol.kind != "extension"):
+        if symbol.parent in ids:  # a constructor that is named after its class
+            continue
+        whole = (
+            next((one for one in types if one.path.endswith(".swift")), None) if symbol.kind == "extension" else None
+        )
+        is_part = (symbol.kind == "extension" and not whole) or (
+            symbol.path.endswith(".cs") and "partial" in symbol.signature.split()
+        )
+        place = ("", symbol.qualified) if is_part else ((whole or symbol).path, (whole or symbol).full)
+        groups.setdefault(place, []).append(symbol)
     return list(groups.values())
 
 
@@ -84,9 +95,9 @@ def explore(index: Database, group: list[Symbol], verb: Verb, direction: Directi
 def _with_members(index: Database, group: list[Symbol]) -> list[Symbol]:
     target = group[-1]
     inside = f"{target.qualified}." if target.qualified else ""
-    members = [
-        s for s in symbols.select(index, "file = ?", target.file) if s.qualified.startswith(inside) and s not in group
-    ]
+    files = json.dumps(list({symbol.file for symbol in group}))
+    beside = symbols.select(index, "file in (select value from json_each(?))", files)
+    members = [s for s in beside if s.qualified.startswith(inside) and s not in group]
     return group + members
 
 

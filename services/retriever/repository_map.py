@@ -8,6 +8,7 @@ from hearth.services.lib.storage import Database
 from hearth.services.retriever import symbols
 from hearth.services.retriever.hits import place_at, to_hit
 from hearth.services.retriever.symbols import Symbol
+from hearth.services.retriever.unparsed import unparsed_notice
 
 _CHARACTERS_PER_TOKEN = 3.0  # identifiers and paths take more tokens than prose
 _LONGEST_LINE = 110
@@ -15,7 +16,8 @@ _LONGEST_LINE = 110
 
 def draw(index: Database, tokens: int) -> RepositoryMap:
     ranked = _ranked(index)
-    room = tokens * _CHARACTERS_PER_TOKEN
+    notice = unparsed_notice(index)
+    room = tokens * _CHARACTERS_PER_TOKEN - len(notice)
     files: dict[str, list[Symbol]] = {}
     for symbol in ranked:
         cost = len(_line(symbol)) + 1 + (0 if symbol.path in files else len(symbol.path) + 1)
@@ -25,8 +27,13 @@ def draw(index: Database, tokens: int) -> RepositoryMap:
         elif room < _LONGEST_LINE:
             break
     lines = [line for path, kept in files.items() for line in (path, *map(_line, sorted(kept, key=lambda s: s.start)))]
-    text = "\n".join(lines)
+    text = "\n".join(filter(None, [*lines, notice])) or _without_symbols(index)
     return RepositoryMap(text, round(len(text) / _CHARACTERS_PER_TOKEN), _introduction(index, ranked))
+
+
+def _without_symbols(index: Database) -> str:
+    paths = index.column("select path from files where skipped is null order by role, length(path), path limit 8")
+    return f"Hearth parsed no function or type here. The files include {', '.join(paths)}." if paths else ""
 
 
 def _ranked(index: Database) -> list[Symbol]:

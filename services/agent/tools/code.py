@@ -45,6 +45,8 @@ def graph(
     result = ctx.request(QueryGraph(verb, symbol, depth, direction))
     if result.suggestions:
         ctx.notices.append(f"No symbol is named '{symbol}'. Did you mean {', '.join(result.suggestions)}?")
+    if result.unparsed:
+        ctx.notices.append(result.unparsed)
     if result.truncated:
         ctx.more = "There are more. Lower the depth."
     lines = [f"'{symbol}' is ambiguous. Name one of these:"] if result.candidates else []
@@ -55,7 +57,7 @@ def graph(
     return "\n".join(lines)
 
 
-@tool("LOOK", if_empty="The workspace has no code.")
+@tool("LOOK", if_empty="The workspace has no indexed files.")
 def repository_map(ctx: ToolContext, tokens: Positive = 600) -> str:
     """Give an overview of the project: its most used symbols, by file."""
     refresh_index(ctx)

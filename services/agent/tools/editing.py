@@ -22,6 +22,7 @@ from hearth.services.agent.tools.document import lines_of
 from hearth.services.agent.tools.patches import edits_of
 from hearth.services.agent.tools.saving import Edit, open_for_edit, save
 from hearth.services.agent.tools.tool_context import ToolContext
+from hearth.services.lib.syntax.notebook import Cell, cells_of, is_notebook
 
 Operation = Literal["replace", "insert_before", "insert_after", "delete", "append", "prepend"]
 _SAME = "The file was like that already, so nothing changed."
@@ -80,19 +81,19 @@ def edit_file(
         raise UsageError("replace needs `new`, the text to put in place of `old`. To remove `old`, use delete.")
     place, document = open_for_edit(ctx, path)
     name, old, new = document.name, plain_ends(old), plain_ends(new or "")
-    if old and notebooks.is_notebook(name) and (cell := _cell_with(name, document.text, old)):
+    if old and is_notebook(name) and (cell := _cell_with(name, document.text, old)):
         source = _edited(name, cell.source, old, new, operation)
-        if check_syntax and (problem := cell.added_problem(source)):
+        if check_syntax and (problem := notebooks.problem_added_to(cell, source)):
             raise syntax.would_break(f"a cell of {name}", problem)
-        text = cell.written(document.text, source)
+        text = notebooks.with_sources(document.text, {cell: source})
     else:
         text = _edited(name, document.text, old, new, operation)
     return save(ctx, [Edit(place, document, text)], check_syntax=check_syntax)
 
 
-def _cell_with(name: str, notebook: str, old: str) -> notebooks.Cell | None:
+def _cell_with(name: str, notebook: str, old: str) -> Cell | None:
     """The one cell that has `old`, or failing that has it with other spaces."""
-    cells = list(enumerate(notebooks.cells_of(notebook), 1))
+    cells = list(enumerate(cells_of(notebook), 1))
     found = [(number, cell) for number, cell in cells if old in cell.source]
     found = found or [(number, cell) for number, cell in cells if "".join(old.split()) in "".join(cell.source.split())]
     if len(found) > 1:
@@ -201,19 +202,23 @@ def _restyle_for(
 def replace_symbol(ctx: ToolContext, path: Text, symbol: Text, code: str, check_syntax: bool = True) -> str:
     """Replace a whole function, method or class with `code`, which is indented to fit. Empty code deletes it."""
     place, document = open_for_edit(ctx, path)
-    found, lines = syntax.symbol_named(document.name, document.text, symbol), lines_of(document.text)
-    for other in syntax.symbols_of(document.name, document.text):
+    source = notebooks.editable(document.name, document.text)
+    found, lines = syntax.symbol_named(document.name, source, symbol), lines_of(source)
+    for other in syntax.symbols_of(document.name, source):
         related = any(f"{a.qualified}.".startswith(f"{b.qualified}.") for a, b in ((found, other), (other, found)))
         same_line = other.start == found.start or other.end == found.end
         if same_line and (not related or (other.start == found.start and len(other.qualified) < len(found.qualified))):
             raise HearthError(f"{found.qualified} shares a line with {other.qualified}. Use edit_file.")
+    if syntax.shares_a_line_with_markup(document.name, source, found):
+        raise HearthError(f"{found.qualified} shares a line with a tag. Use edit_file.")
     start = found.start - 1
-    if code.strip() and not code.lstrip().startswith(("@", "#[")):  # decorators stay unless new ones are given
-        head = re.compile(rf"(?!\s*(?:@|#\[)).*\b{re.escape(found.name)}\b")
+    if code.strip() and not code.lstrip().startswith(("@", "#[", "[")):  # decorators stay unless new ones are given
+        head = re.compile(rf"(?!\s*(?:@|#?\[)).*\b{re.escape(found.name)}\b")
         if found.decorators:
             start = next((at for at in range(start, found.end) if head.match(lines[at])), start)
     fitted = _indented(document.name, plain_ends(code).strip("\n"), _indent_of(lines[start])) if code.strip() else ""
     text = "".join([*lines[:start], fitted, *lines[found.end :]])
+    text = notebooks.from_editable(document.name, document.text, text, check_syntax=check_syntax)
     return save(ctx, [Edit(place, document, text)], check_syntax=check_syntax)
 
 

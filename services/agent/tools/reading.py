@@ -5,7 +5,7 @@ from hearth.bus.messages.inference import Text as Said
 from hearth.configs.errors import HearthError, UsageError
 from hearth.services.agent.context.limits import SHORT_REPLY_TOKENS
 from hearth.services.agent.context.tool import Count, Positive, Text, tool
-from hearth.services.agent.tools import syntax
+from hearth.services.agent.tools import notebooks, syntax
 from hearth.services.agent.tools.document import Document, lines_of, load
 from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.lib.images import load_images
@@ -48,6 +48,7 @@ def extract_context(ctx: ToolContext, path: Text, symbol: str = "", line: int = 
     if bool(symbol) == (line > 0):
         raise UsageError("Give either `symbol`, or a `line` from 1.")
     document = open_document(ctx, path)
+    document.text = notebooks.editable(document.name, document.text)
     if symbol:
         found = syntax.symbol_named(document.name, document.text, symbol)
         return _numbered(ctx, document, found.lead, found.end)

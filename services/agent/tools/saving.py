@@ -21,6 +21,7 @@ from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.transaction import Write, write_all
 from hearth.services.lib.diffs import NO_FILE, quoted
 from hearth.services.lib.masking.placeholders import mask
+from hearth.services.lib.syntax.notebook import is_notebook
 
 
 class Edit(NamedTuple):
@@ -146,7 +147,7 @@ def _check_places(ctx: ToolContext, edits: Sequence[Edit]) -> None:
 def _check_form(name: str, edit: Edit, *, check_syntax: bool) -> None:
     if edit.new is None or (edit.old and edit.new == edit.before):
         return
-    if notebooks.is_notebook(name) and (problem := notebooks.added_problem(edit.before, edit.new)):
+    if is_notebook(name) and (problem := notebooks.added_problem(edit.before, edit.new)):
         raise HearthError(
             f"{name} would be no valid notebook ({problem}), so nothing was changed. "
             "To change a cell, give edit_file its code as plain text, without JSON's quotes and escapes."

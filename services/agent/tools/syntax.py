@@ -14,10 +14,12 @@ from tree_sitter import Language, Node, Parser
 from hearth.configs.errors import HearthError, nearest
 from hearth.services.agent.safety.undo.journal import printable
 from hearth.services.lib.syntax.languages import grammar_of, language_of, outline_of, suffix_of
+from hearth.services.lib.syntax.notebook import is_notebook
 from hearth.services.lib.syntax.outline import Symbol
 
 # What a project's Python may have and Hearth's may not, in the line that Hearth's stumbles on.
 _NEWER_PYTHON = re.compile(r"""^\s*(?:type \w+|(?:async )?(?:def|class) \w+\[|except [\w.]+,)|\br?[ft]r?["']""")
+_TAG_AROUND_CODE = re.compile(r"</?script\b|<\?php|\?>")
 
 
 @functools.lru_cache(maxsize=16)
@@ -46,7 +48,14 @@ def parse(name: str, text: str) -> Node | None:
     language = language_of(name, text)
     if not language.grammar:
         return None
-    return Parser(Language(grammar_of(language).load())).parse(printable(text).encode()).root_node
+    grammar = grammar_of(language)
+    return Parser(Language(grammar.load())).parse(grammar.prepare(printable(text)).encode()).root_node
+
+
+def shares_a_line_with_markup(name: str, text: str, symbol: Symbol) -> bool:
+    lines = text.split("\n")
+    has_tags = language_of(name, text).name in ("vue", "svelte", "php")
+    return has_tags and bool(_TAG_AROUND_CODE.search(lines[symbol.start - 1] + lines[symbol.end - 1]))
 
 
 def _flaws(root: Node) -> Iterator[Node]:
@@ -79,6 +88,8 @@ def _strict_problem(name: str, text: str) -> str:
 
 def added_problem(name: str, old: str, new: str) -> str:
     """The syntax error that an edit adds, if any. A file that has some already can still be mended step by step."""
+    if is_notebook(name):  # its cells are checked as they are edited
+        return ""
     problem = _strict_problem(name, new)
     if problem and (_strict_problem(name, old) or re.search(r"[tj]sconfig|\.vscode/|devcontainer", name)):
         problem = ""  # it was broken before, or is a kind of JSON that may have comments

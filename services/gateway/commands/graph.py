@@ -47,7 +47,7 @@ def _show(result: GraphResult, asked: str, style: str) -> None:
         terminal.write("".join(f"  {_line(node)}" for node in result.candidates))
     elif not result.hits and not result.target:
         advice = f" Did you mean {', '.join(result.suggestions)}?" if result.suggestions else ""
-        terminal.result(f"No symbol is named '{asked}'.{advice}")
+        terminal.result(f"No symbol is named '{asked}'.{advice} {result.unparsed}".rstrip())
     elif style == "mermaid":
         terminal.result(mermaid.of_result(result))
     elif result.target is None:

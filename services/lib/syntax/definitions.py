@@ -5,12 +5,16 @@ import re
 
 from tree_sitter import Node
 
-from hearth.services.lib.syntax.grammar import Grammar, part, text
+from hearth.services.lib.syntax.grammar import Grammar
+from hearth.services.lib.syntax.nodes import part, text
 from hearth.services.lib.syntax.outline import Symbol
 
 LONGEST_DOC = 400
 _LONGEST_SIGNATURE = 400
-_DECORATORS = frozenset({"decorator", "attribute_item", "annotation", "marker_annotation"})
+_DECORATORS = frozenset(
+    {"decorator", "attribute_item", "annotation", "marker_annotation", "attribute_list", "attribute"}
+)
+_XML_TAGS = re.compile(r"</?(?:summary|remarks|para|c)>")
 _COMMENT_MARKS = re.compile(r"^[ \t]*(?:/\*+!?|\*+/|\*|//[/!]?|#+)[ \t]?|[ \t]*\*+/[ \t]*$", re.MULTILINE)
 
 
@@ -44,7 +48,8 @@ def describe(grammar: Grammar, source: bytes, node: Node, body: Node | None, sym
 
 
 def comment_text(comments: list[str]) -> str:
-    return inspect.cleandoc(_COMMENT_MARKS.sub("", "\n".join(comments)[: 4 * LONGEST_DOC]))[:LONGEST_DOC]
+    plain = _COMMENT_MARKS.sub("", "\n".join(comments)[: 4 * LONGEST_DOC])
+    return inspect.cleandoc(_XML_TAGS.sub("", plain) if "<summary>" in plain else plain)[:LONGEST_DOC]
 
 
 def _decorators_in(node: Node) -> list[Node]:

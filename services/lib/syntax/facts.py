@@ -32,6 +32,7 @@ OWN_TYPE: Expr = ["own type"]
 SUPER: Expr = ["super"]
 FOREIGN: Expr = ["foreign"]  # surely not from the workspace, like a string
 UNKNOWN: Expr = ["unknown"]
+LABEL: Expr = ["label"]  # a word that refers to no definition, like a step of a module's path
 NOTHING: Expr = [EITHER]
 
 # Names that no program can use.
@@ -40,6 +41,11 @@ LANGUAGE = "<language>"  # [its name], under the file
 LINK = "<link>"  # [the folder that this path is a symbolic link to]
 ARITY = "<arity>"  # [how many parameters], where functions are overloaded
 OWNER = "<owner>"  # the type of a method that is written outside it
+EXTENDS = "<extends>"  # the type that an extension function is called on
+SPREAD = "<spread>"  # under an object literal: objects whose members it has too
+METHODS = "<methods>"  # plain strings: what a type must have to satisfy this interface without saying so
+PACKAGE = "<package>"  # plain strings: the packages or namespaces that the file declares
+UNNAMED_IMPORTS = "<unnamed>"  # modules that are known by the name which they declare
 BASES = "<bases>"
 RETURNS = "<returns>"
 EVERYTHING_FROM = "<star>"  # modules whose names are all visible here
@@ -47,8 +53,11 @@ PUBLIC = "<public>"  # plain strings: the names that a star import of this file 
 EXPORTS = "<exports>"  # a scope: names that only importers see
 FIELD = "."  # before a name, under a class: a value that its instances are given
 
+IN_PACKAGE = "*"  # starts the path of a module that is a declared package, and no one folder
+
 PROPERTY = "property"  # a flag: reading it calls it
 PRIVATE = "private"  # a flag: other files cannot link to it
+PARTIAL = "partial"  # a flag: other definitions of that name are parts of the same type
 
 
 class Use(IntEnum):

@@ -2,8 +2,9 @@
 
 The query's captures:
 
-    @def.KIND with @name     a definition; optionally @owner, @returns, @body, and @self for a named receiver
-    @scope                   an unnamed scope, such as a lambda
+    @def.KIND with @name     a definition; optionally @owner, @returns, @body, and @self for a named receiver.
+                             Without @name, it is a constructor
+    @scope                   an unnamed scope, such as a lambda; @scope.class for an anonymous class
     @target                  a name being bound, with @value, @type or @each (a collection) if there is one
     @base                    a base of the enclosing type, or of @owner
     @call, @read, @return    a call, a use that is not a call, a returned value
@@ -11,19 +12,23 @@ The query's captures:
     @_anything               only for the query's own predicates
 """
 
+import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from tree_sitter import Node
 
 from hearth.services.lib.syntax import facts
+from hearth.services.lib.syntax.extractor import Extractor, Rule
 from hearth.services.lib.syntax.facts import Expr
+from hearth.services.lib.syntax.nodes import part
+from hearth.services.lib.syntax.nodes import text as text
 
-if TYPE_CHECKING:
-    from hearth.services.lib.syntax.extract import Extractor
-
-Rule = Callable[["Extractor", Node], Expr]
+_LOOPS = frozenset(
+    """map flatmap compactmap mapnotnull filtermap select selectmany foreach filter where find findindex position first
+    firstordefault some every any all sumof sum sortedby orderby groupby retain""".split()
+)
 
 
 class Layout(Protocol):
@@ -44,31 +49,23 @@ class Grammar:
     # The file or folder that an import means, from the importing file.
     locate: Callable[[str, str, Layout], str | None]
     types: Mapping[str, Rule] = field(default_factory=dict)
-    hooks: Mapping[str, Callable[["Extractor", Node], None]] = field(default_factory=dict)
+    hooks: Mapping[str, Callable[[Extractor, Node], None]] = field(default_factory=dict)
     submodule: Callable[[str, str, Layout], str | None] = lambda _path, _name, _layout: None
     # Nodes that wrap a definition and belong to its span, like `export`.
     wrappers: frozenset[str] = frozenset()
     # How far a top-level name is seen without an import.
-    shares: Literal["file", "folder", "workspace"] = "file"
+    shares: Literal["file", "folder", "package", "workspace"] = "file"
     # Whether a method can name its type's members without `self`.
     implicit_self: bool = False
     overloads: bool = False
+    # Whether a file imports the files that it uses, since its imports name none.
+    imports_by_use: bool = False
     # What runs when a type is instantiated; "" stands for the type's own name.
     constructor: str | None = None
     docstring: Callable[[Node], str] | None = None
     flags: Callable[[Node, Sequence[str]], list[str]] = lambda _node, _decorators: []
-
-
-def text(node: Node | None) -> str:
-    return node.text.decode(errors="replace") if node is not None and node.text else ""
-
-
-def part(node: Node, which: str | int) -> Node | None:
-    """A child by its field's name, or by its place among the named children."""
-    if isinstance(which, str):
-        return node.child_by_field_name(which)
-    count = node.named_child_count
-    return node.named_child(which % count) if -count <= which < count else None
+    # For a file that holds more than code: its text as the parser is to see it, with the code in its place.
+    prepare: Callable[[str], str] = lambda source: source
 
 
 def folder_of(path: str) -> str:
@@ -80,6 +77,16 @@ def folders_above(path: str) -> list[str]:
     return [path[: at + 1] for at in range(len(path) - 2, -1, -1) if path[at] == "/"] + [""]
 
 
+def beside(file: str, relative: str) -> str:
+    """Where a path leads that is written in a file. The root is the empty path."""
+    path = posixpath.normpath(folder_of(file) + relative)
+    return "" if path == "." else path
+
+
+def folder_beside(file: str, relative: str) -> str:
+    return f"{beside(file, relative)}/".lstrip("/")
+
+
 def nearest(paths: Sequence[str], importer: str) -> str | None:
     """The path that shares the most folders with the importer, and of those the shortest."""
     above = folders_above(importer)
@@ -89,11 +96,11 @@ def nearest(paths: Sequence[str], importer: str) -> str | None:
 # Rules for the shapes of expression that most languages have.
 
 
-def name(extractor: "Extractor", node: Node) -> Expr:
+def name(extractor: Extractor, node: Node) -> Expr:
     return extractor.name_use(node)
 
 
-def declared(_extractor: "Extractor", node: Node) -> Expr:
+def declared(_extractor: Extractor, node: Node) -> Expr:
     return [facts.DECLARED, text(node)]
 
 
@@ -125,11 +132,11 @@ def either(*which: str | int) -> Rule:
     return lambda extractor, node: [facts.EITHER, *(extractor.expr(part(node, one)) for one in which)]
 
 
-def either_type(extractor: "Extractor", node: Node) -> Expr:
+def either_type(extractor: Extractor, node: Node) -> Expr:
     return [facts.EITHER, *map(extractor.type, node.named_children)]
 
 
-def collection(extractor: "Extractor", node: Node) -> Expr:
+def collection(extractor: Extractor, node: Node) -> Expr:
     return [
         facts.MANY,
         [facts.EITHER, *map(extractor.expr, node.named_children[:8])] if node.named_child_count else facts.UNKNOWN,
@@ -140,7 +147,7 @@ def generic(base: str | int, arguments: str | int, *, boxes: str = "", collectio
     """`Box<T>` is used as a T, `List<T>` holds Ts, and any other `G<T>` is a G."""
     box_names, collection_names = set(boxes.split()), set(collections.split())
 
-    def rule(extractor: "Extractor", node: Node) -> Expr:
+    def rule(extractor: Extractor, node: Node) -> Expr:
         head, given = part(node, base), part(node, arguments)
         plain = text(head).replace("::", ".").rpartition(".")[2]
         if given is not None and plain in box_names:
@@ -150,6 +157,12 @@ def generic(base: str | int, arguments: str | int, *, boxes: str = "", collectio
         return extractor.type(head)
 
     return rule
+
+
+def callback_argument(callee: Expr) -> Expr:
+    """What a function that is passed to `callee` gets first, as in `items.map(item => ...)`."""
+    is_loop = callee[0] == facts.MEMBER and callee[2].lower().replace("_", "") in _LOOPS
+    return [facts.ELEMENT, callee[1]] if is_loop else facts.UNKNOWN
 
 
 def all_as(rule: Rule, node_types: str) -> dict[str, Rule]:

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from hearth.services.lib.syntax.facts import Facts, Reference
 
-TYPE_KINDS = frozenset({"class", "interface", "struct", "enum", "trait", "module", "type"})
+TYPE_KINDS = frozenset({"class", "interface", "struct", "enum", "trait", "module", "type", "extension"})
 CONTAINER_KINDS = TYPE_KINDS | {"namespace"}
 
 

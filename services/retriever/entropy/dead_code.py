@@ -15,16 +15,19 @@ _ENTRY_FILE = re.compile(
     r"(?:^|/)(?:__init__|__main__|main|index|lib|mod|app|cli|server|setup|build|manage|wsgi|asgi|conf|conftest|noxfile|tasks"
     r"|settings|urls|apps|admin|models|page|layout|route|middleware|[^/]*\.(?:config|d|stories)|\.[^/]*)\.\w+$"
     r"|(?:^|/)(?:bin|scripts?|cmd|tools|migrations|management|templatetags|plugins|pages|routes|static|public|include)/"
-    r"|\.(?:pyi|sh|bash|rake|gemspec)$"
+    r"|\.(?:pyi|sh|bash|rake|gemspec|ipynb|vue|svelte|php|phtml|kts)$|(?:^|/)(?:Program|Package)\.\w+$"
 )
 _LOADED_WHOLE = re.compile(
     r"(?:^|/)(?:__init__|index|lib|conf|conftest|noxfile|settings|apps|admin|models|page|layout|route|[^/]*\.(?:config|d|stories))\.\w+$"
-    r"|(?:^|/)(?:migrations|management|templatetags|plugins|pages|routes|include)/|\.pyi$"
+    r"|(?:^|/)(?:migrations|management|templatetags|plugins|pages|routes|include)/|\.(?:pyi|ipynb|kts)$"
 )
 _RUNS_ITSELF = re.compile(r"\A#!|__name__\s*==\s*['\"]__main__|require\.main\s*===|\bmain\s*\(", re.MULTILINE)
 # These only describe a definition. Any other decorator may hand it to something that will call it.
 _PASSIVE_DECORATOR = re.compile(
     r"(?:\w+\.)*(?:dataclass|lru_cache|cache|contextmanager|total_ordering|final)\b|#\[(?:derive|inline)"
+)
+_PUBLIC_OR_DERIVED = re.compile(
+    r"\b(?:public|open|extension|static class|extends|implements)\b|\b(?:class|struct|object) .*:"
 )
 _ENTRY_NAMES = frozenset({"main", "init", "setup", "create_app", "handler", "lambda_handler"})
 
@@ -59,6 +62,9 @@ def _may_be_called_from_outside(index: Database, symbol: Symbol) -> bool:
         return name[0].isupper() and "internal/" not in symbol.path and not _has(index, symbol.file, "package main")
     if symbol.path.endswith(".rs"):
         return symbol.signature.startswith("pub ") and bool(index.value("select 1 from links where base = 'lib.rs'"))
+    if symbol.path.endswith((".cs", ".kt", ".swift", ".php")):
+        # Frameworks find a class by its base, and an extension is used without its holder's name.
+        return bool(_PUBLIC_OR_DERIVED.search(symbol.signature)) or _has(index, symbol.file, " Main(")
     if symbol.path.endswith(".java"):
         return _has(index, symbol.file, "void main(")
     # A package's entry file may pass on everything from this one.

@@ -7,6 +7,7 @@ from pathlib import Path
 from hearth.bus.messages.retriever import EntropyReport
 from hearth.services.lib.storage import Database
 from hearth.services.retriever.entropy import dead_code, dependencies, env_keys
+from hearth.services.retriever.unparsed import unparsed_notice
 
 # Each check's share of the score, and what to do about its findings.
 _CHECKS = (
@@ -18,7 +19,7 @@ _CHECKS = (
 
 
 def measure(index: Database, root: Path, keep_going: Callable[[], bool]) -> EntropyReport:
-    notices: list[str] = []
+    notices = [notice] if (notice := unparsed_notice(index)) else []
     imported = dependencies.imported_packages(index)
     declared_only = dependencies.unused(index, root, imported, notices)
     libraries = {name for names in imported.values() for name in names} - _own_and_standard(index)

@@ -173,6 +173,140 @@ end""",
         run calls lib.cart.Shop.Cart.initialize; run calls lib.cart.Shop.Cart.sync""",
         ("Base#save", "def save(force)", "Stores it."),
     ),
+    "csharp": (
+        {
+            "Core/Job.cs": """namespace Shop.Core;
+public interface IJob { void Run(); }
+public class Base { public Base(int n) {} protected int Size() => 1; }
+public static class Extras { public static void Twice(this IJob job) { job.Run(); } public static void Shout(this string s) {} }""",
+            "Other/Base.cs": "namespace Other { class Base { int Size() => 2; } static class Tools { public static void Trim() {} } }",
+            "App/GlobalUsings.cs": "global using Shop.Core;",
+            "App/Mail.cs": """namespace App;
+public partial class Mail : Base, IJob {
+  public Mail() : base(1) {}
+  /// <summary>Sends it.</summary>
+  [Obsolete] public void Run() { Log(Size()); Other.Tools.Trim(); }
+}""",
+            "App/Mail.Logging.cs": "namespace App;\npartial class Mail { void Log(int n) { Size(); } void Log(int n, int m) {} public int Count => 1; }",
+            "App/Main.cs": """namespace App.Web { class Main(List<Mail> all) {
+  public Mail Mail { get; } = new();
+  void Go() { Mail?.Twice(); "a".Shout(); }
+  int Sum() => all.Sum(one => one.Count);
+} }""",
+        },
+        """Core.Job.Extras.Twice calls Core.Job.IJob.Run; Core.Job.Extras.Twice calls App.Mail.Mail.Run?;
+        App.Mail.Logging.Mail inherits Core.Job.Base; App.Mail.Logging.Mail inherits Core.Job.IJob; App.Mail.Mail.Mail calls Core.Job.Base.Base;
+        App.Mail.Mail.Run calls App.Mail.Logging.Mail.Log; App.Mail.Mail.Run calls Core.Job.Base.Size; App.Mail.Mail.Run calls Other.Base.Tools.Trim;
+        App.Mail.Logging.Mail.Log calls Core.Job.Base.Size; App.Main.Main calls App.Mail.Mail.Mail; App.Main.Main.Go calls Core.Job.Extras.Twice;
+        App.Main.Main.Go calls Core.Job.Extras.Shout?; App.Main.Main.Sum calls App.Mail.Logging.Mail.Count;
+        App.Mail imports Core.Job; App.Mail imports App.Mail.Logging; App.Mail imports Other.Base; App.Mail.Logging imports Core.Job;
+        App.Main imports App.Mail; App.Main imports App.Mail.Logging; App.Main imports Core.Job""",
+        ("Mail.Run", "public void Run()", "Sends it."),
+    ),
+    "php": (
+        {
+            "lib/Base.php": """<?php
+namespace Shop\\Core;
+interface Job { public function run(); }
+trait Loud { function shout() {} }
+class Base { function __construct() {} static function make(): static { return new static(); } }""",
+            "helpers.php": "<?php\nfunction money($n) {}",
+            "app/Mail.php": """<?php
+namespace App;
+use Shop\\Core\\{Base, Job as Task};
+class Mail extends Base implements Task {
+  use \\Shop\\Core\\Loud;
+  function __construct(private ?Task $run) { parent::__construct(); }
+  /** Sends it. */
+  #[Route] public function run(): void { $money = 1; money($money); $this->shout(); }
+  function later() { $this->run?->run(); }
+}""",
+            "index.php": "<p><?php require __DIR__ . '/helpers.php'; $mail = App\\Mail::make(); $mail->later(); ?></p>",
+        },
+        """lib.Base.Base.make calls lib.Base.Base.__construct; app.Mail imports lib.Base; index imports helpers;
+        app.Mail.Mail inherits lib.Base.Base; app.Mail.Mail inherits lib.Base.Job; app.Mail.Mail inherits lib.Base.Loud;
+        app.Mail.Mail.__construct calls lib.Base.Base.__construct; app.Mail.Mail.run calls helpers.money;
+        app.Mail.Mail.run calls lib.Base.Loud.shout; app.Mail.Mail.later calls lib.Base.Job.run; app.Mail.Mail.later calls app.Mail.Mail.run?;
+        index calls lib.Base.Base.make; index calls app.Mail.Mail.later""",
+        ("Mail.run", "public function run(): void", "Sends it."),
+    ),
+    "kotlin": (
+        {
+            "java/a/Job.java": "package a;\npublic interface Job { void run(); }",
+            "java/a/Boot.java": "package a;\nimport b.Mail;\nclass Boot { void up(Mail mail) { mail.run(); } }",
+            "core.kt": "package a\nopen class Base(val n: Int) {\n  fun size() = n\n}\nfun Job.twice() {\n  run()\n}\nfun log(s: String) {}",
+            "mail.kt": """package b
+import a.*
+import a.log as say
+class Mail : Base(1), Job {
+  /** Sends it. */
+  @Synchronized override fun run(): Unit {
+    say("x${size()}")
+  }
+  val label: String get() = ""
+  companion object {
+    fun make(): Mail {
+      TODO()
+    }
+  }
+}
+fun main(all: List<Mail>) {
+  val mail = Mail.make()
+  mail.twice()
+  all.forEach { it.label }
+}""",
+        },
+        """java.a.Boot imports mail; mail imports core; java.a.Boot.Boot.up calls mail.Mail.run; core.twice calls java.a.Job.Job.run;
+        core.twice calls mail.Mail.run?; mail.Mail inherits core.Base; mail.Mail inherits java.a.Job.Job; mail.Mail calls core.Base.constructor;
+        mail.Mail.run calls core.log; mail.Mail.run calls core.Base.size; mail.main calls mail.Mail.make; mail.main calls core.twice;
+        mail.main calls mail.Mail.label""",
+        ("Mail.run", "override fun run(): Unit", "Sends it."),
+    ),
+    "swift": (
+        {
+            "Sources/Shop/Basket.swift": """protocol Priced { func total() -> Int }
+class Basket {
+  var items: [Item] = []
+  init(size: Int) {}
+  /// Adds it up.
+  @discardableResult func total() -> Int { 1 + tax(3) }
+  func each() { items.forEach { $0.weigh() } }
+}
+struct Item { func weigh() {} }
+func tax(_ n: Int) -> Int { n }""",
+            "Sources/Shop/More.swift": """extension Basket: Priced { var isFree: Bool { total() == 0 } }
+extension Priced { func show() {} }
+func main() { guard let basket = Basket(size: 1) else { return }; basket.show(); print(basket.isFree) }""",
+            "Sources/Other/Tax.swift": "func tax(_ n: Int) -> Int { 0 }",
+        },
+        """Sources.Shop.Basket.Basket inherits Sources.Shop.Basket.Priced; Sources.Shop.Basket.Basket.total calls Sources.Shop.Basket.tax;
+        Sources.Shop.Basket.Basket.each calls Sources.Shop.Basket.Item.weigh; Sources.Shop.More.Basket.isFree calls Sources.Shop.Basket.Basket.total;
+        Sources.Shop.More.main calls Sources.Shop.Basket.Basket.init; Sources.Shop.More.main calls Sources.Shop.More.Priced.show;
+        Sources.Shop.More.main calls Sources.Shop.More.Basket.isFree; Sources.Shop.More imports Sources.Shop.Basket""",
+        ("Basket.total", "func total() -> Int", "Adds it up."),
+    ),
+    "components": (
+        {
+            "money.ts": "export function price(n: number) {}\nexport function rows() {}\nexport function tip() {}\nexport function idle() {}",
+            "Cart.vue": """<template>
+  <p v-for="(row, at) in rows()" :class="{ é: at }" @click="pay">idle() {{ price(row) }}</p> <!-- {{ idle() }} -->
+</template>
+<script setup lang="ts" generic="T extends Set<string>">
+import { price, rows, tip, idle } from './money'
+// Pays it.
+function pay(): void { tip() }
+</script>
+<style>p { color: idle() }</style>""",
+            "Old.vue": """<template><b @click="save()" /></template>
+<script>export default { computed: { sum() {} }, methods: { save() { this.sum() } } }</script>""",
+            "Page.svelte": """<script>import Cart from './Cart.vue'; import * as money from './money'</script>
+{#each money.rows() as { id }}<Cart {...id} style={{ a: "}", b: money.tip() }}>It's {money.price(id)}</Cart>{/each}""",
+        },
+        """Cart imports money; Cart calls money.rows; Cart calls money.price; Cart calls Cart.pay; Cart.pay calls money.tip;
+        Old calls Old.save; Old.save calls Old.sum; Page imports Cart; Page imports money; Page calls money.rows;
+        Page calls money.tip; Page calls money.price""",
+        ("pay", "function pay(): void", "Pays it."),
+    ),
     "shell": (
         {
             "lib/log.sh": '# Prints it.\nsay() { echo "$1"; }',

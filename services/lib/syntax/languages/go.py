@@ -7,10 +7,11 @@ from tree_sitter import Node
 
 from hearth.services.lib.syntax import facts
 from hearth.services.lib.syntax import grammar as g
-from hearth.services.lib.syntax.extract import Extractor
+from hearth.services.lib.syntax.extractor import Extractor
 from hearth.services.lib.syntax.facts import Use, key
-from hearth.services.lib.syntax.grammar import Layout, part, text
-from hearth.services.lib.syntax.manifests import DECLARED_NAME
+from hearth.services.lib.syntax.grammar import Layout
+from hearth.services.lib.syntax.manifests import DECLARED_NAME, REPLACED
+from hearth.services.lib.syntax.nodes import part, text
 
 _QUERY = """
 (function_declaration name: (_) @name result: (_)? @returns) @def.function
@@ -32,7 +33,9 @@ _QUERY = """
 (var_spec name: (_) @target type: (_)? @type value: (_)? @value)
 (range_clause left: (expression_list (_) . (_) @target) right: (_) @each)
 (short_var_declaration) @hook.variables
+(type_spec type: (interface_type (method_elem name: (_) @hook.required)))
 (import_spec) @hook.import
+(package_clause (_) @hook.package)
 [(call_expression) (composite_literal)] @call
 (argument_list [(identifier) (selector_expression)] @read)
 """
@@ -50,16 +53,45 @@ def _import(extractor: Extractor, node: Node) -> None:
     if alias == ".":
         extractor.facts[key("", facts.EVERYTHING_FROM)].append([facts.MODULE, written])
     else:
+        # A package is usually named as its folder is. Where it is not, the resolver asks the package.
         extractor.bind(alias or re.sub(r"[/.]v\d+$", "", written).rpartition("/")[2], [facts.MODULE, written])
+        if not alias:
+            extractor.facts[key("", facts.UNNAMED_IMPORTS)].append([facts.MODULE, written])
+
+
+def _required(extractor: Extractor, node: Node) -> None:
+    if interface := extractor.enclosing_type():
+        extractor.facts[key(interface.key, facts.METHODS)].append(text(node))
+
+
+def _package(extractor: Extractor, node: Node) -> None:
+    extractor.facts[key("", facts.PACKAGE)].append(text(node))
+    extractor.note(node, facts.LABEL)
 
 
 def _locate(written: str, importer: str, layout: Layout) -> str | None:
-    found = []
-    for manifest in layout.ending("go.mod"):
-        for module in layout.fact(manifest, "", DECLARED_NAME):
-            if f"{written}/".startswith(f"{module}/"):
-                found.append(g.folder_of(manifest) + f"{written}/"[len(module) + 1 :] or "/")
-    return g.nearest([folder for folder in found if folder == "/" or layout.has(folder)], importer)
+    """In the module with the longest path that fits, since one module may lie inside another."""
+    modules = [
+        (name, g.folder_of(manifest))
+        for manifest in layout.ending("go.mod")
+        for name in layout.fact(manifest, "", DECLARED_NAME)
+    ]
+    replaced = [
+        (name, g.folder_beside(folder + manifest, place))
+        for folder in g.folders_above(importer)
+        for manifest in ("go.mod", "go.work")
+        for name, place in layout.fact(folder + manifest, "", REPLACED)
+    ]
+    for known in (replaced, modules):
+        found = [(len(name), root + f"{written}/"[len(name) + 1 :]) for name, root in known if _is_in(written, name)]
+        found = [(size, folder or "/") for size, folder in found if not folder or layout.has(folder)]
+        if found:
+            return g.nearest([folder for size, folder in found if size == max(found)[0]], importer)
+    return None
+
+
+def _is_in(package: str, module: str) -> bool:
+    return f"{package}/".startswith(f"{module}/")
 
 
 GO = g.Grammar(
@@ -85,7 +117,7 @@ GO = g.Grammar(
         **g.all_as(g.many_of_type("element"), "slice_type array_type"),
         "map_type": g.many_of_type("value"),
     },
-    hooks={"variables": _variables, "import": _import},
+    hooks={"variables": _variables, "import": _import, "required": _required, "package": _package},
     locate=_locate,
     wrappers=frozenset({"type_declaration"}),
     shares="folder",

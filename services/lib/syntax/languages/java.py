@@ -1,13 +1,14 @@
-"""Java. A package is a folder, and the same package under another source root, as for tests, is that package too."""
+"""Java. A package is what its files declare, under any source root."""
 
 import tree_sitter_java
 from tree_sitter import Node
 
 from hearth.services.lib.syntax import facts
 from hearth.services.lib.syntax import grammar as g
-from hearth.services.lib.syntax.extract import Extractor
-from hearth.services.lib.syntax.facts import Expr, Use, key
-from hearth.services.lib.syntax.grammar import Layout, part, text
+from hearth.services.lib.syntax.extractor import Extractor
+from hearth.services.lib.syntax.facts import Expr, key
+from hearth.services.lib.syntax.languages import packages
+from hearth.services.lib.syntax.nodes import part, text
 
 _QUERY = """
 [(class_declaration name: (_) @name) (record_declaration name: (_) @name)] @def.class
@@ -16,6 +17,8 @@ _QUERY = """
 (method_declaration type: (_) @returns name: (_) @name parameters: (_) @parameters) @def.function
 (constructor_declaration name: (_) @name parameters: (_) @parameters) @def.function
 (lambda_expression) @scope
+[(object_creation_expression (class_body) @scope.class) (enum_constant (class_body) @scope.class)]
+[(object_creation_expression (class_body) @hook.anonymous) (enum_constant (class_body) @hook.anonymous)]
 (superclass (_) @base)
 (type_list (_) @base)
 (formal_parameter type: (_) @type name: (_) @target)
@@ -39,33 +42,23 @@ def _invocation(extractor: Extractor, node: Node) -> Expr:
 
 
 def _other_constructor(extractor: Extractor, node: Node) -> Expr:
-    owner = extractor.enclosing_type()
-    if owner is None or text(part(node, "constructor")) == "this":
-        return [facts.RESULT, facts.OWN_TYPE]
-    return [facts.RESULT, next(iter(extractor.facts.get(key(owner.key, facts.BASES), ())), facts.FOREIGN)]
+    return [facts.RESULT, facts.OWN_TYPE if text(part(node, "constructor")) == "this" else extractor.first_base()]
+
+
+def _anonymous_class(extractor: Extractor, node: Node) -> None:
+    """It extends the type after `new`, or the enum that it is a constant of."""
+    if node.parent and (outer := extractor.scope.parent):
+        base = extractor.expr(part(node.parent, "type")) if node.parent.type != "enum_constant" else facts.OWN_TYPE
+        extractor.facts[key(extractor.scope.key, facts.BASES)].append([facts.WITHIN, outer.key, base])
 
 
 def _package(extractor: Extractor, node: Node) -> None:
-    extractor.facts[key("", facts.EVERYTHING_FROM)].append([facts.MODULE, text(part(node, -1)) + ".*"])
+    packages.declare(extractor, text(part(node, -1)).split("."), part(node, -1))
 
 
 def _import(extractor: Extractor, node: Node) -> None:
-    steps = text(part(node, 0)).split(".")
-    # Packages are lower case by convention, so the first capital starts the class.
-    split = next((number for number, step in enumerate(steps) if step[:1].isupper()), len(steps))
-    value = facts.dotted(steps[split:], [facts.MODULE, ".".join(steps[:split]) + ".*"])
-    if text(part(node, -1)) == "*":
-        extractor.facts[key("", facts.EVERYTHING_FROM)].append(value)
-    else:
-        extractor.bind(steps[-1], value)
-    if split < len(steps):
-        extractor.refer(Use.IMPORT, [facts.MODULE, ".".join(steps[: split + 1])], node)
-
-
-def _locate(written: str, importer: str, layout: Layout) -> str | None:
-    if written.endswith(".*"):
-        return f"*{written[:-2].replace('.', '/')}/"  # no one folder: its classes are looked up one by one
-    return g.nearest(layout.ending(written.replace(".", "/") + ".java"), importer)
+    if path := part(node, 0):
+        packages.import_path(extractor, path, text(path).split("."), "*" if text(part(node, -1)) == "*" else "")
 
 
 JAVA = g.Grammar(
@@ -93,9 +86,9 @@ JAVA = g.Grammar(
         "array_type": g.many_of_type("element"),
         **g.all_as(g.always(facts.FOREIGN), "integral_type floating_point_type boolean_type void_type"),
     },
-    hooks={"package": _package, "import": _import},
-    locate=_locate,
-    shares="folder",
+    hooks={"anonymous": _anonymous_class, "package": _package, "import": _import},
+    locate=packages.locate,
+    shares="package",
     implicit_self=True,
     overloads=True,
     constructor="",

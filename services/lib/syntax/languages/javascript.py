@@ -1,6 +1,5 @@
 """JavaScript, with both ES modules and CommonJS. TypeScript builds on it."""
 
-import posixpath
 from collections.abc import Sequence
 
 import tree_sitter_javascript
@@ -8,10 +7,10 @@ from tree_sitter import Node
 
 from hearth.services.lib.syntax import facts
 from hearth.services.lib.syntax import grammar as g
-from hearth.services.lib.syntax.extract import Extractor
+from hearth.services.lib.syntax.extractor import Extractor
 from hearth.services.lib.syntax.facts import Expr, Use, key
-from hearth.services.lib.syntax.grammar import Layout, part, text
-from hearth.services.lib.syntax.manifests import ALIASES
+from hearth.services.lib.syntax.languages.javascript_imports import locate
+from hearth.services.lib.syntax.nodes import part, text
 
 FUNCTION = (
     "[(arrow_function body: (_) @body) (function_expression body: (_) @body) (generator_function body: (_) @body)]"
@@ -61,7 +60,6 @@ _QUERY = f"""
 (class_heritage (_) @base)
 (formal_parameters (_) @target)
 """
-_SUFFIXES = (".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".d.ts")
 
 
 def _module(source: Node | None) -> Expr:
@@ -83,13 +81,22 @@ def _member(extractor: Extractor, node: Node) -> Expr:
 
 def _object(extractor: Extractor, node: Node) -> Expr:
     scope = extractor.new_scope("object", extractor.scope)
+    made = [facts.OBJECT, scope.key]
     for child in node.named_children:
         if child.type == "shorthand_property_identifier":
             extractor.bind(text(child), [facts.NAME, text(child)], scope=scope)
+            extractor.note(child, [facts.MEMBER, made, text(child)])
         elif child.type in ("pair", "method_definition"):
-            value = extractor.definition_of(child) or extractor.expr(part(child, "value"))
-            extractor.bind(text(part(child, "key") or part(child, "name")).strip("'\""), value, scope=scope)
-    return [facts.OBJECT, scope.key]
+            named, defined = part(child, "key") or part(child, "name"), extractor.definition_of(child)
+            name = text(named).strip("'\"")
+            extractor.bind(name, defined or extractor.expr(part(child, "value")), scope=scope)
+            if defined is None:
+                extractor.note(named, [facts.MEMBER, made, name])
+            elif (function := part(child, "value")) is None or function.type != "arrow_function":
+                extractor.facts.setdefault(key(defined[1], facts.OWNER), [made])
+        elif child.type == "spread_element":
+            extractor.facts[key(scope.key, facts.SPREAD)].append(extractor.expr(part(child, 0)))
+    return made
 
 
 def _variable(extractor: Extractor, node: Node) -> None:
@@ -98,12 +105,19 @@ def _variable(extractor: Extractor, node: Node) -> None:
         return
     value = extractor.expr(given) if given is not None else facts.NOTHING
     value = value if annotation is None else [facts.FIRST, value, extractor.type(annotation)]
-    if target.type != "object_pattern":
-        extractor.assign(target, value, node)
+    take_apart(extractor, target, value, node)
+
+
+def take_apart(extractor: Extractor, target: Node | None, value: Expr, statement: Node | None = None) -> None:
+    """Binds a name, or each name of a pattern such as `{ a, b: c }`."""
+    if target is None or target.type != "object_pattern":
+        extractor.assign(target, value, statement)
         return
     for child in target.named_children:
         name = part(child, "key") or part(child, "left") or child
-        extractor.assign(part(child, "value") or name, [facts.MEMBER, value, text(name)], node)
+        member = [facts.MEMBER, value, text(name)]
+        extractor.assign(part(child, "value") or name, member, statement)
+        extractor.note(name, member)
 
 
 def _export_as(extractor: Extractor, name: str, value: Expr) -> None:
@@ -118,7 +132,10 @@ def _assignment(extractor: Extractor, node: Node) -> None:
     if written == "module.exports":
         _export_as(extractor, "default", value)
     elif written.startswith(("exports.", "module.exports.")):
-        _export_as(extractor, written.rpartition(".")[2], value)
+        name = written.rpartition(".")[2]
+        _export_as(extractor, name, value)
+        if left is not None and not defined:
+            extractor.note(part(left, "property"), [facts.MEMBER, [facts.MODULE, ""], name])
     elif left is not None and left.type == "identifier":
         # It may well belong to an outer scope, where this value is one of several.
         scope = extractor.scope
@@ -148,6 +165,7 @@ def _import(extractor: Extractor, node: Node) -> None:
             for one in child.named_children if child.type == "named_imports" else ():
                 name = text(part(one, "name"))
                 extractor.bind(text(part(one, "alias")) or name, [facts.MEMBER, module, name])
+                extractor.note(part(one, "name"), [facts.MEMBER, module, name])
 
 
 def _export(extractor: Extractor, node: Node) -> None:
@@ -160,6 +178,9 @@ def _export(extractor: Extractor, node: Node) -> None:
         name = text(part(one, "name"))
         value = ([facts.MEMBER, module, name] if name else module) if module else [facts.NAME, name]
         _export_as(extractor, text(part(one, "alias")) or name or text(one), value)
+        extractor.note(part(one, "alias"), value)
+        if module:
+            extractor.note(part(one, "name"), value)
     if module:
         extractor.refer(Use.IMPORT, module, node)
         if not lists:
@@ -173,25 +194,6 @@ def _element(extractor: Extractor, node: Node) -> None:
 
 def _flags(node: Node, _decorators: Sequence[str]) -> list[str]:
     return [facts.PROPERTY] if any(child.type == "get" for child in node.children[:3]) else []
-
-
-def _locate(written: str, importer: str, layout: Layout) -> str | None:
-    stems = []
-    if written.startswith("."):
-        stems.append(g.folder_of(importer) + written)
-    else:
-        for folder in g.folders_above(importer):
-            for name in ("tsconfig.json", "jsconfig.json"):
-                for prefix, target in layout.fact(folder + name, "", ALIASES):
-                    if written.startswith(prefix):
-                        stems.append(folder + target + written[len(prefix) :])
-    for stem in map(posixpath.normpath, stems):
-        bare = posixpath.splitext(stem)[0] if stem.endswith(_SUFFIXES) else stem  # TypeScript imports a.ts as a.js
-        index = "index" if stem == "." else f"{stem}/index"
-        choices = (stem, *(bare + suffix for suffix in _SUFFIXES), *(index + suffix for suffix in _SUFFIXES))
-        if found := next(filter(layout.has, choices), None):
-            return found
-    return None
 
 
 JAVASCRIPT = g.Grammar(
@@ -225,7 +227,7 @@ JAVASCRIPT = g.Grammar(
         "called": lambda extractor, node: extractor.refer(Use.CALL, extractor.expr(node), node),
         "element": _element,
     },
-    locate=_locate,
+    locate=locate,
     wrappers=frozenset({"export_statement", "lexical_declaration", "variable_declaration", "expression_statement"}),
     constructor="constructor",
     flags=_flags,

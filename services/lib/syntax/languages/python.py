@@ -1,19 +1,20 @@
 """Python."""
 
+import dataclasses
 import inspect
 import re
-import sys
 from collections.abc import Sequence
 
 import tree_sitter_python
 from tree_sitter import Node
 
-from hearth.services.lib.syntax import facts
+from hearth.services.lib.syntax import facts, notebook
 from hearth.services.lib.syntax import grammar as g
 from hearth.services.lib.syntax.definitions import LONGEST_DOC
-from hearth.services.lib.syntax.extract import Extractor
+from hearth.services.lib.syntax.extractor import Extractor
 from hearth.services.lib.syntax.facts import Expr, Use, key
-from hearth.services.lib.syntax.grammar import Layout, part, text
+from hearth.services.lib.syntax.languages.python_imports import CONFTEST, locate, submodule
+from hearth.services.lib.syntax.nodes import part, text
 
 _QUERY = """
 (class_definition name: (_) @name) @def.class
@@ -145,7 +146,7 @@ def _parameters(extractor: Extractor, node: Node) -> None:
         elif annotation is not None:
             value = extractor.type(annotation)
         elif takes_fixtures and default is None and symbol and text(target) != symbol.name:
-            sources = [[facts.DECLARED, text(target)], [facts.MEMBER, [facts.MODULE, "<conftest>"], text(target)]]
+            sources = [[facts.DECLARED, text(target)], [facts.MEMBER, [facts.MODULE, CONFTEST], text(target)]]
             value = [facts.FIRST, *([facts.RESULT, source] for source in sources), facts.UNKNOWN]
         else:
             value = facts.UNKNOWN
@@ -156,17 +157,21 @@ def _parameters(extractor: Extractor, node: Node) -> None:
 
 def _import(extractor: Extractor, node: Node) -> None:
     origin = "".join(text(part(node, "module_name")).split())
+    extractor.note(part(node, "module_name"), facts.LABEL)
     for child in node.children_by_field_name("name"):
         alias = text(part(child, "alias"))
         written = text(part(child, "name") if alias else child)
         if origin:
-            extractor.bind(alias or written, [facts.MEMBER, [facts.MODULE, origin], written], node)
+            imported = [facts.MEMBER, [facts.MODULE, origin], written]
+            extractor.bind(alias or written, imported, node)
+            extractor.note(part(child, "name") or child, imported)
             # What is imported is a module itself, or else a name in the module.
-            submodule = origin + written if origin.endswith(".") else f"{origin}.{written}"
-            extractor.refer(Use.IMPORT, [facts.FIRST, [facts.MODULE, submodule], [facts.MODULE, origin]], child)
+            inner = origin + written if origin.endswith(".") else f"{origin}.{written}"
+            extractor.refer(Use.IMPORT, [facts.FIRST, [facts.MODULE, inner], [facts.MODULE, origin]], child)
         else:
             top = written.partition(".")[0]
             extractor.bind(alias or top, [facts.MODULE, written if alias else top], node)
+            extractor.note(part(child, "name") or child, facts.LABEL)
             extractor.refer(Use.IMPORT, [facts.MODULE, written], child)
     if any(child.type == "wildcard_import" for child in node.named_children):
         extractor.facts[key("", facts.EVERYTHING_FROM)].append([facts.MODULE, origin])
@@ -218,55 +223,6 @@ def _yield(extractor: Extractor, node: Node) -> None:
     extractor.returns(value if is_fixture or text(node).startswith("yield from") else [facts.MANY, value])
 
 
-def _in_folder(folder: str, dotted: str, layout: Layout) -> str | None:
-    stem = (folder + dotted.replace(".", "/")).rstrip("/")
-    if not dotted:
-        return folder + "__init__.py" if layout.has(folder + "__init__.py") else folder or "/"
-    choices = (f"{stem}/__init__.py", f"{stem}.py", f"{stem}.pyi", f"{stem}/")
-    return next(filter(layout.has, choices), None) or _through_a_link(folder, dotted, layout)
-
-
-def _through_a_link(folder: str, dotted: str, layout: Layout) -> str | None:
-    steps = dotted.split(".")
-    for count in range(1, len(steps) + 1):
-        for target in layout.fact(folder + "/".join(steps[:count]), "", facts.LINK):
-            return _in_folder(target, ".".join(steps[count:]), layout) if layout.has(target) else None
-    return None
-
-
-def _locate(written: str, importer: str, layout: Layout) -> str | None:
-    above = g.folders_above(importer)
-    if written == "<conftest>":
-        return next(filter(layout.has, (folder + "conftest.py" for folder in above)), None)
-    dotted = written.lstrip(".")
-    if level := len(written) - len(dotted):
-        return _in_folder(above[level - 1], dotted, layout) if level <= len(above) else None
-    top, _, rest = dotted.partition(".")
-    if top == layout.root_name and layout.has("__init__.py"):
-        return _in_folder("", rest, layout)
-    # Python looks beside a script and at the project's root, but never inside a package.
-    packages = [number for number, folder in enumerate(above) if layout.has(folder + "__init__.py")]
-    roots = [folder + inner for folder in above[packages[-1] + 1 if packages else 0 :] for inner in ("", "src/")]
-    is_standard = top in sys.stdlib_module_names
-    for root in roots:
-        if layout.has(f"{root}{top}/__init__.py") or layout.has(f"{root}{top}.py"):
-            return _in_folder(root, dotted, layout)
-    if is_standard:
-        return None
-    # A package elsewhere in the workspace, which is presumably installed; or a folder with no __init__.py.
-    installed = [path.removesuffix(f"{top}/__init__.py") for path in layout.ending(f"{top}/__init__.py")]
-    root_of_it = g.nearest([root for root in installed if not layout.has(root + "__init__.py")], importer)
-    return next(
-        filter(None, (_in_folder(root, dotted, layout) for root in (roots if root_of_it is None else [root_of_it]))),
-        None,
-    )
-
-
-def _submodule(path: str, name: str, layout: Layout) -> str | None:
-    is_package = path.endswith("/") or path.rpartition("/")[2] == "__init__.py"
-    return _in_folder(path.removesuffix("__init__.py").lstrip("/"), name, layout) if is_package else None
-
-
 PYTHON = g.Grammar(
     tree_sitter_python.language,
     _QUERY,
@@ -304,10 +260,11 @@ PYTHON = g.Grammar(
         "decorator": _decorator,
         "yield": _yield,
     },
-    locate=_locate,
-    submodule=_submodule,
+    locate=locate,
+    submodule=submodule,
     wrappers=frozenset({"decorated_definition"}),
     constructor="__init__",
     docstring=_docstring,
     flags=_flags,
 )
+NOTEBOOK = dataclasses.replace(PYTHON, prepare=lambda source: notebook.without_magics(notebook.as_script(source)))

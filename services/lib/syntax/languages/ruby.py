@@ -7,9 +7,10 @@ from tree_sitter import Node
 
 from hearth.services.lib.syntax import facts
 from hearth.services.lib.syntax import grammar as g
-from hearth.services.lib.syntax.extract import Extractor
+from hearth.services.lib.syntax.extractor import Extractor
 from hearth.services.lib.syntax.facts import Expr, Use
-from hearth.services.lib.syntax.grammar import Layout, part, text
+from hearth.services.lib.syntax.grammar import Layout
+from hearth.services.lib.syntax.nodes import part, text
 
 _QUERY = """
 (class name: (_) @name) @def.class

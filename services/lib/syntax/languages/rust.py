@@ -1,14 +1,16 @@
 """Rust. Implementing a trait counts as inheriting from it."""
 
+import re
+
 import tree_sitter_rust
 from tree_sitter import Node
 
 from hearth.services.lib.syntax import facts
 from hearth.services.lib.syntax import grammar as g
-from hearth.services.lib.syntax.extract import MAX_NESTING, Extractor
+from hearth.services.lib.syntax.extractor import MAX_NESTING, Extractor
 from hearth.services.lib.syntax.facts import Expr, Use, key
-from hearth.services.lib.syntax.grammar import Layout, part, text
-from hearth.services.lib.syntax.manifests import DECLARED_NAME
+from hearth.services.lib.syntax.languages.rust_imports import locate, submodule
+from hearth.services.lib.syntax.nodes import part, text
 
 _QUERY = """
 (impl_item type: (_) @owner
@@ -31,6 +33,7 @@ _QUERY = """
 (let_condition pattern: (_) @target value: (_) @value)
 (for_expression pattern: (_) @target value: (_) @each)
 (mod_item !body) @hook.mod
+(extern_crate_declaration) @hook.extern
 (use_declaration argument: (_) @hook.use)
 [(call_expression) (struct_expression) (macro_invocation)] @call
 (token_tree (identifier) @hook.in_macro . (token_tree "("))
@@ -81,11 +84,13 @@ def _use(extractor: Extractor, node: Node, prefix: Expr | None = None, depth: in
 
     if node.type in ("use_list", "scoped_use_list") and depth < MAX_NESTING:
         listed = part(node, "list") or node
+        extractor.note(part(node, "path"), target(part(node, "path")))
         for child in listed.named_children:
             _use(extractor, child, target(part(node, "path")) if listed is not node else prefix, depth + 1)
         return
     path = part(node, 0) if node.type in ("use_wildcard", "use_as_clause") else node
     value = target(path)
+    extractor.note(path, value)
     if node.type == "use_wildcard":
         extractor.facts[key(extractor.scope.key, facts.EVERYTHING_FROM)].append(value)
     elif value[0] == facts.MEMBER or node.type == "use_as_clause":
@@ -94,9 +99,20 @@ def _use(extractor: Extractor, node: Node, prefix: Expr | None = None, depth: in
 
 
 def _mod(extractor: Extractor, node: Node) -> None:
+    name, above = text(part(node, "name")), node.prev_named_sibling
+    module = [facts.MODULE, f"mod {name}"]
+    while above is not None and above.type == "attribute_item":
+        if moved := re.match(r'#\[path\s*=\s*"([^"]+)"', text(above)):
+            module = [facts.MODULE, f"path {moved[1]}"]
+        above = above.prev_named_sibling
+    extractor.bind(name, module)
+    extractor.note(part(node, "name"), facts.LABEL)
+    extractor.refer(Use.IMPORT, module, node)
+
+
+def _extern_crate(extractor: Extractor, node: Node) -> None:
     name = text(part(node, "name"))
-    extractor.bind(name, [facts.MODULE, f"mod {name}"])
-    extractor.refer(Use.IMPORT, [facts.MODULE, f"mod {name}"], node)
+    extractor.bind(text(part(node, "alias")) or name, [facts.MODULE, "self" if name == "self" else f"extern {name}"])
 
 
 def _in_macro(extractor: Extractor, node: Node) -> None:
@@ -108,38 +124,6 @@ def _in_macro(extractor: Extractor, node: Node) -> None:
     first = text(at)
     expr: Expr = facts.SELF if first == "self" else [facts.NAME, first] if first.isidentifier() else facts.UNKNOWN
     extractor.refer(Use.CALL, facts.dotted([text(step) for step in steps[1:][-8:]], expr), node)
-
-
-def _children_folder(path: str) -> str:
-    folder, name = g.folder_of(path), path.rpartition("/")[2]
-    is_root = name in ("lib.rs", "main.rs", "mod.rs") or folder.endswith(("tests/", "examples/", "bin/", "benches/"))
-    return folder if is_root else f"{path[:-3]}/"
-
-
-def _owner_of(folder: str, layout: Layout) -> str | None:
-    return next(
-        filter(layout.has, (folder + "mod.rs", folder + "lib.rs", folder + "main.rs", folder[:-1] + ".rs")), None
-    )
-
-
-def _submodule(path: str, name: str, layout: Layout) -> str | None:
-    if name == "super":
-        return _owner_of(g.folder_of(_children_folder(path)), layout)
-    stem = _children_folder(path) + name
-    return next(filter(layout.has, (f"{stem}.rs", f"{stem}/mod.rs")), None)
-
-
-def _locate(written: str, importer: str, layout: Layout) -> str | None:
-    word, _, name = written.partition(" ")
-    if word == "self":
-        return importer
-    if word == "crate":
-        roots = (folder + root for folder in g.folders_above(importer) for root in ("lib.rs", "main.rs"))
-        return importer if importer.endswith("main.rs") else next(filter(layout.has, roots), None)
-    if word == "extern":
-        crates = [m for m in layout.ending("Cargo.toml") if layout.fact(m, "", DECLARED_NAME) == [name]]
-        return g.nearest([path for m in crates if layout.has(path := g.folder_of(m) + "src/lib.rs")], importer)
-    return _submodule(importer, name or word, layout)
 
 
 RUST = g.Grammar(
@@ -168,7 +152,7 @@ RUST = g.Grammar(
         "array_type": g.many_of_type("element"),
         "primitive_type": g.always(facts.FOREIGN),
     },
-    hooks={"use": _use, "mod": _mod, "in_macro": _in_macro},
-    locate=_locate,
-    submodule=_submodule,
+    hooks={"use": _use, "mod": _mod, "extern": _extern_crate, "in_macro": _in_macro},
+    locate=locate,
+    submodule=submodule,
 )

@@ -7,8 +7,9 @@ from tree_sitter import Node
 
 from hearth.services.lib.syntax import facts
 from hearth.services.lib.syntax import grammar as g
-from hearth.services.lib.syntax.extract import Extractor
+from hearth.services.lib.syntax.extractor import Extractor
 from hearth.services.lib.syntax.languages.javascript import FUNCTION, JAVASCRIPT, JSX_QUERY, SHARED_QUERY
+from hearth.services.lib.syntax.nodes import part, text
 
 _QUERY = f"""
 (function_declaration name: (_) @name return_type: (_)? @returns) @def.function
@@ -37,12 +38,12 @@ _QUERY = f"""
 
 
 def _parameter(extractor: Extractor, node: Node) -> None:
-    target, annotation = g.part(node, "pattern"), g.part(node, "type")
+    target, annotation = part(node, "pattern"), part(node, "type")
     value = extractor.type(annotation) if annotation is not None else facts.UNKNOWN
     extractor.assign(target, value if target is not None and target.type == "identifier" else facts.UNKNOWN)
     is_field = any(child.type in ("accessibility_modifier", "readonly") for child in node.children)
     if is_field and (owner := extractor.enclosing_type()):
-        extractor.bind(facts.FIELD + g.text(target), value, scope=owner)
+        extractor.bind(facts.FIELD + text(target), value, scope=owner)
 
 
 TYPESCRIPT = dataclasses.replace(
@@ -56,8 +57,8 @@ TYPESCRIPT = dataclasses.replace(
         "generic_type": g.inner("name"),
         "as_expression": lambda extractor, node: [
             facts.FIRST,
-            extractor.expr(g.part(node, 0)),
-            extractor.type(g.part(node, 1)),
+            extractor.expr(part(node, 0)),
+            extractor.type(part(node, 1)),
         ],
         **g.all_as(g.inner(), "non_null_expression satisfies_expression"),
     },
@@ -71,7 +72,7 @@ TYPESCRIPT = dataclasses.replace(
         "this_type": g.always(facts.SELF),
         "literal_type": g.always(facts.NOTHING),
         "predefined_type": lambda _extractor, node: (
-            facts.UNKNOWN if g.text(node) in ("any", "unknown") else facts.FOREIGN
+            facts.UNKNOWN if text(node) in ("any", "unknown") else facts.FOREIGN
         ),
     },
     hooks={**JAVASCRIPT.hooks, "parameter": _parameter},
