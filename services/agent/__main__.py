@@ -7,7 +7,7 @@ from hearth.bus.messages.agent import Compact, Evaluate, ListSessions, SessionIn
 from hearth.bus.messages.extensions import ExpandCommand, ListExtensions
 from hearth.bus.messages.inference import GenerateGuarded
 from hearth.bus.messages.memory import AgentTombstones
-from hearth.bus.messages.review import Review
+from hearth.bus.messages.review import Review, WriteCommitMessage
 from hearth.bus.messages.tools import ClearUndo, ListTools, ListUndo, Redo, RunTool, ShowPermissions, Undo
 from hearth.bus.messages.watch import ApplyRepair, Retest
 from hearth.bus.worker import Worker
@@ -23,6 +23,7 @@ from hearth.services.lib.masking import placeholders
 TOOLS = "handlers.tools"
 UNDO = "handlers.undo"
 EXTENSIONS = "handlers.extensions"
+SMALL_JOBS = "handlers.small_jobs"
 WATCH = "handlers.watch"
 worker = Worker("agent")
 placeholders.use_key(placeholders.key_of(worker.home))
@@ -57,7 +58,8 @@ worker.handle(Redo, lambda request, call: late(UNDO).undo(request, call, worker.
 worker.handle(ListUndo, lambda _request, call: late(UNDO).list_turns(call, worker.home))
 worker.handle(ClearUndo, lambda _request, call: late(UNDO).clear(call, worker.home))
 worker.handle(ShowPermissions, lambda request, call: late(TOOLS).show_permissions(request, call, worker.home))
-worker.handle_stream(Review, lambda request, call: late("review.diff_review").review(request, call, worker.home))
+worker.handle_stream(Review, lambda request, call: late(SMALL_JOBS).review(request, call, worker.home))
+worker.handle(WriteCommitMessage, lambda _request, call: late(SMALL_JOBS).commit_message(call, worker.home))
 worker.handle_stream(Retest, lambda request, call: late(WATCH).retest(request, call, worker.home))
 worker.handle(ApplyRepair, lambda request, call: late(WATCH).apply_repair(request, call, worker.home))
 worker.handle(ListExtensions, lambda request, call: late(EXTENSIONS).list_extensions(request, call, worker.home))

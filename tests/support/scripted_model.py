@@ -11,11 +11,13 @@ import math
 import re
 from typing import NamedTuple
 
+from hearth.services.agent.commit.style import WORDS as COMMIT_WORDS
 from hearth.services.agent.context.questions import QUESTIONS
 from tests.support.scripted_api import Failure, running_api
 
 _IDS = itertools.count()
 _BY_SYSTEM = {words["system"]: name for name, words in QUESTIONS.items() if "system" in words}
+_BY_SYSTEM[COMMIT_WORDS["subject"]["system"]] = "subject"
 # With these, a message is a question, and a plan that a test gives is taken at its word.
 _DEFAULTS = {
     "kind": "question",
@@ -42,8 +44,8 @@ _KINDS = {verb: verb for verb in ("define", "test", "remove", "delete", "rename"
     "move": "rename",
     "merge": "rename",
 }
-# The questions that questions.toml does not hold: what must change, and any other scored choice.
-_OTHERS = ("sentence", "choice")
+# The questions that questions.toml does not hold: what must change, a commit's subject, and any other scored choice.
+_OTHERS = ("sentence", "subject", "choice")
 
 
 def call(tool, /, **arguments):

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -24,10 +24,17 @@ from hearth.services.lib.redact import redact
 _TO_THE_END = "--continue-on-collection-errors --maxfail=0 -rfE"
 
 
-def run_in_copy(ctx: ToolContext, command: str, seconds: float, *, without: Sequence[str] = ()) -> Ran:
+def run_in_copy(
+    ctx: ToolContext,
+    command: str,
+    seconds: float,
+    *,
+    without: Sequence[str] = (),
+    prepare: Callable[[Path], None] | None = None,
+) -> Ran:
     """Only for a check that was approved and has run in the workspace itself, since nobody is asked.
 
-    The copy is `without` the changes of these turns, by their ids in undo's journal.
+    The copy is `without` the changes of these turns, by their ids in undo's journal. `prepare` may change it first.
     The output is whole, and reads as if it came from the workspace. Raises if no true copy can be made.
     """
     original, session = ctx.paths.workspace, ctx.session
@@ -36,6 +43,8 @@ def run_in_copy(ctx: ToolContext, command: str, seconds: float, *, without: Sequ
         linked = scratch.copy_workspace(ctx.paths, copy, ctx.settings.watch.copy_megabytes, ctx.check)
         if without:
             _put_back(ctx, copy, without)
+        if prepare:
+            prepare(copy)
         tools = replace(ctx.settings.tools, sandbox_readable=(*ctx.settings.tools.sandbox_readable, *map(str, linked)))
         context = replace(ctx.context, settings=replace(ctx.settings, tools=tools))
         paths = Paths(replace(context, workspace=str(copy)), session.home, session.rules)

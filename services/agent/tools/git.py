@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.services.agent.context.tool import Count, Text, tool
@@ -15,6 +16,26 @@ from hearth.services.agent.tools.tool_context import ToolContext
 
 _SETTINGS = ("core.quotepath=off", "color.ui=never", "core.fsmonitor=false", "log.showSignature=false")
 _OPTIONS = ("--no-optional-locks", *(word for setting in _SETTINGS for word in ("-c", setting)))
+_FORM = ("--no-color", "--no-ext-diff", "--no-textconv", "--submodule=short", "--src-prefix=a/", "--dst-prefix=b/")
+_RAW = re.compile(r":(\d+) (\d+) (\w+) (\w+) (?:([ADMTUX])\d*\0|[RC]\d+\0([^\0]+)\0)([^\0]+)\0")
+
+
+class RawChange(NamedTuple):
+    """A row of `git diff --raw`. A blob's id is empty where there is no file, or it is in the working tree."""
+
+    path: str
+    source: str  # the path before
+    status: str
+    old_mode: str
+    new_mode: str
+    old_blob: str
+    new_blob: str
+
+
+class Commit(NamedTuple):
+    author: str
+    subject: str
+    body: str
 
 
 def _git(
@@ -69,6 +90,44 @@ def commits_elsewhere(ctx: ToolContext, names: Sequence[str], count: int) -> lis
     return [(name, subject) for name, _, subject in (row.partition(" ") for row in rows)]
 
 
+def messages_in_log(ctx: ToolContext, folder: str, count: int, paths: Sequence[str] = ()) -> list[Commit]:
+    """The newest first, without merges. Empty before the first commit."""
+    words = ["log", f"-{count}", "--no-merges", "--ignore-missing", "-z", "--format=%an%n%s%n%<(200,trunc)%b", "HEAD"]
+    rows = _git(ctx, folder, [*words, "--", *(f":(literal){path}" for path in paths)]).split("\0")
+    return [Commit(*map(str.strip, row.split("\n", 2))) for row in rows if row.count("\n") > 1]
+
+
+def raw_changes(ctx: ToolContext, folder: str, ref: str, staged: bool, paths: Sequence[str] = ()) -> list[RawChange]:
+    which = [*(["--cached"] if staged else []), *_name(ref), "--", *(f":(literal){path}" for path in paths)]
+    listed = _git(ctx, folder, ["diff", "--raw", "-z", "--no-abbrev", "--find-renames", "--relative", *which])
+    if GAP.search(listed):
+        raise HearthError("Too many files differ to read. Name a nearer commit.", Code.TOO_LARGE)
+    found = []
+    for old_mode, new_mode, *blobs, status, source, path in _RAW.findall(listed):
+        old_blob, new_blob = (blob if blob.strip("0") else "" for blob in blobs)
+        found.append(RawChange(path, source or path, status[:1] or "R", old_mode, new_mode, old_blob, new_blob))
+    return found
+
+
+def files_with_words(ctx: ToolContext, words: Sequence[str]) -> list[str]:
+    """The files, tracked or new, that have one of these whole words."""
+    patterns = [part for word in words for part in ("-e", word)]
+    try:
+        return _git(ctx, ".", ["grep", "-lzwFI", "--untracked", *patterns]).split("\0")[:-1]
+    except HearthError:
+        if ctx.exit_status != 1:  # which says that there is none
+            raise
+        return []
+
+
+def last_changes_to(ctx: ToolContext, ref: str, path: str, count: int) -> list[tuple[str, str, str]]:
+    """The short hash, subject and diff of the latest commits to a file."""
+    words = ["log", f"-{count}", "--no-merges", "--ignore-missing", "--format=%x00%h %s", "-p", "--unified=0", *_FORM]
+    rows = _git(ctx, ".", [*words, *_name(ref), "--", f":(literal){path}"]).split("\0")[1:]
+    heads = ((head.partition(" "), diff) for head, _, diff in (row.partition("\n") for row in rows))
+    return [(name, subject, diff) for (name, _, subject), diff in heads]
+
+
 def is_pushed(ctx: ToolContext, commit: str) -> bool:
     return bool(_git(ctx, ".", ["branch", "--remotes", "--contains", commit]).strip())
 
@@ -77,8 +136,7 @@ def changes_of(ctx: ToolContext, ref: str, staged: bool, path: str, folder: str,
     if ":" in ref:
         raise UsageError("Give the file as `path`, and only a commit or a range as `ref`.")
     which = ["--relative", *(["--cached"] if staged else []), *_name(ref), "--", path or "."]
-    form = ["--no-color", "--no-ext-diff", "--no-textconv", "--submodule=short", "--src-prefix=a/", "--dst-prefix=b/"]
-    return _git(ctx, folder, ["diff", *form, *options, *which], left_out=_credentials_in(ctx, folder, which))
+    return _git(ctx, folder, ["diff", *_FORM, *options, *which], left_out=_credentials_in(ctx, folder, which))
 
 
 def _credentials_in(ctx: ToolContext, folder: str, which: Sequence[str]) -> list[str]:

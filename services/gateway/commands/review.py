@@ -6,18 +6,22 @@ from contextlib import aclosing
 
 from hearth.bus.client import Client
 from hearth.bus.messages.inference import Notice
-from hearth.bus.messages.review import MAX_DIFF_CHARACTERS, Remark, Review, Reviewed, Reviewing
+from hearth.bus.messages.review import MAX_DIFF_CHARACTERS, Remark, Review, Reviewed
 from hearth.configs.errors import UsageError
 from hearth.configs.textfile import decode_text
-from hearth.services.gateway import provision, terminal
+from hearth.services.gateway import provision, review_view, terminal
 from hearth.services.gateway.invocation import Invocation
-from hearth.services.gateway.terminal import counted
 
 
 def review(arguments: argparse.Namespace) -> None:
     invocation = Invocation(arguments)
-    request = Review(diff=_piped_diff()) if arguments.ref == "-" else Review(arguments.ref)
-    provision.ensure_chat_model(invocation)
+    if arguments.staged and arguments.ref != "HEAD":
+        raise UsageError("--staged compares what is staged with HEAD, and takes no REF.")
+    ref, diff = ("HEAD", _piped_diff()) if arguments.ref == "-" else (arguments.ref, None)
+    request = Review(ref, diff, arguments.staged, not arguments.no_tests, not arguments.no_model)
+    invocation.share_environment()
+    if request.model:
+        provision.ensure_chat_model(invocation)
     remarks: list[Remark] = []
 
     async def work(bus: Client) -> Reviewed:
@@ -25,24 +29,23 @@ def review(arguments: argparse.Namespace) -> None:
             async for event in events:
                 if isinstance(event, Notice):
                     terminal.warning(event.text)
-                elif isinstance(event, Reviewing):
-                    terminal.progress(f"Reviewing {event.path}, piece {event.piece} of {event.pieces}")
                 elif isinstance(event, Remark):
                     remarks.append(event)
                     if not arguments.json:
-                        callers = f"\n    called from {', '.join(event.callers)}" * bool(event.callers)
-                        terminal.result(f"{event.path}:{event.line}: {event.text}{callers}")
+                        terminal.result(review_view.finding(event))
+                elif not isinstance(event, Reviewed):
+                    terminal.progress(review_view.progress(event))
         assert isinstance(event, Reviewed)
         return event
 
     done = invocation.run(work)
     if arguments.json:
-        findings = [{"path": r.path, "line": r.line, "text": r.text, "callers": r.callers} for r in remarks]
-        terminal.result_json({"findings": findings, "model": done.model, "files": done.files, "pieces": done.pieces})
-    elif done.pieces:
-        terminal.notice(f"{done.model} read {counted(done.files, 'file')} and has {counted(len(remarks), 'finding')}.")
+        fields = ("path", "line", "text", "callers", "check")
+        findings = [{name: getattr(remark, name) for name in fields} for remark in remarks]
+        terminal.result_json({"findings": findings, **{name: getattr(done, name) for name in done.__struct_fields__}})
     else:
-        terminal.notice("There are no changes to review. A new file counts once it is staged.")
+        for line in review_view.summary(done, len(remarks)):
+            terminal.notice(line)
 
 
 def _piped_diff() -> str:

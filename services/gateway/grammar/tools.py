@@ -22,12 +22,21 @@ def add_commands(command: AddCommand) -> None:
     permissions = command("permissions", "tool:permissions", "show the sandbox, the rules and what is always allowed")
     permissions.add_argument("--reset", action="store_true", help='forget this workspace\'s "always" answers')
 
-    review = command("review", "review:review", "have the model review a diff")
+    review = command("review", "review:review", "check a diff, run its tests, and have the model read it")
     about = "a commit to compare the files with, or a range; `-` reads a diff from stdin (default: HEAD)"
     review.add_argument("ref", nargs="?", default="HEAD", metavar="REF", help=about)
+    review.add_argument("--staged", action="store_true", help="only what is staged")
+    review.add_argument("--no-tests", action="store_true", help="do not run the affected tests")
+    review.add_argument("--no-model", action="store_true", help="only the checks and the tests")
     model_flag(review)
     offline_flag(review)
     yes_flag(review)
+
+    commit = command("commit", "commit:commit", "write a message for the staged changes, and commit with it")
+    commit.add_argument("--print", action="store_true", help="only print the message")
+    model_flag(commit)
+    offline_flag(commit)
+    yes_flag(commit)
 
     watch = command("watch", "watch:watch", "run the affected tests on each save, and offer a repair if they fail")
     about = "the command that runs the tests; {tests} in it stands for the affected test files"

@@ -17,6 +17,7 @@ from hearth.services.gateway.slash.blocks import Block, Code, Leave, Note, Send
 from hearth.services.gateway.slash.state import ChatState, Ran
 
 _COMMAND = re.compile(r"(/(?:[\w:.-]*|\?))(?:\s+(.*))?", re.DOTALL)
+_REPLACEABLE = ("/review", "/commit")  # by a command or a skill of the user's own
 
 
 async def interpret(state: ChatState, line: str) -> Sequence[Block]:
@@ -30,7 +31,8 @@ async def interpret(state: ChatState, line: str) -> Sequence[Block]:
         return await _shell(state, text[1:].strip())
     if written := _COMMAND.fullmatch(text):
         name, argument = written[1], written[2] or ""
-        if found := registry.by_name().get(name.lower() if name != "/" else "/help"):
+        found = registry.by_name().get(name.lower() if name != "/" else "/help")
+        if found and not (found.name in _REPLACEABLE and await extensions.is_custom(state, name)):
             if argument and not found.arguments:
                 raise UsageError(f"{found.name} takes no argument.")
             return await found.run(state, argument)

@@ -19,8 +19,12 @@ async def refresh(state: ChatState) -> list[Extension]:
     return found
 
 
+async def is_custom(state: ChatState, name: str) -> bool:
+    return any(e.kind != "persona" and f"/{e.name}".lower() == name.lower() for e in await refresh(state))
+
+
 async def run_custom(state: ChatState, name: str, arguments: str) -> list[Block]:
-    if not any(e.kind != "persona" and f"/{e.name}".lower() == name.lower() for e in await refresh(state)):
+    if not await is_custom(state, name):
         raise registry.unknown(name, state.custom)
     return [Send(await state.call(ExpandCommand(name[1:], arguments)))]
 

@@ -16,6 +16,7 @@ GROUPS = {
     "conversation": "Conversation",
     "models": "Model",
     "workspace": "Workspace",
+    "git": "Git",
     "jobs": "Background",
     "databases": "Databases",
     "memory": "Memory",

@@ -18,8 +18,9 @@ from hearth.services.agent.task.executor import ToolExecutor
 from hearth.services.agent.task.order import Offer, Order
 from hearth.services.agent.task.policies.guided.files import is_conditional, listed, restore, was_seen
 from hearth.services.agent.task.verifier import Verifier
+from hearth.services.agent.tools.shell_syntax import syntax_flaw
 
-_RUN_TESTS = "run-tests"  # what the model is taught to write for the project's own test command
+RUN_TESTS = "run-tests"  # what the model is taught to write for the project's own test command
 _TOKENS = 100
 _SHOWN_LINES = 60
 _MOST_LISTED = 6
@@ -87,7 +88,7 @@ class Commands:
         self._executor, self._workspace, self._verifier = executor, workspace, verifier
         self._order = order
 
-    async def _write(self, part: str, failed: str, start: str) -> str:
+    async def write(self, part: str, failed: str, start: str) -> str:
         message = await self._state(part) + failed + " ".join(part.split())
         reply = await reply_to(self._workspace.turn, "command", message, _TOKENS, prefill=start)
         blocks = blocks_of(reply.text)
@@ -114,7 +115,7 @@ class Commands:
 
     async def run(self, part: str, command: str = "", *, start: str = "") -> Receipt:
         """Returns how it ended, unless it was not allowed or failed every time. The model goes on from `start`."""
-        failed, tried = "", list[str]()
+        failed, tried, receipt = "", list[str](), None
         names = [
             name for name in code_names(part) if not any(name in path for path in self._workspace.files_named(part))
         ]
@@ -123,14 +124,17 @@ class Commands:
             return await self._run_tests(part)
         for _ in range(self._executor.settings.replans + 1):
             self._executor.next_step()
-            command = command or await self._write(part, failed, start)
+            command = command or await self.write(part, failed, start)
             if command in tried:
                 break
             tried.append(command)
-            if command.split()[0] == _RUN_TESTS:
+            if command.split()[0] == RUN_TESTS:
                 return await self._run_tests(part)
+            if command not in self._order.text and (flaw := syntax_flaw(self._workspace.turn.call.context, command)):
+                failed, command = f"`{command}` does not parse: {flaw}\n", ""
+                continue
             await self._veto(command)
-            receipt = await self._executor.run_command(command, read_only=self._order.looks)
+            ran, receipt = command, await self._executor.run_command(command, read_only=self._order.looks)
             if receipt.ok:
                 self._show(receipt)
                 await self._keep_what_was_not_named(receipt)
@@ -139,7 +143,9 @@ class Commands:
                 break
             failed = f"`{command}` failed: {report.tail(receipt.output, 2) or receipt.error}\n"
             command = ""
-        raise StepFailed(f"`{tried[-1]}` failed. {receipt.error}", output=receipt.output, refused=receipt.refused)
+        if receipt is None:
+            raise StepFailed(f"{failed.strip().rstrip('.')}. Give the command to run.")
+        raise StepFailed(f"`{ran}` failed. {receipt.error}", output=receipt.output, refused=receipt.refused)
 
     async def _run_tests(self, part: str) -> Receipt:
         named = self._workspace.files_named(part)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hearth.configs.errors import Code, HearthError
+from hearth.services.agent.commit.message import message_in_a_turn
 from hearth.services.agent.context.questions import odds_of, reply_to
 from hearth.services.agent.context.reading import read
 from hearth.services.agent.context.turn_context import StepFailed
@@ -16,9 +17,9 @@ from hearth.services.agent.task import report
 from hearth.services.agent.task.executor import ToolExecutor
 from hearth.services.agent.task.order import Offer, Order
 from hearth.services.agent.task.policies.guided.files import listed, was_seen
+from hearth.services.agent.tools import changes
 from hearth.services.agent.tools.git import changed_files
 
-_MOST_IN_A_MESSAGE = 3
 _MOST_LISTED = 12
 _DISCARDS = 0.35  # of three readings, once the plan has chosen this one too
 
@@ -87,7 +88,7 @@ class Git:
             wording = ["-m", message] if message else ["--no-edit"]
             await self._run("commit", "--amend", *wording, *([] if paths is None else ["--only", "--", *paths]))
         else:
-            message = message or self._made_up(paths or status.staged, status)
+            message = message or await self._written(folder, None if paths is None else relative, is_own=bool(own))
             done(await self._executor.run("git_commit", message=message, paths=relative, folder=folder))
 
     async def _repository_of(self, own: list[str]) -> str:
@@ -184,10 +185,16 @@ class Git:
         hinted = [path for path in workspace.files_hinted(request) if path in changed]
         return named or hinted or [path for path in changed if path.startswith(folders)]
 
-    def _made_up(self, paths: list[str], status: Status) -> str:
-        names = list(dict.fromkeys(map(os.path.basename, paths)))
-        what = ", ".join(names) if len(names) <= _MOST_IN_A_MESSAGE else f"{len(names)} files"
-        return f"{'Add' if set(paths) <= set(status.untracked) else 'Update'} {what}"
+    async def _written(self, folder: str, paths: list[str] | None, *, is_own: bool) -> str:
+        """A message for these files as they are, or for what is staged."""
+        toolbox = self._executor.toolbox
+        found = await toolbox.within(
+            "git_diff", lambda ctx: changes.since(ctx, "HEAD", folder, paths) if paths else changes.staged(ctx, folder)
+        )
+        if not found:
+            raise StepFailed("There is nothing to commit.")
+        request = (self._order.english or self._order.text) if is_own else ""
+        return (await message_in_a_turn(self._workspace.turn, toolbox, found, folder, request)).message
 
     async def discard(self) -> None:
         order, status = self._order, await self.status()

@@ -1,0 +1,100 @@
+"""Whether a message names anything that its change does not have."""
+
+import re
+from collections.abc import Sequence
+
+from hearth.services.agent.commit.digest import place_of
+from hearth.services.agent.commit.style import WORDS
+from hearth.services.agent.context.words import code_names, is_file_name, path_words
+from hearth.services.agent.edit.regions import holds
+from hearth.services.agent.tools.changes import FileChange
+from hearth.services.lib.codeindex.words import STOP_WORDS, parts, stem, stems
+from hearth.services.lib.redact import MARK
+
+_GENERAL = stems(WORDS["words"]["verbs"] + WORDS["words"]["nouns"])
+_NUMBER = re.compile(r"#\d+|(?<![\w.])\d+(?:\.\d+)*\b")
+# Where a subject goes on from what was done to where, when or why.
+_CLAUSE = re.compile(r",? (?:to|for|and|so|when|if|by|in|with|instead|from|on|of|as|that|which|because) |[,;] | \(| - ")
+_UNFINISHED = re.compile(r"^Change .* from (?!.* to )|^Replace (?!.* with )|^\w+ \w+$")
+_MOST_EDITS = 50  # of one file, whose places may be named
+
+
+class Evidence:
+    """`known` is what else a message may draw on, such as the request that the change was made for."""
+
+    def __init__(self, changes: Sequence[FileChange], known: str) -> None:
+        def side(sign: str, state: str) -> str:
+            paths = [change.path for change in changes if change.diff.state == state]
+            return "\n".join([*paths, *(line.text for change in changes for line in change.lines(sign))])
+
+        self._added, self._removed = side("+", "added"), side("-", "deleted")
+        places = [place_of(change, edit) for change in changes for edit in change.edits()[:_MOST_EDITS]]
+        paths = [path for change in changes for path in (change.path, change.diff.source)]
+        self._changed = "\n".join([known, *paths, *places, self._added, self._removed])
+        self._all = "\n".join([self._changed, *(line.text for change in changes for line in change.lines(" "))])
+
+    def unknown_name(self, message: str) -> str:
+        """A name, path or number. This much holds for any model."""
+        if MARK in message:
+            return "it has a masked secret"
+        names = [part for name in code_names(message) for part in name.split(".")]
+        names += [word for word in path_words(message) if is_file_name(word) and word.count(".") == 1 and len(word) > 4]
+        names += [number for number in _NUMBER.findall(message) if len(number) > 1]
+        known = self._all.lower()
+        unknown = next((name for name in names if name.lower() not in known), "")
+        return f"{unknown} is not in the change" if unknown else ""
+
+    def flaw(self, subject: str) -> str:
+        """For a small model, whose every word must come from the changed lines or be one that any commit may have."""
+        if unknown := self.unknown_name(subject):
+            return unknown
+        verb, _, rest = subject.partition(" ")
+        known = stems(self._changed)
+        words = [word for word in parts(rest) if word not in STOP_WORDS]
+        if unknown := next((word for word in words if stem(word) not in known | _GENERAL), ""):
+            return f"nothing in the change speaks of {unknown}"
+        if not {stem(word) for word in words} & known - _GENERAL:
+            return "it names nothing of the change"
+        return self._wrong_way(verb.lower(), rest)
+
+    def _wrong_way(self, verb: str, whole: str) -> str:
+        """A small model mixes up the two sides of a diff."""
+        thing = _CLAUSE.split(whole)[0]
+        words = {stem(word) for word in parts(thing) if word not in STOP_WORDS} - _GENERAL
+        came, went = stems(self._added) & words, stems(self._removed) & words
+        if verb in ("change", "replace", "update") and self._is_backwards(whole):
+            return "the change goes the other way"
+        if verb in ("add", "use", "introduce", "implement", "create") and went - came:
+            return f"the change takes {thing} away"
+        if verb == "add" and (old := self._was_there(re.split(r" (?:to|in|for|from) ", whole)[0])):
+            return f"{old} was there before"
+        if verb in ("remove", "delete", "drop") and (not self._removed.strip() or came - went):
+            return f"the change does not remove {thing}"
+        if verb in ("add", "introduce", "implement", "create") and not self._added.strip():
+            return "the change adds nothing"
+        return ""
+
+    def _is_backwards(self, said: str) -> bool:
+        """In "A to B", whether A is only among the added lines, or B only among the removed ones."""
+        if not (found := re.search(r"""([\w.]*\w)[`'"]* (?:to|with) [`'"]*([\w.]*\w)""", said)):
+            return False
+        was, now = ((holds(self._removed, word), holds(self._added, word)) for word in found.groups())
+        return found[1] == found[2] or now == (True, False) or (was == (False, True) and now != (False, True))
+
+    def _was_there(self, thing: str) -> str:
+        """A name or number that is said to be added, and is taken away as often."""
+        named = [*code_names(thing), *_NUMBER.findall(thing)]
+        return next((one for one in named if 0 < self._added.count(one) <= self._removed.count(one)), "")
+
+    def sound_start(self, subject: str, room: int) -> str:
+        """As many of its clauses as fit and have no flaw. A small model makes up a reason at the end."""
+        starts = [subject, *(subject[: found.start()] for found in reversed(list(_CLAUSE.finditer(subject))))]
+        whole = (one for one in starts if _is_balanced(one))
+        # "Change X from A" and "Replace X" are halves of a thought.
+        whole = (one for one in whole if one == subject or not _UNFINISHED.search(one))
+        return next((one for one in whole if len(one) <= room and not self.flaw(one)), "")
+
+
+def _is_balanced(text: str) -> bool:
+    pairs_close = all(text.count(pair[0]) == text.count(pair[1]) for pair in ("()", "[]", "{}"))
+    return pairs_close and not any(text.count(quote) % 2 for quote in '`"')
