@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 # A call on a value of unknown type is matched by name only if few methods have that name...
 _MOST_NAMESAKES = 3
 # ...and the languages' own strings, collections and files do not.
-_EVERYDAY_METHODS = frozenset(
+EVERYDAY_METHODS = frozenset(
     """add append at clear clone close contains copy count decode delete each empty encode endswith equals error extend
     filter find first flush forEach format get group has includes index indexOf insert is_empty items iter join keys
     last len length log lower lstrip map match new next open pop push put read reduce remove replace reverse rstrip
@@ -215,7 +215,7 @@ class Linker:
         return [Value(Is.FUNCTION, d.path, d.scope, doubtful=True) for d in found if len(found) <= _MOST_NAMESAKES]
 
     def _namesakes(self, name: str, path: str) -> list[Value]:
-        if name in _EVERYDAY_METHODS or name.startswith("__"):
+        if name in EVERYDAY_METHODS or name.startswith("__"):
             return []
         sources = self._resolver.sources
         family = sources.family(path)

@@ -196,7 +196,7 @@ class Resolver:
         """A step of a name that may be a package's, written in full or from within the file's own packages."""
         own = [package.split(".") for package in self.packages(start.scope)]
         meant = [".".join([*steps[:count], start.path]) for steps in own for count in range(len(steps) + 1)]
-        found = self._in_packages(meant, name, start.scope) if name[:1].isupper() else ()
+        found = self._in_packages(meant, name, start.scope)
         return found or (start._replace(path=f"{start.path}.{name}"),)
 
     def _starred(self, path: str, scope: str, name: str) -> Values:
@@ -407,6 +407,10 @@ class Resolver:
             chains = [[v for v in chain if v != order[-1]] for chain in chains]
         return (*order, *(FOREIGN if foreign else ()))
 
+    def declares(self, owner: Value, name: str) -> bool:
+        """Whether the type itself has a method or a field of that name."""
+        return any(self.sources.fact(owner.path, owner.scope, known) for known in (name, facts.FIELD + name))
+
     def satisfies(self, candidate: Value, interface: Value) -> bool:
         """Whether a Go type has every method of an interface, going by their names."""
         lineage = [one for one in self.lineage(interface) if one.kind is Is.TYPE]
@@ -433,13 +437,7 @@ class Resolver:
             return callee.inner
         if callee.kind is Is.FOREIGN:
             # A foreign class makes a foreign object; a foreign function may hand back one of ours.
-            name = (
-                written[2]
-                if written[0] == facts.MEMBER
-                else written[1]
-                if written[0] in (facts.NAME, facts.GLOBAL)
-                else ""
-            )
+            name = facts.last_name(written)
             return FOREIGN if name[:1].isupper() or name in ("str", "dict", "open", "compile", "bytes") else UNKNOWN
         if callee.kind is Is.MODULE:
             return merged(map(self.result, self.unwrapped(callee)))

@@ -1,182 +1,134 @@
-"""Renaming a symbol where the code graph is sure that it is meant. Every other mention is listed, not changed."""
+"""Renaming a symbol: everywhere that it is meant, or nowhere."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
-
-from tree_sitter import Node as Token
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal
 
 from hearth.bus.messages.retriever import Node, QueryGraph
 from hearth.configs.errors import HearthError, UsageError
 from hearth.services.agent.context.tool import Text, tool
-from hearth.services.agent.safety.undo.journal import printable
-from hearth.services.agent.tools import syntax
+from hearth.services.agent.tools import notebooks
 from hearth.services.agent.tools.code import refresh_index
-from hearth.services.agent.tools.document import lines_of, load
 from hearth.services.agent.tools.finding import matching_lines
+from hearth.services.agent.tools.occurrences import Occurrence, Source, Survey, survey
 from hearth.services.agent.tools.saving import Edit, open_for_edit, save
 from hearth.services.agent.tools.tool_context import ToolContext
-from hearth.services.lib.syntax.grammar import text as text_of
+from hearth.services.lib.syntax.languages import grammar_of, language_of
+from hearth.services.lib.syntax.mentions import pattern_for
 from hearth.services.lib.syntax.outline import TYPE_KINDS
 
-_IMPORT = re.compile(r"import|use_declaration|export_clause")
-_MOST_LEFT = 30
+_MOST_LISTED = 30
 
 
-@tool("DO")
-def rename_symbol(ctx: ToolContext, symbol: Text, new_name: Text) -> str:
-    """Rename a function, method or class, with its calls and imports in every file."""
-    if not re.fullmatch(r"(?!\d)[\w$]{1,200}", new_name):
+@tool("DO", if_empty="It has that name already.")
+def rename_symbol(
+    ctx: ToolContext, symbol: Text, new_name: Text, uncertain: Literal["refuse", "rename", "keep"] = "refuse"
+) -> str:
+    """Rename a function, method or class, with its overrides, calls and imports in every file."""
+    if not re.fullmatch(r"(?!\d)[\w$]{1,200}[?!]?", new_name):
         raise UsageError(f"'{new_name[:200]}' is not a name. Give the new name alone, without dots.")
     refresh_index(ctx)
-    found = ctx.request(QueryGraph("blast", symbol, 1))
+    targets = [_definition(ctx, written) for written in symbol.split(", ")]
+    name, *others = {target.symbol.rpartition(".")[2] for target in targets}
+    if others:
+        raise UsageError("Symbols that are renamed together must have one name. Rename each by itself.")
+    if name == new_name:
+        return ""
+    found = survey(ctx, targets, name, new_name)
+    _refuse_what_cannot_work(found, targets, name, new_name)
+    if uncertain == "refuse":
+        _refuse_doubts(found, name)
+    meant = ("same", "likely", "unsure") if uncertain == "rename" else ("same", "likely")
+    edits = [_edit(ctx, source, meant, name, new_name) for source in found.sources if source.with_verdict(*meant)]
+    if all(target.kind in TYPE_KINDS for target in targets):
+        edits = [_with_its_file(edit, found, targets, name, new_name) for edit in edits]
+    diff = save(ctx, edits)
+    if by_name := _places(found, "likely"):
+        ctx.notices.append(f"These have a receiver of unknown type, and nothing else is named {name}: {by_name}.")
+    left = list(matching_lines(ctx, ctx.paths.workspace, pattern_for(name).pattern, most=_MOST_LISTED + 1))
+    left[_MOST_LISTED:] = ["There are more. Use grep."] if len(left) > _MOST_LISTED else []
+    return diff + ("\nStill says the old name, and was left as it is:\n" + "\n".join(left) if left else "")
+
+
+def _definition(ctx: ToolContext, symbol: str) -> Node:
+    found = ctx.request(QueryGraph("callees", symbol))
     if not found.target:
         choices = ", ".join([f"{node.path}:{node.start}" for node in found.candidates] or found.suggestions)
-        state = "is ambiguous" if found.candidates else "is not defined here"
-        raise HearthError(f"'{symbol}' {state}. " + (f"Name one of {choices}." if choices else "Use search."))
-    target, name = found.target, found.target.symbol.rpartition(".")[2]
-    if target.kind == "module":
+        if found.candidates:
+            raise HearthError(f"'{symbol}' is ambiguous. Name one of {choices}, or several as they are listed here.")
+        advice = f"Name one of {choices}." if choices else "Use search."
+        raise HearthError(f"'{symbol}' is not defined here. {advice} {found.unparsed}".strip())
+    target = found.target
+    if target.kind == "module" and not target.signature:
         raise HearthError(f"{target.symbol} is a module. Use move, then edit its imports.")
-    sibling = target.symbol.removesuffix(name) + new_name
-    if any(node.symbol == sibling for node in ctx.request(QueryGraph("find", sibling)).hits):
-        raise HearthError(f"{sibling} exists already. Choose another name.")
-    users: defaultdict[str, list[Node]] = defaultdict(list, {target.path: []})
-    for node in ctx.request(QueryGraph("callers", symbol)).hits + found.hits:
-        if node.certain and node.via == target.symbol:
-            users[node.path].append(node)
-    neighbours = {node.path for node in ctx.request(QueryGraph("imports", target.path, 1)).hits}
-    namesakes = [node for node in ctx.request(QueryGraph("find", name)).hits if node.symbol != target.symbol]
-    edits = []
-    for path in sorted(neighbours.union(users)):
-        document = load(ctx.paths.workspace / path, path)
-        chooser = _Chooser(path, document.text, name, target, namesakes)
-        if tokens := chooser.meant(users.get(path, [])):
-            if not chooser.is_member and any(not _receiver(t) for t in _tokens(path, document.text, new_name)):
-                raise HearthError(f"{path} already uses the name {new_name}. Choose another.")
-            place = open_for_edit(ctx, path)[0]
-            edits.append(Edit(place, document, _replaced(document.text, tokens, name, new_name)))
-    if not any(ctx.paths.name(edit.path) == target.path for edit in edits):
-        raise HearthError(f"{target.path} is not as the index has it. Run `hearth index`, and try again.")
-    diff = save(ctx, edits)
-    left = list(matching_lines(ctx, ctx.paths.workspace, rf"\b{re.escape(name)}\b", most=_MOST_LEFT))
-    return diff + ("\nStill says the old name, and may mean this symbol:\n" + "\n".join(left) if left else "")
+    *_, owner, name = ["", *target.symbol.split(".")]
+    constructor = grammar_of(language_of(target.path, "")).constructor if language_of(target.path, "").grammar else None
+    is_special = name == (owner if constructor == "" else constructor) or re.fullmatch(r"__\w+__", name)
+    if target.kind == "method" and is_special:
+        raise HearthError(f"The language calls {target.symbol} by that name, so it cannot have another.")
+    return target
 
 
-def _tokens(path: str, text: str, name: str) -> Iterator[Token]:
-    root = syntax.parse(path, text)
-    for match in re.finditer(re.escape(name.encode()), printable(text).encode()):
-        token = root.descendant_for_byte_range(*match.span()) if root else None
-        if token and text_of(token) == name and re.search("identifier|^constant$|^word$", token.type):
-            yield token
+def _refuse_what_cannot_work(found: Survey, targets: Sequence[Node], name: str, new_name: str) -> None:
+    defining = {source.path for source in found.sources if any(one.defines for one in source.with_verdict("same"))}
+    for target in targets:
+        if target.path not in defining:
+            raise HearthError(f"{target.path} is not as the index has it. Run `hearth index`, and try again.")
+    if found.taken_in:
+        raise HearthError(f"{found.taken_in} already uses the name {new_name}. Choose another.")
+    if targets[0].path.endswith(".go") and name[0].isupper() and not new_name[0].isupper():
+        home = Path(targets[0].path).parent
+        for source in found.sources:
+            if Path(source.path).parent != home and source.with_verdict("same", "likely"):
+                raise HearthError(
+                    f"{source.path} is in another package, which could not see {new_name}. Capitalize it."
+                )
 
 
-def _receiver(token: Token) -> str:
-    """The `a.b` of `a.b.name`."""
-    dot = token.prev_sibling
-    if dot and dot.type == "->" and token.type != "field_identifier":  # a return type
-        return ""
-    return text_of(dot.prev_sibling) if dot and dot.type in (".", "?.", "->", "::", "optional_chain") else ""
-
-
-def _above(token: Token) -> Iterator[Token]:
-    node = token.parent
-    while node:
-        yield node
-        node = node.parent
-
-
-class _Chooser:
-    """Picks, in one file, the tokens that mean the target."""
-
-    def __init__(self, path: str, text: str, name: str, target: Node, namesakes: list[Node]) -> None:
-        self._path, self._target = path, target
-        self._tokens = [token for token in _tokens(path, text, name) if not _is_label(token)]
-        self._symbols = syntax.symbols_of(path, text)
-        self.is_member = target.kind in ("method", "property")
-        self._has_rival = any(
-            node.path == path and (node.kind in ("method", "property")) == self.is_member for node in namesakes
+def _refuse_doubts(found: Survey, name: str) -> None:
+    definitions = [one for source in found.sources for one in source.with_verdict("same") if one.defines]
+    if found.is_called_from_outside or all(one.overrides for one in definitions):
+        raise HearthError(
+            f"{name} looks like an override of a library's method, which would no longer be called, so nothing was "
+            'changed. If it is not, call rename_symbol with uncertain: "keep".'
         )
-        self._has_namesakes = bool(namesakes)
-
-    def meant(self, users: list[Node]) -> list[Token]:
-        target, chosen = self._target, []
-        if self._path == target.path:
-            chosen += [t for t in self._tokens if target.start <= _line(t) <= target.end and not _receiver(t)][:1]
-            if not chosen:  # as in C++, `void Type::name()`
-                chosen += [t for t in self._tokens if _line(t) == target.start][:1]
-        for user in users:
-            inside = [t for t in self._tokens if user.start <= _line(t) <= user.end and not self._defines(t)]
-            # The graph vouches for one line. The same words elsewhere in that function mean the same.
-            receivers = {_receiver(t) for t in inside if _line(t) == user.line}
-            if len(receivers) > 1:
-                receivers = {_receiver(t) for t in inside if _line(t) == user.line and _is_called(t)}
-            receivers = receivers if len(receivers) == 1 else set()
-            own = [t for t in inside if user.kind != "module" or not self._in_a_function(t)]
-            chosen += [t for t in own if _receiver(t) in receivers or self._names_its_owner(t, user)]
-        if not self.is_member and not self._has_namesakes:  # C's prototypes
-            chosen += [t for t in self._tokens if t.parent and t.parent.type == "function_declarator"]
-        if not self.is_member and not self._has_rival:
-            imported = [t for t in self._tokens if self._imports_it(t)]
-            chosen += imported
-            if imported or self._path == target.path:
-                bare = [t for t in self._tokens if not _receiver(t) and not self._defines(t)]
-                # A type is also named in annotations, which the graph does not follow.
-                chosen += [t for t in bare if target.kind in TYPE_KINDS or not self._in_a_function(t)]
-        return chosen
-
-    def _names_its_owner(self, token: Token, user: Node) -> bool:
-        """As `module.name` does, or `self.name` in a method of the same type."""
-        receiver, owner = _receiver(token), self._target.symbol.rpartition(".")[0]
-        if receiver and f".{owner}".endswith("." + receiver.replace("::", ".")):
-            return True
-        is_bare_call = not receiver and token.parent is not None and token.parent.type == "method_invocation"
-        is_sibling = self.is_member and user.symbol.rpartition(".")[0] == owner
-        return is_sibling and (is_bare_call or receiver in ("self", "this", "cls", "Self"))
-
-    def _imports_it(self, token: Token) -> bool:
-        statements = [node for node in _above(token) if _IMPORT.search(node.type)]
-        if not statements or (token.prev_sibling and token.prev_sibling.type == "as"):
-            return False
-        if token.next_sibling and token.next_sibling.type in (".", "::"):
-            return False
-        in_source = statements[-1].child_by_field_name("module_name")
-        if in_source and in_source.start_byte <= token.start_byte < in_source.end_byte:
-            return False
-        module = self._target.symbol.split(".")[-2:-1]
-        return not self._has_namesakes or any(word in re.findall(r"\w+", text_of(statements[-1])) for word in module)
-
-    def _defines(self, token: Token) -> bool:
-        parent = token.parent
-        is_definition = parent is not None and re.search("definition|declaration|_item$", parent.type) is not None
-        return is_definition and parent is not None and parent.child_by_field_name("name") == token
-
-    def _in_a_function(self, token: Token) -> bool:
-        return any(s.start <= _line(token) <= s.end for s in self._symbols)
+    if unsure := _places(found, "unsure"):
+        raise HearthError(
+            f"Nothing was changed, since {name} may or may not mean this symbol at {unsure}. Look at those, then call "
+            'rename_symbol with uncertain: "rename" to change them too, or "keep" to leave them.'
+        )
 
 
-def _line(token: Token) -> int:
-    return int(token.start_point[0]) + 1
+def _places(found: Survey, verdict: str) -> str:
+    places = list(dict.fromkeys(f"{s.path}:{one.line}" for s in found.sources for one in s.with_verdict(verdict)))
+    more = f" and {len(places) - _MOST_LISTED:,} more" if len(places) > _MOST_LISTED else ""
+    return ", ".join(places[:_MOST_LISTED]) + more
 
 
-def _is_called(token: Token) -> bool:
-    following = token.next_sibling or (token.parent.next_sibling if token.parent else None)
-    return following is not None and following.type.startswith("argument")
+def _edit(ctx: ToolContext, source: Source, meant: Sequence[str], old: str, new: str) -> Edit:
+    place, document = open_for_edit(ctx, source.path)
+    if notebooks.editable(source.path, document.text) != source.text:
+        raise HearthError(f"{source.path} changed meanwhile. Try again.")
+    text = "".join(_pieces(source.text, source.occurrences, meant, old, new))
+    return Edit(place, document, notebooks.from_editable(source.path, document.text, text))
 
 
-def _is_label(token: Token) -> bool:
-    """A keyword argument's name, an object's key, or a step of a module's path."""
-    parent = token.parent
-    if parent and parent.type in ("keyword_argument", "pair") and parent.children[0] == token:
-        return True
-    statement = parent.parent if parent and parent.type == "dotted_name" else None
-    return statement is not None and (
-        statement.type != "aliased_import" and statement.child_by_field_name("module_name") == parent
-    )
+def _pieces(text: str, occurrences: Sequence[Occurrence], meant: Sequence[str], old: str, new: str) -> Iterator[str]:
+    done = 0
+    for one in occurrences:
+        value = new if one.verdict in meant else old
+        key = value if one.key_verdict is None else new if one.key_verdict in meant else old
+        yield text[done : one.offset] + (value if key == value else f"{key}: {value}")
+        done = one.offset + len(old)
+    yield text[done:]
 
 
-def _replaced(text: str, tokens: list[Token], old: str, new: str) -> str:
-    lines = lines_of(text)
-    for row, column in sorted({(token.start_point[0], token.start_point[1]) for token in tokens}, reverse=True):
-        at = len(printable(lines[row]).encode()[:column].decode())
-        lines[row] = lines[row][:at] + new + lines[row][at + len(old) :]
-    return "".join(lines)
+def _with_its_file(edit: Edit, found: Survey, targets: Sequence[Node], old: str, new: str) -> Edit:
+    """Java's compiler and PHP's autoloader look for a class in the file of its name."""
+    is_home = edit.old is not None and any(target.path == edit.old.name for target in targets)
+    if not is_home or edit.path.name not in (f"{old}.java", f"{old}.php"):
+        return edit
+    if edit.path.suffix == ".php" and any(edit.path.name in source.text for source in found.sources):
+        return edit  # it is required by its path
+    return edit._replace(path=edit.path.with_stem(new), source=edit.path)

@@ -93,7 +93,7 @@ class Outliner(Extractor):
         owner: Expr | None = None
         if "owner" in captures:
             owner = self.expr(captures["owner"][0])
-            owners = [_last_name(owner)]
+            owners = [facts.last_name(owner)]
         elif owners:
             owner = facts.dotted(owners)
         prefix = [self.symbols[outer.symbol].qualified] if outer.symbol >= 0 else []
@@ -164,7 +164,7 @@ class Outliner(Extractor):
         if "owner" in captures:
             subtype = as_declared(self.expr(captures["owner"][0]))
             outer = self.symbols[self.scope.symbol].qualified + "." if self.scope.symbol >= 0 else ""
-            scope_key = outer + _last_name(subtype)
+            scope_key = outer + facts.last_name(subtype)
         elif holder and holder.parent:
             subtype, scope_key, self.scope = [facts.DEFINITION, holder.key], holder.key, holder.parent
         else:
@@ -200,8 +200,3 @@ def _is_callee(node: Node) -> bool:
     return (
         parent is not None and parent.type.startswith(("call", "invocation")) and parent.start_byte == node.start_byte
     )
-
-
-def _last_name(expr: Expr) -> str:
-    name: str = expr[2] if expr[0] == facts.MEMBER else expr[1] if expr[0] in (facts.NAME, facts.DECLARED) else ""
-    return name

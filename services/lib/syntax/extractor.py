@@ -97,6 +97,15 @@ class Extractor:
         self._uses.append((self.scope, expr, node.start_byte))
         return expr
 
+    def path_ending_in(self, word: Node) -> Expr:
+        """`a.b::word` where the parser gives only tokens, as in a macro's arguments."""
+        steps, at = [word], word
+        while (joint := at.prev_sibling) and joint.type in (".", "::") and joint.prev_sibling and len(steps) < 8:
+            at = joint.prev_sibling
+            steps.insert(0, at)
+        start = self.expr(at) if text(at).isidentifier() else facts.UNKNOWN
+        return facts.dotted([text(step) for step in steps[1:]], start)
+
     # Facts and references
 
     def bind(self, name: str, value: Expr, statement: Node | None = None, scope: Scope | None = None) -> None:

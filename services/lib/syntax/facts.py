@@ -82,3 +82,9 @@ def dotted(steps: Sequence[str], start: Expr | None = None) -> Expr:
     for step in steps if start else steps[1:]:
         expr = [MEMBER, expr, step]
     return expr
+
+
+def last_name(expr: Expr) -> str:
+    """The `c` of `a.b.c`. Empty if the expression ends in no name."""
+    name: str = expr[2] if expr[0] == MEMBER else expr[1] if expr[0] in (NAME, GLOBAL, DECLARED) else ""
+    return name

@@ -26,6 +26,7 @@ _QUERY = """
 (func_literal) @scope
 (field_declaration !name type: (_) @base)
 (interface_type (type_elem . [(type_identifier) (qualified_type)] @base .))
+(field_declaration !name type: (_) @hook.embedded)
 (field_declaration name: (_) @target type: (_) @type)
 (function_declaration parameters: (parameter_list (parameter_declaration name: (_) @target type: (_) @type)))
 (method_declaration parameters: (parameter_list (parameter_declaration name: (_) @target type: (_) @type)))
@@ -57,6 +58,11 @@ def _import(extractor: Extractor, node: Node) -> None:
         extractor.bind(alias or re.sub(r"[/.]v\d+$", "", written).rpartition("/")[2], [facts.MODULE, written])
         if not alias:
             extractor.facts[key("", facts.UNNAMED_IMPORTS)].append([facts.MODULE, written])
+
+
+def _embedded(extractor: Extractor, node: Node) -> None:
+    """It is also a field, with the type's name."""
+    extractor.bind(facts.last_name(extractor.expr(node)), extractor.type(node))
 
 
 def _required(extractor: Extractor, node: Node) -> None:
@@ -117,7 +123,13 @@ GO = g.Grammar(
         **g.all_as(g.many_of_type("element"), "slice_type array_type"),
         "map_type": g.many_of_type("value"),
     },
-    hooks={"variables": _variables, "import": _import, "required": _required, "package": _package},
+    hooks={
+        "variables": _variables,
+        "import": _import,
+        "embedded": _embedded,
+        "required": _required,
+        "package": _package,
+    },
     locate=_locate,
     wrappers=frozenset({"type_declaration"}),
     shares="folder",

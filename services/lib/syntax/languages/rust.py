@@ -55,16 +55,18 @@ def _call(extractor: Extractor, node: Node) -> Expr:
 
 
 def _path(extractor: Extractor, node: Node) -> Expr:
-    written = text(node)
+    written, outer = text(node), node.parent.type if node.parent else ""
     if written == "Self":
         return facts.OWN_TYPE
-    if node.type == "self" and node.parent is not None and not node.parent.type.startswith(("scoped", "use")):
+    is_step = outer.startswith(("scoped", "use"))
+    is_step = is_step or (outer == "token_tree" and node.next_sibling is not None and node.next_sibling.type == "::")
+    if written == "self" and not is_step:
         return facts.SELF
     if written == "self" or (written == "super" and extractor.scope_at(node).key and _inline_module(extractor)):
         return [facts.MODULE, "self"]
     if written in ("crate", "super"):
         return [facts.MODULE, written]
-    if node.parent is not None and node.parent.type.startswith(("scoped", "use")):
+    if is_step:
         return [facts.FIRST, [facts.DECLARED, written], [facts.MODULE, f"extern {written}"]]
     return extractor.name_use(node) if node.type == "identifier" else [facts.DECLARED, written]
 
@@ -117,13 +119,7 @@ def _extern_crate(extractor: Extractor, node: Node) -> None:
 
 def _in_macro(extractor: Extractor, node: Node) -> None:
     """A macro's arguments are only tokens, but `a::b(` and `a.b(` in them are all but sure to be calls."""
-    steps, at = [node], node
-    while (joint := at.prev_sibling) is not None and joint.type in (".", "::") and joint.prev_sibling is not None:
-        at = joint.prev_sibling
-        steps.insert(0, at)
-    first = text(at)
-    expr: Expr = facts.SELF if first == "self" else [facts.NAME, first] if first.isidentifier() else facts.UNKNOWN
-    extractor.refer(Use.CALL, facts.dotted([text(step) for step in steps[1:][-8:]], expr), node)
+    extractor.refer(Use.CALL, extractor.path_ending_in(node), node)
 
 
 RUST = g.Grammar(

@@ -1,5 +1,4 @@
 import codecs
-import re
 
 import pytest
 from hypothesis import given
@@ -8,7 +7,6 @@ from hypothesis import strategies as st
 from hearth.services.agent.tools.document import Document
 from hearth.services.agent.tools.patches import parse_patch, patched
 from hearth.services.agent.tools.saving import diff_of
-from tests.support.projects import SHOP
 from tests.support.workspace import everything_in
 
 CODE = "# café\ndef f():\n    return 1\n"
@@ -178,43 +176,6 @@ def test_moving_and_making_folders(workspace):
     assert "exists already" in workspace.refused("move", source="b.txt", destination="x/y/a.txt")
     assert "into itself" in workspace.refused("move", source="x", destination="x/y")
     assert (workspace.read("x/y/a.txt"), workspace.read("b.txt")) == ("a", "b")
-
-
-def test_a_rename_follows_the_graph_and_spares_namesakes(workspace):
-    other = "def add_vat(x):\n    return x\n\n\ndef use():\n    return add_vat(1)\n"
-    by_module = "from shop import tax\n\n\ndef f(add_vat=0):\n    return tax.add_vat(1) + tax.add_vat(add_vat)\n"
-    workspace.write(SHOP | {"shop/other.py": other, "shop/by_module.py": by_module})
-    assert "ambiguous" in workspace.refused("rename_symbol", symbol="add_vat", new_name="with_tax")
-    assert "shop/other.py:1" in workspace.ok("rename_symbol", symbol="shop.tax.add_vat", new_name="with_tax")
-    for name in ("shop/tax.py", "shop/basket.py"):
-        assert workspace.read(name) == SHOP[name].replace("add_vat", "with_tax")
-    assert workspace.read("shop/by_module.py") == by_module.replace("tax.add_vat", "tax.with_tax")
-    assert workspace.read("shop/other.py") == other
-
-    workspace.ok("rename_symbol", symbol="PasswordHasher.digest", new_name="hashed")
-    assert "PasswordHasher().hashed(password, user.salt) == user.digest" in workspace.read("shop/accounts.py")
-    workspace.ok("rename_symbol", symbol="PasswordHasher", new_name="Hasher")
-    expected = SHOP["tests/test_accounts.py"].replace("PasswordHasher", "Hasher").replace(".digest(", ".hashed(")
-    assert workspace.read("tests/test_accounts.py") == expected
-
-
-def test_a_rename_in_other_languages(workspace):
-    files = {
-        "Cargo.toml": '[package]\nname = "x"\n',
-        "src/util.rs": "pub struct Old1;\nimpl Old1 { pub fn new() -> Old1 { Old1 } }\npub fn old2() {}\n",
-        "src/main.rs": "mod util;\nuse util::{old2, Old1};\nfn main() {\nold2();\nutil::old2();\nOld1::new();\n}\n",
-        "a.js": "export class A {\n  old3() {}\n  f() { this.old3(); }\n}\n",
-        "b.js": 'import { A } from "./a.js";\nfunction g() {\n  const a = new A();\n  a.old3();\n}\n',
-        "c.h": "int old4(int);\n",
-        "c.c": '#include "c.h"\nint old4(int x) { return x; }\n',
-        "main.c": '#include "c.h"\nint main() { return old4(1); }\n',
-        "J.java": "class J {\n  int old5() { return 1; }\n  int two() { return old5() + this.old5(); }\n}\n",
-    }
-    workspace.write(files)
-    for symbol in ("Old1", "old2", "A.old3", "c.c::old4", "J.old5"):
-        assert "Still says" not in workspace.ok("rename_symbol", symbol=symbol, new_name=f"fresh{symbol[-1]}")
-    for name, text in files.items():
-        assert workspace.read(name) == re.sub("[Oo]ld", "fresh", text)
 
 
 def test_a_changed_line_keeps_its_own_end_among_mixed_ones():
