@@ -31,6 +31,8 @@ EVERYDAY_METHODS = frozenset(
     update upper values write String Error Close""".split()
 )
 _CONSTRUCTORS = frozenset({"__init__", "constructor", "initialize", "__construct", "init"})
+# Naming a member of an Enum is slow enough to show.
+_CALL, _READ, _IMPORT, _INHERIT, _CALLS = Use.CALL, Use.READ, Use.IMPORT, Use.INHERIT, Edge.CALLS
 _MOST_OVERRIDES = 24
 _MOST_TO_SEARCH = 48
 _NAMED = {
@@ -39,7 +41,7 @@ _NAMED = {
     facts.DECLARED: 1,
     facts.MEMBER: 2,
 }  # where such an expression has its last name
-_MOST_CACHED_FILES = 450
+_MOST_CACHED_FILES = 1200
 
 
 class Linked(msgspec.Struct, array_like=True):
@@ -80,13 +82,13 @@ class Linker:
         data = self._index.value("select refs from links where file = ?", file)
         edges: dict[tuple[Edge, tuple[str, str], tuple[str, str]], tuple[bool, int]] = {}
         for use, scope, holder, expr, line, arguments in msgspec.msgpack.decode(data, type=list[Reference]):
-            origins = [(path, holder)] if use is not Use.IMPORT else [(path, "")]
-            if use is Use.INHERIT:
-                origins = [v[1:3] for v in self._resolver.evaluate(expr[0], path, scope) if v.kind is Is.TYPE]
+            origins = [(path, holder)] if use is not _IMPORT else [(path, "")]
+            if use is _INHERIT:
+                origins = [v[1:3] for v in self._resolver.evaluate(expr[0], path, scope) if v.kind == Is.TYPE]
             for kind, target in self._targets(use, expr, path, scope, arguments):
                 for origin in origins:
                     key = (kind, origin, (target.path, target.scope))
-                    if (kind is Edge.CALLS or key[1] != key[2]) and (
+                    if (kind is _CALLS or key[1] != key[2]) and (
                         key not in edges or (not edges[key][0] and not target.doubtful)
                     ):
                         edges[key] = (not target.doubtful, line)
@@ -99,40 +101,40 @@ class Linker:
 
     def _targets(self, use: Use, expr: Expr, path: str, scope: str, arguments: int) -> Iterator[tuple[Edge, Value]]:
         resolver = self._resolver
-        if use is Use.INHERIT:
+        if use is _INHERIT:
             bases = resolver.evaluate(expr[1], path, scope)
             bases = tuple(
-                v for base in bases for v in (resolver.unwrapped(base) if base.kind is Is.MODULE else (base,))
+                v for base in bases for v in (resolver.unwrapped(base) if base.kind == Is.MODULE else (base,))
             )
             yield from ((Edge.INHERITS, base) for base in bases if base.kind in (Is.TYPE, Is.FUNCTION))
             return
-        if use is Use.IMPORT:
+        if use is _IMPORT:
             for value in resolver.evaluate(expr, path, scope):
                 if value.kind <= Is.TYPE:
                     yield from ((Edge.IMPORTS, Value(Is.MODULE, file)) for file in self._files_of(value))
             return
-        if use is Use.READ and not (expr[0] in _NAMED and resolver.sources.is_defined(expr[_NAMED[expr[0]]])):
+        if use is _READ and not (expr[0] in _NAMED and resolver.sources.is_defined(expr[_NAMED[expr[0]]])):
             return  # most reads are of plain data, and nothing is defined by that name
         if expr[0] == facts.MEMBER:
             values = resolver.members(resolver.evaluate(expr[1], path, scope), expr[2])
         else:
             values = resolver.evaluate(expr, path, scope)
-        if use is Use.CALL and expr[0] == facts.MEMBER and self._has_extensions and not leads_somewhere(values):
-            yield from ((Edge.CALLS, guess) for guess in self._extensions(expr[2], path, UNKNOWN[0] in values))
+        if use is _CALL and expr[0] == facts.MEMBER and self._has_extensions and not leads_somewhere(values):
+            yield from ((_CALLS, guess) for guess in self._extensions(expr[2], path, UNKNOWN[0] in values))
         if values in (FOREIGN, UNKNOWN) and (values == FOREIGN or expr[0] != facts.MEMBER):
             return
         for value in values:
             if resolver.is_property(value):
                 if "#" not in value.scope:  # a later definition is its setter
-                    yield Edge.CALLS, value
-            elif use is Use.READ and value.kind in (Is.FUNCTION, Is.TYPE) and not value.is_self:
+                    yield _CALLS, value
+            elif use is _READ and value.kind in (Is.FUNCTION, Is.TYPE) and not value.is_self:
                 yield Edge.USES, value
-        if use is Use.READ:
+        if use is _READ:
             return
         callees = [v for value in values for v in (resolver.result(value) if resolver.is_property(value) else (value,))]
         yield from self._called(callees, path, arguments)
-        if use is Use.CALL and expr[0] == facts.MEMBER and UNKNOWN[0] in values:
-            yield from ((Edge.CALLS, guess) for guess in self._namesakes(expr[2], path))
+        if use is _CALL and expr[0] == facts.MEMBER and UNKNOWN[0] in values:
+            yield from ((_CALLS, guess) for guess in self._namesakes(expr[2], path))
 
     def _files_of(self, value: Value) -> Iterable[str]:
         if not value.path.endswith("/"):
@@ -144,19 +146,19 @@ class Linker:
         resolver = self._resolver
         functions: list[Value] = []
         for callee in callees:
-            for value in resolver.unwrapped(callee) if callee.kind is Is.MODULE else (callee,):
-                if value.kind is Is.FUNCTION:
+            for value in resolver.unwrapped(callee) if callee.kind == Is.MODULE else (callee,):
+                if value.kind == Is.FUNCTION:
                     functions.append(value)
-                    yield from ((Edge.CALLS, override) for override in self._overrides(value))
-                elif value.kind is Is.TYPE:
+                    yield from ((_CALLS, override) for override in self._overrides(value))
+                elif value.kind == Is.TYPE:
                     yield Edge.USES, value
                     name = resolver.sources.grammar(value.path).constructor
                     if name is not None and resolver.about(value.path, value.scope)[0] != "extension":
                         found = resolver.members((value,), name or value.scope.partition("#")[0].rpartition(".")[2])
-                        functions += [v for v in found if v.kind is Is.FUNCTION]
-                elif value.kind is Is.INSTANCE and resolver.sources.family(value.path) == "python":
-                    functions += [v for v in resolver.members((value,), "__call__") if v.kind is Is.FUNCTION]
-        yield from ((Edge.CALLS, function) for function in self._one_of_each(functions, path, arguments))
+                        functions += [v for v in found if v.kind == Is.FUNCTION]
+                elif value.kind == Is.INSTANCE and resolver.sources.family(value.path) == "python":
+                    functions += [v for v in resolver.members((value,), "__call__") if v.kind == Is.FUNCTION]
+        yield from ((_CALLS, function) for function in self._one_of_each(functions, path, arguments))
 
     def _one_of_each(self, functions: list[Value], path: str, arguments: int) -> list[Value]:
         """Among definitions with one name, overloads go by their number of parameters, and otherwise the last wins."""
@@ -211,7 +213,7 @@ class Linker:
         """The extension functions that a call may mean, on a value of a library's type or of none that is known."""
         resolver = self._resolver
         found = resolver.extensions(name, resolver.sources.family(path))
-        found = [d for d in found if may_be_ours or not any(v.kind is Is.INSTANCE for v in resolver.extended(d))]
+        found = [d for d in found if may_be_ours or not any(v.kind == Is.INSTANCE for v in resolver.extended(d))]
         return [Value(Is.FUNCTION, d.path, d.scope, doubtful=True) for d in found if len(found) <= _MOST_NAMESAKES]
 
     def _namesakes(self, name: str, path: str) -> list[Value]:

@@ -75,7 +75,7 @@ class _Cautious(Resolver):
 
     def _is_foreign(self, expr: Expr, path: str, scope: str) -> bool:
         values = self.memo.get((id(expr), path, scope), lambda: self.evaluate(expr, path, scope))
-        return any(value.kind is Is.FOREIGN for value in values)
+        return any(value.kind == Is.FOREIGN for value in values)
 
 
 def _together(verdicts: Iterable[Verdict]) -> Verdict:
@@ -104,7 +104,7 @@ class _Judge:
         if name in EVERYDAY_METHODS or (self._family == "python" and name in _PYTHON_MEMBERS):
             return False
         imported = [v for expr in self._file.imports for v in self._resolver.evaluate(expr, self._path, "")]
-        return self._renamed.is_used_by(self._path) or not any(value.kind is Is.FOREIGN for value in imported)
+        return self._renamed.is_used_by(self._path) or not any(value.kind == Is.FOREIGN for value in imported)
 
     def _verdict(self, expr: Expr, scope: str) -> Verdict:
         tag = expr[0]
@@ -118,7 +118,7 @@ class _Judge:
             owners = self._resolver.evaluate(expr[1], self._path, scope) or UNKNOWN
             return _together(self._member_of(owner, expr[1]) for owner in owners)
         values = self._resolver.evaluate(expr, self._path, scope)
-        if tag in (facts.NAME, facts.DECLARED) and len(expr) == 2 and all(v.kind is Is.FOREIGN for v in values):
+        if tag in (facts.NAME, facts.DECLARED) and len(expr) == 2 and all(v.kind == Is.FOREIGN for v in values):
             return self._unbound()
         return self._among(values)
 
@@ -143,9 +143,9 @@ class _Judge:
             return self._member_of_type(owner, values, verdict)
         if verdict != "other" or owner.kind in (Is.MODULE, Is.FUNCTION):
             return verdict
-        if renamed.extends_any_type or (renamed.owners and owner.kind is Is.UNKNOWN):
+        if renamed.extends_any_type or (renamed.owners and owner.kind == Is.UNKNOWN):
             return "likely"
-        if owner.kind is Is.FOREIGN and ((renamed.owners and owner.doubtful) or self._may_be_ours(written)):
+        if owner.kind == Is.FOREIGN and ((renamed.owners and owner.doubtful) or self._may_be_ours(written)):
             return "unsure"
         return "other"
 
@@ -160,7 +160,7 @@ class _Judge:
             is_held = not any(value[1:3] in renamed.members for value in values) and not is_exports
             return "other" if is_held else verdict
         if renamed.owners.intersection(resolver.lineage(own)):
-            return "unsure" if owner.kind is Is.SUPER else "same"  # a field that overrides it, or a library's method
+            return "unsure" if owner.kind == Is.SUPER else "same"  # a field that overrides it, or a library's method
         is_missing = values == UNKNOWN and not resolver.declares(own, self._name)
         may_be_a_subclass = values == FOREIGN and renamed.descends_from(own)
         return "likely" if renamed.owners and (is_missing or may_be_a_subclass) else "other"

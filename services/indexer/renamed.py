@@ -91,7 +91,7 @@ class Renamed:
         has_fields = resolver.sources.family(next(iter(start)).path) not in _FIELDS_APART
 
         def declares(one: Value) -> bool:
-            return one in declaring or (has_fields and one.kind is Is.TYPE and resolver.declares(one, self.name))
+            return one in declaring or (has_fields and one.kind == Is.TYPE and resolver.declares(one, self.name))
 
         types = declaring | set(self._subtypes(declaring))
         chains = [set(filter(declares, resolver.lineage(one))) for one in types]
@@ -126,12 +126,12 @@ class Renamed:
         return family in ("go", "javascript") and self._resolver.about(*owner[1:3])[0] == "interface"
 
     def _members_of(self, interface: Value) -> list[str]:
-        lineage = [one for one in self._resolver.lineage(interface) if one.kind is Is.TYPE]
+        lineage = [one for one in self._resolver.lineage(interface) if one.kind == Is.TYPE]
         sql = "select name from symbols where file = (select id from files where path = ?) and parent = ?"
         return [name for one in lineage for name in self._index.column(sql, one.path, id_in_file(*one[1:3]))]
 
     def _has(self, owner: Value, name: str) -> bool:
-        return any(value.kind is Is.FUNCTION for value in self._resolver.members((owner,), name))
+        return any(value.kind == Is.FUNCTION for value in self._resolver.members((owner,), name))
 
     def descends_from(self, base: Value) -> bool:
         return any(base in self._resolver.lineage(owner) for owner in self.owners)

@@ -39,7 +39,7 @@ class Resolver:
             return merged(map(self._instance, self.evaluate(expr[1], path, scope)))
         if tag == facts.NEW:
             made = merged(map(self._instance, self.evaluate(expr[1], path, scope)))
-            return tuple(v._replace(exact=not v.is_self) if v.kind is Is.INSTANCE else v for v in made)
+            return tuple(v._replace(exact=not v.is_self) if v.kind == Is.INSTANCE else v for v in made)
         if tag == facts.DEFINITION:
             return (self.defined(path, expr[1]),)
         if tag == facts.WITHIN:
@@ -167,7 +167,7 @@ class Resolver:
         sources = self.sources
         if name.islower() and name not in _GO_BUILTINS:
             for module in self._each_bound(path, "", facts.UNNAMED_IMPORTS):
-                files = sources.files_in(module.path.lstrip("/"), "go") if module.kind is Is.MODULE else []
+                files = sources.files_in(module.path.lstrip("/"), "go") if module.kind == Is.MODULE else []
                 if any(sources.fact(file, "", facts.PACKAGE) == [name] for file in files[:3]):
                     return (module,)
         return ()
@@ -203,7 +203,7 @@ class Resolver:
         stars = self.sources.fact(path, scope, facts.EVERYTHING_FROM)
         for number in range(len(stars) - 1, -1, -1):  # a later import hides an earlier one
             for origin in self._bound(path, scope, facts.EVERYTHING_FROM, [number]):
-                if origin.kind is Is.MODULE and origin.scope == "python":
+                if origin.kind == Is.MODULE and origin.scope == "python":
                     public = self.sources.fact(origin.path, "", facts.PUBLIC)
                     if name not in public if public else name.startswith("_"):
                         continue
@@ -247,23 +247,23 @@ class Resolver:
         return self._member(owners[0], name) if len(owners) == 1 else merged(self._member(o, name) for o in owners)
 
     def _member(self, owner: Value, name: str) -> Values:
-        if owner.kind is Is.COLLECTION:
+        if owner.kind == Is.COLLECTION:
             gives = owner.inner if name in _GIVES_AN_ELEMENT else (owner,) if name in _GIVES_THE_ELEMENTS else ()
             return (Value(Is.ACCESSOR, inner=gives),) if gives else FOREIGN
         if owner.kind > Is.COLLECTION:
-            return UNKNOWN if owner.kind is Is.UNKNOWN else self._after_dot(owner, name) if owner.path else FOREIGN
-        if owner.kind is Is.MODULE:
+            return UNKNOWN if owner.kind == Is.UNKNOWN else self._after_dot(owner, name) if owner.path else FOREIGN
+        if owner.kind == Is.MODULE:
             return self.memo.get((owner, name), lambda: self._of_module(owner, name))
-        if owner.kind is Is.FUNCTION:
+        if owner.kind == Is.FUNCTION:
             return (owner,) if name in ("call", "apply") else self._bound(owner.path, owner.scope, name) or FOREIGN
-        skip = int(owner.kind is Is.SUPER)
+        skip = int(owner.kind == Is.SUPER)
         found = self.memo.get((skip, owner.path, owner.scope, name), lambda: self._of_type(owner, name, skip))
         receiver = (
             owner._replace(
-                kind=Is.INSTANCE, exact=owner.exact or bool(skip) or (owner.kind is Is.TYPE and not owner.is_self)
+                kind=Is.INSTANCE, exact=owner.exact or bool(skip) or (owner.kind == Is.TYPE and not owner.is_self)
             ),
         )
-        return tuple(v._replace(inner=receiver) if v.kind is Is.FUNCTION and not v.inner else v for v in found)
+        return tuple(v._replace(inner=receiver) if v.kind == Is.FUNCTION and not v.inner else v for v in found)
 
     def _of_module(self, module: Value, name: str) -> Values:
         path, grammar = module.path, self.sources.grammar_named(module.scope)
@@ -291,9 +291,9 @@ class Resolver:
     def _of_type(self, owner: Value, name: str, skip: int) -> Values:
         lineage = self.lineage(Value(Is.TYPE, owner.path, owner.scope))
         for ancestor in lineage[skip:]:
-            if ancestor.kind is Is.TYPE:
+            if ancestor.kind == Is.TYPE:
                 own = self._bound(ancestor.path, ancestor.scope, name)
-                if not any(value.kind is Is.FUNCTION for value in own):
+                if not any(value.kind == Is.FUNCTION for value in own):
                     own = merged([own, self._bound(ancestor.path, ancestor.scope, facts.FIELD + name)])
                 if own := merged([own, self._written_elsewhere(ancestor, name)]):
                     return own
@@ -371,7 +371,7 @@ class Resolver:
             yield self.result(value) if self.is_property(value) else (value,)
 
     def is_property(self, value: Value) -> bool:
-        return value.kind is Is.FUNCTION and facts.PROPERTY in self.about(value.path, value.scope)[2]
+        return value.kind == Is.FUNCTION and facts.PROPERTY in self.about(value.path, value.scope)[2]
 
     # Types
 
@@ -396,10 +396,10 @@ class Resolver:
         given = tuple(dict.fromkeys(base for place in places for base in self._each_bound(*place, facts.BASES)))
         if self.about(start.path, start.scope)[0] == "extension":
             given += FOREIGN
-        bases = [Value(Is.TYPE, base.path, base.scope) for base in given if base.kind is Is.TYPE]
+        bases = [Value(Is.TYPE, base.path, base.scope) for base in given if base.kind == Is.TYPE]
         chains = [[v for v in self.lineage(base) if v != start] for base in bases]
         foreign = len(bases) < len(given) or any(FOREIGN[0] in chain for chain in chains)
-        chains = [[v for v in chain if v.kind is Is.TYPE] for chain in (*chains, [b for b in bases if b != start])]
+        chains = [[v for v in chain if v.kind == Is.TYPE] for chain in (*chains, [b for b in bases if b != start])]
         order = [start]
         while chains := [chain for chain in chains if chain]:
             heads = (chain[0] for chain in chains if not any(chain[0] in other[1:] for other in chains))
@@ -413,35 +413,35 @@ class Resolver:
 
     def satisfies(self, candidate: Value, interface: Value) -> bool:
         """Whether a Go type has every method of an interface, going by their names."""
-        lineage = [one for one in self.lineage(interface) if one.kind is Is.TYPE]
+        lineage = [one for one in self.lineage(interface) if one.kind == Is.TYPE]
         names = [name for one in lineage for name in self.sources.fact(one.path, one.scope, facts.METHODS)]
         return bool(names) and all(leads_somewhere(self.members((candidate,), name)) for name in names)
 
     def _instance(self, value: Value) -> Values:
         if value.kind in (Is.TYPE, Is.FUNCTION):  # JavaScript's constructors may be plain functions
             return (Value(Is.INSTANCE, value.path, value.scope, is_self=value.is_self),)
-        if value.kind is Is.MODULE:
+        if value.kind == Is.MODULE:
             return merged(map(self._instance, self.unwrapped(value)))
-        return FOREIGN if value.kind is Is.FOREIGN else UNKNOWN
+        return FOREIGN if value.kind == Is.FOREIGN else UNKNOWN
 
     def unwrapped(self, module: Value) -> Values:
         """What a CommonJS module is when it is called."""
-        return tuple(v for v in self._bound(module.path, facts.EXPORTS, "default") if v.kind is not Is.MODULE)
+        return tuple(v for v in self._bound(module.path, facts.EXPORTS, "default") if v.kind != Is.MODULE)
 
     # Calls
 
     def result(self, callee: Value, written: Expr = facts.UNKNOWN) -> Values:
-        if callee.kind is Is.TYPE:
+        if callee.kind == Is.TYPE:
             return (Value(Is.INSTANCE, callee.path, callee.scope, is_self=callee.is_self, exact=not callee.is_self),)
-        if callee.kind is Is.ACCESSOR:
+        if callee.kind == Is.ACCESSOR:
             return callee.inner
-        if callee.kind is Is.FOREIGN:
+        if callee.kind == Is.FOREIGN:
             # A foreign class makes a foreign object; a foreign function may hand back one of ours.
             name = facts.last_name(written)
             return FOREIGN if name[:1].isupper() or name in ("str", "dict", "open", "compile", "bytes") else UNKNOWN
-        if callee.kind is Is.MODULE:
+        if callee.kind == Is.MODULE:
             return merged(map(self.result, self.unwrapped(callee)))
-        if callee.kind is not Is.FUNCTION:
+        if callee.kind != Is.FUNCTION:
             return UNKNOWN
         returned = self._bound(callee.path, callee.scope, facts.RETURNS)
         if callee.inner:
@@ -449,9 +449,9 @@ class Resolver:
         return returned or UNKNOWN
 
     def _element(self, value: Value) -> Values:
-        if value.kind is Is.COLLECTION:
+        if value.kind == Is.COLLECTION:
             return value.inner
-        if value.kind is Is.TYPE:  # Stack[int]
+        if value.kind == Is.TYPE:  # Stack[int]
             return (value,)
         return UNKNOWN
 

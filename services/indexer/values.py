@@ -1,11 +1,12 @@
 """What an expression can turn out to be."""
 
 from collections.abc import Iterable
-from enum import IntEnum
 from typing import NamedTuple
 
 
-class Is(IntEnum):
+class Is:
+    """Plain numbers, since naming a member of an Enum is slow enough to show in the time that linking takes."""
+
     MODULE = 0  # a file, or a folder if its path ends with a slash
     FUNCTION = 1
     TYPE = 2
@@ -18,7 +19,7 @@ class Is(IntEnum):
 
 
 class Value(NamedTuple):
-    kind: Is
+    kind: int
     path: str = ""
     scope: str = ""
     # A collection's elements, an accessor's result, or the receiver of a bound method.
@@ -46,4 +47,4 @@ def merged(groups: Iterable[Values]) -> Values:
 
 def leads_somewhere(values: Values) -> bool:
     """Whether any of these is, or holds, something from the workspace."""
-    return any(v.kind < Is.COLLECTION or (v.kind is Is.COLLECTION and leads_somewhere(v.inner)) for v in values)
+    return any(v.kind < Is.COLLECTION or (v.kind == Is.COLLECTION and leads_somewhere(v.inner)) for v in values)

@@ -16,6 +16,8 @@ from hearth.services.lib.syntax.outline import TYPE_KINDS, Outline, Symbol
 from hearth.services.lib.syntax.reaching import reaching
 
 Captures = dict[str, list[Node]]
+_CALL, _READ = Use.CALL, Use.READ  # naming a member of an Enum is slow
+_PLAIN_PARAMETER = [facts.UNKNOWN]
 
 
 @functools.cache
@@ -24,13 +26,19 @@ def _compiled(load: object, query: str) -> tuple[Language, Query]:
     return language, Query(language, query)
 
 
+@functools.cache
+def _opening_labels(query: Query) -> frozenset[str]:
+    labels = map(query.capture_name, range(query.capture_count))
+    return frozenset(label for label in labels if label.startswith(("def.", "scope")))
+
+
 class Outliner(Extractor):
     def __init__(self, grammar: Grammar, source: str) -> None:
         super().__init__(grammar.expressions, grammar.types)
         self.grammar = grammar
         self._text = source
         self._source = grammar.prepare(source).encode()
-        self._seen: set[tuple[Use, str, bytes | None]] = set()
+        self._seen: set[tuple[str, str]] = set()
 
     def outline(self) -> Outline:
         root = self.run_query()
@@ -44,13 +52,13 @@ class Outliner(Extractor):
         language, query = _compiled(self.grammar.load, self.grammar.query)
         root = Parser(language).parse(self._source).root_node
         scopes, rest = [], []
+        opening = _opening_labels(query)
         for _, captures in QueryCursor(query).matches(root):
-            for label, nodes in captures.items():
-                if label.startswith(("def.", "scope")):
-                    scopes.append((nodes[0], label, captures))
-                    break
-            else:
+            if opening.isdisjoint(captures):
                 rest.append(captures)
+            else:
+                label = next(label for label in captures if label in opening)
+                scopes.append((captures[label][0], label, captures))
         self._open_scopes(scopes)
         for node, label, captures in scopes:
             if label.startswith("def.") and node.id in self._defined:
@@ -127,7 +135,10 @@ class Outliner(Extractor):
     # Facts and references
 
     def _take(self, captures: Captures) -> None:
-        label, (node, *_) = next(pair for pair in captures.items() if pair[0][0] != "_")
+        for label in captures:
+            if label[0] != "_":
+                break
+        node = captures[label][0]
         self.scope = self.scope_at(node)
         if "target" in captures:
             self._take_binding(captures)
@@ -137,16 +148,26 @@ class Outliner(Extractor):
             call = self.expr(node)
             if call[0] in (facts.RESULT, facts.INSTANCE, facts.NEW):
                 given = part(node, "arguments") if self.grammar.overloads else None
-                self.refer(Use.CALL, call[1], node, given.named_child_count if given else -1)
+                self.refer(_CALL, call[1], node, given.named_child_count if given else -1)
         elif label == "read":
-            if (seen := (Use.READ, self.scope.key, node.text)) not in self._seen and not _is_callee(node):
+            seen = self.scope.key, text(node)
+            if seen not in self._seen and not self._is_callee(node):
                 self._seen.add(seen)
-                if self.facts.get(key(self.scope.key, text(node))) != [facts.UNKNOWN]:  # a plain parameter
-                    self.refer(Use.READ, self.expr(node), node)
+                if self.facts.get(key(*seen)) != _PLAIN_PARAMETER:
+                    self.refer(_READ, self.expr(node), node)
         elif label == "return":
             self.returns(self.expr(node))
         else:
             self.grammar.hooks[label.partition(".")[2]](self, node)
+
+    def _is_callee(self, node: Node) -> bool:
+        after = self._source[node.end_byte : node.end_byte + 1]
+        parent = None if after in b",)]" else node.parent  # which tree-sitter has to search for
+        return (
+            parent is not None
+            and parent.start_byte == node.start_byte
+            and parent.type.startswith(("call", "invocation"))
+        )
 
     def _take_binding(self, captures: Captures) -> None:
         target = captures["target"][0]
@@ -193,10 +214,3 @@ def _first_of_each(references: list[Reference]) -> list[Reference]:
         use, scope, _, expr, _, arguments = reference
         seen.setdefault(msgspec.msgpack.encode((use, scope, expr, arguments)), reference)
     return list(seen.values())
-
-
-def _is_callee(node: Node) -> bool:
-    parent = node.parent
-    return (
-        parent is not None and parent.type.startswith(("call", "invocation")) and parent.start_byte == node.start_byte
-    )

@@ -76,11 +76,12 @@ class Extractor:
         rule = self._expressions.get(node.type)
         if rule is None:
             return self.definition_of(node) or facts.UNKNOWN
-        if node.id not in self._results:  # a chain of calls is asked for once per link
+        identity = node.id
+        if (known := self._results.get(identity)) is None:  # a chain of calls is asked for once per link
             self._depth += 1
-            self._results[node.id] = rule(self, node)
+            known = self._results[identity] = rule(self, node)
             self._depth -= 1
-        return self._results[node.id]
+        return known
 
     def type(self, node: Node | None) -> Expr:
         """A value of the type that `node` writes."""
@@ -138,7 +139,7 @@ class Extractor:
 
     def refer(self, use: Use, expr: Expr, node: Node, arguments: int = -1) -> None:
         holder = self.symbols[self.scope.symbol].scope if self.scope.symbol >= 0 else ""
-        self.references.append((use, self.scope.key, holder, expr, node.start_point.row + 1, arguments))
+        self.references.append((use, self.scope.key, holder, expr, node.start_point[0] + 1, arguments))
 
     def returns(self, value: Expr) -> None:
         known = self.facts[key(self.scope.key, facts.RETURNS)]

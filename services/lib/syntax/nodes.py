@@ -6,7 +6,8 @@ from tree_sitter import Node
 
 
 def text(node: Node | None) -> str:
-    return node.text.decode(errors="replace") if node is not None and node.text else ""
+    written = node.text if node is not None else None
+    return written.decode("utf-8", "replace") if written else ""
 
 
 def part(node: Node, which: str | int) -> Node | None:
