@@ -8,7 +8,8 @@ A message has one label, for the first thing that it asks:
 - a step of the same name, such as `remove`, `delete` or `stash`
 
 Its tags say that it also asks for a `+test`, a `+commit` or `+more`, that it has a condition (`+if`), that it goes
-on from the last turn (`+it`), or that it means `+all` changes.
+on from the last turn (`+it`), or that it means `+all` changes. An answer may be one of the small jobs: a `+review`, a
+commit's `+message`, or a shell `+command`.
 """
 
 import asyncio

@@ -22,6 +22,7 @@ from hearth.services.agent.task.order import Order, Step, Work
 from hearth.services.agent.task.roles.table import role_named
 from hearth.services.agent.turn import exact
 from hearth.services.agent.turn.plugins import PluginChain
+from hearth.services.agent.turn.small_jobs import small_job
 from hearth.services.agent.turn.understanding import understand
 
 _NOT_TAKEN_ON = (Code.USAGE, Code.CONTEXT_FULL, Code.BLOCKED)  # such a message must not come back in every later prompt
@@ -157,6 +158,8 @@ class TurnRun:
 
     async def _understood(self, answering: Answering) -> Work:
         turn = self._turn
+        if self._has_tools and (work := await small_job(turn)):
+            return work
         kind, answering.intent, order, close = await understand(turn)
         if order and turn.request.images:
             turn.notice("The steps of a plan do not see images. Ask about the image first, then for the change.")
