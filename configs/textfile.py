@@ -48,6 +48,8 @@ def declared_encoding(data: bytes) -> str | None:
 
 def encoding_of(data: bytes) -> str | None:
     """The codec that reads `data`, or None if it is not text."""
+    if _is_plain_utf8(data):  # as nearly every file is, and the library would take a tenth of indexing to say so
+        return "utf-8"
     from charset_normalizer import from_bytes  # here, since many processes only write files
 
     # A declaration wins, unless the file's own accents are UTF-8: people convert a file and leave that line.
@@ -64,6 +66,17 @@ def encoding_of(data: bytes) -> str | None:
         if _is_text(str(match)[:_SAMPLE], name)
     }
     return codecs.lookup(min(scores, key=scores.__getitem__)).name if scores else None
+
+
+def _is_plain_utf8(data: bytes) -> bool:
+    declared = _DECLARATION.match(data[:_SAMPLE])
+    if b"\0" in data or (declared and declared[1].lower() != b"utf-8"):
+        return False
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def _is_text(start: str, encoding: str) -> bool:

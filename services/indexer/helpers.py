@@ -113,8 +113,8 @@ def _kill_frozen(helpers: list[subprocess.Popen[bytes]], at_last_look: set[int])
 def _serve(module: str, name: str) -> None:
     posix.die_with_parent()
     posix.lower_priority()
-    # The work makes millions of small lists and few cycles, so looking for those often is a waste.
-    gc.set_threshold(200_000, 50, 1000)
+    # The work makes millions of small lists and few cycles, so those are looked for only between jobs.
+    gc.disable()
     work = getattr(importlib.import_module(module), name)
     job_type = next(iter(get_type_hints(work).values()))
     with contextlib.suppress(EOFError, BrokenPipeError):
@@ -122,6 +122,7 @@ def _serve(module: str, name: str) -> None:
             job = _read(sys.stdin.buffer, job_type)
             posix.die_after_computing(_JOB_SECONDS)  # ends a parser that never would
             _write(sys.stdout.buffer, work(job))
+            gc.collect(0)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ _LONGEST_CHUNK = 20_000
 _CONSTANT = re.compile(
     r"""^[ \t]*(?:[a-z#]+ ){0,4}["']?([A-Z][A-Z0-9]*_[A-Z0-9_]+)["']?[ \t]*(?::|=[^=]|[ \t]\d)""", re.MULTILINE
 )
+_CONSTANT_SIGN = re.compile(r"_(?<=[A-Z0-9]_)[A-Z0-9_]")  # a quick test, since it starts with plain text
 
 
 class Job(Struct, array_like=True):
@@ -114,6 +115,7 @@ def _chunk_rows(path: str, lines: list[str], outline: Outline, is_code: bool) ->
         owner = symbol.scope if symbol else chunk.heading
         title = symbol.qualified if symbol else chunk.heading
         text = "\n".join(lines[chunk.start - 1 : chunk.end])[:_LONGEST_CHUNK]
+        constants = _CONSTANT.findall(text) if is_code and _CONSTANT_SIGN.search(text) else []
         rows.append(
             ChunkRow(
                 id_in_file(path, owner, parts[owner]),
@@ -124,7 +126,7 @@ def _chunk_rows(path: str, lines: list[str], outline: Outline, is_code: bool) ->
                 chunk.start,
                 chunk.end,
                 text,
-                index_words(" ".join([title, *_CONSTANT.findall(text)]) if is_code else title),
+                index_words(" ".join([title, *constants])),
                 index_words(text),
             )
         )

@@ -12,6 +12,7 @@ _CJK_RUN = re.compile(f"([{_CJK}]+)")
 # "HTTPServer2Go" has the parts HTTP, Server, 2 and Go, and "getURLs" has get and URLs.
 _PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![^\W\d_A-Z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _LONGEST_WORD = 80
+_SPACE_OUT = bytes(byte if chr(byte).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
 
 STOP_WORDS = frozenset(
     """a about all also an and any are as at be been being by can could did do does doing done for from had has
@@ -47,7 +48,9 @@ def _expand(identifier: str) -> str:
 
 def index_words(text: str) -> str:
     """What is stored for `text`: "getUserName" gives "get user name getusername"."""
-    return " ".join(map(_expand, _RUN.findall(text)))
+    # The same runs either way, but a table finds them several times as fast.
+    runs = text.encode().translate(_SPACE_OUT).decode().split() if text.isascii() else _RUN.findall(text)
+    return " ".join(map(_expand, runs))
 
 
 @functools.cache
