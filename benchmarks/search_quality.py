@@ -26,6 +26,7 @@ from hearth.services.lib.codeindex import schema
 from hearth.services.lib.codeindex.words import STOP_WORDS
 from hearth.services.lib.models.catalog import embedding_model
 from hearth.services.retriever import lanes, semantic
+from hearth.services.retriever.nearest import Nearest
 from hearth.services.retriever.ranking import Weights, rank
 
 PACKAGES = {
@@ -70,7 +71,7 @@ def gathered(hearth: Hearth, folder: Path, cases: list[dict], encoder: Encoder) 
     stored = schema.index_folder(find_home(hearth.environment), str(folder))
     index = schema.open_index(stored, read_only=True)
     vectors = schema.open_vectors(stored, MODEL.name, read_only=True)
-    corpus, vocabulary = semantic.Corpus(index, vectors, None), lanes.Vocabulary(index)
+    corpus, vocabulary = semantic.Corpus(index, Nearest(vectors), None), lanes.Vocabulary(index)
     plain = {}
     for file, path in index.rows("select id, path from files"):
         for key, card in cards_of(index, file, path, with_neighbours=False).items():

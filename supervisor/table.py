@@ -32,7 +32,7 @@ TABLE = (
         settings=("embedding.model",),
         environment=_NO_BLAS_POOL | {"TOKENIZERS_PARALLELISM": "false"},
     ),
-    Row("retriever", "hearth.services.retriever", 50),
+    Row("retriever", "hearth.services.retriever", 60, environment=_NO_BLAS_POOL),
     Row(
         "inference",
         "hearth.services.inference",

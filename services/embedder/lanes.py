@@ -13,6 +13,7 @@ from hearth.services.embedder.model import Encoder
 from hearth.services.lib.models.catalog import embedding_model, installed
 
 _MOST_BULK_THREADS = 4
+_SHORT_QUERY = 200  # characters, which take a millisecond or two: too little to hand to a thread
 
 
 class Lanes:
@@ -31,6 +32,8 @@ class Lanes:
         if folder not in self._encoders:
             await call.in_thread(self._queries, lambda: self._encoders.setdefault(folder, Encoder(entry, folder)))
         encoder, texts = self._encoders[folder], request.texts
+        if request.query and len(texts) == 1 and len(texts[0]) <= _SHORT_QUERY:
+            return encoder.encode(texts, query=True)
         if request.query:
             return await call.in_thread(self._queries, lambda: encoder.encode(texts, query=True) if texts else [])
 

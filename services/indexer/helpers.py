@@ -7,7 +7,7 @@ import queue
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import IO, Any, TypeVar, get_type_hints
 
@@ -39,61 +39,64 @@ def _read(stream: IO[bytes], kind: Any) -> Any:
     return msgspec.msgpack.decode(data, type=kind)
 
 
-def in_helpers(work: Callable[[J], R], jobs: Sequence[J], on_crash: Callable[[J], R] | None = None) -> Generator[R]:
-    """`map(work, jobs)` across the cores. If a job kills its helper twice, `on_crash` stands in for its result."""
-    count = min(hardware.physical_cores(), _MOST_HELPERS, len(jobs))
-    result_type = get_type_hints(work)["return"]
-    command = [sys.executable, "-P", "-m", __name__, work.__module__, work.__name__]
-    started: list[subprocess.Popen[bytes]] = []
-    idle: queue.SimpleQueue[subprocess.Popen[bytes] | None] = queue.SimpleQueue()
-    closing = threading.Event()
+class Helpers:
+    """Each is started when it is first needed, and serves until `close`."""
 
-    def run(job: J) -> R:
-        helper = idle.get()
+    def __init__(self) -> None:
+        self._count = min(hardware.physical_cores(), _MOST_HELPERS)
+        self._started: list[subprocess.Popen[bytes]] = []
+        self._idle: queue.LifoQueue[subprocess.Popen[bytes] | None] = queue.LifoQueue()
+        self._closing = threading.Event()
+        self._threads = ThreadPoolExecutor(self._count, "helper")
+        for _ in range(self._count):
+            self._idle.put(None)
+
+    def map(self, work: Callable[[J], R], jobs: Sequence[J], on_crash: Callable[[J], R] | None = None) -> Iterator[R]:
+        """`map(work, jobs)` across the cores. If a job kills its helper twice, `on_crash` stands in for its result."""
+        window = self._count * _AHEAD
+        pending = [self._threads.submit(self._run, work, job, on_crash) for job in jobs[:window]]
+        for number in range(len(jobs)):
+            if number + window < len(jobs):
+                pending.append(self._threads.submit(self._run, work, jobs[number + window], on_crash))
+            frozen: set[int] = set()
+            while not wait(pending[:1], _LOOK_SECONDS).done:
+                frozen = _kill_frozen(self._started, frozen)
+            yield pending.pop(0).result()
+
+    def close(self) -> None:
+        self._closing.set()
+        for helper in self._started:
+            helper.kill()
+        self._threads.shutdown(cancel_futures=True)
+        for helper in self._started:
+            helper.kill()
+            with contextlib.suppress(BrokenPipeError), helper:
+                pass  # closes its pipes and collects it
+
+    def _run(self, work: Callable[[J], R], job: J, on_crash: Callable[[J], R] | None) -> R:
+        helper = self._idle.get()
         try:
             for _ in range(2):
-                if closing.is_set():
-                    break
+                if self._closing.is_set():
+                    raise HearthError("Indexing was stopped.", Code.CANCELLED)
                 if helper is None:
+                    command = [sys.executable, "-P", "-m", __name__]
                     helper = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-                    started.append(helper)
+                    self._started.append(helper)
                 assert helper.stdin
                 assert helper.stdout
                 try:
-                    _write(helper.stdin, job)
-                    result: R = _read(helper.stdout, result_type)
+                    _write(helper.stdin, (work.__module__, work.__name__, job))
+                    result: R = _read(helper.stdout, get_type_hints(work)["return"])
                     return result
                 except (EOFError, BrokenPipeError):
                     helper = None
-            if on_crash is None:
+            if on_crash is None or self._closing.is_set():
                 advice = "Try again; `hearth logs indexer` may say why."
                 raise HearthError(f"One of the indexer's helper processes died. {advice}", Code.WORKER_DIED)
             return on_crash(job)
         finally:
-            idle.put(helper)
-
-    for _ in range(count):
-        idle.put(None)
-    threads = ThreadPoolExecutor(max(count, 1), "helper")
-    try:
-        window = count * _AHEAD
-        pending = [threads.submit(run, job) for job in jobs[:window]]
-        for number in range(len(jobs)):
-            if number + window < len(jobs):
-                pending.append(threads.submit(run, jobs[number + window]))
-            frozen: set[int] = set()
-            while not wait(pending[:1], _LOOK_SECONDS).done:
-                frozen = _kill_frozen(started, frozen)
-            yield pending.pop(0).result()
-    finally:
-        closing.set()
-        for helper in started:
-            helper.kill()
-        threads.shutdown(cancel_futures=True)
-        for helper in started:
-            helper.kill()
-            with contextlib.suppress(BrokenPipeError), helper:
-                pass  # closes its pipes and collects it
+            self._idle.put(helper)
 
 
 def _kill_frozen(helpers: list[subprocess.Popen[bytes]], at_last_look: set[int]) -> set[int]:
@@ -110,20 +113,20 @@ def _kill_frozen(helpers: list[subprocess.Popen[bytes]], at_last_look: set[int])
     return frozen
 
 
-def _serve(module: str, name: str) -> None:
+def _serve() -> None:
     posix.die_with_parent()
     posix.lower_priority()
     # The work makes millions of small lists and few cycles, so those are looked for only between jobs.
     gc.disable()
-    work = getattr(importlib.import_module(module), name)
-    job_type = next(iter(get_type_hints(work).values()))
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
-            job = _read(sys.stdin.buffer, job_type)
+            module, name, encoded = _read(sys.stdin.buffer, tuple[str, str, msgspec.Raw])
+            work = getattr(importlib.import_module(module), name)
+            job = msgspec.msgpack.decode(encoded, type=next(iter(get_type_hints(work).values())))
             posix.die_after_computing(_JOB_SECONDS)  # ends a parser that never would
             _write(sys.stdout.buffer, work(job))
             gc.collect(0)
 
 
 if __name__ == "__main__":
-    _serve(*sys.argv[1:])
+    _serve()

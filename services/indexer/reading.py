@@ -18,7 +18,7 @@ from hearth.services.lib.files.admission import role_of, skipped_by_content
 from hearth.services.lib.files.scan import Found
 from hearth.services.lib.masking import placeholders
 from hearth.services.lib.syntax.facts import LINK, key
-from hearth.services.lib.syntax.languages import language_of, outline_of
+from hearth.services.lib.syntax.languages import language_of, outline_of, readable_text
 from hearth.services.lib.syntax.outline import Outline, Symbol
 
 _LONGEST_CHUNK = 20_000
@@ -93,7 +93,7 @@ def read_file(job: Job) -> Parsed:
     if text is None:
         return Parsed(job.path, job.stamp, digest, "binary")
     language = language_of(job.path, text)
-    role = role_of(job.path, language)
+    text, role = readable_text(language, text), role_of(job.path, language)
     if reason := skipped_by_content(text, role):
         return Parsed(job.path, job.stamp, digest, reason)
     placeholders.use_key(job.placeholder_key)

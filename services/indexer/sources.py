@@ -1,5 +1,6 @@
 """The resolver's view of the index. It notes what is looked at, so that a change to that can be followed up."""
 
+import functools
 import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ class Definition(NamedTuple):
     family: str
 
 
+@functools.lru_cache(maxsize=2**14)
 def fact_id(path: str, key: str) -> int:
     """Two facts with one id only cause a file to be linked again for nothing."""
     return zlib.crc32(f"{path}\0{key}".encode())
@@ -54,21 +56,32 @@ class Sources:
         self.looked_at: set[int] = set()
         self._index = index
         self._facts: dict[str, tuple[int, Facts]] = {}  # with the start of their ids
+        self._answers: dict[tuple[str, str, str], tuple[int, list[Any]]] = {}  # with their ids
+        self._all_names: set[str] | None = None
         self._present: dict[str, bool] = {}
         self._by_base: dict[str, list[str]] = {}
         self._defined: dict[str, bool] = {}
         self._endings: dict[str, list[str]] = {}
         self._named: dict[str, list[Definition]] = {}
 
+    @functools.cached_property
+    def _names_worth_loading(self) -> int:
+        """After this many questions about single names, reading them all costs no more than those have."""
+        files: int = self._index.value("select count(*) from links")
+        return files
+
     @property
     def loaded_files(self) -> int:
         return len(self._facts)
 
     def fact(self, path: str, scope: str, name: str) -> list[Any]:
-        seed, known = self._facts.get(path) or self._load(path)
-        key = f"{scope} {name}"
-        self.looked_at.add(zlib.crc32(key.encode(), seed))
-        return known.get(key, _NONE)
+        asked = path, scope, name
+        if (answer := self._answers.get(asked)) is None:
+            seed, known = self._facts.get(path) or self._load(path)
+            key = f"{scope} {name}"
+            answer = self._answers[asked] = zlib.crc32(key.encode(), seed), known.get(key, _NONE)
+        self.looked_at.add(answer[0])
+        return answer[1]
 
     def language(self, path: str) -> str:
         name: str = (self.fact(path, "", facts.LANGUAGE) or ["text"])[0]
@@ -115,6 +128,10 @@ class Sources:
 
     def is_defined(self, name: str) -> bool:
         self.looked_at.add(fact_id("<named>", name))
+        if self._all_names is None and len(self._defined) > self._names_worth_loading:
+            self._all_names = set(self._index.column("select name from symbols where scope != ''"))
+        if self._all_names is not None:
+            return name in self._all_names
         if name not in self._defined:
             sql = "select 1 from symbols where name = ?1 collate nocase and name = ?1 and scope != '' limit 1"
             self._defined[name] = bool(self._index.value(sql, name))

@@ -42,7 +42,7 @@ class Store:
         self.db = open_index(folder)
         self.folder = folder
         self.root_name = root_name
-        self._packages: set[str] | None = None
+        self._layout: tuple[set[str], set[str]] | None = None  # the folders of packages and of projects
 
     def known_under(self, path: str) -> dict[str, Known]:
         """What is recorded for the file at `path` or the files below it; the empty path is everything."""
@@ -134,10 +134,12 @@ class Store:
         sources = "links join files on id = file where skipped is null"
         inits = db.column(f"select path from {sources} and base = '__init__.py'")
         packages = {path.rpartition("/")[0] for path in inits}
-        which = "module is null" if packages == self._packages else "1"
+        manifests = db.column(f"select path from {sources} and base in ('pyproject.toml', 'setup.py', 'setup.cfg')")
+        projects = {path.rpartition("/")[0] for path in manifests}
+        which = "module is null" if (packages, projects) == self._layout else "1"
         rows = db.rows(f"select id, path, language, module from {sources} and {which}")
         named = [
-            (module_name(path, language, packages, self.root_name), file, path, old)
+            (module_name(path, language, packages, self.root_name, projects), file, path, old)
             for file, path, language, old in rows
         ]
         if renamed := [row for row in named if row[0] != row[3]]:
@@ -145,7 +147,7 @@ class Store:
                 db.many("update files set module = ? where id = ?", [row[:2] for row in renamed])
                 last_names = [(name.rpartition(".")[2], id_in_file(path, "")) for name, _, path, _ in renamed]
                 db.many("update symbols set name = ? where id = ?", last_names)
-        self._packages = packages
+        self._layout = packages, projects
 
     def unlinked(self) -> list[tuple[int, str]]:
         return self.db.rows("select id, path from links join files on id = file where not linked order by path")

@@ -1,16 +1,17 @@
 """Makes the index match the disk, for the whole workspace or for the paths that changed."""
 
 import os
-from collections.abc import Callable, Collection, Generator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from typing import Literal
 
 from hearth.configs.errors import Code, HearthError
 from hearth.configs.settings import Index
-from hearth.services.indexer.helpers import in_helpers
+from hearth.services.indexer.helpers import Helpers
 from hearth.services.indexer.linker import Linker, LinkJob, link_files
 from hearth.services.indexer.reading import Job, Parsed, read_files, unread
 from hearth.services.indexer.store import Store
+from hearth.services.lib.files.admission import most_bytes
 from hearth.services.lib.files.scan import Found, Scanner, shown_name
 from hearth.services.lib.masking.placeholders import current_key
 
@@ -51,28 +52,27 @@ def sync(
     changed = store.write(skipped, removed) if skipped or removed else 0
 
     done = 0
-    with closing(_read(sorted(to_read), settings)) as batches:
-        for batch in batches:
+    with closing(Helpers()) as helpers:
+        for batch in _read(sorted(to_read), settings, helpers):
             changed += store.write(batch)
             done += len(batch)
             report("words", done, len(to_read))
-    if changed or "" in paths:
-        store.name_modules()
-    _link(store, report)
+        if changed or "" in paths:
+            store.name_modules()
+        _link(store, report, helpers)
     return changed
 
 
-def _link(store: Store, report: Report) -> None:
+def _link(store: Store, report: Report, helpers: Helpers) -> None:
     """Bring up to date the edges of each file that changed, or that looked at something which did."""
     files = store.unlinked()
     if len(files) > _INLINE_LINKS:
         report("graph", 0, len(files))
         starts = range(0, len(files), _BATCH_FILES)
         jobs = [LinkJob(str(store.folder), store.root_name, files[at : at + _BATCH_FILES]) for at in starts]
-        with closing(in_helpers(link_files, jobs)) as results:
-            for start, linked in zip(starts, results, strict=True):
-                store.write_links(linked)
-                report("graph", start + len(linked), len(files))
+        for start, linked in zip(starts, helpers.map(link_files, jobs), strict=True):
+            store.write_links(linked)
+            report("graph", start + len(linked), len(files))
     elif files:
         linker = Linker(store.db, store.root_name)
         store.write_links([linker.link(*file) for file in files])
@@ -84,25 +84,27 @@ def _outermost(paths: Collection[str]) -> list[str]:
     return [p for p in paths if not any(p[:at] in paths for at, character in enumerate(p) if character == "/")]
 
 
-def _read(files: list[tuple[Found, bytes | None]], settings: Index) -> Generator[list[Parsed]]:
+def _read(files: list[tuple[Found, bytes | None]], settings: Index, helpers: Helpers) -> Iterator[list[Parsed]]:
     batches: list[list[Job]] = []
     size = 0
     for found, known_hash in files:
         if not batches or len(batches[-1]) >= _BATCH_FILES or size >= _BATCH_BYTES:
             batches.append([])
             size = 0
-        limit = settings.max_file_kilobytes * 1024
+        limit = most_bytes(found.path, settings)
         batches[-1].append(Job(found.path, os.fsencode(found.location), found.stamp, limit, known_hash, current_key()))
         size += found.size
     if len(files) <= _INLINE_FILES and sum(found.size for found, _ in files) <= _INLINE_BYTES:
         yield from map(read_files, batches)
     else:
-        yield from in_helpers(read_files, batches, _without_the_culprit)
+        yield from helpers.map(read_files, batches, _without_the_culprit)
 
 
 def _without_the_culprit(batch: list[Job]) -> list[Parsed]:
     """A batch crashed the parser. Read its files one by one, and skip the one that does it."""
-    singly = in_helpers(
-        read_files, [[job] for job in batch], lambda jobs: [Parsed(jobs[0].path, jobs[0].stamp, skipped="unparsable")]
-    )
-    return [parsed for result in singly for parsed in result]
+
+    def unparsable(jobs: list[Job]) -> list[Parsed]:
+        return [Parsed(jobs[0].path, jobs[0].stamp, skipped="unparsable")]
+
+    with closing(Helpers()) as helpers:
+        return [parsed for result in helpers.map(read_files, [[job] for job in batch], unparsable) for parsed in result]

@@ -1,6 +1,5 @@
-"""The ways to find candidates for a query: by its words, its vector, and the names and places that it quotes."""
+"""The ways to find candidates for a query: by its words, and by the names and places that it quotes."""
 
-import json
 import math
 import re
 from collections import Counter
@@ -12,7 +11,6 @@ from hearth.services.retriever.hits import PLACE, Place, place_at
 
 _MOST_TERMS = 24
 _MOST_WORDS_WEIGHED = 200
-_SHORTLIST = 128
 # BM25 costs the same for each chunk that it scores. Past this many, the commonest words only help to rank.
 _MOST_SCORED = 6000
 _MOST_NAMES = 16
@@ -84,23 +82,6 @@ def by_words(index: Database, terms: list[Term], files: str | None, limit: int) 
     )
     sql = f"select rowid, -bm25(words, 3, 1.5, 1) from words where words match ?1 {within} order by 2 desc limit ?2"
     return dict(index.rows(sql, match, limit, *([files] if files else [])))
-
-
-def by_vector(index: Database, vectors: Database, query: bytes, files: str | None, limit: int) -> dict[int, float]:
-    """Cosine by chunk key."""
-    if files:  # the shortlist would be filtered only after it is cut
-        keys = index.column("select key from chunks where file in (select value from json_each(?))", files)
-    else:
-        signs = vectors.value("select vec_quantize_binary(vec_int8(?))", query)
-        sql = "select key from signs order by vec_distance_hamming(vec_bit(bits), vec_bit(?)) limit ?"
-        keys = vectors.column(sql, signs, max(_SHORTLIST, limit))
-    return dict(sorted(similarities(vectors, query, keys).items(), key=lambda pair: -pair[1])[:limit])
-
-
-def similarities(vectors: Database, query: bytes, keys: list[int]) -> dict[int, float]:
-    sql = """select vectors.key, 1 - vec_distance_cosine(vec_int8(vector), vec_int8(?))
-             from json_each(?) join vectors on vectors.key = value"""
-    return dict(vectors.rows(sql, query, json.dumps(keys)))
 
 
 def by_name(index: Database, query: str) -> dict[Place, float]:

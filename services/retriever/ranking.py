@@ -4,6 +4,7 @@ import functools
 import math
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hearth.bus.messages.retriever import Term
@@ -59,6 +60,18 @@ _NOISE, _GOOD = 0.1, 0.4
 _cached_stems = functools.lru_cache(maxsize=2**14)(stems)
 
 
+def prepare(places: Iterable[Place]) -> None:
+    """Half of ranking is finding the words of names, which can be done while the query's vector is made."""
+    for place in places:
+        _cached_stems(place.title)
+        _cached_stems(_file_name(place.path))
+
+
+@functools.lru_cache(maxsize=2**12)
+def _file_name(path: str) -> str:
+    return "/".join(path.rpartition(".")[0].split("/")[-2:])
+
+
 def rank(found: list[Evidence], terms: list[Term], weights: Weights) -> list[tuple[float, Evidence]]:
     best_words = max((e.words for e in found), default=0.0) or 1.0
     best_similarity = max([_GOOD, *(e.similarity or 0.0 for e in found)])
@@ -66,10 +79,7 @@ def rank(found: list[Evidence], terms: list[Term], weights: Weights) -> list[tup
     total = sum(asked.values()) or 1.0
     wanted_roles = {role for role, words in _ROLE_WORDS.items() if len(terms) < 12 and not words.isdisjoint(asked)}
 
-    @functools.cache
-    def in_file_name(path: str) -> float:
-        name = "/".join(path.rpartition(".")[0].split("/")[-2:])
-        return _overlap(name, "/", asked, total)
+    in_file_name = {path: _overlap(_file_name(path), "/", asked, total) for path in {e.place.path for e in found}}
 
     scores = []
     for evidence in found:
@@ -81,7 +91,7 @@ def rank(found: list[Evidence], terms: list[Term], weights: Weights) -> list[tup
         )
         score = (weights.words * words + weights.vectors * close) / (weights.words + weights.vectors)
         score *= 1 + weights.title * _overlap(place.title, ".", asked, total)
-        score *= 1 + weights.file_name * in_file_name(place.path)
+        score *= 1 + weights.file_name * in_file_name[place.path]
         score *= 1 + weights.popularity * math.log1p(min(evidence.users, 20))
         if place.kind == "module":
             score *= 1 - weights.loose_code

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hearth.configs.errors import Code, HearthError
 from hearth.services.lib.codeindex.schema import index_file, open_index, open_vectors, vectors_file
 from hearth.services.lib.models.catalog import EmbeddingModel
 from hearth.services.lib.storage import Database
 from hearth.services.retriever.lanes import Vocabulary
+
+if TYPE_CHECKING:
+    from hearth.services.retriever.nearest import Nearest
 
 _MOST_OPEN = 16
 _MAPPED_BYTES = 2**30
@@ -17,12 +21,11 @@ class Readers:
     def __init__(self) -> None:
         self._open: dict[Path, tuple[int, Database]] = {}
         self._vocabularies: dict[Database, Vocabulary] = {}
+        self._nearest: dict[Database, Nearest] = {}
 
     def vocabulary(self, index: Database) -> Vocabulary:
         known = self._vocabularies.get(index)
         if known is None or known.revision != index.value("select revision from state"):
-            still_open = {database for _, database in self._open.values()}
-            self._vocabularies = {db: kept for db, kept in self._vocabularies.items() if db in still_open}
             known = self._vocabularies[index] = Vocabulary(index)
         return known
 
@@ -32,9 +35,21 @@ class Readers:
             raise HearthError("This folder is not indexed. Run `hearth index`.", Code.NOT_INDEXED)
         return database
 
-    def vectors(self, folder: Path, model: EmbeddingModel) -> Database | None:
+    def vectors(self, folder: Path, model: EmbeddingModel) -> "Nearest | None":
         path = vectors_file(folder, model.name)
-        return self._get(path, lambda: open_vectors(folder, model.name, read_only=True))
+        database = self._get(path, lambda: open_vectors(folder, model.name, read_only=True))
+        if database is None:
+            return None
+        if database not in self._nearest:
+            from hearth.services.retriever.nearest import Nearest  # and numpy, which the graph's queries do without
+
+            self._nearest[database] = Nearest(database)
+        return self._nearest[database]
+
+    def _close(self, database: Database) -> None:
+        self._vocabularies.pop(database, None)
+        self._nearest.pop(database, None)
+        database.close()
 
     def _get(self, path: Path, opener: Callable[[], Database]) -> Database | None:
         try:
@@ -43,7 +58,7 @@ class Readers:
             inode = None
         entry = self._open.pop(path, None)
         if entry and entry[0] != inode:
-            entry[1].close()
+            self._close(entry[1])
             entry = None
         if inode is None:
             return None
@@ -56,5 +71,5 @@ class Readers:
                 return None
             raise
         if len(self._open) > _MOST_OPEN:
-            self._open.pop(next(iter(self._open)))[1].close()
+            self._close(self._open.pop(next(iter(self._open)))[1])
         return self._open[path][1]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import msgspec
 
@@ -15,6 +15,9 @@ from hearth.services.retriever.lanes import Vocabulary
 from hearth.services.retriever.ranking import FOR_ANSWERS, Weights
 from hearth.services.retriever.semantic import Corpus
 
+if TYPE_CHECKING:
+    from hearth.services.retriever.nearest import Nearest
+
 T = TypeVar("T")
 
 
@@ -24,7 +27,7 @@ class Access(Protocol):
     def read(self, work: Callable[[Database], T]) -> T: ...
     def read_slowly(self, work: Callable[[Database], T]) -> Awaitable[T]: ...
     def vocabulary(self, index: Database) -> Vocabulary: ...
-    def vectors(self) -> Database | None: ...
+    def vectors(self) -> "Nearest | None": ...
     async def embed(self, text: str, notices: list[str]) -> bytes | None: ...
 
 

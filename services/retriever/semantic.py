@@ -2,12 +2,16 @@
 
 import json
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from hearth.bus.messages.retriever import Hit, Term
 from hearth.services.lib.storage import Database
 from hearth.services.retriever import lanes
 from hearth.services.retriever.hits import Place, places, to_hit
-from hearth.services.retriever.ranking import Evidence, Weights, rank
+from hearth.services.retriever.ranking import Evidence, Weights, prepare, rank
+
+if TYPE_CHECKING:
+    from hearth.services.retriever.nearest import Nearest
 
 _CANDIDATES = 40
 
@@ -17,7 +21,7 @@ class Corpus:
     """What one query runs against."""
 
     index: Database
-    vectors: Database | None
+    vectors: "Nearest | None"
     files: str | None  # the filter
 
 
@@ -37,19 +41,28 @@ def by_text(index: Database, vocabulary: lanes.Vocabulary, files: str | None, qu
     terms, limit = vocabulary.terms(query), max(_CANDIDATES, 2 * k)
     words = lanes.by_words(index, terms, files, 2 * limit)
     named, frames = lanes.by_name(index, query), lanes.by_frames(index, query)
-    return TextMatches(terms, words, {*places(index, "id", words), *named, *frames}, named, frames, limit)
+    found = {*places(index, "id", words), *named, *frames}
+    prepare(found)
+    return TextMatches(terms, words, found, named, frames, limit)
 
 
 def gather(corpus: Corpus, text: TextMatches, vector: bytes | None) -> tuple[list[Evidence], list[Term]]:
     index, vectors, files = corpus.index, corpus.vectors, corpus.files
     terms, words, named, frames = text.terms, text.words, text.named, text.frames
-    near = lanes.by_vector(index, vectors, vector, files, text.limit) if vectors and vector else {}
-    candidates = text.places.union(places(index, "key", near.keys() - {place.key for place in text.places}))
+    known = {place.key for place in text.places}
+    near: dict[int, float] = {}
+    nearest: set[int] = set()
+    if vectors and vector:
+        if files:  # the shortlist would be filtered only after it is cut
+            keys = index.column("select key from chunks where file in (select value from json_each(?))", files)
+        else:
+            keys = vectors.shortlist(vector, text.limit)
+        near = vectors.similarities(vector, known.union(keys))
+        nearest = set(sorted(near, key=near.__getitem__, reverse=True)[: text.limit])
+    candidates = text.places.union(places(index, "key", nearest - known))
     if files:
         allowed = set(json.loads(files))
         candidates = {place for place in candidates if place.file in allowed}
-    if vectors and vector:
-        near |= lanes.similarities(vectors, vector, [place.key for place in candidates if place.key not in near])
     users = dict(
         index.rows(
             """select value, (select count(*) from (select 1 from edges where target = value and certain limit 20))

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from hearth.bus.call import Call
 from hearth.bus.messages import retriever as messages
@@ -19,6 +19,9 @@ from hearth.services.retriever import graph, repository_map, search, symbols
 from hearth.services.retriever.entropy.report import measure
 from hearth.services.retriever.lanes import Vocabulary
 from hearth.services.retriever.reader import Readers
+
+if TYPE_CHECKING:
+    from hearth.services.retriever.nearest import Nearest
 
 T = TypeVar("T")
 # Enough for the embedder to start on a small board. Past it, words alone are better than more waiting.
@@ -108,7 +111,7 @@ class IndexAccess:
     def vocabulary(self, index: Database) -> Vocabulary:
         return self._retriever.quick.vocabulary(index)
 
-    def vectors(self) -> Database | None:
+    def vectors(self) -> "Nearest | None":
         return self._retriever.quick.vectors(self._folder, embedding_model(self._model)) if self._model else None
 
     async def embed(self, text: str, notices: list[str]) -> bytes | None:

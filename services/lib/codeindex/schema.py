@@ -15,7 +15,7 @@ from hearth.services.lib.codeindex.words import TOKENIZER
 from hearth.services.lib.storage import Database
 
 # Raise this when the tables change, or when the same file would give other rows.
-VERSION = 9
+VERSION = 10
 
 
 class Role(IntEnum):
@@ -98,6 +98,7 @@ create virtual table words using fts5 (
     name, place, body, content = '', contentless_delete = 1, tokenize = '{TOKENIZER}'
 );
 create virtual table terms using fts5vocab (words, row);
+create virtual table occurrences using fts5vocab (words, instance);
 create table state (revision integer not null);
 insert into state values (0);
 """

@@ -2,9 +2,11 @@
 
 import re
 
+from hearth.configs.settings import Index
 from hearth.services.lib.codeindex.schema import Role
 from hearth.services.lib.files.credentials import is_secret_name
-from hearth.services.lib.syntax.languages import Language, is_test, suffix_of
+from hearth.services.lib.syntax import notebook
+from hearth.services.lib.syntax.languages import Language, is_code, is_test, suffix_of
 
 _LOCK_NAME = re.compile(r".*\.lockb?|.*-lock\.(?:json|ya?ml)|npm-shrinkwrap\.json|go\.sum|pylock\..*toml")
 _GENERATED_NAME = re.compile(r".*[.-]min\.(?:js|css|mjs)|.*_pb2(?:_grpc)?\.pyi?|.*\.pb\.(?:go|cc|h)")
@@ -25,10 +27,11 @@ _GENERATED_MARK = re.compile(r"@generated\b|Code generated .* DO NOT EDIT")
 _DATA_BYTES = 128 * 1024
 
 _EXAMPLE_PATH = re.compile(r"(?:^|/)(?:examples?|samples?|demos?|docs?|bench(?:es|marks?)?|vendor|third_party)/")
-_OTHER_CODE = frozenset(
-    """cs kt kts swift scala php lua pl pm r jl dart
-    ex exs erl hs ml clj zig nim m mm sql vue svelte pyx proto ps1 tf""".split()
-)
+
+
+def most_bytes(path: str, settings: Index) -> int:
+    limit = settings.max_file_kilobytes * 1024
+    return max(limit, notebook.MAX_BYTES) if notebook.is_notebook(path) else limit
 
 
 def skipped_by_name(path: str) -> str | None:
@@ -56,7 +59,7 @@ def skipped_by_content(text: str, role: Role) -> str | None:
 
 
 def role_of(path: str, language: Language) -> Role:
-    if not language.grammar and language.name not in _OTHER_CODE:
+    if not is_code(language):
         return Role.PROSE if language.name in ("markdown", "rst", "text") else Role.DATA
     if is_test(path):
         return Role.TEST

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from hearth.configs.settings import Index
-from hearth.services.lib.files.admission import skipped_by_name
+from hearth.services.lib.files.admission import most_bytes, skipped_by_name
 from hearth.services.lib.files.git import Git
 from hearth.services.lib.files.walker import Walker
 
@@ -54,7 +54,7 @@ class Scanner:
     ) -> None:
         self._walker = Walker(root, git, within, settings.exclude, on_folder, on_repository)
         self._root = self._walker.root
-        self._max_bytes = settings.max_file_kilobytes * 1024
+        self._settings = settings
 
     def under(self, path: str) -> Iterator[Found]:
         """The file at `path`, or the files below it. The empty path is the root."""
@@ -96,8 +96,10 @@ class Scanner:
             return Found(path, location, inside, 0, "link", inside)
         if not stat.S_ISREG(status.st_mode):
             return Found(path, location, "", 0, "special file")
-        if skipped := skipped_by_name(path) or ("too large" if status.st_size > self._max_bytes else None):
+        if skipped := skipped_by_name(path):
             return Found(path, location, "", 0, skipped)
+        if status.st_size > most_bytes(path, self._settings):
+            return Found(path, location, "", 0, "too large")
         stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
         fresh = abs(time.time_ns() - status.st_ctime_ns) < _FRESH_NANOSECONDS  # the clock may have been set back
         return Found(path, location, "" if fresh else stamp, status.st_size, None)

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 import signal
@@ -114,7 +115,8 @@ def freeze_once(marker: str) -> str:
 def test_a_frozen_helper_is_replaced(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(CHECKOUT))
     monkeypatch.setattr(helpers, "_LOOK_SECONDS", 0.1)
-    assert list(helpers.in_helpers(freeze_once, [str(tmp_path / "marker")])) == ["done"]
+    with contextlib.closing(helpers.Helpers()) as pool:
+        assert list(pool.map(freeze_once, [str(tmp_path / "marker")])) == ["done"]
 
 
 def test_many_files_are_parsed_in_helpers_that_exit(hearth, tmp_path):
