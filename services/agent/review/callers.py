@@ -107,10 +107,19 @@ def _uses(change: FileChange, symbol: Symbol, path: str, code: str, *, is_define
         is_near = family == "c" or os.path.dirname(path) == os.path.dirname(change.path)
         if is_near and not is_defined and symbol.kind != "variable":
             yield from uses_of(path, code, name, as_member=False)
-    # Its own file may now import it, and so still hand it on.
-    elif path != change.path and not re.search(rf"\b{re.escape(name)}\b|import \*|export \*", change.new or ""):
+    elif path != change.path and not _is_handed_on(change, name):
         lines, qualified = code.split("\n"), re.compile(rf"\b{module}(?:\.|::){re.escape(name)}\b")
         yield from (line for line in uses_of(path, code, name, as_member=True) if qualified.search(lines[line - 1]))
         for statement in re.finditer(_IMPORTS.replace("MODULE", module), code):
             if word := re.search(rf"(?<=[\s,({{]){re.escape(name)}\b(?! import)", statement[0]):
                 yield code.count("\n", 0, statement.start() + word.start()) + 1
+
+
+def _is_handed_on(change: FileChange, name: str) -> bool:
+    """Its file may now import it from where it went."""
+    text = change.new or ""
+    if re.search(r"import \*|export \*|::\*;|def __getattr__", text):
+        return True
+    return bool(uses_of(change.path, text, name, as_member=False)) and name not in syntax.undefined_names(
+        change.path, text
+    )

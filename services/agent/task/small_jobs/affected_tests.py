@@ -11,6 +11,7 @@ from typing import NamedTuple
 from hearth.bus.call import Call
 from hearth.bus.messages.tools import Receipt
 from hearth.configs.errors import Code, HearthError
+from hearth.services.agent.context.questions import clipped
 from hearth.services.agent.repair.failures import read_failure
 from hearth.services.agent.repair.tests import drop_compiled, every_reaching_test, holds_tests
 from hearth.services.agent.review.diff_review import Finding
@@ -29,6 +30,7 @@ Texts = Mapping[str, str | None]  # by path; None for no file
 _MOST_TRACED = 30  # files
 _MOST_HUNKS = 8  # that are taken out one at a time
 _MOST_SELECTED = 20
+_LONGEST_COMMAND = 150
 _HANG = "the run"
 
 
@@ -107,7 +109,7 @@ class AffectedTests:
             receipt = await self._shell(check.command)
         if receipt.refused or receipt.exit_status in (None, 126, 127):
             cause = receipt.output.strip().rpartition("\n")[2][:200] or receipt.error
-            raise HearthError(f"`{check.command[:80]}` was not run. {cause}")
+            raise HearthError(f"`{clipped(check.command, _LONGEST_COMMAND)}` was not run. {cause}")
         now = _read(receipt.output, receipt.exit_status or 0, has_hung=receipt.code == Code.DEADLINE)
         if not self._is_applied:
             now = await self._in_copy(check.command, self._without([]))
@@ -127,7 +129,7 @@ class AffectedTests:
             self._notes.append(f"{_some(old)} fails without the change too.")
         if not (new or own):
             return []
-        self._notes.append(f"`{check.command[:80]}` fails.")
+        self._notes.append(f"`{clipped(check.command, _LONGEST_COMMAND)}` fails.")
         files = [change.path for change in self._changes] + [name.partition("::")[0] for name in now.failing]
         message = "" if old else read_failure(now.output, files).message.partition("\n")[0]
         if new:
