@@ -1,6 +1,6 @@
 """What `hearth commit --print` writes for real commits, staged again on their parents.
 
-python -m benchmarks.commit_messages CLONES [--set unseen|tuning] [--model NAME] [--each N]
+python -m benchmarks.commit_messages CLONES [--set NAME] [--model NAME] [--each N]
 
 It prints a JSON line for each, to be labelled against `git show`: does it name what changed, and nothing that did not?
 """
@@ -17,6 +17,10 @@ from benchmarks.histories import clone_in, commits_of, git, working_copy
 SETS = {
     "tuning": ["pallets/click", "dbader/schedule", "jshttp/cookie", "joho/godotenv", "withoutboats/heck"],
     "unseen": [
+        *("more-itertools/more-itertools", "andialbrecht/sqlparse", "hashicorp/go-version"),
+        *("jshttp/basic-auth", "rapidfuzz/strsim-rs", "mdn/todo-react"),
+    ],
+    "more-tuning": [
         *("tkem/cachetools", "dustin/go-humanize", "vercel/ms"),
         *("chronotope/humantime", "spf13/cobra", "pillarjs/path-to-regexp"),
     ],

@@ -9,9 +9,10 @@ from itertools import groupby
 from rapidfuzz.distance import OSA
 
 from hearth.services.agent.commit.style import WORDS
-from hearth.services.agent.edit.regions import comment_lines, holder_of
+from hearth.services.agent.edit.regions import comment_lines, functions, holder_of
+from hearth.services.agent.repair.tests import holds_tests
 from hearth.services.agent.tools import syntax
-from hearth.services.agent.tools.changes import IMPORT_LINE, Edit, FileChange, changed_symbols
+from hearth.services.agent.tools.changes import IMPORT_LINE, Edit, FileChange, SymbolChange, changed_symbols
 from hearth.services.agent.tools.document import lines_of, shared_ends
 from hearth.services.lib.codeindex.schema import Role
 from hearth.services.lib.diffs import Line
@@ -26,12 +27,26 @@ _LONGEST_LINE = 110
 _LINES_OF_A_SIDE = 4
 _MOST_EDITS = 20  # of one file
 _MOSTLY = 3  # times as many words
+_LONGEST_QUOTED = 32
 _MOST_NAMED = 3
 _MOST_IN_A_BODY = 12
 
 
 def role(change: FileChange) -> Role:
-    return role_of(change.path, language_of(change.path, change.new or ""))
+    found = role_of(change.path, language_of(change.path, change.new or ""))
+    return Role.TEST if found is Role.CODE and holds_tests(change.path) else found
+
+
+def _definitions(change: FileChange) -> list[SymbolChange]:
+    """Without those that come and go inside a function, or among the tests of a file of code."""
+    found = []
+    for one in changed_symbols(change):
+        symbols = syntax.symbols_of(change.path, (change.new if one.new else change.old) or "")
+        is_local = one.symbol.parent >= 0 and symbols[one.symbol.parent] in functions(symbols)
+        is_a_test = role(change) is Role.CODE and re.match(r"tests?(?:\.|$)", one.symbol.qualified)
+        if not is_a_test and not (is_local and not (one.old and one.new)):
+            found.append(one)
+    return found
 
 
 def by_weight(changes: Sequence[FileChange]) -> list[FileChange]:
@@ -99,7 +114,7 @@ def digest_of(changes: Sequence[FileChange], characters: int) -> str:
 
 def _lines_about(change: FileChange) -> Iterator[str]:
     whole = {"+": set[int](), "-": set[int]()}
-    for one in changed_symbols(change):
+    for one in _definitions(change):
         symbol = one.symbol
         if not (one.old and one.new) and symbol.end > symbol.start:
             whole["+" if one.new else "-"].update(range(symbol.lead, symbol.end + 1))
@@ -144,16 +159,41 @@ def _rows(old: list[str], new: list[str]) -> list[str]:
     return [f"{label} {text[:_LONGEST_LINE]}" for label, side in sides for text in side[:_LINES_OF_A_SIDE]]
 
 
-def _within_a_line(old: str, new: str) -> str:
-    """A small model cannot spot the difference between two lines, so it is spelt out where it is small."""
+def _difference(old: str, new: str) -> tuple[int, str, str]:
+    """Where two lines part, and what each has before they meet again."""
     before, after = (re.findall(r"\w[\w.]*\w|\w|\W", text) for text in (old, new))
     first, last = shared_ends(before, after)
     went, came = ("".join(side[first : len(side) - last]).strip(" ,") for side in (before, after))
+    return len("".join(after[:first])), went, came
+
+
+def _within_a_line(old: str, new: str) -> str:
+    """A small model cannot spot the difference between two lines, so it is spelt out where it is small."""
+    at, went, came = _difference(old, new)
     if 2 * max(len(went), len(came)) > max(len(old), len(new)) or max(len(went), len(came)) > _LONGEST_LINE // 2:
         return ""
-    start = max(0, len("".join(after[:first])) - _LONGEST_LINE // 2)
+    start = max(0, at - _LONGEST_LINE // 2)
     what = f"changed `{went}` to `{came}`" if went and came else f"added `{came}`" if came else f"removed `{went}`"
     return f"{new[start : start + _LONGEST_LINE]}\n^ {what}"
+
+
+def _has_a_secret(changes: Sequence[FileChange]) -> bool:
+    text = "".join(line.text for change in changes for line in change.lines("-") + change.lines("+"))
+    return mask(text) != text
+
+
+def _one_small_edit(main: Sequence[FileChange]) -> str:
+    """The subject for a change to a few words of one line."""
+    old, new = ([line.text.strip() for one in main for line in one.lines(sign) if line.text.strip()] for sign in "-+")
+    if len(old) > 1 or len(new) > 1 or len(main) > 1 or _has_a_secret(main):
+        return ""
+    _, went, came = _difference("".join(old), "".join(new))
+    if not 0 < len(went + came) <= _LONGEST_QUOTED or "`" in went + came:
+        return ""
+    place = sole_place(main)
+    if went and came:
+        return f"Change `{went}` to `{came}` in {place}"
+    return f"Add `{came}` to {place}" if came else f"Remove `{went}` from {place}"
 
 
 def verbs_for(changes: Sequence[FileChange]) -> list[str]:
@@ -167,10 +207,18 @@ def verbs_for(changes: Sequence[FileChange]) -> list[str]:
     return list(WORDS["subject"]["verbs"][shape])
 
 
+def new_names(changes: Sequence[FileChange]) -> list[str]:
+    """Of the definitions that are most of what the main files gain."""
+    main = main_files(changes)
+    new = [one.new for change in main for one in _definitions(change) if one.new and not one.old]
+    is_most = 2 * sum(symbol.end - symbol.lead + 1 for symbol in new) > sum(len(one.lines("+")) for one in main)
+    return [part for symbol in new for part in symbol.qualified.split(".")] if is_most else []
+
+
 def sole_place(changes: Sequence[FileChange]) -> str:
     """The one definition that is edited, or else the one file."""
     main = main_files(changes)
-    symbols = [one for change in main for one in changed_symbols(change)]
+    symbols = [one for change in main for one in _definitions(change)]
     if len(symbols) == 1 and symbols[0].old and symbols[0].new and symbols[0].symbol.kind != "variable":
         return symbols[0].symbol.qualified
     return os.path.basename(main[0].path) if len(main) == 1 else ""
@@ -190,17 +238,22 @@ def certain_subject(changes: Sequence[FileChange]) -> str:
         )
     if not any(change.diff.hunks for change in changes):
         return f"Change the mode of {_files(changes)}" if all(c.diff.mode for c in changes) else plain_subject(changes)
-    if states != {"changed"}:
+    if states != {"changed"} or _has_a_secret(read):
         return ""
     if swap := _only_swap(read, _VERSION):
         return _bump(read, *swap)
     swap = _only_swap(read, re.compile(r"\w+"))
-    names = [(one.old and one.old.name, one.new and one.new.name) for change in read for one in changed_symbols(change)]
+    names = [(one.old and one.old.name, one.new and one.new.name) for change in read for one in _definitions(change)]
     if swap and (swap[0], None) in names and (None, swap[1]) in names:
         return f"Rename {swap[0]} to {swap[1]}"
     if swap and _is_a_typo(*swap) and all(role(one) is Role.PROSE or _only_comments(one) for one in read):
         return f'Correct "{swap[0]}" to "{swap[1]}" in {_files(read)}'
-    return f"Reformat {_files(read)}" if all(map(_is_only_laid_out_anew, read)) else ""
+    if all(map(_is_only_laid_out_anew, read)):
+        return f"Reformat {_files(read)}"
+    # A small model takes what a comment says for what the change does.
+    main = main_files(changes)
+    is_commentary = all(language_of(one.path, "").grammar and _only_comments(one) for one in main)
+    return plain_subject(changes) if is_commentary else ""
 
 
 def _is_a_typo(old: str, new: str) -> bool:
@@ -249,16 +302,22 @@ def plain_subject(changes: Sequence[FileChange]) -> str:
     new, gone = ([one for one in changes if one.diff.state == state] for state in ("added", "deleted"))
     if new and len(new) + len(gone) == len(changes):
         return f"Add {_files(new)}" + (f" and remove {_files(gone)}" if gone else "")
-    if (swap := _only_swap(main, re.compile(r"\w+"))) and len(main) == 1:
+    if (swap := _only_swap(main, re.compile(r"\w+"))) and len(main) == 1 and not _has_a_secret(main):
         return f"Replace {swap[0]} with {swap[1]} in {_files(main)}"
+    if not any(map(_only_comments, main)) and (subject := _one_small_edit(main)):
+        return subject
     if all(map(_only_comments, main)) and role(main[0]) is not Role.PROSE:
+        places = [one.symbol.qualified for change in main for one in _definitions(change)]
+        if 0 < len(places) <= _MOST_NAMED and len(_listed(places)) < 45:
+            return f"Update the comments of {_listed(places)}"
         return f"Update comments in {_files(main)}"
     if role(main[0]) is Role.TEST and len(changes) <= _MOST_NAMED:
         has_lost = any(line.text.strip() for change in main for line in change.lines("-"))
         return f"Update the tests in {_files(main)}" if has_lost else f"Add tests to {_files(main)}"
-    if (clauses := _clauses(main)) and len(main) <= _MOST_NAMED and len(clauses[0]) < 65:
-        where = f" in {_files(main)}" if len(main) == 1 and len(clauses[0]) < 45 else ""
-        return f"{clauses[0][0].upper()}{clauses[0][1:]}{where}"
+    clauses = _clauses(main) if len(main) <= _MOST_NAMED else []
+    if said := next((one for one in (", ".join(clauses), *clauses[:1]) if 0 < len(one) < 65), ""):
+        where = f" in {_files(main)}" if len(main) == 1 and len(said) < 45 else ""
+        return f"{said[0].upper()}{said[1:]}{where}"
     places = list(dict.fromkeys(place_of(main[0], edit) for edit in main[0].edits()[:_MOST_EDITS]))
     if len(changes) == 1 and len(places) == 1 and places[0]:
         return f'Update the "{places[0]}" section of {_files(main)}'
@@ -266,7 +325,7 @@ def plain_subject(changes: Sequence[FileChange]) -> str:
 
 
 def _clauses(changes: Sequence[FileChange]) -> list[str]:
-    symbols = [one for change in changes for one in changed_symbols(change)]
+    symbols = [one for change in changes for one in _definitions(change)]
     new = [one.symbol.qualified for one in symbols if not one.old]
     gone = [one.symbol.qualified for one in symbols if not one.new]
     groups = {

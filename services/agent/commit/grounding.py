@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from hearth.services.agent.commit.digest import place_of
+from hearth.services.agent.commit.digest import new_names, place_of
 from hearth.services.agent.commit.style import WORDS
-from hearth.services.agent.context.words import code_names, is_file_name, path_words
+from hearth.services.agent.context.words import code_names, is_file_name, path_words, quotes_in
 from hearth.services.agent.edit.regions import holds
 from hearth.services.agent.tools.changes import FileChange
 from hearth.services.lib.codeindex.words import STOP_WORDS, parts, stem, stems
@@ -16,6 +16,8 @@ _NUMBER = re.compile(r"#\d+|(?<![\w.])\d+(?:\.\d+)*\b")
 # Where a subject goes on from what was done to where, when or why.
 _CLAUSE = re.compile(r",? (?:to|for|and|so|when|if|by|in|with|instead|from|on|of|as|that|which|because) |[,;] | \(| - ")
 _UNFINISHED = re.compile(r"^Change .* from (?!.* to )|^Replace (?!.* with )|^\w+ \w+$")
+_PLACE = re.compile(r" (?:to|in|from|into|instead) ")
+_ADDING, _REMOVING = ("add", "use", "include", "introduce", "implement", "create"), ("remove", "delete", "drop")
 _MOST_EDITS = 50  # of one file, whose places may be named
 
 
@@ -29,6 +31,7 @@ class Evidence:
 
         self._added, self._removed = side("+", "added"), side("-", "deleted")
         places = [place_of(change, edit) for change in changes for edit in change.edits()[:_MOST_EDITS]]
+        self._new_names = new_names(changes)
         paths = [path for change in changes for path in (change.path, change.diff.source)]
         self._changed = "\n".join([known, *paths, *places, self._added, self._removed])
         self._all = "\n".join([self._changed, *(line.text for change in changes for line in change.lines(" "))])
@@ -57,21 +60,21 @@ class Evidence:
             return "it names nothing of the change"
         return self._wrong_way(verb.lower(), rest)
 
-    def _wrong_way(self, verb: str, whole: str) -> str:
-        """A small model mixes up the two sides of a diff."""
-        thing = _CLAUSE.split(whole)[0]
+    def _wrong_way(self, verb: str, rest: str) -> str:
+        """A small model mixes up the two sides of a diff, and takes the place of an edit for what it adds."""
+        if verb in ("change", "replace", "update"):
+            return "the change goes the other way" if self._is_backwards(rest) else ""
+        if verb not in (*_ADDING, *_REMOVING):
+            return ""
+        own, other = (self._added, self._removed) if verb in _ADDING else (self._removed, self._added)
+        thing = _PLACE.split(rest)[0]
         words = {stem(word) for word in parts(thing) if word not in STOP_WORDS} - _GENERAL
-        came, went = stems(self._added) & words, stems(self._removed) & words
-        if verb in ("change", "replace", "update") and self._is_backwards(whole):
-            return "the change goes the other way"
-        if verb in ("add", "use", "introduce", "implement", "create") and went - came:
-            return f"the change takes {thing} away"
-        if verb == "add" and (old := self._was_there(re.split(r" (?:to|in|for|from) ", whole)[0])):
-            return f"{old} was there before"
-        if verb in ("remove", "delete", "drop") and (not self._removed.strip() or came - went):
-            return f"the change does not remove {thing}"
-        if verb in ("add", "introduce", "implement", "create") and not self._added.strip():
-            return "the change adds nothing"
+        named = [*quotes_in(thing), *code_names(thing), *_NUMBER.findall(thing)]
+        is_on_both_sides = verb != "use" and any(0 < own.count(one) <= other.count(one) for one in named)
+        if not own.strip() or words - stems(own) or is_on_both_sides:
+            return f"the change does not {verb} {thing}"
+        if verb in _ADDING and self._new_names and not any(holds(rest, name) for name in self._new_names):
+            return f"it leaves out {self._new_names[-1]}"
         return ""
 
     def _is_backwards(self, said: str) -> bool:
@@ -80,11 +83,6 @@ class Evidence:
             return False
         was, now = ((holds(self._removed, word), holds(self._added, word)) for word in found.groups())
         return found[1] == found[2] or now == (True, False) or (was == (False, True) and now != (False, True))
-
-    def _was_there(self, thing: str) -> str:
-        """A name or number that is said to be added, and is taken away as often."""
-        named = [*code_names(thing), *_NUMBER.findall(thing)]
-        return next((one for one in named if 0 < self._added.count(one) <= self._removed.count(one)), "")
 
     def sound_start(self, subject: str, room: int) -> str:
         """As many of its clauses as fit and have no flaw. A small model makes up a reason at the end."""

@@ -56,6 +56,8 @@ def test_a_small_models_subject_is_cut_to_what_the_diff_bears_out(written, kept)
         (of_texts("a.py", OLD, OLD.replace(", t", ",t")), "Reformat a.py"),
         (of_texts("a.py", OLD, OLD.replace("    return", "return")), "Update send in a.py"),
         (of_texts("a.py", OLD, f"{OLD}\n\ndef ping(): ...\n"), "Add ping in a.py"),
+        (of_texts("a.py", OLD, OLD.replace(", timeout=10", "")), "Remove `timeout=10` from send"),
+        (of_texts("a.py", *(f"KEY = 'ghp_{key * 4}'\n" for key in ("aB3dE6gH9", "zY3xW6vU9"))), "Update KEY in a.py"),
         (of_texts("b.py", OLD, OLD, "renamed", "a.py"), "Rename a.py to b.py"),
         (
             of_texts("package.json", '"left-pad": "^1.9.0"\n', '"left-pad": "^1.10.0"\n'),
