@@ -14,16 +14,14 @@ from pathlib import Path
 from benchmarks.harness import fresh_hearth
 from benchmarks.histories import clone_in, commits_of, git, working_copy
 
+# The first was tuned on. The next two were each run once as unseen, and their failures were then mended.
 SETS = {
-    "tuning": ["pallets/click", "dbader/schedule", "jshttp/cookie", "joho/godotenv", "withoutboats/heck"],
-    "unseen": [
-        *("more-itertools/more-itertools", "andialbrecht/sqlparse", "hashicorp/go-version"),
-        *("jshttp/basic-auth", "rapidfuzz/strsim-rs", "mdn/todo-react"),
-    ],
-    "more-tuning": [
-        *("tkem/cachetools", "dustin/go-humanize", "vercel/ms"),
-        *("chronotope/humantime", "spf13/cobra", "pillarjs/path-to-regexp"),
-    ],
+    "tuning": "pallets/click dbader/schedule jshttp/cookie joho/godotenv withoutboats/heck",
+    "second": "tkem/cachetools dustin/go-humanize vercel/ms chronotope/humantime spf13/cobra pillarjs/path-to-regexp",
+    "third": """more-itertools/more-itertools andialbrecht/sqlparse hashicorp/go-version jshttp/basic-auth
+        rapidfuzz/strsim-rs mdn/todo-react""",
+    "unseen": """google/uuid astanin/python-tabulate mattn/go-shellwords jshttp/range-parser RazrFalcon/pico-args
+        skorokithakis/shortuuid""",
 }
 LATEST, MOST_LINES, MOST_FILES = 100, 300, 10
 
@@ -46,7 +44,7 @@ def main() -> None:
     parser.add_argument("--each", type=int, default=5, help="commits of each project")
     arguments = parser.parse_args()
     with fresh_hearth(HEARTH_MODEL=arguments.model) as hearth, tempfile.TemporaryDirectory() as scratch:
-        for project in SETS[arguments.set]:
+        for project in SETS[arguments.set].split():
             clone = clone_in(arguments.clones, project)
             folder = working_copy(clone, Path(scratch, project))
             for name, subject in chosen(clone, arguments.each):

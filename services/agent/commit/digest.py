@@ -8,7 +8,7 @@ from itertools import groupby
 
 from rapidfuzz.distance import OSA
 
-from hearth.services.agent.commit.style import WORDS
+from hearth.services.agent.commit.style import WORDS, imperative
 from hearth.services.agent.edit.regions import comment_lines, functions, holder_of
 from hearth.services.agent.repair.tests import holds_tests
 from hearth.services.agent.tools import syntax
@@ -23,6 +23,8 @@ from hearth.services.lib.syntax.languages import language_of
 _ORDER = (Role.CODE, Role.EXAMPLE, Role.DATA, Role.PROSE, Role.TEST)
 _VERSION = re.compile(r"(?<![\w.])v?\d+(?:\.\d+)+(?:[-.]?[a-z]+\.?\d*)?|(?<=@)v\d+\b")
 _CI = re.compile(r"\.github/|\.gitlab-ci|\.travis|\.circleci/|\.?appveyor|Jenkinsfile|\.ci/")
+_CHANGELOG = re.compile(r"(?i)(?:changelog|changes|history|news)(?:\.(?:md|rst|txt))?")
+_LONGEST_ENTRY = 72
 _LONGEST_LINE = 110
 _LINES_OF_A_SIDE = 4
 _MOST_EDITS = 20  # of one file
@@ -34,6 +36,8 @@ _MOST_IN_A_BODY = 12
 
 def role(change: FileChange) -> Role:
     found = role_of(change.path, language_of(change.path, change.new or ""))
+    if found is Role.PROSE and os.path.basename(change.path).startswith("."):
+        return Role.DATA
     return Role.TEST if found is Role.CODE and holds_tests(change.path) else found
 
 
@@ -207,6 +211,10 @@ def verbs_for(changes: Sequence[FileChange]) -> list[str]:
     return list(WORDS["subject"]["verbs"][shape])
 
 
+def changes_code(changes: Sequence[FileChange]) -> bool:
+    return any(language_of(one.path, "").grammar and not _only_comments(one) for one in main_files(changes))
+
+
 def new_names(changes: Sequence[FileChange]) -> list[str]:
     """Of the definitions that are most of what the main files gain."""
     main = main_files(changes)
@@ -238,8 +246,10 @@ def certain_subject(changes: Sequence[FileChange]) -> str:
         )
     if not any(change.diff.hunks for change in changes):
         return f"Change the mode of {_files(changes)}" if all(c.diff.mode for c in changes) else plain_subject(changes)
-    if states != {"changed"} or _has_a_secret(read):
+    if _has_a_secret(read):
         return ""
+    if (entry := _changelog_entry(read)) or states != {"changed"}:
+        return entry
     if swap := _only_swap(read, _VERSION):
         return _bump(read, *swap)
     swap = _only_swap(read, re.compile(r"\w+"))
@@ -254,6 +264,20 @@ def certain_subject(changes: Sequence[FileChange]) -> str:
     main = main_files(changes)
     is_commentary = all(language_of(one.path, "").grammar and _only_comments(one) for one in main)
     return plain_subject(changes) if is_commentary else ""
+
+
+def _changelog_entry(changes: Sequence[FileChange]) -> str:
+    """The author's own words for the change, if they wrote one short entry. A change to the log alone is only that."""
+    logs = [change for change in changes if _CHANGELOG.fullmatch(os.path.basename(change.path))]
+    if logs and len(logs) == len(changes):
+        return f"Update {_files(logs)}"
+    added = "".join(line.text for change in logs for line in change.lines("+"))
+    entries = [" ".join(one.split()).rstrip(".") for one in re.findall(r"(?m)^ *[-*] +(.+(?:\n +[^-*\s].*)*)", added)]
+    is_a_release = bool(re.search(r"(?m)^[#\[ v]*\d+\.\d", added))
+    if len(entries) != 1 or is_a_release or len(entries[0]) > _LONGEST_ENTRY or any(one.lines("-") for one in logs):
+        return ""
+    verb, gap, rest = entries[0].partition(" ")
+    return imperative(verb) + gap + rest
 
 
 def _is_a_typo(old: str, new: str) -> bool:
@@ -304,7 +328,8 @@ def plain_subject(changes: Sequence[FileChange]) -> str:
         return f"Add {_files(new)}" + (f" and remove {_files(gone)}" if gone else "")
     if (swap := _only_swap(main, re.compile(r"\w+"))) and len(main) == 1 and not _has_a_secret(main):
         return f"Replace {swap[0]} with {swap[1]} in {_files(main)}"
-    if not any(map(_only_comments, main)) and (subject := _one_small_edit(main)):
+    is_within = all(one.old and one.new for change in main for one in _definitions(change))
+    if is_within and not any(map(_only_comments, main)) and (subject := _one_small_edit(main)):
         return subject
     if all(map(_only_comments, main)) and role(main[0]) is not Role.PROSE:
         places = [one.symbol.qualified for change in main for one in _definitions(change)]

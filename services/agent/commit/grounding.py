@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from hearth.services.agent.commit.digest import new_names, place_of
+from hearth.services.agent.commit.digest import changes_code, new_names, place_of
 from hearth.services.agent.commit.style import WORDS
 from hearth.services.agent.context.words import code_names, is_file_name, path_words, quotes_in
 from hearth.services.agent.edit.regions import holds
@@ -31,7 +31,7 @@ class Evidence:
 
         self._added, self._removed = side("+", "added"), side("-", "deleted")
         places = [place_of(change, edit) for change in changes for edit in change.edits()[:_MOST_EDITS]]
-        self._new_names = new_names(changes)
+        self._new_names, self._changes_code = new_names(changes), changes_code(changes)
         paths = [path for change in changes for path in (change.path, change.diff.source)]
         self._changed = "\n".join([known, *paths, *places, self._added, self._removed])
         self._all = "\n".join([self._changed, *(line.text for change in changes for line in change.lines(" "))])
@@ -56,6 +56,8 @@ class Evidence:
         words = [word for word in parts(rest) if word not in STOP_WORDS]
         if unknown := next((word for word in words if stem(word) not in known | _GENERAL), ""):
             return f"nothing in the change speaks of {unknown}"
+        if self._changes_code and re.match(r"(?:an? |the )?comments?\b(?! \w+ing)", rest):
+            return "the change is to more than comments"
         if not {stem(word) for word in words} & known - _GENERAL:
             return "it names nothing of the change"
         return self._wrong_way(verb.lower(), rest)

@@ -98,7 +98,7 @@ class Writer:
 
     def _styled(self, subject: str, kind: str) -> str:
         style, changes = self._history.style, self._changes
-        kind = digest.conventional_type(changes) or kind or _TYPE_BY_VERB.get(subject.split()[0], "chore")
+        kind = digest.conventional_type(changes) or kind or _TYPE_BY_VERB.get(subject.split()[0].capitalize(), "chore")
         has_body = len(changes) >= _FILES_FOR_A_BODY or (style.has_bodies and len(changes) > 1)
         body = digest.body_of(changes) if has_body else ""
         # A bare list of files says no more than git does.

@@ -57,7 +57,7 @@ def test_a_small_models_subject_is_cut_to_what_the_diff_bears_out(written, kept)
         (of_texts("a.py", OLD, OLD.replace("    return", "return")), "Update send in a.py"),
         (of_texts("a.py", OLD, f"{OLD}\n\ndef ping(): ...\n"), "Add ping in a.py"),
         (of_texts("a.py", OLD, OLD.replace(", timeout=10", "")), "Remove `timeout=10` from send"),
-        (of_texts("a.py", *(f"KEY = 'ghp_{key * 4}'\n" for key in ("aB3dE6gH9", "zY3xW6vU9"))), "Update KEY in a.py"),
+        (of_texts("a.py", *(f"KEY = 'ghp_{key * 4}'\n" for key in ("aB3dE6gH9", "zY3xW6vU9"))), "Update a.py"),
         (of_texts("b.py", OLD, OLD, "renamed", "a.py"), "Rename a.py to b.py"),
         (
             of_texts("package.json", '"left-pad": "^1.9.0"\n', '"left-pad": "^1.10.0"\n'),
@@ -67,3 +67,9 @@ def test_a_small_models_subject_is_cut_to_what_the_diff_bears_out(written, kept)
 )
 def test_code_alone_says_what_it_can_read_off_the_change(change, wanted):
     assert Writer([change], History()).by_code().message == wanted
+
+
+def test_the_authors_own_changelog_entry_is_the_subject():
+    entry = of_texts("CHANGES.md", "# Next\n", "# Next\n- Raised the timeout for\n  slow links.\n")
+    assert Writer([*CHANGE, entry], History()).by_code().message == "Raise the timeout for slow links"
+    assert Writer([entry], History()).by_code().message == "Update CHANGES.md"
