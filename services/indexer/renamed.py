@@ -69,7 +69,9 @@ class Renamed:
         )
         if not has_owner:  # in an object literal that nothing holds
             return [Value(Is.TYPE, path, scope)]
-        return list(self._resolver.own_type(path, scope)) or [Value(Is.TYPE, path, scope)]
+        traits = self._resolver.sources.fact(path, scope, facts.IMPLEMENTS)
+        traits = [v for trait in traits for v in self._resolver.evaluate(trait, path, scope) if v.kind == Is.TYPE]
+        return [*self._resolver.own_type(path, scope), *traits] or [Value(Is.TYPE, path, scope)]
 
     def _is_member(self, definition: Definition) -> bool:
         """Whether it is reached as `owner.name`, and not only held there."""
@@ -77,6 +79,8 @@ class Renamed:
 
     def _is_extension(self, definition: Definition) -> bool:
         resolver = self._resolver
+        if definition.family == "rust":
+            return definition in self._methods and not resolver.own_type(*definition[:2])
         if definition.family == "swift":
             return any(resolver.about(*owner[1:3])[0] == "extension" for owner in self._methods.get(definition, ()))
         return bool(resolver.sources.fact(*definition[:2], facts.EXTENDS))
@@ -95,6 +99,7 @@ class Renamed:
 
         types = declaring | set(self._subtypes(declaring))
         chains = [set(filter(declares, resolver.lineage(one))) for one in types]
+        chains += map(set, self._methods.values())
         for interface in filter(self._is_structural, declaring):
             required = self._members_of(interface)
             fitting = (one for one in types if all(self._has(one, name) for name in required))

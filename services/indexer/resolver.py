@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from hearth.services.indexer.definitions import Definitions
 from hearth.services.indexer.memo import Memo
 from hearth.services.indexer.sources import Definition, Sources
 from hearth.services.indexer.values import FOREIGN, UNKNOWN, Is, Value, Values, leads_somewhere, merged
@@ -14,12 +15,13 @@ from hearth.services.lib.syntax.outline import CONTAINER_KINDS, TYPE_KINDS
 
 _GIVES_AN_ELEMENT = frozenset({"get", "pop", "popleft", "setdefault", "at", "first", "last", "front", "back", "shift"})
 _GIVES_THE_ELEMENTS = frozenset({"values", "copy", "slice", "filter"})
+_DECLARATIONS = (facts.DEFINITION, facts.MEMBER, facts.MODULE, facts.BOUND)
 _GO_BUILTINS = frozenset("append bool byte cap copy delete error false int len make new nil panic string true".split())
 
 
-class Resolver:
+class Resolver(Definitions):
     def __init__(self, sources: Sources) -> None:
-        self.sources = sources
+        super().__init__(sources)
         self.memo = Memo(sources)
 
     def evaluate(self, expr: Expr, path: str, scope: str) -> Values:
@@ -34,7 +36,7 @@ class Resolver:
             members = self.members(self.evaluate(expr[1], path, scope), expr[2])
             return members if members in (FOREIGN, UNKNOWN) else merged(self._read(members))
         if tag == facts.RESULT:
-            return merged(self.result(value, expr[1]) for value in self.evaluate(expr[1], path, scope))
+            return merged(self.result(value, *expr[1:]) for value in self.evaluate(expr[1], path, scope))
         if tag == facts.INSTANCE:
             return merged(map(self._instance, self.evaluate(expr[1], path, scope)))
         if tag == facts.NEW:
@@ -54,33 +56,14 @@ class Resolver:
             return (Value(Is.COLLECTION, inner=self.evaluate(expr[1], path, scope)),)
         if tag == facts.ELEMENT:
             return merged(map(self._element, self.evaluate(expr[1], path, scope)))
+        if tag == facts.BOUND:
+            return self.evaluate(expr[1], path, scope)
         if tag == facts.OBJECT:
             return (Value(Is.INSTANCE, path, expr[1]),)
         for own, kind in ((facts.SELF, Is.INSTANCE), (facts.OWN_TYPE, Is.TYPE), (facts.SUPER, Is.SUPER)):
             if tag == own[0]:
                 return tuple(Value(kind, t.path, t.scope, is_self=True) for t in self.own_type(path, scope)) or UNKNOWN
         return FOREIGN if tag == facts.FOREIGN[0] else UNKNOWN
-
-    def about(self, path: str, scope: str) -> tuple[str, str, Sequence[str]]:
-        """A scope's kind, the scope around it, and its flags."""
-        kind, outer, flags = self.sources.fact(path, scope, facts.ABOUT) or ("file", "", ())
-        return kind, outer, flags
-
-    def defined(self, path: str, scope: str) -> Value:
-        """A type that is written in several parts is known by one of them."""
-        kind, _, flags = self.about(path, scope)
-        if kind not in CONTAINER_KINDS:
-            return Value(Is.FUNCTION, path, scope)
-        if kind == "extension":
-            alike = [
-                d for d in self.sources.named(scope.partition("#")[0]) if d.family == "swift" and d.kind in TYPE_KINDS
-            ]
-            path, scope = next(
-                (self._extended_type(d, alike)[:2] for d in alike if d[:2] == (path, scope)), (path, scope)
-            )
-        elif facts.PARTIAL in flags:
-            path, scope = next((part[:2] for part in self.parts(path, scope)), (path, scope))
-        return Value(Is.TYPE, path, scope)
 
     def _first(self, choices: Sequence[Expr], path: str, scope: str) -> Values:
         values: Values = ()
@@ -117,7 +100,7 @@ class Resolver:
             kind, outer, _ = self.about(path, scope)
             bindings = sources.fact(path, scope, name)
             if tag == facts.DECLARED and scope:  # a variable does not hide a type or a method
-                which = [n for n, b in enumerate(bindings) if b[0] in (facts.DEFINITION, facts.MEMBER, facts.MODULE)]
+                which = [n for n, b in enumerate(bindings) if b[0] in _DECLARATIONS]
             else:
                 which = list(range(len(bindings)))
             if grammar.implicit_self and (kind in TYPE_KINDS or sources.fact(path, scope, facts.OWNER)):
@@ -132,8 +115,11 @@ class Resolver:
                     return found
             elif which and kind not in TYPE_KINDS:
                 return self._bound(path, scope, name, which)
-            elif which and scope == start and (found := self._bound(path, scope, name, which)):
-                return found  # a class body sees its own names, unless that very binding asks, as in `size = size`
+            elif which and (scope == start or bindings[which[0]][0] == facts.BOUND):
+                # A class body sees its own names, unless that very binding asks, as in `size = size`.
+                found = self._bound(path, scope, name, which)
+                if found and (tag != facts.DECLARED or found[0].kind != Is.FUNCTION):  # a method is no type
+                    return found
             if kind in CONTAINER_KINDS or kind == "method":
                 enclosing.append(scope.partition("#")[0] if kind != "method" else scope.rpartition(".")[0])
             if not scope:
@@ -142,7 +128,7 @@ class Resolver:
 
     def _from_elsewhere(self, path: str, start: str, name: str, enclosing: list[str]) -> Values:
         shares = self.sources.grammar(path).shares
-        if shares == "folder" and (found := self._shared(path, [name], folder_of(path)) or self._unnamed(path, name)):
+        if shares == "folder" and (found := self._in_folder(folder_of(path), name) or self._unnamed(path, name)):
             return found
         if shares == "package" and (found := self._in_packages(self.packages(path), name, path)):
             return found
@@ -162,6 +148,16 @@ class Resolver:
             return self._in_packages([""], name, path) or (Value(Is.FOREIGN, name, path),)
         return FOREIGN
 
+    def _in_folder(self, folder: str, name: str) -> Values:
+        """A definition in a Go package, or else one of its variables."""
+        if (found := self._shared("", [name], folder, "go")) or name in _GO_BUILTINS:
+            return found
+        for file in self.sources.files_in(folder, "go"):
+            bindings = self.sources.fact(file, "", name)
+            if bindings and bindings[0][0] != facts.MODULE:  # what a file imports is its own
+                return self._bound(file, "", name)
+        return ()
+
     def _unnamed(self, path: str, name: str) -> Values:
         """The Go package that the file imports, and that calls itself so."""
         sources = self.sources
@@ -177,69 +173,24 @@ class Resolver:
         for number in range(len(self.sources.fact(path, scope, name))):
             yield from self._bound(path, scope, name, [number])
 
-    def packages(self, path: str) -> Sequence[str]:
-        return self.sources.fact(path, "", facts.PACKAGE) or [""]
-
-    def _in_packages(self, packages: Sequence[str], name: str, asker: str = "", family: str = "") -> Values:
-        family = family or self.sources.family(asker)
-        found = [
-            d
-            for d in self.sources.named(name)
-            if d.family == family
-            and d.qualified == name
-            and any(package in packages for package in self.packages(d.path))
-            and facts.PRIVATE not in self.about(d.path, d.scope)[2]
-        ]
-        return self._rivals(found, asker) if found else ()
-
-    def _after_dot(self, start: Value, name: str) -> Values:
-        """A step of a name that may be a package's, written in full or from within the file's own packages."""
-        own = [package.split(".") for package in self.packages(start.scope)]
-        meant = [".".join([*steps[:count], start.path]) for steps in own for count in range(len(steps) + 1)]
-        found = self._in_packages(meant, name, start.scope)
-        return found or (start._replace(path=f"{start.path}.{name}"),)
-
     def _starred(self, path: str, scope: str, name: str) -> Values:
         stars = self.sources.fact(path, scope, facts.EVERYTHING_FROM)
         for number in range(len(stars) - 1, -1, -1):  # a later import hides an earlier one
             for origin in self._bound(path, scope, facts.EVERYTHING_FROM, [number]):
-                if origin.kind == Is.MODULE and origin.scope == "python":
-                    public = self.sources.fact(origin.path, "", facts.PUBLIC)
-                    if name not in public if public else name.startswith("_"):
-                        continue
+                if origin.kind == Is.MODULE and self._withholds(origin, name, path):
+                    continue
                 if leads_somewhere(found := self._member(origin, name)):
                     return found
         return ()
 
-    def _shared(self, path: str, qualified: Sequence[str], folder: str | None = None, family: str = "") -> Values:
-        """Definitions in other files that need no import: the first of the qualified names that has any."""
-        family = family or self.sources.family(path)
-        candidates = [
-            d
-            for d in self.sources.named(qualified[0].rpartition(".")[2])
-            if d.family == family and d.qualified in qualified and folder in (None, folder_of(d.path))
-        ]
-        for wanted in qualified:
-            found = [
-                d for d in candidates if d.qualified == wanted and facts.PRIVATE not in self.about(d.path, d.scope)[2]
-            ]
-            if found:
-                return self._rivals(found, path)
-        return ()
-
-    def _rivals(self, found: Sequence[Definition], asker: str = "") -> Values:
-        first = found[0]
-        if first.family == "swift":
-            found = [d for d in found if d.kind != "extension"] or found[:1]
-            found = [d for d in found if _swift_module(d.path) == _swift_module(asker)] or found
-        elif (
-            first.kind == "namespace"
-            or (first.family == "ruby" and first.kind in TYPE_KINDS)
-            or (first.family == "csharp" and facts.PARTIAL in self.about(first.path, first.scope)[2])
-        ):  # all its parts are one thing, and their members are found by name
-            return (self.defined(first.path, first.scope),)
-        doubtful = len({definition.path for definition in found}) > 1
-        return merged((self.defined(d.path, d.scope)._replace(doubtful=doubtful),) for d in found)
+    def _withholds(self, module: Value, name: str, importer: str) -> bool:
+        """Whether importing everything from the module leaves this name out."""
+        if module.scope == "python":
+            public = self.sources.fact(module.path, "", facts.PUBLIC)
+            return name not in public if public else name.startswith("_")
+        if module.scope == "rust" and name in self.sources.fact(module.path, "", facts.NOT_PUBLIC):
+            return not importer.startswith(re.sub(r"(?:\b(?:mod|lib|main))?\.rs$", "", module.path))
+        return False
 
     # Members
 
@@ -268,7 +219,7 @@ class Resolver:
     def _of_module(self, module: Value, name: str) -> Values:
         path, grammar = module.path, self.sources.grammar_named(module.scope)
         if path.endswith("/") and grammar.shares == "folder":
-            return self._shared("", [name], path.lstrip("/"), module.scope) or FOREIGN
+            return self._in_folder(path.lstrip("/"), name) or FOREIGN
         if path.endswith("/") and grammar.shares == "package":
             package = path[len(facts.IN_PACKAGE) : -1]
             return self._in_packages([package], name, family=BY_NAME[module.scope].family) or FOREIGN
@@ -302,48 +253,21 @@ class Resolver:
         return FOREIGN if FOREIGN[0] in lineage else UNKNOWN
 
     def _added(self, owner: Value, lineage: Values, name: str) -> Values:
-        """What a type has only from outside: an extension function, or a member of an object that is spread into it."""
+        """What a type has only from outside: an extension function, or a member of what it is an alias of."""
         family = self.sources.family(owner.path)
-        if family == "javascript":
-            return self.members(self._bound(owner.path, owner.scope, facts.SPREAD), name)
+        if family in ("javascript", "rust", "go"):
+            spread = (v for one in lineage if one.kind == Is.TYPE for v in self._bound(*one[1:3], facts.SPREAD))
+            found = self.members(tuple(spread), name)
+            is_union = sum(value.kind == Is.FUNCTION for value in found) > 1
+            return tuple(v._replace(doubtful=True) if is_union and v.kind == Is.FUNCTION else v for v in found)
         if family not in ("java", "csharp"):
             return ()
         types = {ancestor[1:3] for ancestor in lineage}
-        found = [d for d in self.extensions(name, family) if any(v[1:3] in types for v in self.extended(d))]
-        return self._rivals(found) if found else ()
-
-    def extensions(self, name: str, family: str) -> list[Definition]:
-        named = self.sources.named(name)
-        return [d for d in named if d.family == family and self.sources.fact(d.path, d.scope, facts.EXTENDS)]
+        fitting = [d for d in self.extensions(name, family) if any(v[1:3] in types for v in self.extended(d))]
+        return self._rivals(fitting) if fitting else ()
 
     def extended(self, extension: Definition) -> Values:
         return self._bound(extension.path, extension.scope, facts.EXTENDS)
-
-    def parts(self, path: str, scope: str) -> list[Definition]:
-        """A C# class's partial definitions, or a Swift type's own and its extensions. Empty if it has no others."""
-        sources, qualified = self.sources, scope.partition("#")[0]
-        family, name = sources.family(path), qualified.rpartition(".")[2]
-        if family == "csharp" and facts.PARTIAL in self.about(path, scope)[2]:
-            alike = [d for d in sources.named(name) if d.family == family and d.qualified == qualified]
-            return [d for d in alike if self.packages(d.path) == self.packages(path)]
-        if family == "swift":
-            alike = [d for d in sources.named(name) if d.family == family and d.kind in TYPE_KINDS]
-            return [d for d in alike if self._extended_type(d, alike)[:2] == (path, scope)]
-        return []
-
-    def _extended_type(self, definition: Definition, alike: Sequence[Definition]) -> Definition:
-        """For an extension of a library's type, the first of its extensions stands for the type."""
-        if definition.kind != "extension":
-            return definition
-        module = _swift_module(definition.path)
-        return min(
-            alike,
-            key=lambda d: (
-                d.kind == "extension",
-                "." in d.qualified,
-                d.kind != "extension" and _swift_module(d.path) != module,
-            ),
-        )
 
     def _written_elsewhere(self, owner: Value, name: str) -> Values:
         """Members in other files: Go's and Rust's methods, C++'s definitions, Ruby's reopened classes."""
@@ -407,10 +331,6 @@ class Resolver:
             chains = [[v for v in chain if v != order[-1]] for chain in chains]
         return (*order, *(FOREIGN if foreign else ()))
 
-    def declares(self, owner: Value, name: str) -> bool:
-        """Whether the type itself has a method or a field of that name."""
-        return any(self.sources.fact(owner.path, owner.scope, known) for known in (name, facts.FIELD + name))
-
     def satisfies(self, candidate: Value, interface: Value) -> bool:
         """Whether a Go type has every method of an interface, going by their names."""
         lineage = [one for one in self.lineage(interface) if one.kind == Is.TYPE]
@@ -430,7 +350,7 @@ class Resolver:
 
     # Calls
 
-    def result(self, callee: Value, written: Expr = facts.UNKNOWN) -> Values:
+    def result(self, callee: Value, written: Expr = facts.UNKNOWN, number: int = 0) -> Values:
         if callee.kind == Is.TYPE:
             return (Value(Is.INSTANCE, callee.path, callee.scope, is_self=callee.is_self, exact=not callee.is_self),)
         if callee.kind == Is.ACCESSOR:
@@ -443,7 +363,7 @@ class Resolver:
             return merged(map(self.result, self.unwrapped(callee)))
         if callee.kind != Is.FUNCTION:
             return UNKNOWN
-        returned = self._bound(callee.path, callee.scope, facts.RETURNS)
+        returned = self._bound(callee.path, callee.scope, f"{facts.RETURNS}{number}" if number else facts.RETURNS)
         if callee.inner:
             returned = tuple(callee.inner[0]._replace(kind=v.kind) if v.is_self else v for v in returned)
         return returned or UNKNOWN
@@ -454,9 +374,3 @@ class Resolver:
         if value.kind == Is.TYPE:  # Stack[int]
             return (value,)
         return UNKNOWN
-
-
-def _swift_module(path: str) -> str:
-    """The folder below Sources/ or Tests/ in a package, and otherwise the top one."""
-    found = re.match(r"(?:.*?/)??(?:Sources|Tests)/[^/]+/|[^/]+/", path)
-    return found[0] if found else ""

@@ -142,6 +142,8 @@ class Outliner(Extractor):
         self.scope = self.scope_at(node)
         if "target" in captures:
             self._take_binding(captures)
+        elif "bound" in captures:
+            self.constrain(text(captures["parameter"][0]), captures["bound"][0], self.scope.key)
         elif "base" in captures:
             self._take_base(captures)
         elif label == "call":
@@ -199,12 +201,16 @@ class Outliner(Extractor):
         """Where a scope binds a name several times, note on each use which of those bindings can reach it."""
         local_names = {fact.partition(" ")[2] for fact in self.facts if fact[0] != " "}
         plain_scopes = not self.grammar.implicit_self and facts.EVERYTHING_FROM not in local_names
+        is_in_order = self.grammar.declares_in_order
         for scope, expr, position in self._uses:
             if plain_scopes and scope.key and expr[1] not in local_names:
                 expr[0] = facts.GLOBAL  # saves the resolver a walk through the scopes
                 continue
-            if which := reaching(self._bound_at.get(key(scope.key, expr[1]), ()), position):
+            statements = self._bound_at.get(key(scope.key, expr[1]), ())
+            if which := reaching(statements, position):
                 expr += [scope.key, which]
+            elif is_in_order and scope.key and statements and all(s and position < s.end_byte for s in statements[:8]):
+                expr[0] = facts.DECLARED
 
 
 def _first_of_each(references: list[Reference]) -> list[Reference]:

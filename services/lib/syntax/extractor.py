@@ -31,6 +31,8 @@ class Extractor:
         self.references: list[Reference] = []
         self.top = self.scope = Scope("", -1, "file", None)  # `scope` is that of the node in hand
         self.outer_names: dict[tuple[str, str], Scope] = {}  # Python's `global` and `nonlocal`
+        # By an expression's text: spans of bytes, and the value that it is known to have in each.
+        self.narrowed: defaultdict[str, list[tuple[int, int, Expr]]] = defaultdict(list)
         self._expressions, self._types = expressions, types
         self._edges = [0]  # where the scope changes, by byte
         self._scopes = [self.top]
@@ -136,6 +138,9 @@ class Extractor:
                     if child != part(target, "type") and child.type != "property_identifier":
                         self.assign(child, value if target.named_child_count == 1 else facts.UNKNOWN, statement)
             self._depth -= 1
+
+    def constrain(self, parameter: str, bound: Node | None, scope_key: str) -> None:
+        self.facts[key(scope_key, parameter)].append([facts.BOUND, as_declared(self.expr(bound))])
 
     def refer(self, use: Use, expr: Expr, node: Node, arguments: int = -1) -> None:
         holder = self.symbols[self.scope.symbol].scope if self.scope.symbol >= 0 else ""

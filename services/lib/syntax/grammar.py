@@ -6,6 +6,7 @@ The query's captures:
                              Without @name, it is a constructor
     @scope                   an unnamed scope, such as a lambda; @scope.class for an anonymous class
     @target                  a name being bound, with @value, @type or @each (a collection) if there is one
+    @parameter with @bound   a type parameter, and a type that it must be of
     @base                    a base of the enclosing type, or of @owner
     @call, @read, @return    a call, a use that is not a call, a returned value
     @hook.NAME               a node for the language's own function of that name
@@ -58,6 +59,8 @@ class Grammar:
     # Whether a method can name its type's members without `self`.
     implicit_self: bool = False
     overloads: bool = False
+    # Whether a variable exists only after its declaration, so that `let size = size()` calls a function.
+    declares_in_order: bool = False
     # Whether a file imports the files that it uses, since its imports name none.
     imports_by_use: bool = False
     # What runs when a type is instantiated; "" stands for the type's own name.
@@ -98,6 +101,18 @@ def nearest(paths: Sequence[str], importer: str) -> str | None:
 
 def name(extractor: Extractor, node: Node) -> Expr:
     return extractor.name_use(node)
+
+
+def narrowed(rule: Rule) -> Rule:
+    """Where a test has shown an expression's type, that type."""
+
+    def narrowed_rule(extractor: Extractor, node: Node) -> Expr:
+        for start, end, value in reversed(extractor.narrowed.get(text(node), ())) if extractor.narrowed else ():
+            if start <= node.start_byte < end:
+                return value
+        return rule(extractor, node)
+
+    return narrowed_rule
 
 
 def declared(_extractor: Extractor, node: Node) -> Expr:
@@ -163,6 +178,16 @@ def callback_argument(callee: Expr) -> Expr:
     """What a function that is passed to `callee` gets first, as in `items.map(item => ...)`."""
     is_loop = callee[0] == facts.MEMBER and callee[2].lower().replace("_", "") in _LOOPS
     return [facts.ELEMENT, callee[1]] if is_loop else facts.UNKNOWN
+
+
+def called(extractor: Extractor, node: Node) -> None:
+    """A hook for an expression that is called."""
+    extractor.refer(facts.Use.CALL, extractor.expr(node), node)
+
+
+def alias(extractor: Extractor, node: Node) -> None:
+    """A hook for the type that an alias stands for."""
+    extractor.facts[facts.key(extractor.scope.key, facts.SPREAD)].append(extractor.type(node))
 
 
 def all_as(rule: Rule, node_types: str) -> dict[str, Rule]:

@@ -27,6 +27,7 @@ _QUERY = """
    accessors: (accessor_list (accessor_declaration body: (_))) @body]) @def.function
 [(lambda_expression) (anonymous_method_expression)] @scope
 (base_list [(identifier) (qualified_name) (generic_name)] @base)
+(type_parameter_constraints_clause . (identifier) @parameter (type_parameter_constraint type: (_) @bound))
 (primary_constructor_base_type type: (_) @base)
 (property_declaration) @hook.property
 (parameter) @hook.parameter

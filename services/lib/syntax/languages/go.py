@@ -23,6 +23,7 @@ _QUERY = """
 (type_spec name: (_) @name type: (interface_type)) @def.interface
 (type_spec name: (_) @name type: [(type_identifier) (qualified_type) (function_type) (map_type) (slice_type)]) @def.type
 (type_spec name: (_) @name type: [(array_type) (pointer_type) (channel_type) (generic_type)]) @def.type
+(type_alias name: (_) @name) @def.type
 (func_literal) @scope
 (field_declaration !name type: (_) @base)
 (interface_type (type_elem . [(type_identifier) (qualified_type)] @base .))
@@ -31,6 +32,14 @@ _QUERY = """
 (function_declaration parameters: (parameter_list (parameter_declaration name: (_) @target type: (_) @type)))
 (method_declaration parameters: (parameter_list (parameter_declaration name: (_) @target type: (_) @type)))
 (func_literal parameters: (parameter_list (parameter_declaration name: (_) @target type: (_) @type)))
+(variadic_parameter_declaration) @hook.variadic
+[(function_declaration result: (parameter_list) @hook.results)
+ (method_declaration result: (parameter_list) @hook.results)
+ (method_elem result: (parameter_list) @hook.results)]
+(type_alias type: (_) @hook.alias)
+(type_parameter_declaration name: (_) @parameter type: (type_constraint (_) @bound))
+(type_switch_statement alias: (expression_list (_) @target))
+(type_case) @hook.case
 (var_spec name: (_) @target type: (_)? @type value: (_)? @value)
 (range_clause left: (expression_list (_) . (_) @target) right: (_) @each)
 (short_var_declaration) @hook.variables
@@ -44,8 +53,30 @@ _QUERY = """
 
 def _variables(extractor: Extractor, node: Node) -> None:
     left, right = part(node, "left"), part(node, "right")
+    first = extractor.expr(part(right, 0) if right else None)
     for number, target in enumerate(left.named_children if left and right else ()):
-        extractor.assign(target, extractor.expr(part(right, number) if right else None), node)
+        given = part(right, number) if right else None
+        is_later_result = given is None and first[0] == facts.RESULT
+        extractor.assign(target, [*first, number] if is_later_result else extractor.expr(given), node)
+
+
+def _results(extractor: Extractor, node: Node) -> None:
+    results = [(name, one) for one in node.named_children for name in one.children_by_field_name("name") or [None]]
+    for number, (name, result) in enumerate(results):
+        extractor.assign(name, extractor.type(result))
+        if number:
+            extractor.facts[key(extractor.scope.key, f"{facts.RETURNS}{number}")].append(extractor.type(result))
+
+
+def _variadic(extractor: Extractor, node: Node) -> None:
+    extractor.assign(part(node, "name"), [facts.MANY, extractor.type(part(node, "type"))])
+
+
+def _case(extractor: Extractor, node: Node) -> None:
+    """In `switch v := x.(type)`, a case with one type gives `v` that type."""
+    alias, types = part(node.parent, "alias") if node.parent else None, node.children_by_field_name("type")
+    if alias is not None and len(types) == 1:
+        extractor.narrowed[text(alias)].append((node.start_byte, node.end_byte, extractor.type(types[0])))
 
 
 def _import(extractor: Extractor, node: Node) -> None:
@@ -104,7 +135,7 @@ GO = g.Grammar(
     tree_sitter_go.language,
     _QUERY,
     expressions={
-        "identifier": g.name,
+        "identifier": g.narrowed(g.name),
         **g.all_as(g.declared, "type_identifier package_identifier"),
         "selector_expression": g.member("operand", "field"),
         "qualified_type": g.member("package", "name"),
@@ -112,6 +143,7 @@ GO = g.Grammar(
         "composite_literal": g.inner_type("type"),
         "type_assertion_expression": g.inner_type("type"),
         "index_expression": g.wrapped(facts.ELEMENT, "operand"),
+        "slice_expression": g.inner("operand"),
         "unary_expression": g.inner("operand"),
         "generic_type": g.inner("type"),
         **g.all_as(g.inner(), "parenthesized_expression pointer_type expression_list"),
@@ -126,11 +158,16 @@ GO = g.Grammar(
     hooks={
         "variables": _variables,
         "import": _import,
+        "results": _results,
+        "variadic": _variadic,
+        "case": _case,
+        "alias": g.alias,
         "embedded": _embedded,
         "required": _required,
         "package": _package,
     },
     locate=_locate,
     wrappers=frozenset({"type_declaration"}),
+    declares_in_order=True,
     shares="folder",
 )

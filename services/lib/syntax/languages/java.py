@@ -19,6 +19,7 @@ _QUERY = """
 (lambda_expression) @scope
 [(object_creation_expression (class_body) @scope.class) (enum_constant (class_body) @scope.class)]
 [(object_creation_expression (class_body) @hook.anonymous) (enum_constant (class_body) @hook.anonymous)]
+(type_parameter (type_identifier) @parameter (type_bound (_) @bound))
 (superclass (_) @base)
 (type_list (_) @base)
 (formal_parameter type: (_) @type name: (_) @target)

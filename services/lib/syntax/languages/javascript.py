@@ -30,7 +30,8 @@ SHARED_QUERY = f"""
   left: (member_expression object: [(identifier) (member_expression)] property: (_) @name @unbound)
   right: {FUNCTION}) @def.function
 [(arrow_function) (function_expression !name)] @scope
-(arrow_function parameter: (_) @target)
+(arrow_function parameter: (_) @hook.callback)
+(binary_expression operator: "instanceof") @hook.instanceof
 (arrow_function body: (expression) @return)
 (for_in_statement left: (_) @target right: (_) @each)
 (catch_clause parameter: (_) @target)
@@ -104,7 +105,11 @@ def _variable(extractor: Extractor, node: Node) -> None:
     if target is None or extractor.definition_of(node):
         return
     value = extractor.expr(given) if given is not None else facts.NOTHING
-    value = value if annotation is None else [facts.FIRST, value, extractor.type(annotation)]
+    if annotation is not None:
+        declared = extractor.type(annotation)
+        if value[0] == facts.OBJECT and declared[0] == facts.INSTANCE:  # its methods implement the type's
+            extractor.facts[key(value[1], facts.BASES)].append([facts.WITHIN, extractor.scope.key, declared[1]])
+        value = [facts.FIRST, value, declared]
     take_apart(extractor, target, value, node)
 
 
@@ -187,6 +192,39 @@ def _export(extractor: Extractor, node: Node) -> None:
             extractor.facts[key(facts.EXPORTS, facts.EVERYTHING_FROM)].append(module)
 
 
+def _instanceof(extractor: Extractor, node: Node) -> None:
+    """The type holds in the rest of an `&&`, and in the branch that the test leads to."""
+    whole = node
+    while (outer := whole.parent) and (
+        outer.type == "parenthesized_expression" or text(part(outer, "operator")) == "&&"
+    ):
+        whole = outer
+    branch = part(outer, "consequence") if outer and part(outer, "condition") == whole else None
+    value = [facts.INSTANCE, extractor.expr(part(node, "right"))]
+    extractor.narrowed[text(part(node, "left"))].append((node.end_byte, (branch or whole).end_byte, value))
+
+
+def passed_to(extractor: Extractor, function: Node | None) -> Expr:
+    """What a function's first parameter is, where the function is written as an argument."""
+    given = function.parent if function is not None else None
+    call = given.parent if given is not None and given.type == "arguments" else None
+    if call is None or not extractor.scope.parent:
+        return facts.UNKNOWN
+    inner, extractor.scope = extractor.scope, extractor.scope.parent
+    value = [facts.WITHIN, extractor.scope.key, g.callback_argument(extractor.expr(part(call, "function")))]
+    extractor.scope = inner
+    return facts.UNKNOWN if value[2] == facts.UNKNOWN else value
+
+
+def _callback(extractor: Extractor, node: Node) -> None:
+    extractor.assign(node, passed_to(extractor, node.parent))
+
+
+def _new(extractor: Extractor, node: Node) -> Expr:
+    made = extractor.expr(part(node, "constructor"))
+    return [facts.NEW, facts.OWN_TYPE if made == facts.SELF else made]
+
+
 def _element(extractor: Extractor, node: Node) -> None:
     if not text(node).islower():  # <div> is no component
         extractor.refer(Use.CALL, extractor.expr(node), node)
@@ -200,12 +238,12 @@ JAVASCRIPT = g.Grammar(
     tree_sitter_javascript.language,
     _QUERY + SHARED_QUERY + JSX_QUERY,
     expressions={
-        **g.all_as(g.name, "identifier shorthand_property_identifier_pattern"),
+        **g.all_as(g.narrowed(g.name), "identifier shorthand_property_identifier_pattern"),
         "this": g.always(facts.SELF),
         "super": g.always(facts.SUPER),
-        "member_expression": _member,
+        "member_expression": g.narrowed(_member),
         "call_expression": _call,
-        "new_expression": g.wrapped(facts.NEW, "constructor"),
+        "new_expression": _new,
         "subscript_expression": g.wrapped(facts.ELEMENT, "object"),
         "ternary_expression": g.either("consequence", "alternative"),
         "binary_expression": g.either("left", "right"),
@@ -224,7 +262,9 @@ JAVASCRIPT = g.Grammar(
         "import": _import,
         "export": _export,
         "require": lambda extractor, node: extractor.refer(Use.IMPORT, extractor.expr(node), node),
-        "called": lambda extractor, node: extractor.refer(Use.CALL, extractor.expr(node), node),
+        "called": g.called,
+        "instanceof": _instanceof,
+        "callback": _callback,
         "element": _element,
     },
     locate=locate,

@@ -24,6 +24,7 @@ _QUERY = """
 (property_declaration (variable_declaration (identifier) @name (_)? @returns) (getter) @body) @def.function
 [(lambda_literal) (anonymous_function)] @scope
 (object_literal) @scope.class
+(type_parameter (identifier) @parameter (user_type) @bound)
 (delegation_specifier
   [(user_type) @base (constructor_invocation (user_type) @base) (explicit_delegation (user_type) @base)])
 [(function_declaration) (secondary_constructor) (primary_constructor)] @hook.function

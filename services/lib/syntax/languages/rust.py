@@ -10,7 +10,7 @@ from hearth.services.lib.syntax import grammar as g
 from hearth.services.lib.syntax.extractor import MAX_NESTING, Extractor
 from hearth.services.lib.syntax.facts import Expr, Use, key
 from hearth.services.lib.syntax.languages.rust_imports import locate, submodule
-from hearth.services.lib.syntax.nodes import part, text
+from hearth.services.lib.syntax.nodes import ancestors, child_of_type, part, text
 
 _QUERY = """
 (impl_item type: (_) @owner
@@ -25,22 +25,31 @@ _QUERY = """
 (macro_definition name: (_) @name) @def.macro
 (closure_expression) @scope
 (impl_item trait: (_) @base type: (_) @owner)
+(impl_item trait: (_) body: (declaration_list (function_item) @hook.implements))
 (trait_item bounds: (trait_bounds [(type_identifier) (scoped_type_identifier) (generic_type)] @base))
 (field_declaration name: (_) @target type: (_) @type)
 (parameter pattern: (_) @target type: (_) @type)
-(closure_parameters (identifier) @target)
-(let_declaration pattern: (_) @target type: (_)? @type value: (_)? @value)
-(let_condition pattern: (_) @target value: (_) @value)
+(ordered_field_declaration_list) @hook.numbered
+(closure_parameters) @hook.closure
+[(let_declaration) (let_condition)] @hook.let
+(match_arm) @hook.arm
+(type_parameter name: (_) bounds: (_)) @hook.bounds
+(where_predicate left: (type_identifier)) @hook.bounds
+(source_file (type_item type: (_) @hook.alias))
 (for_expression pattern: (_) @target value: (_) @each)
 (mod_item !body) @hook.mod
 (extern_crate_declaration) @hook.extern
 (use_declaration argument: (_) @hook.use)
-[(call_expression) (struct_expression) (macro_invocation)] @call
+[(struct_expression) (macro_invocation)] @call
+(call_expression function: (_) @hook.called)
 (token_tree (identifier) @hook.in_macro . (token_tree "("))
 (arguments [(identifier) (scoped_identifier)] @read)
 """
 # These hand on the value that they are called on, or what it wraps.
-_SEE_THROUGH = frozenset("unwrap expect clone as_ref as_mut borrow borrow_mut lock iter iter_mut into_iter".split())
+_SEE_THROUGH = frozenset(
+    """unwrap expect unwrap_or unwrap_or_else unwrap_or_default map_err ok_or ok_or_else clone cloned copied
+    as_ref as_mut as_slice borrow borrow_mut lock iter iter_mut into_iter rev peekable""".split()
+)
 _BOXES = "Box Rc Arc Option Result RefCell Cell Mutex RwLock Cow Pin"
 
 
@@ -96,8 +105,68 @@ def _use(extractor: Extractor, node: Node, prefix: Expr | None = None, depth: in
     if node.type == "use_wildcard":
         extractor.facts[key(extractor.scope.key, facts.EVERYTHING_FROM)].append(value)
     elif value[0] == facts.MEMBER or node.type == "use_as_clause":
-        extractor.bind(text(part(node, "alias")) or value[2], value)
+        name = text(part(node, "alias")) or value[2]
+        extractor.bind(name, value)
+        declaration = next(above for above in ancestors(node) if above.type == "use_declaration")
+        if extractor.scope is extractor.top and not child_of_type(declaration, "visibility_modifier"):
+            extractor.facts[key("", facts.NOT_PUBLIC)].append(name)
     extractor.refer(Use.IMPORT, value, node)
+
+
+def _take_apart(extractor: Extractor, pattern: Node | None, value: Expr, statement: Node | None) -> None:
+    """An Option or a Result counts as what it wraps, so `Some(x)` is the value itself."""
+    if pattern is not None and pattern.type == "tuple_struct_pattern" and text(part(pattern, "type")) in ("Some", "Ok"):
+        pattern = part(pattern, -1)
+    if pattern is not None and not text(pattern)[:1].isupper():
+        extractor.assign(pattern, value, statement)
+    elif pattern is not None and pattern.type.endswith("pattern"):  # another variant, or a struct
+        extractor.assign(pattern, facts.UNKNOWN, statement)
+
+
+def _let(extractor: Extractor, node: Node) -> None:
+    value, declared = extractor.expr(part(node, "value")), part(node, "type")
+    value = value if declared is None else [facts.FIRST, extractor.type(declared), value]
+    _take_apart(extractor, part(node, "pattern"), value, node)
+
+
+def _arm(extractor: Extractor, node: Node) -> None:
+    match, pattern = node.parent.parent if node.parent else None, part(node, "pattern")
+    if match is not None and pattern is not None:
+        _take_apart(extractor, part(pattern, 0), extractor.expr(part(match, "value")), pattern)
+
+
+def _closure(extractor: Extractor, node: Node) -> None:
+    given = node.parent.parent if node.parent else None
+    call = given.parent if given is not None and given.type == "arguments" else None
+    value = g.callback_argument(extractor.expr(part(call, "function") if call else None))
+    for parameter in node.named_children:
+        if parameter.type != "parameter":  # which has a type
+            extractor.assign(parameter, value)
+        value = facts.UNKNOWN
+
+
+def _implements(extractor: Extractor, node: Node) -> None:
+    block = node.parent.parent if node.parent else None
+    extractor.facts[key(extractor.scope.key, facts.IMPLEMENTS)].append(extractor.expr(part(block or node, "trait")))
+
+
+def _numbered(extractor: Extractor, node: Node) -> None:
+    if extractor.scope.kind == "struct":
+        for number, field in enumerate(node.children_by_field_name("type")):
+            extractor.bind(str(number), extractor.type(field))
+
+
+def _bounds(extractor: Extractor, node: Node) -> None:
+    """Those of an `impl` hold in each of its functions, and for the fields of its type."""
+    item, bounds = node.parent.parent if node.parent else None, part(node, "bounds")
+    scopes = [extractor.scope.key]
+    if item is not None and item.type == "impl_item" and (body := part(item, "body")):
+        scopes = [found[1] for child in body.named_children if (found := extractor.definition_of(child))]
+        owner = facts.last_name(extractor.expr(part(item, "type")))
+        scopes += [owner] if key(owner, facts.ABOUT) in extractor.facts else []
+    for bound in bounds.named_children if bounds else ():
+        for scope in scopes if bound.type.endswith(("type_identifier", "generic_type")) else ():
+            extractor.constrain(text(part(node, 0)), bound, scope)
 
 
 def _mod(extractor: Extractor, node: Node) -> None:
@@ -145,10 +214,25 @@ RUST = g.Grammar(
         "generic_type": g.generic(
             "type", "type_arguments", boxes=_BOXES, collections="Vec VecDeque HashMap BTreeMap HashSet"
         ),
+        "bounded_type": g.inner_type(),
         "array_type": g.many_of_type("element"),
         "primitive_type": g.always(facts.FOREIGN),
     },
-    hooks={"use": _use, "mod": _mod, "extern": _extern_crate, "in_macro": _in_macro},
+    hooks={
+        "called": g.called,
+        "let": _let,
+        "implements": _implements,
+        "arm": _arm,
+        "closure": _closure,
+        "numbered": _numbered,
+        "bounds": _bounds,
+        "alias": g.alias,
+        "use": _use,
+        "mod": _mod,
+        "extern": _extern_crate,
+        "in_macro": _in_macro,
+    },
+    declares_in_order=True,
     locate=locate,
     submodule=submodule,
 )

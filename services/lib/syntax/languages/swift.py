@@ -23,6 +23,7 @@ _QUERY = """
 (property_declaration name: (pattern bound_identifier: (_) @name) (type_annotation) @returns
   computed_value: (_) @body) @def.function
 (lambda_literal) @scope
+(type_parameter (type_identifier) @parameter (user_type) @bound)
 (inheritance_specifier inherits_from: (_) @base)
 [(function_declaration) (protocol_function_declaration) (init_declaration)] @hook.function
 [(property_declaration) (protocol_property_declaration)] @hook.property

@@ -8,7 +8,14 @@ from tree_sitter import Node
 from hearth.services.lib.syntax import facts
 from hearth.services.lib.syntax import grammar as g
 from hearth.services.lib.syntax.extractor import Extractor
-from hearth.services.lib.syntax.languages.javascript import FUNCTION, JAVASCRIPT, JSX_QUERY, SHARED_QUERY
+from hearth.services.lib.syntax.languages.javascript import (
+    FUNCTION,
+    JAVASCRIPT,
+    JSX_QUERY,
+    SHARED_QUERY,
+    passed_to,
+    take_apart,
+)
 from hearth.services.lib.syntax.nodes import part, text
 
 _QUERY = f"""
@@ -33,17 +40,30 @@ _QUERY = f"""
 (public_field_definition name: (_) @target type: (_) @type)
 (public_field_definition name: (_) @target !type value: [(new_expression) (call_expression) (identifier)] @value)
 (property_signature name: (_) @target type: (_) @type)
+(type_parameter name: (_) @parameter constraint: (constraint [(type_identifier) (generic_type)] @bound))
+(type_alias_declaration value: [(union_type) (intersection_type) (type_identifier) (generic_type)] @hook.alias)
+(arrow_function return_type: (_) @hook.returns)
 [(required_parameter) (optional_parameter)] @hook.parameter
 """
 
 
 def _parameter(extractor: Extractor, node: Node) -> None:
     target, annotation = part(node, "pattern"), part(node, "type")
-    value = extractor.type(annotation) if annotation is not None else facts.UNKNOWN
-    extractor.assign(target, value if target is not None and target.type == "identifier" else facts.UNKNOWN)
+    if annotation is not None:
+        value = extractor.type(annotation)
+    else:
+        is_first = node.prev_named_sibling is None
+        value = passed_to(extractor, node.parent.parent) if is_first and node.parent else facts.UNKNOWN
+    is_plain = target is not None and target.type in ("identifier", "object_pattern", "rest_pattern")
+    take_apart(extractor, target, value if is_plain else facts.UNKNOWN)
     is_field = any(child.type in ("accessibility_modifier", "readonly") for child in node.children)
     if is_field and (owner := extractor.enclosing_type()):
         extractor.bind(facts.FIELD + text(target), value, scope=owner)
+
+
+def _returns(extractor: Extractor, node: Node) -> None:
+    known = extractor.facts[facts.key(extractor.scope.key, facts.RETURNS)]
+    known[:] = [[facts.FIRST, extractor.type(node), *(known[0][1:] if known else ())]]
 
 
 TYPESCRIPT = dataclasses.replace(
@@ -75,7 +95,7 @@ TYPESCRIPT = dataclasses.replace(
             facts.UNKNOWN if text(node) in ("any", "unknown") else facts.FOREIGN
         ),
     },
-    hooks={**JAVASCRIPT.hooks, "parameter": _parameter},
+    hooks={**JAVASCRIPT.hooks, "parameter": _parameter, "alias": g.alias, "returns": _returns},
     wrappers=JAVASCRIPT.wrappers | {"ambient_declaration"},
 )
 TSX = dataclasses.replace(TYPESCRIPT, load=tree_sitter_typescript.language_tsx, query=TYPESCRIPT.query + JSX_QUERY)
