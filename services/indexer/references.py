@@ -145,7 +145,10 @@ class _Judge:
             return verdict
         if renamed.extends_any_type or (renamed.owners and owner.kind == Is.UNKNOWN):
             return "likely"
-        if owner.kind == Is.FOREIGN and ((renamed.owners and owner.doubtful) or self._may_be_ours(written)):
+        # In Go and C# a field has a capital too. Elsewhere, that is a library's own class.
+        named = last_name(written[1] if written[0] == facts.FIRST else written)
+        may_be_an_object = owner.doubtful and (self._family in ("go", "csharp") or not named[:1].isupper())
+        if owner.kind == Is.FOREIGN and ((renamed.owners and may_be_an_object) or self._may_be_ours(written)):
             return "unsure"
         return "other"
 

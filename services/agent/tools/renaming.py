@@ -19,6 +19,9 @@ from hearth.services.lib.syntax.mentions import pattern_for
 from hearth.services.lib.syntax.outline import TYPE_KINDS
 
 _MOST_LISTED = 30
+# As in `getattr(self, f"visit_{kind}")`.
+_COMPUTED_NAME = re.compile(r"""["'`](\w{2,80}_)(?:\{|%s|[$#]\{|["'] ?\+)""")
+_REFLECTS = re.compile(r"getattr\(|globals\(\)|send\(|this\[")
 
 
 @tool("DO", if_empty="It has that name already.")
@@ -93,6 +96,14 @@ def _refuse_doubts(found: Survey, name: str) -> None:
             f"{name} looks like an override of a library's method, which would no longer be called, so nothing was "
             'changed. If it is not, call rename_symbol with uncertain: "keep".'
         )
+    for source in found.sources:
+        for start in _COMPUTED_NAME.finditer(source.text) if source.with_verdict("same") else ():
+            if name.startswith(start[1]) and _REFLECTS.search(source.text):
+                line = source.text.count("\n", 0, start.start()) + 1
+                raise HearthError(
+                    f"Nothing was changed, since {source.path}:{line} builds names that start as {name} does. "
+                    'If it never builds this one, call rename_symbol with uncertain: "keep".'
+                )
     if unsure := _places(found, "unsure"):
         raise HearthError(
             f"Nothing was changed, since {name} may or may not mean this symbol at {unsure}. Look at those, then call "

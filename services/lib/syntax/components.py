@@ -57,10 +57,11 @@ def _code(text: str, expressions: Callable[[bytes], Spans]) -> str:
             spans.append((end + 1, end + 1))
     # An expression lies between marks such as quotes, which give way to what sets it apart as a statement.
     for start, end in [*spans, *expressions(bytes(markup))]:
-        if end <= len(source) and source[start - 1] != ord("\n"):
-            code[start - 1 : end] = b";" + source[start:end]
-            if _NEEDS_PARENTHESES.match(source, start, end) and b"\n" not in source[start - 2 : start] and start > 1:
-                code[start - 2 : start], code[end] = b";(", ord(")")
+        mark = start - 2 if source[start - 1 : start] == b"\n" else start - 1
+        if end <= len(source) and source[mark] != ord("\n"):
+            code[mark:end] = b";" + source[mark + 1 : end]
+            if _NEEDS_PARENTHESES.match(source, start, end) and mark > 0 and source[mark - 1] != ord("\n"):
+                code[mark - 1 : mark + 1], code[end] = b";(", ord(")")
     return code.decode(errors="replace")
 
 

@@ -85,6 +85,8 @@ class Outliner(Extractor):
             if node.id in self._defined or len(stack) > MAX_NESTING:
                 continue
             self.scope = outer = stack[-1][1]
+            if label == "scope" and node.end_byte == stack[-1][0] and self.definition_of(node.parent):
+                continue  # the function of `f = () => {}`, whose parameters and results are those of `f`
             role, _, kind = label.partition(".")
             scope = self._define(node, kind, captures) if role == "def" else self.new_scope(kind or "block", outer)
             self._defined[node.id] = scope

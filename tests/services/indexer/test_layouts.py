@@ -100,6 +100,21 @@ def test_calls(tmp_path, files, expected):
     assert edges(build(tmp_path, files), "calls") == {" calls ".join(pair.split()) for pair in expected.split(";")}
 
 
+def test_python_distributions_with_namespace_packages_and_lone_modules(tmp_path):
+    files = {
+        "libs/a/pyproject.toml": "[project]\nname = 'acme-a'",
+        "libs/a/src/acme/a/__init__.py": "def f(): ...",
+        "libs/b/setup.py": "",
+        "libs/b/src/acme/b.py": "def g(): ...",
+        "libs/c/pyproject.toml": "[project]\nname = 'tiny-kit'",
+        "libs/c/tiny_kit.py": "def h(): ...",
+        "libs/c/redis.py": "def connect(): ...",
+        "app/main.py": "from acme import a, b\nimport tiny_kit, redis\na.f(), b.g(), tiny_kit.h(), redis.connect()",
+    }
+    called = {edge.removeprefix("app.main calls ") for edge in edges(build(tmp_path, files), "calls")}
+    assert called == {"acme.a.f", "acme.b.g", "libs.c.tiny_kit.h"}
+
+
 def test_edges_follow_a_manifest_that_is_edited_broken_and_mended(tmp_path):
     files = {"package.json": "{}", "a/package.json": '{"name": "a"}', "a/index.js": F, "m.js": caller(f="a")}
     store, root = build(tmp_path, files), tmp_path / "project"

@@ -234,7 +234,7 @@ class Mail extends Base implements Task {
         {
             "java/a/Job.java": "package a;\npublic interface Job { void run(); }",
             "java/a/Boot.java": "package a;\nimport b.Mail;\nclass Boot { void up(Mail mail) { mail.run(); } }",
-            "core.kt": "package a\nopen class Base(val n: Int) {\n  fun size() = n\n}\nfun Job.twice() {\n  run()\n}\nfun log(s: String) {}",
+            "core.kt": "package a\nopen class Base(val n: Int) { fun size() = n }\nfun Job.twice() {\n  run()\n}\nfun log(s: String) {}",
             "mail.kt": """package b
 import a.*
 import a.log as say
@@ -244,11 +244,7 @@ class Mail : Base(1), Job {
     say("x${size()}")
   }
   val label: String get() = ""
-  companion object {
-    fun make(): Mail {
-      TODO()
-    }
-  }
+  companion object { fun make(): Mail { TODO() } }
 }
 fun main(all: List<Mail>) {
   val mail = Mail.make()
@@ -333,6 +329,51 @@ def test_half_typed_code_is_still_indexed(tmp_path, files, caplog):
     cut = {f"{size}/{name}": text[: len(text) * size // 6] for name, text in files.items() for size in range(1, 6)}
     assert build(tmp_path, cut).counts().files == len(cut)
     assert not caplog.records
+
+
+FLOWS = {
+    "a.go": (
+        """package a
+type T struct{}
+func (t T) Get() {}
+func pair() (int, *T) {}
+type I interface { Get() }
+func a() { _, t := pair(); t.Get() }
+func b(all ...T) { for _, t := range all { t.Get() } }
+func c(x any) { switch v := x.(type) { case T: v.Get() } }
+func d() { pair := pair(); use(pair) }
+func e(i I) { i.Get() }""",
+        "a pair; a T.Get; b T.Get; c T.Get; d pair; e I.Get; e T.Get?",
+    ),
+    "a.rs": (
+        """trait H { fn get(&self); }
+struct W<D>(D);
+impl<D> W<D> where D: H { fn a(&self) { self.0.get() } }
+fn b<D: H + Clone>(d: Option<D>) { if let Some(x) = d { x.get() } }
+fn c(all: Vec<Box<dyn H>>) { all.iter().map(|h| h.get()); }""",
+        "W.a H.get; b H.get; c H.get",
+    ),
+    "a.ts": (
+        """class A { get() {} }
+class B { get() {} }
+type Either = A | B
+interface Bag { one: A }
+function a(x: Either) { x.get() }
+function b(x: unknown) { if (x instanceof B && x) x.get() }
+function c<T extends A>(x: T) { x.get() }
+function d({ one }: Bag) { one.get() }
+const make = (): B => null
+function e() { make().get() }""",
+        "a A.get?; a B.get?; b B.get; c A.get; d A.get; e make; e B.get",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FLOWS)
+def test_types_are_followed_through_bounds_results_and_tests(tmp_path, name):
+    source, expected = FLOWS[name]
+    calls = {"a.{} calls a.{}".format(*pair.split()) for pair in expected.split(";")}
+    assert edges(build(tmp_path, {name: source}), "calls") == calls
 
 
 def test_a_go_type_is_a_symbol_whatever_it_is_made_of():

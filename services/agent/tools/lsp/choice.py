@@ -11,8 +11,6 @@ _IDENTIFIERS = {
     "tsx": "typescriptreact",
     "jsx": "javascriptreact",
     "shell": "shellscript",
-    "cs": "csharp",
-    "kt": "kotlin",
     "hs": "haskell",
     "ex": "elixir",
     "exs": "elixir",

@@ -44,7 +44,8 @@ _QUERY = """
 (constructor_initializer) @hook.other_constructor
 (member_access_expression) @read
 (argument (identifier) @read .)
-(assignment_expression right: (identifier) @read)
+[(assignment_expression (identifier) @read) (member_access_expression expression: (identifier) @read)
+ (return_statement (identifier) @read) (binary_expression (identifier) @read) (if_statement (identifier) @read)]
 """
 _COLLECTIONS = """List IList IReadOnlyList IEnumerable IAsyncEnumerable ICollection IReadOnlyCollection IQueryable
     HashSet ISet Queue Stack Dictionary IDictionary IReadOnlyDictionary ConcurrentDictionary ImmutableArray Span"""

@@ -61,7 +61,9 @@ def _variables(extractor: Extractor, node: Node) -> None:
 
 
 def _results(extractor: Extractor, node: Node) -> None:
-    results = [(name, one) for one in node.named_children for name in one.children_by_field_name("name") or [None]]
+    results: list[tuple[Node | None, Node]] = []
+    for result in node.named_children:
+        results += [(name, result) for name in result.children_by_field_name("name")] or [(None, result)]
     for number, (name, result) in enumerate(results):
         extractor.assign(name, extractor.type(result))
         if number:

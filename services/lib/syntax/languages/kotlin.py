@@ -1,5 +1,6 @@
 """Kotlin, which shares its packages with Java. A companion's members count as its class's."""
 
+import re
 from collections.abc import Sequence
 
 import tree_sitter_kotlin
@@ -36,10 +37,13 @@ _QUERY = """
 (import) @hook.import
 [(call_expression) (constructor_invocation) (constructor_delegation_call) (infix_expression)] @hook.call
 [(navigation_expression) (callable_reference)] @read
+[(navigation_expression . (identifier) @read) (value_argument (identifier) @read .)]
 (function_body "=" (_) @return)
 """
 _COLLECTIONS = "List MutableList ArrayList Set MutableSet Collection Iterable Sequence Flow Array Map MutableMap"
 _TYPES = ("user_type", "nullable_type", "non_nullable_type", "function_type", "parenthesized_type")
+_ONE_LINE_BODY = re.compile(r"\b(?:class|object|interface)\b[^{\n]{0,300}\{[^\n]{0,40}\b(?:fun|va[lr]|object|init)\b.*")
+_SPACE_BEFORE_BRACE = re.compile(r"(?<=[^{;,\s])(?<!->) (?=\}(?: ?\})*+[ )]*(?://.*)?$)")
 # These hand on what they are called on.
 _SEE_THROUGH = frozenset({"apply", "also", "takeIf", "copy"})
 
@@ -130,6 +134,11 @@ def _import(extractor: Extractor, node: Node) -> None:
         packages.import_path(extractor, path, text(path).replace("`", "").split("."), alias)
 
 
+def _with_semicolons(source: str) -> str:
+    """The grammar fails on a type's body that ends on the line of its last member, unless a `;` follows that."""
+    return _ONE_LINE_BODY.sub(lambda line: _SPACE_BEFORE_BRACE.sub(";", line[0]), source)
+
+
 def _flags(node: Node, _decorators: Sequence[str]) -> list[str]:
     flags = [facts.PROPERTY] if node.type == "property_declaration" else []
     is_private = text(child_of_type(child_of_type(node, "modifiers"), "visibility_modifier")) == "private"
@@ -177,4 +186,5 @@ KOTLIN = g.Grammar(
     overloads=True,
     constructor="constructor",
     flags=_flags,
+    prepare=_with_semicolons,
 )

@@ -33,6 +33,7 @@ _QUERY = """
 (import_declaration (identifier) @hook.import)
 [(call_expression) (constructor_expression)] @hook.call
 (navigation_expression) @read
+(navigation_expression target: (simple_identifier) @read)
 (value_argument value: (simple_identifier) @read)
 """
 

@@ -41,6 +41,19 @@ def test_the_json_can_be_edited_too_but_never_to_an_invalid_notebook(workspace):
     assert workspace.read("a.ipynb") == text.replace("%time x = 1", "x = 3")
 
 
+@pytest.mark.parametrize("indent", [1, None])
+def test_a_notebook_is_searched_graphed_and_edited_by_symbol(workspace, indent):
+    cells = [["!pip list\n", "from lib import load"], ["def mean(rows):\n", "    return load(rows)"], ["mean([])"]]
+    workspace.write({"lib.py": "def load(rows): ...\n", "a.ipynb": notebook(*cells, indent=indent)})
+    assert "def mean(rows):\n    return load(rows)" in workspace.ok("search", query="mean")
+    start = int(workspace.ok("graph", verb="callers", symbol="load").partition("-")[0].removeprefix("a.ipynb:"))
+    assert indent is None or "def mean" in workspace.read("a.ipynb").split("\n")[start - 1]
+    assert "syntax of a cell" in workspace.refused("replace_symbol", path="a.ipynb", symbol="mean", code="def (")
+    workspace.ok("replace_symbol", path="a.ipynb", symbol="mean", code='def mean(rows):\n    x = "é"\n\n    return x')
+    cells[1] = ["def mean(rows):\n", '    x = "é"\n', "\n", "    return x"]
+    assert json.loads(workspace.read("a.ipynb")) == json.loads(notebook(*cells))
+
+
 def test_a_damaged_notebook_can_be_mended_step_by_step(workspace):
     workspace.write({"a.ipynb": f"<<<<<<< ours\n{notebook(*CELLS)}\n>>>>>>> theirs\n"})
     for marker in ("<<<<<<< ours", ">>>>>>> theirs"):

@@ -167,12 +167,14 @@ def test_a_rename_that_may_not_be_whole_changes_nothing_until_it_is_settled(work
     files = {
         "a.py": "class A:\n    def send_it(self): ...\nclass B:\n    def send_it(self): ...\n    def taken(self): ...\n",
         "b.py": "import a, threading\ndef f(x):\n    x.send_it()\nclass T(threading.Thread):\n    def run(self): ...\n",
+        "c.py": 'class V:\n    def on_save(self): ...\n    def f(self, x): getattr(self, f"on_{x}")()\n',
         "page.html": "<p>send_it {{ a.send_it() }}</p>\n",
     }
     workspace.write(files)
     for cause, symbol, name in (
         ("b.py:3, page.html:1", "A.send_it", "post"),
         ("already uses the name", "B.send_it", "taken"),
+        ("c.py:3 builds names", "on_save", "saved"),
         ("a library's method", "T.run", "go"),
     ):
         assert cause in workspace.refused("rename_symbol", symbol=symbol, new_name=name)
