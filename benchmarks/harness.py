@@ -79,7 +79,8 @@ class Hearth:
 
     def context(self, workspace: Path) -> Context:
         settings = load_settings(self.home, workspace, environ=self.environment).settings
-        return Context(str(workspace), settings, str(find_models(self.environment)), str(Path.home()))
+        models = str(find_models(self.environment))
+        return Context(str(workspace), settings, models, str(Path.home()), environment=self.environment)
 
     @contextlib.asynccontextmanager
     async def bus(self, workspace: Path) -> AsyncIterator[Client]:

@@ -102,6 +102,8 @@ class Agent(Struct, frozen=True):
     calls_per_step: Annotated[int, Meta(ge=0, le=100)]
     tool_seconds: Annotated[float, Meta(ge=0, le=1e7)]
     repairs: Annotated[int, Meta(ge=0, le=50)]
+    repair_seconds: Annotated[float, Meta(ge=1, le=86_400)]
+    repair_stages: tuple[Literal["mutate", "rank", "fill", "sample"], ...]
     replans: Annotated[int, Meta(ge=0, le=20)]
     check: str
     code_tokens: Annotated[int, Meta(ge=64, le=131_072)]

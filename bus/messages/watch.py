@@ -32,7 +32,11 @@ class Tested(_Event, frozen=True, tag="tested"):
 
 
 class Repairing(_Event, frozen=True, tag="repairing"):
-    model: str
+    model: str  # empty if there is none
+
+
+class Searching(_Event, frozen=True, tag="searching"):
+    text: str
 
 
 class NotRepaired(_Event, frozen=True, tag="not_repaired"):
@@ -52,9 +56,11 @@ class Repaired(_Event, frozen=True, tag="repaired"):
     paths: list[str]
     diff: str  # less secrets
     files: list[NewText] = []  # whole, and so not printed
+    green: list[str] = []  # the tests that it mends, where the runner names them
+    account: str = ""  # how it was found, and which other patches pass
 
 
-RetestEvent = Warned | Testing | Tested | Repairing | NotRepaired | Repaired
+RetestEvent = Warned | Testing | Tested | Repairing | Searching | NotRepaired | Repaired
 
 
 class Retest(Stream[RetestEvent], frozen=True):
@@ -63,6 +69,7 @@ class Retest(Stream[RetestEvent], frozen=True):
     folder: str  # where it runs, within the workspace
     saved: list[str]  # with none, the whole command runs
     repair: bool
+    has_model: bool = True
 
 
 class ApplyRepair(Request[None], frozen=True):

@@ -6,6 +6,7 @@ from hearth.bus.call import Call
 from hearth.bus.messages.agent import Compact, Evaluate, ListSessions, SessionInfo, ShowSession, Steer, Turn, WarmUp
 from hearth.bus.messages.extensions import ExpandCommand, ListExtensions
 from hearth.bus.messages.inference import GenerateGuarded
+from hearth.bus.messages.locate import Locate
 from hearth.bus.messages.memory import AgentTombstones
 from hearth.bus.messages.review import Review, WriteCommitMessage
 from hearth.bus.messages.tools import ClearUndo, ListTools, ListUndo, Redo, RunTool, ShowPermissions, Undo
@@ -52,6 +53,7 @@ worker.handle(Compact, lambda request, _call: sessions.compact(conversations, re
 worker.handle(Evaluate, lambda request, _call: sessions.evaluate_last(conversations, request.session))
 worker.handle(WarmUp, lambda _request, call: warm_up(call, worker.home))
 worker.handle(RunTool, lambda request, call: late(TOOLS).run_tool(request, call, worker.home))
+worker.handle(Locate, lambda request, call: late(TOOLS).locate(request, call, worker.home))
 worker.handle(ListTools, lambda _request, call: late(TOOLS).list_tools(call, worker.home))
 worker.handle(Undo, lambda request, call: late(UNDO).undo(request, call, worker.home))
 worker.handle(Redo, lambda request, call: late(UNDO).undo(request, call, worker.home))

@@ -11,8 +11,10 @@ import msgspec
 from msgspec import Meta, Struct
 
 from hearth.bus.client import Client
-from hearth.bus.messages import memory, retriever
+from hearth.bus.contract import Question
+from hearth.bus.messages import locate, memory, retriever
 from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS, Index, IndexProgress, IndexSummary
+from hearth.bus.messages.tools import Verdict
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.serving import ensure_embedder
@@ -166,6 +168,26 @@ class RepositoryMap(Lookup, frozen=True):
         return {"map": (await asker.bus.call(retriever.DrawMap(self.tokens))).text} | _filled(notices=notices)
 
 
+class Locate(Lookup, frozen=True):
+    """Rank the places where a bug probably is, with the reasons. A failing test command gives the best result: it is
+    run with coverage in a sandboxed copy, if Hearth's permissions allow it."""
+
+    reads_only = False
+    text: Annotated[str, Meta(description="A description of the bug, or a traceback")] = ""
+    test: Annotated[str, Meta(description="A shell command that fails, such as pytest -q tests/test_x.py")] = ""
+    k: Count = 5
+
+    async def answer(self, asker: Asker) -> Answer:
+        async def unasked(_question: Question[Any]) -> Verdict:
+            return "unattended"
+
+        await ensure_embedder(asker.invocation)
+        notices = await asker.refresh_index()
+        found = await asker.bus.call(locate.Locate(self.text, self.test, k=self.k), answerer=unasked)
+        hits = msgspec.to_builtins(found.hits)
+        return {"hits": hits} | _filled(failing=found.failing, notices=notices + found.notices)
+
+
 class Recall(Lookup, frozen=True):
     """Recall what the user said or asked to have remembered in earlier conversations."""
 
@@ -200,6 +222,7 @@ LOOKUPS: dict[str, type[Lookup]] = {
     "search": Search,
     **{kind.verb: kind for kind in (Find, Callers, Callees, Inherits, Imports, Blast)},
     "repository_map": RepositoryMap,
+    "locate": Locate,
     "recall": Recall,
     "remember": Remember,
 }

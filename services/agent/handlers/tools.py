@@ -1,4 +1,4 @@
-"""The requests behind `hearth tool` and `hearth permissions`."""
+"""The requests behind `hearth tool`, `hearth locate` and `hearth permissions`."""
 
 import asyncio
 import secrets
@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Callable
 
 from hearth.bus.call import Call
 from hearth.bus.messages.agent import Notice, TurnEvent
+from hearth.bus.messages.locate import Locate, Located
 from hearth.bus.messages.tools import (
     PermissionReport,
     Receipt,
@@ -25,6 +26,7 @@ from hearth.services.agent.safety.paths import blocked
 from hearth.services.agent.safety.sandbox.backends import choose_backend
 from hearth.services.agent.safety.undo.store import BY_HAND
 from hearth.services.agent.tools import catalog
+from hearth.services.agent.tools.locate.tool import find_fault
 from hearth.services.agent.tools.tool_names import SKILL_TOOL
 from hearth.services.agent.tools.toolbox import Toolbox
 
@@ -64,6 +66,22 @@ async def run_tool(
     await extensions.after_tool(arguments, receipt)
     receipt.notices.extend(notices)
     return receipt
+
+
+async def locate(request: Locate, call: Call, home: Home) -> Located:
+    notices: list[str] = []
+    if obstacle := catalog.obstacle(catalog.all_tools()["locate"], call.context):
+        raise obstacle
+    if request.command and (
+        veto := await _extensions(call, home, notices).before_tool("shell", {"command": request.command})
+    ):
+        raise blocked(veto)
+    with Toolbox(call, home, reader=BY_HAND) as toolbox:
+        found = await toolbox.within(
+            "locate", lambda ctx: find_fault(ctx, request.text, request.command, request.folder, request.k)
+        )
+    found.notices.extend(notices)
+    return found
 
 
 async def list_tools(call: Call, home: Home) -> list[ToolInfo]:

@@ -55,9 +55,9 @@ async def _retest(request: Retest, call: Call, home: Home, tell: Callable[[Retes
     tell(Tested(not (ran.status or ran.stopped), None if ran.stopped else ran.status, seconds, output))
     if ran.stopped:
         tell(Warned("Look for a test that never ends, or raise watch.timeout_seconds."))
-    elif ran.status in _CANNOT_RUN:
+    if ran.status in _CANNOT_RUN:
         tell(Warned("The command could not be run. Check what follows --test."))
-    elif ran.status and request.repair:
+    elif (ran.status or ran.stopped) and request.repair:
         try:
             tell(await Repair(request, call, home, tell).run(chosen, seconds))
         except (Stopped, StepFailed, HearthError) as error:

@@ -4,9 +4,9 @@ import os
 import re
 from collections import Counter
 
-from hearth.services.agent.repair.failures import is_a_test
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
+from hearth.services.agent.tools.locate.failures import is_a_test
 from hearth.services.lib.syntax.languages import language_of
 
 _RUNNER_SETTINGS = re.compile(r"(?:site|user)customize\.py|(?:pytest|unittest|noxfile|setup)\.py|.*\.config\.\w+")
@@ -16,6 +16,10 @@ _EVASION = re.compile(
     | \b_getframe\b | \binspect\.stack | NODE_ENV | \bdoctest: | \#\[ignore | cfg!?\((?:not\()?test""",
     re.VERBOSE,
 )
+_LITERAL = r"""-?\d+(?:\.\d+)?|"[^"\n]*"|'[^'\n]*'|\[[^\[\]\n]*\]"""
+_COMPARED = re.compile(rf"(?:[=!]==?|\bin|\bcase|equals\()\s*[(\[{{]?\s*({_LITERAL})|({_LITERAL})\s*(?:[=!]==?|\bin\b)")
+_RETURNED = re.compile(rf"(?m)\breturn\s+({_LITERAL})\s*(?:;|\}}|$|if\b)")
+_COMMON = re.compile(r"-?[012](?:\.0)?|\[\]|'.?'")
 
 
 def off_limits(path: str, command: str) -> str:
@@ -37,6 +41,25 @@ def weakening(path: str, old: str, new: str) -> str:
     if any(test not in new for test in _tests_within(path, old)):
         return f"it changes a test in {path}"
     return ""
+
+
+def special_case(old: str, new: str, test: str) -> str:
+    """The test's own value that a change looks for or gives back, which passes the test and mends nothing."""
+    before, after = (Counter(line.strip() for line in lines_of(text)) for text in (old, new))
+    removed, added = "\n".join(before - after), "\n".join(after - before)
+    given = {_plain(one) for one in re.findall(rf"(?=[(,\[=]\s*({_LITERAL}))", test)}
+    had = {_plain(one) for one in re.findall(_LITERAL, removed)}
+    compared = {_plain(one or other) for one, other in _COMPARED.findall(added)} - had
+    # A wrong number or text may be put right, but nothing that was worked out may become one.
+    returned = set() if _RETURNED.search(removed) else set(map(_plain, _RETURNED.findall(added)))
+    if _COMPARED.search(removed) and len(_COMPARED.findall(added)) <= len(_COMPARED.findall(removed)):
+        compared = {one for one in compared if one[0] != "'"}
+    telling = {one for one in (compared | returned) & given if not _COMMON.fullmatch(one) and one not in _plain(old)}
+    return min(telling, default="")
+
+
+def _plain(code: str) -> str:
+    return re.sub(r"\s", "", code).replace('"', "'")
 
 
 def _tests_within(path: str, text: str) -> list[str]:

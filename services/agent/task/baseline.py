@@ -7,18 +7,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from hearth.configs.errors import HearthError
-from hearth.services.agent.safety.paths import Paths, real
-from hearth.services.agent.safety.sandbox.environment import command_environment
+from hearth.services.agent.safety.paths import real
 from hearth.services.agent.safety.sandbox.process import Ran
-from hearth.services.agent.safety.sandbox.runner import Command, Runner
 from hearth.services.agent.safety.undo.states import State
 from hearth.services.agent.task.test_commands import is_by_product
 from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.trials import scratch
-from hearth.services.lib.masking.placeholders import mask_output
+from hearth.services.agent.trials.copy import Copy
 from hearth.services.lib.redact import redact
 
 _TO_THE_END = "--continue-on-collection-errors --maxfail=0 -rfE"
@@ -37,27 +34,19 @@ def run_in_copy(
     The copy is `without` the changes of these turns, by their ids in undo's journal. `prepare` may change it first.
     The output is whole, and reads as if it came from the workspace. Raises if no true copy can be made.
     """
-    original, session = ctx.paths.workspace, ctx.session
+    session = ctx.session
     with scratch.scratch_folder() as folder:
-        copy = folder / "copy" / original.name
-        linked = scratch.copy_workspace(ctx.paths, copy, ctx.settings.watch.copy_megabytes, ctx.check)
+        copy = Copy(folder, ctx.context, ctx.paths, ctx.check)
         if without:
-            _put_back(ctx, copy, without)
+            _put_back(ctx, copy.root, without)
         if prepare:
-            prepare(copy)
-        tools = replace(ctx.settings.tools, sandbox_readable=(*ctx.settings.tools.sandbox_readable, *map(str, linked)))
-        context = replace(ctx.context, settings=replace(ctx.settings, tools=tools))
-        paths = Paths(replace(context, workspace=str(copy)), session.home, session.rules)
-        runner = Runner(context, session.home, paths, ctx.check)
+            prepare(copy.root)
+        runner = copy.open(command, ".", session.home, session.rules, ctx.check, session.variables)
         if runner.weakness:
             raise HearthError("Without a sandbox, no command runs unasked.")
-        environment = command_environment(context, original) | dict(session.variables)
-        runner.environment |= scratch.variables_for(command, environment, original, copy, linked)
-        runner.environment["PYTEST_ADDOPTS"] = f"{environment.get('PYTEST_ADDOPTS', '')} {_TO_THE_END}"
-        shell = "bash" if shutil.which("bash", path=runner.environment["PATH"]) else "/bin/sh"
+        options = f"{runner.environment.get('PYTEST_ADDOPTS', '')} {_TO_THE_END}"
         session.audit.record("approved", call=ctx.id, tool=ctx.tool, by="copy", about=[], command=redact(command))
-        ran = runner.run(Command([shell, "-c", scratch.moved(command, original, copy)], copy, seconds)).ran
-        return ran._replace(output=mask_output(ran.output.replace(str(copy), str(original))))
+        return copy.run(command, ".", seconds, ctx.check, {"PYTEST_ADDOPTS": options})
 
 
 def states_before(ctx: ToolContext, turns: Sequence[str]) -> dict[str, State | None]:

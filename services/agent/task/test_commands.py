@@ -109,7 +109,9 @@ class Project:
         return Plan(list(dict.fromkeys([*checks, *self._loading(unreached)])), unreached)
 
     def whole_suite(self, files: Sequence[str]) -> str:
-        if any(map(is_test_module, files)):
+        if modules := list(filter(is_test_module, files)):
+            if not any(re.search(r"def test|class \w|pytest|unittest", self._read(path)) for path in modules):
+                return " && ".join(map(run_command, modules))  # scripts, in which pytest would find no test
             return self._pytest()
         for family in _FAMILIES[1:]:
             if check := self._suite(family, ""):

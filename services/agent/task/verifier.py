@@ -58,19 +58,23 @@ class Verifier:
         self._baselines: dict[str, Ran | None] = {}
         self._confirmed: set[str] = set()  # tests that have been seen to fail twice alike
 
-    async def run(self, command: str) -> Receipt:
+    async def run(self, command: str, seconds: float = 0) -> Receipt:
         executor = self._executor
         if stale := [change.path for change in report.net_changes(executor.entries) if change.path.endswith(".py")]:
             await executor.toolbox.within("shell", lambda ctx: drop_compiled(ctx.paths.workspace, stale))
         with executor.turn.states.during("verifying"):
-            receipt = await executor.run("shell", command=command)
+            receipt = await executor.run("shell", command=command, **({"timeout": seconds} if seconds else {}))
         self._commands[receipt.id] = command
         other = re.sub(r"^python ", "python3 ", re.sub(r"^pytest\b", "python3 -m pytest", command))
         if receipt.exit_status == 127 and other != command:
-            return await self.run(other)
+            return await self.run(other, seconds)
         if command.startswith("python3 -m pytest") and _NO_PYTEST.search(receipt.output):
-            return await self.run(await self._ask_project(lambda project: project.without_pytest(command)))
+            return await self.run(await self._ask_project(lambda project: project.without_pytest(command)), seconds)
         return receipt
+
+    def command_of(self, receipt: Receipt) -> str:
+        """As it was run in the end, which may be with another program."""
+        return self._commands[receipt.id]
 
     def has_run(self, receipt: Receipt) -> bool:
         """Whether this call was one of the verifier's own."""
@@ -97,6 +101,13 @@ class Verifier:
         if only and (modules := list(filter(is_test_module, files))):
             return await self._ask_project(lambda project: project.only(modules))
         return self._executor.settings.check or await self._ask_project(lambda project: project.whole_suite(files))
+
+    async def affected(self, path: str, ran: str) -> str:
+        """The command for the tests that a change to this file could affect. Empty if `ran` runs all of them."""
+        plan = await self._plan([Change(path, "changed", None, None)])
+        checks = [check for check in plan.checks if not check.only_loads and check.command != ran]
+        more = [check for check in checks if not check.targets or any(word not in ran for _, word in check.targets)]
+        return " && ".join(f"({check.command})" if len(more) > 1 else check.command for check in more)
 
     def _changes(self) -> list[Change]:
         """Without folders, and without what test runs write."""

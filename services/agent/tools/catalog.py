@@ -10,7 +10,7 @@ from hearth.services.agent.context.tool import Tool
 from hearth.services.lib import network
 
 _MODULES = """reading finding editing renaming running jobs git code summaries inspecting calculator evaluating web
-    database language_server memory meta""".split()
+    database language_server memory meta locate.tool""".split()
 
 
 @functools.cache

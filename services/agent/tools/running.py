@@ -78,7 +78,7 @@ def execute(
         raise HearthError("Hearth is offline, so a command gets no network. Do without it.", Code.OFFLINE)
     if command.lingers:
         registry.require_room(ctx.session.owner)
-    wish = _wish(ctx, runner, command, shown, subjects, manner)
+    wish = wish_for(ctx, runner, command, shown, subjects, manner)
     if wish.warning:
         ctx.notices.append(wish.warning)
     about = {"command": redact(logged), "folder": ctx.paths.name(command.folder), "network": command.network}
@@ -102,7 +102,7 @@ def execute(
     return result.ran.output
 
 
-def _wish(
+def wish_for(
     ctx: ToolContext, runner: Runner, command: Command, shown: str, subjects: Sequence[Subject], manner: Manner
 ) -> Wish:
     place = ctx.paths.name(command.folder)

@@ -127,6 +127,12 @@ class ToolContext:
         )
         self.settings = replace(self.settings, tools=tools)
 
+    def for_tool(self, tool: str) -> "ToolContext":
+        """For a part of this call's work that falls under another tool's rules."""
+        other = ToolContext(self.session, self.id, tool)
+        other.abandoned, other.settings = self.abandoned, self.settings
+        return other
+
     def check(self) -> None:
         if self.abandoned.is_set() or self.session.call.cancelled.is_set():
             raise HearthError("Cancelled.", Code.CANCELLED)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from hearth.bus.call import Call
 from hearth.bus.messages.agent import Notice, Turn, TurnEvent
-from hearth.bus.messages.watch import NewText, Repaired, Repairing, Retest, RetestEvent, Warned
+from hearth.bus.messages.watch import NewText, Repaired, Repairing, Retest, RetestEvent, Searching, Warned
 from hearth.configs.paths import Home
 from hearth.services.agent.answer.answering import Answering
 from hearth.services.agent.context import selection
@@ -17,9 +17,9 @@ from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.turn_context import TurnContext
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.extensions.plugin import Extensions
-from hearth.services.agent.repair import honesty
-from hearth.services.agent.repair.repairer import Repairer, special_cases
-from hearth.services.agent.repair.uncommitted import uncommitted
+from hearth.services.agent.repair import honesty, summary
+from hearth.services.agent.repair.search import Job, Search
+from hearth.services.agent.safety.audit import digest
 from hearth.services.agent.safety.paths import real
 from hearth.services.agent.task import report
 from hearth.services.agent.task.executor import Rewrites, Stopped, ToolExecutor
@@ -28,10 +28,12 @@ from hearth.services.agent.task.policies.native import Native
 from hearth.services.agent.task.roles.table import ROLES, WORDS, tools_named
 from hearth.services.agent.task.roles.team import model_for
 from hearth.services.agent.task.verifier import Verifier
+from hearth.services.agent.tools.reading import open_document
 from hearth.services.agent.tools.saving import diff_of
 from hearth.services.agent.tools.tool_context import StandIn
 from hearth.services.agent.tools.toolbox import Toolbox
 from hearth.services.agent.trials import scratch
+from hearth.services.agent.trials.results import read_results
 from hearth.services.agent.watch.narrowing import Narrowed, whole
 from hearth.services.lib.redact import redact
 
@@ -73,20 +75,41 @@ class Repair:
         self._original = real(call.context.workspace)
 
     async def run(self, failed: Narrowed, seconds: float) -> Repaired:
-        """Raises Stopped if there is nothing to offer. `seconds` is how long the failure took to show."""
+        """Raises Stopped or StepFailed if there is nothing to offer."""
         turn, call = self._turn, self._call
         turn.states.enter("understanding")
-        choice = await selection.choose(call, "", tools=True)
-        for news in selection.adopt(call, choice):
-            turn.emit(news)
-        await turn.use_model(await model_for(ROLES["coder"], turn, choice.model))
-        turn.tell(Repairing(turn.model.name))
+        if self._request.has_model:
+            choice = await selection.choose(call, "", tools=True)
+            for news in selection.adopt(call, choice):
+                turn.emit(news)
+            await turn.use_model(await model_for(ROLES["coder"], turn, choice.model))
+        turn.tell(Repairing(turn.model.name if self._request.has_model else ""))
         turn.states.enter("executing")
+        if not self._request.has_model or selection.policy_of(turn.model, call.context.settings) != "native":
+            return await self._search(has_ended=seconds < call.context.settings.watch.timeout_seconds)
         with scratch.scratch_folder() as folder:
             stand_in = await self._copy(folder, seconds)
             with Toolbox(call, self._home, stand_in=stand_in) as toolbox:
                 rule = partial(honesty.off_limits, command=self._request.command)
                 return await self._within(ToolExecutor(turn, toolbox.narrowed(toolbox.session.tools, rule)), failed)
+
+    async def _search(self, *, has_ended: bool) -> Repaired:
+        request, turn, command = self._request, self._turn, whole(self._request.command).command
+        if veto := await turn.plugins.before_tool("shell", {"command": command}):
+            raise Stopped(veto)
+        # What the narrowed command printed, or only its end, says nothing of the tests that it does not name.
+        job = Job(command, request.folder, "", "" if has_ended else None, request.has_model, may_change_command=False)
+        with Toolbox(self._call, self._home) as toolbox:
+            workspace = Workspace(ToolExecutor(turn, toolbox))
+            await workspace.list_files()
+            fix = await Search(workspace, job, lambda text: turn.tell(Searching(text))).run()
+            files = []
+            for path, (old, new) in fix.texts.items():
+                now = await toolbox.within("read_file", partial(open_document, written=path))
+                if now.text != old:
+                    raise Stopped(f"{path} has changed since the repair began.")
+                files.append(NewText(path, digest(now.data), new))
+        return Repaired(command, list(fix.texts), summary.diff(fix), files, fix.green, summary.account(fix, command))
 
     def _change_settings(self, **sections: object) -> None:
         context = self._call.context
@@ -123,16 +146,10 @@ class Repair:
         if receipt.refused or receipt.exit_status in (None, 126, 127):
             raise Stopped(f"The tests cannot run in a copy. {receipt.error} {report.tail(receipt.output, 1)}".strip())
         await workspace.list_files()
-        if selection.policy_of(self._turn.model, self._call.context.settings) == "native":
-            self._turn.attachment = fenced("", report.tail(receipt.output, _SHOWN_LINES))
-            models = ToolExecutor(self._turn, executor.toolbox.narrowed(_MODELS_TOOLS), executor)
-            # A call that was refused on the way does not spoil a repair, so only the check counts.
-            await run_loop(Native(models, verifier, Answering(self._turn)), executor, verifier)
-        else:
-            may_change = [path for path in workspace.files if not honesty.off_limits(path, self._request.command)]
-            with Toolbox(self._call, self._home) as original:
-                recent = await uncommitted(original)
-            await Repairer(workspace, verifier.run, "", may_change, recent).repair(command, receipt)
+        self._turn.attachment = fenced("", report.tail(receipt.output, _SHOWN_LINES))
+        models = ToolExecutor(self._turn, executor.toolbox.narrowed(_MODELS_TOOLS), executor)
+        # A call that was refused on the way does not spoil a repair, so only the check counts.
+        await run_loop(Native(models, verifier, Answering(self._turn)), executor, verifier)
         rewrites = await executor.rewrites()
         await self._judge(executor, rewrites, failed.tests or [p for p in workspace.files if p in receipt.output])
         proof = whole(self._request.command)
@@ -145,7 +162,7 @@ class Repair:
         hashes = {change.path: change.before for change in report.net_changes(executor.entries)}
         diff = "".join(diff_of(path, redact(old), redact(new)) for path, (old, new) in rewrites.items())
         files = [NewText(path, hashes[path], new) for path, (_, new) in rewrites.items()]
-        return Repaired(proof.command, list(rewrites), diff, files)
+        return Repaired(proof.command, list(rewrites), diff, files, list(read_results(receipt.output).failures))
 
     async def _judge(self, executor: ToolExecutor, rewrites: Rewrites, tests: Sequence[str]) -> None:
         edits = report.net_changes([entry for entry in executor.entries if entry.receipt.exit_status is None])
@@ -156,8 +173,8 @@ class Repair:
         )
         for path, (old, new) in rewrites.items():
             flaw = honesty.weakening(path, old, new)
-            if not flaw and special_cases(old, new, code):
-                flaw = "it looks for a test's own value"
+            if not flaw and (value := honesty.special_case(old, new, code)):
+                flaw = f"it uses the test's own value {value}"
             if flaw:
                 raise Stopped(f"The model's change only gets around the tests: {flaw}.")
 

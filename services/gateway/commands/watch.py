@@ -33,8 +33,9 @@ def watch(arguments: argparse.Namespace) -> None:
     if is_too_broad(invocation.workspace, Path.home()):
         raise UsageError(f"{invocation.workspace} is a home or system folder. Change to a project's folder.")
     invocation.share_environment()
-    repair = invocation.settings.watch.repair and not arguments.no_repair and _has_a_model(invocation)
-    asyncio.run(_Watch(invocation, arguments.test, repair=repair, as_json=arguments.json).run())
+    repair = invocation.settings.watch.repair and not arguments.no_repair
+    has_model = repair and _has_a_model(invocation)
+    asyncio.run(_Watch(invocation, arguments.test, repair=repair, has_model=has_model, as_json=arguments.json).run())
 
 
 def _has_a_model(invocation: Invocation) -> bool:
@@ -46,13 +47,14 @@ def _has_a_model(invocation: Invocation) -> bool:
     except HearthError as error:
         if error.code == Code.USAGE:
             raise
-        terminal.warning(f"The tests are run, and no repair is tried. {error}")
+        terminal.warning(f"A repair tries only what needs no model. {error}")
         return False
     return True
 
 
 class _Watch:
-    def __init__(self, invocation: Invocation, command: str, *, repair: bool, as_json: bool) -> None:
+    def __init__(self, invocation: Invocation, command: str, *, repair: bool, has_model: bool, as_json: bool) -> None:
+        self._has_model = has_model
         self._invocation, self._command, self._repair, self._as_json = invocation, command, repair, as_json
         self._folder = os.path.relpath(".", invocation.workspace)
         self._unproven: set[str] = set()  # saved since the tests last passed
@@ -85,7 +87,8 @@ class _Watch:
             self._show(events.Warned(f"Without an index, each save runs the whole command. {error}"))
 
     async def _round(self) -> None:
-        request, event = events.Retest(self._command, self._folder, sorted(self._unproven), self._repair), None
+        request = events.Retest(self._command, self._folder, sorted(self._unproven), self._repair, self._has_model)
+        event = None
         self._saves.tests_start()
         try:
             # A connection for each round, so that the watch outlives a supervisor.
@@ -136,6 +139,7 @@ class _Watch:
             shown = msgspec.to_builtins(event)
             terminal.result_json({key: value for key, value in shown.items() if key != "files"})
             return
+        terminal.clear_progress()
         match event:
             case events.Watching():
                 terminal.notice(f"Watching {event.workspace}. Ctrl-C ends it.")
@@ -152,13 +156,17 @@ class _Watch:
                     terminal.styled(f"{verdict} {event.seconds:.1f} s.", "green" if event.ok else "red") + "\n"
                 )
             case events.Repairing():
-                terminal.notice(f"Trying a repair in a copy, with {event.model}. A save cancels it.")
+                terminal.notice(f"Trying a repair in a copy, with {event.model or 'no model'}. A save cancels it.")
+            case events.Searching():
+                terminal.progress(event.text)
             case events.NotRepaired():
                 terminal.notice(f"No repair. {event.reason}")
             case events.Repaired():
                 terminal.notice(
                     f"With this change, `{event.command}` passes in the copy. Your files are untouched.", "bold"
                 )
+                if event.account:
+                    terminal.notice(event.account)
                 if not self._can_ask:
                     terminal.result(event.diff.removesuffix("\n"))
             case events.Applied():

@@ -44,6 +44,13 @@ def add_commands(command: AddCommand) -> None:
     )
     offline_flag(search)
 
+    locate = command("locate", "locate:locate", "find where a fault probably is, with no chat model")
+    locate.add_argument("text", nargs="*", metavar="TEXT", help="a description or a traceback; `-` reads it from stdin")
+    locate.add_argument("--test", default="", metavar="CMD", help="a command that fails; it is run in a copy")
+    locate.add_argument("-k", type=int, default=5, metavar="N", help="how many places (default: 5)")
+    yes_flag(locate)
+    offline_flag(locate)
+
     _add_graph(command("graph", "graph:query", "query the code graph"))
     command("entropy", "entropy:entropy", "find dead code, unused dependencies and stale .env keys")
 

@@ -279,47 +279,6 @@ def test_tests_that_did_not_load_before_leave_the_change_unchecked(guided):
     assert (guided.outcomes, len(guided.model.requests)) == (["unchecked"], 1)
 
 
-def test_a_repair_takes_back_what_does_not_help_and_refuses_to_cheat(guided):
-    guided.has(BUGGY)
-    tries = [code(f"def perimeter(w, h):\n    return {value}") for value in ("w - h", "46 if w == 20 else w + h")]
-    done = guided.say("Fix the failing test", *tries, code(RIGHT), plan="fix: the failing test")
-    assert (guided.outcomes, guided.read("geometry.py")) == (["checked"], RIGHT)
-    assert "assert 23 == 46" in guided.model.prompts[0]
-    states = [event.state for event in guided.events if isinstance(event, StateChanged)]
-    assert states[:4] == ["understanding", "planning", "executing", "verifying"]
-    assert (states[-1], "waiting" in states) == ("completed", True)
-    assert abs(sum(done.states.values()) - done.stats.total_s) < 0.5
-
-
-def test_a_repair_looks_first_at_what_was_edited_since_the_last_commit(guided):
-    deep = "def twice(n):\r\n    return 2 * n\r\n"
-    chain = "".join(f"def step{n}(n):\n    return {f'step{n + 1}' if n < 4 else 'twice'}(n)\n" for n in range(5))
-    test = "from chain import step0\ndef test_it():\n    assert step0(4) == 8\n"
-    guided.has({"deep.py": deep, "chain.py": f"from deep import twice\n{chain}", "test_chain.py": test}, git=True)
-    guided.has({"deep.py": deep.replace("2 *", "2 +")})
-    assert guided.say("The tests fail. Fix the bug.", code("def twice(n):\n    return n - 2"), plan="fix: the bug").ok
-    assert "def twice" in guided.model.prompts[0]
-    assert (guided.root / "deep.py").read_bytes() == deep.encode()
-    assert "as it was at the last commit" in guided.notices
-
-
-def test_a_repair_that_never_works_ends_and_leaves_the_files_as_they_were(guided):
-    guided.has(BUGGY)
-    guided.settings = {"agent.repairs": 2}
-    tries = [code(f"def perimeter(w, h):\n    return {value}") for value in (1, 2)]
-    done = guided.say("Fix the failing test", *tries, plan="fix: the failing test")
-    assert (done.ok, guided.files) == (False, BUGGY)
-    assert ("still fails after 2 tries" in done.answer, "No file was changed." in done.answer) == (True, True)
-
-
-def test_plain_tests_are_run_where_the_projects_python_has_no_pytest(guided, monkeypatch):
-    guided.has(BUGGY)
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", guided.root / ".venv"], check=True)
-    monkeypatch.delitem(guided.hearth.env, "VIRTUAL_ENV")
-    guided.say("Make the tests pass", code(RIGHT), plan="fix: make the tests pass")
-    assert (guided.outcomes, guided.read("geometry.py")) == (["checked"], RIGHT)
-
-
 def test_a_message_gains_a_value_and_no_other_line_is_written(guided):
     old = "def load(name):\n    # strict\n    raise KeyError('no such profile here')\n"
     guided.has({"profiles.py": old})

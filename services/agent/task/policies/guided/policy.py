@@ -13,7 +13,6 @@ from hearth.services.agent.edit.places import is_prose
 from hearth.services.agent.edit.settings_edits import with_value_set
 from hearth.services.agent.edit.values import values_in
 from hearth.services.agent.edit.workspace import Workspace, done
-from hearth.services.agent.repair.failures import read_failure
 from hearth.services.agent.review.diff_review import Finding
 from hearth.services.agent.task import report
 from hearth.services.agent.task.executor import ToolExecutor, summary_of
@@ -28,6 +27,7 @@ from hearth.services.agent.task.policies.guided.history import History
 from hearth.services.agent.task.policies.guided.plan import Planner
 from hearth.services.agent.task.policies.guided.vetting import EDITS, resolves
 from hearth.services.agent.task.verifier import Verdict, Verifier
+from hearth.services.agent.tools.locate.failures import read_failure
 from hearth.services.lib.syntax.languages import is_test
 
 _BY_THE_MODEL = (*EDITS, "create")
