@@ -203,7 +203,7 @@ class Search:
         await self._blocking(work)
         while validator.held and (affected := await self._affected_by(validator.held[0].path)):
             self._tell("Running the other tests that the patch affects")
-            await self._blocking(lambda ctx: validator.keep_harmless(affected, ctx.check))  # noqa: B023
+            await self._blocking(lambda ctx: validator.keep_harmless(affected, ctx.check))
             if validator.held:
                 break
             await self._blocking(work)

@@ -87,17 +87,22 @@ class Validator:
         """In their order, until one holds or the time is up."""
         if self._can_fork and self._recording.failed[0].kind == "pytest":
             patches = sorted(patches, key=lambda patch: patch.cost + (0 if self._is_late(patch) else _EARLY_COST))
-        while not self.held and time.monotonic() < deadline and (waiting := self.untried(patches)):
-            if self._can_fork and len(waiting) > 2:
+        looks_on = True
+        while time.monotonic() < deadline and (waiting := self.untried(patches)):
+            if self.held:  # once more, for those that are likelier and were put off as slow
+                waiting = [patch for patch in waiting if patch.cost < min(one.cost for one in self.held)]
+                if not (waiting and looks_on):
+                    return
+                looks_on = False
+            is_screened = self._can_fork and len(waiting) > 2
+            if is_screened:
                 passed = self._screened(waiting, deadline, check)
             else:
-                passed = waiting[:1]
-                self._note(passed)
+                self._note(passed := waiting[:1])
+            room = len(self.held) + (_MOST_KEPT if self._recording.seconds < 4 * _QUICK_SECONDS else 1)
             for patch in passed:
-                if len(self.held) < _MOST_KEPT and (not self.held or self._recording.seconds < 4 * _QUICK_SECONDS):
-                    self._confirm(patch, check)
-                if time.monotonic() > deadline + self._limit:
-                    break
+                if len(self.held) < room and time.monotonic() < deadline + self._limit:
+                    self._confirm(patch, check, is_screened=is_screened)
             tell()
 
     def _note(self, patches: Sequence[Patch]) -> None:
@@ -137,7 +142,7 @@ class Validator:
             return False
         return True
 
-    def _confirm(self, patch: Patch, check: Check) -> None:
+    def _confirm(self, patch: Patch, check: Check, *, is_screened: bool) -> None:
         suite, recording, old = self._suite, self._recording, self._evidence.sources[patch.path].text
         if syntax.added_problem(patch.path, old, self.text_of(patch)) or not self._is_honest(patch):
             return None
@@ -145,13 +150,15 @@ class Validator:
             self._lay_out(patch)
         except HearthError:  # the file's encoding cannot hold it
             return None
-        ran = suite.run_failing(recording, self._limit, check)
-        if ran.status or ran.stopped:
-            return self._note_progress(patch, ran)
+        if not is_screened and not recording.is_one_run:
+            ran = suite.run_failing(recording, self._limit, check)
+            if ran.status or ran.stopped:
+                return self._note_progress(patch, ran)
         self._lay_out(patch)
         if not self._passes(ran := suite.run(self._whole_limit, check)):
             return self._note_progress(patch, ran)
-        for _ in range(0 if self.held or recording.hangs else 3 if recording.seconds < _QUICK_SECONDS else 1):
+        reruns = 2 if recording.seconds < _QUICK_SECONDS and not is_screened else 1
+        for _ in range(0 if self.held or recording.hangs else reruns):
             self._lay_out(None)
             if not suite.run_failing(recording, self._limit, check).status:
                 raise FlakyError

@@ -48,6 +48,11 @@ class Recording(NamedTuple):
     def failed(self) -> list[Unit]:
         return [unit for unit in self.units if unit.failed]
 
+    @property
+    def is_one_run(self) -> bool:
+        """Whether running the failing tests alone would save nothing."""
+        return not self.failing or (bool(self.failed) and self.seconds < _START_SECONDS)
+
     def without(self, tests: set[str]) -> "Recording":
         if not tests:
             return self

@@ -11,7 +11,10 @@ from hearth.services.agent.repair.mutations import site as tree
 from hearth.services.agent.repair.mutations.site import Change, Site, changes
 from hearth.services.lib.syntax.grammar import text
 
-_OPERATION = re.compile(r"binary|operator|assignment|update_|inc_|dec_|range_|for_in|^list$|unary_expression")
+_OPERATION = re.compile(
+    r"binary|unary_expression|operator|assignment|update_|inc_|dec_|range_|for_in"
+    r"|(?:additive|multiplicative|comparison|equality|conjunction|disjunction)_expression"
+)
 _LIST = re.compile(r"argument|^list$|tuple|^array|expression_list|pattern_list|literal_value|^set$")
 _INDEXED = re.compile(r"subscript|index_expression|slice|array_access|element_reference")
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=", "===", "!==")
@@ -148,7 +151,7 @@ def off_by_one(_site: Site, node: Node) -> Iterator[Change]:
         r"\s*for\b.*range\(", text(parent.parent and parent.parent.parent)
     )
     form = "({} {} 1)" if "binary" in parent.type and text(_operator_of(parent)) not in _COMPARISONS else "{} {} 1"
-    yield from changes(node, (form.format(text(node), sign) for sign in "+-"), 1.2 if is_index or is_bound else 2.8)
+    yield from changes(node, (form.format(text(node), sign) for sign in "+-"), 1.2 if is_index or is_bound else 3.5)
 
 
 def wrapping(site: Site, node: Node) -> Iterator[Change]:

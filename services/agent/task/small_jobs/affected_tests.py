@@ -12,7 +12,6 @@ from hearth.bus.call import Call
 from hearth.bus.messages.tools import Receipt
 from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.context.questions import clipped
-from hearth.services.agent.repair.failures import read_failure
 from hearth.services.agent.repair.tests import drop_compiled, every_reaching_test, holds_tests
 from hearth.services.agent.review.diff_review import Finding
 from hearth.services.agent.safety.paths import real
@@ -21,6 +20,7 @@ from hearth.services.agent.task.baseline import run_in_copy
 from hearth.services.agent.task.test_commands import PYTEST, Check, Project, family_of
 from hearth.services.agent.tools.changes import FileChange, edits_in, patched, text_if_any
 from hearth.services.agent.tools.document import Document
+from hearth.services.agent.tools.locate.failures import read_failure
 from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.agent.tools.toolbox import Toolbox
 from hearth.services.agent.trials.results import read_results

@@ -13,7 +13,7 @@ from hearth.services.lib.codeindex.words import STOP_WORDS, index_words, stem, s
 MOST_LINES = 80
 _COVERAGE = 1.5  # for the logarithm of Ochiai's score
 _TRACE = (3.0, 1.2, 0.6)  # from the innermost frame outwards
-_CALLED, _FOUND, _EDITED = 0.6, 0.8, 4.0
+_CALLED, _FOUND, _EDITED = 0.6, 0.8, 6.0
 _ALONE = 5  # how many times as much the graph and search count where there is no coverage
 _WORDS, _NAME, _LINE_WORDS = 2.5, 1.0, 1.0
 _SIZE = 0.6  # for the logarithm of the number of lines that are as suspicious as the best

@@ -79,6 +79,7 @@ def project_python(tmp_path_factory):
     installed = Path(pytest.__file__).parents[1]
     names = ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py.py")
     subprocess.run(["cp", "-a", *(installed / name for name in names), packages], check=True)
+    subprocess.run([sys.executable, "-m", "compileall", "-q", packages], check=True)  # the sandbox cannot
     return folder
 
 

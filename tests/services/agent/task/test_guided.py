@@ -1,11 +1,8 @@
 """Edits under the guided policy. The model is scripted, to force the paths that a real one takes only now and then."""
 
-import subprocess
-import sys
-
 import pytest
 
-from hearth.bus.messages.agent import Planned, StateChanged
+from hearth.bus.messages.agent import Planned
 from hearth.services.agent.task.policies.guided.listing import parse_plan
 from tests.support.projects import BUGGY, FILLER, SOUND
 from tests.support.scripted_model import code, marks, removes
