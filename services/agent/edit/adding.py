@@ -113,6 +113,8 @@ class Adder:
                 flaw = self._request.flaw
             if not flaw and not added:
                 flaw = "it defines nothing new"
+            if not flaw and f"{name}(" in self._request.whole and name and name not in (one.name for one in added):
+                flaw = f"it does not define {name}"
             if not flaw and not attempt and (unused := [one for one in used if not regions.holds(code, one)]):
                 flaw = f"it does not use {unused[0]}"
                 told = PROMPTS["define"]["use"].format(name=unused[0])
@@ -180,7 +182,7 @@ class Adder:
         owners.sort(key=lambda one: (not regions.holds(request, one[1].name), not stems(one[1].name) <= listed))
         if owners and self._kind in ("method", "property"):
             return owners[0]
-        hinted = self._modules_named() or [path for path in workspace.files_hinted(request) if path in paths]
+        hinted = await self._modules_named() or [path for path in workspace.files_hinted(request) if path in paths]
         names = [word for word in identifiers_in(request)[1:] if word[0].isupper() or word in code_names(request)]
         models = [path for word in names[:_MOST_NAMES] if word != "main" for path in await workspace.definers(word)]
         models = [path for path in models if not is_test(path) and not is_stub(path)]
@@ -193,10 +195,13 @@ class Adder:
             raise StepFailed("Nothing here matches the request. Name the file or the class that it goes in.")
         return homes[0], None
 
-    def _modules_named(self) -> list[str]:
-        """The Python files that stand before a dot, as in `package.function`."""
+    async def _modules_named(self) -> list[str]:
+        """The files that stand before a name, as in `package.function` or `crate::function`."""
         dotted = [name.rpartition(".")[0] for name in code_names(self._request.subject) if "." in name]
         endings = [f"{name.replace('.', '/')}{end}" for name in dotted for end in ("/__init__.py", ".py")]
+        manifest = await self._workspace.text("Cargo.toml") if "Cargo.toml" in self._workspace.files else ""
+        if any(f'name = "{name}"' in manifest.replace("-", "_") for name in dotted):
+            endings.append("src/lib.rs")
         return [path for ending in endings for path in self._workspace.resolve(ending)]
 
     async def _new_name(self, text: str, symbols: Sequence[Symbol], owner: Symbol | None) -> str:
@@ -242,7 +247,9 @@ class Adder:
                 return "", ""
             if owner and path.endswith(".rs") and self._kind == "method" and f"{name}()" in self._request.whole:
                 return "", f"pub fn {name}(&"
-            return "", "" if owner and not path.endswith(".rs") else definitions.first_line(path, name, parameters)
+            return "", "" if owner and not path.endswith(".rs") else definitions.first_line(
+                path, name, None if owner else parameters
+            )
         if self._kind == "class":
             return "", f"class {name}".rstrip()
         if owner and self._kind == "property":

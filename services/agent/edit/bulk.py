@@ -36,6 +36,9 @@ def replaced_in(text: str, old: str, new: str) -> str:
     pattern = start + re.escape(old) + end
     if old in new:  # what has the new text already must not get it twice
         return re.sub(f"{re.escape(new)}|{pattern}", lambda _: new, text)
+    # The request may spell the new text with the marks around it, and the old one without.
+    if (marked := re.fullmatch(r"([^\w\s]+)\w.*?([\]}>]+)", new)) and not old.startswith(marked[1]):
+        pattern = f"{re.escape(marked[1] + old + marked[2])}|{pattern}"
     return re.sub(pattern, lambda _: new, text)
 
 
@@ -63,9 +66,19 @@ async def prepend(workspace: Workspace, line: str, paths: Sequence[str]) -> None
             await workspace.change(path, text, "".join([*lines[:at], f"{line}\n", *lines[at:]]))
 
 
+def _bare(word: str) -> str:
+    """Without the sentence's punctuation. A bracket that closes an argument is the word's own."""
+    bare = word.strip("\"'`.,;:!?()")
+    if lacking := max(bare.count("(") - bare.count(")"), 0):
+        end = word.index(bare) + len(bare)
+        whole = re.match(rf"[^)]*(?:\)[^)]*){{{lacking - 1}}}\)", word[end:])
+        return bare + whole[0] if whole else bare
+    return bare
+
+
 async def marker_in(workspace: Workspace, request: str) -> tuple[str, str]:
     """The text that marks the places, which the request has, and what the model says takes its place."""
-    words = [word.strip("\"'`.,;:!?()") for word in request.split()]
+    words = list(map(_bare, request.split()))
     words += [word.removesuffix("s") for word in words]
     choices = [word for word in dict.fromkeys([*quotes_in(request), *words]) if word and "\n" not in word][:80]
     marking = [one for one in choices if topic(one)]

@@ -30,8 +30,11 @@ def first_line(path: str, name: str, parameters: str | None) -> str:
     if language not in _KEYWORDS:
         return ""
     start = f"{_KEYWORDS[language]} {name}".rstrip()
-    if not name or parameters is None or language not in ("python", "javascript"):
+    if not name or parameters is None:
         return start
+    if language not in ("python", "javascript"):  # its types are the model's to write
+        first = re.match(r"\w*", parameters)
+        return f"{start}({first[0]}" if first and first[0] else start
     return f"{start}({parameters}" if language == "python" else f"{start}({parameters}) {{"
 
 

@@ -1,11 +1,10 @@
-"""One more entry among others: a key in a settings file, or a spelling of a command's option."""
+"""One more key in a settings file."""
 
 import re
 
 from hearth.services.agent.context.fences import fenced
-from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.words import code_names, is_file_name
-from hearth.services.agent.edit import flaws, regions, splice, trim
+from hearth.services.agent.edit import flaws, postconditions, regions, splice, trim
 from hearth.services.agent.edit.generate import PROMPTS, Request, ask_for_code
 from hearth.services.agent.edit.places import Place
 from hearth.services.agent.edit.regions import Region
@@ -13,14 +12,13 @@ from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools.document import lines_of
 
 _ENTRY = re.compile(r"""(?P<indent>\s*)(?P<quote>["']?)[\w.:@/-]+(?P=quote)(?P<sign> ?[:=] ?)(?P<value>.*)""")
-_AN_ALIAS = 0.1  # the request has already shown both options, and no other
 _ABOVE = 3
 _TOKENS = 50
 
 
 def _new_key(request: str, text: str) -> str:
     """The first word that is spelt as only a key or a value would be, and that the file lacks."""
-    names = [*flaws.hyphenated(request), *(name for name in code_names(request) if not is_file_name(name))]
+    names = [*postconditions.hyphenated(request), *(name for name in code_names(request) if not is_file_name(name))]
     # `code_names` writes `a::b` with a dot, and that is no key.
     lacking = [name for name in names if name in request and not regions.holds(text, name)]
     return min(lacking, key=request.index, default="")
@@ -52,29 +50,12 @@ async def add_setting(workspace: Workspace, request: Request, place: Place) -> b
         return False
     text = splice.replaced(place.text, Region(at, at + 1), [lines[at].rstrip("\n") + "\n", f"{lead}{value}\n"])
     text = flaws.with_right_commas(path, text)
-    if reply.cut or not value or flaws.flaw_of(path, place.text, text) or flaws.unmet(request, path, place.text, text):
-        return False
-    await workspace.save_written(path, place.text, text)
-    return True
-
-
-async def add_option_alias(workspace: Workspace, request: Request, place: Place) -> bool:
-    """Where a request gives a declared long option and a short one that is to stand for it."""
-    short = re.findall(r"(?<![\w-])-[A-Za-z](?![\w-])", request.subject)
-    long = re.findall(r"(?<![\w-])--[a-z][\w-]+", request.subject)
-    if len(set(short)) != 1 or len(set(long)) != 1:
-        return False
-    lines, line = lines_of(place.text), place.best_line
-    statement = "".join(lines[place.region.start : place.region.end])
-    found = re.search(rf"""(["']){re.escape(long[0])}\1""", line)
     if (
-        not found
-        or not re.search(r"(?:option|argument)\(", statement)
-        or re.search(r"""["']-[A-Za-z]["']""", statement)
+        reply.cut
+        or not value
+        or flaws.flaw_of(path, place.text, text)
+        or postconditions.unmet(request, path, place.text, text)
     ):
         return False
-    if (await odds_of(workspace.turn, "alias", request.subject))["yes"] < _AN_ALIAS:
-        return False
-    lines[place.line] = f"{line[: found.start()]}{found[1]}{short[0]}{found[1]}, {line[found.start() :]}"
-    await workspace.save_written(place.path, place.text, "".join(lines))
+    await workspace.save_written(path, place.text, text)
     return True

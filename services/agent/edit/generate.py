@@ -34,6 +34,8 @@ class Request(NamedTuple):
     must_use: str = ""  # a name that the change has to bring in
     keeps_values: bool = False  # it is for a message, which goes on showing the values that it shows
     listed: str = ""  # the words that the plan took for the step
+    reference: str = ""  # code elsewhere that does the like
+    kind: str = ""  # `parameter`, `option` or `remove`, where it surely reads as one
 
     @property
     def subject(self) -> str:

@@ -3,7 +3,7 @@
 import re
 
 from hearth.services.agent.context.fences import fenced
-from hearth.services.agent.edit import flaws, regions, splice, statements, trim
+from hearth.services.agent.edit import flaws, postconditions, regions, splice, statements, trim
 from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, as_comment, ask_for_code
 from hearth.services.agent.edit.places import Place
 from hearth.services.agent.edit.regions import Region
@@ -13,6 +13,7 @@ from hearth.services.lib.syntax.outline import Symbol
 
 _SHOWN = 36  # lines
 _TOKENS = 90
+_PARAMETERS = re.compile(r"(?s)\(.*?(?=,?\s*\)[^()]*(?:\([^()]*\)[^()]*)?$)")
 
 
 def long_function_of(place: Place) -> Symbol | None:
@@ -69,21 +70,26 @@ async def add_first_statement(workspace: Workspace, request: Request, place: Pla
     margin = splice.margin_of(lines, whole)
     added = [margin + line for line in lines_of(written[0].strip("\n") + "\n") if not statements.is_comment(line)]
     text = flaws.with_imports(workspace, path, place.text, splice.replaced(place.text, Region(at, at), added))
-    if flaws.flaw_of(path, place.text, text) or flaws.unmet(request, path, place.text, text):
+    if flaws.flaw_of(path, place.text, text) or postconditions.unmet(request, path, place.text, text):
         return False
     await workspace.save_written(path, place.text, text, symbol.qualified)
     return True
+
+
+def open_head(head: str) -> str:
+    """As far as a further parameter. Empty if that could not go last."""
+    if not (last := _PARAMETERS.search(head)) or "**" in head:
+        return ""
+    start = head[: last.end()] + ("" if last[0] == "(" else ",")
+    return f"{start}\n{splice.indent_of(lines_of(head)[1])}" if "\n" in last[0] else start
 
 
 async def add_parameter(workspace: Workspace, request: Request, place: Place, symbol: Symbol) -> str:
     """To the head alone. Returns its name, or nothing if the model writes no sound head."""
     head, path = head_of(place, symbol), place.path
     old = splice.shown(place.text, head)
-    if not (last := re.search(r"(?s)\(.*?(?=,?\s*\)[^()]*(?:\([^()]*\)[^()]*)?$)", old)) or "**" in old:
+    if not (start := open_head(old)):
         return ""
-    is_empty, is_listed = last[0] == "(", "\n" in last[0]
-    start = old[: last.end()] + ("" if is_empty else ",")
-    start += f"\n{splice.indent_of(lines_of(old)[1])}" if is_listed else ""
     prompt = PROMPTS["rewrite"]["write"].format(
         context="", title=f"The head of {symbol.qualified}", code=fenced(path, old), request=request, thing="head"
     )
@@ -91,7 +97,7 @@ async def add_parameter(workspace: Workspace, request: Request, place: Place, sy
     reply = await ask_for_code(workspace.turn, path, prompt, _TOKENS // 2, start=start, stop=["\n"])
     if not (added := re.match(r"\s*(\w+)(?:[^,()\[\]]|\[[^\]]*\]|\([^()]*\))*", reply.text.removeprefix(start))):
         return ""
-    new = start + ("" if is_empty or is_listed else " ") + added[0].strip() + old[last.end() :]
+    new = start + (" " if start.endswith(",") else "") + added[0].strip() + _PARAMETERS.split(old, maxsplit=1)[1]
     margin = splice.margin_of(lines_of(place.text), head)
     text = splice.replaced(place.text, head, [margin + line for line in lines_of(new)])
     text = flaws.with_imports(workspace, path, place.text, text)

@@ -4,7 +4,7 @@ import re
 
 from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.words import quotes_in
-from hearth.services.agent.edit import flaws, regions, splice, trim
+from hearth.services.agent.edit import flaws, postconditions, regions, splice, trim
 from hearth.services.agent.edit.generate import PROMPTS, Request, ask_for_code
 from hearth.services.agent.edit.places import Place, is_settings
 from hearth.services.agent.edit.workspace import Workspace
@@ -36,7 +36,7 @@ def _leads(path: str, line: str, request: Request, is_message: bool) -> list[str
         return [key[0] if key else "", *([line.rstrip(",").removesuffix("]") + ","] if is_a_list else [])]
     before, family = line[: found.start()], language_of(path, "").family
     for quote in quotes_in(request.subject):
-        if (gap := flaws.PLACEHOLDER.search(quote)) and (
+        if (gap := postconditions.PLACEHOLDER.search(quote)) and (
             rest := _interpolated(family, found["quote"], quote[: gap.start()])
         ):
             return [before + rest]
@@ -69,21 +69,6 @@ def _adds_what_was_asked(request: Request, place: Place, old: str, new: str) -> 
     return not gained or bool(gained & stems(request.whole)) or (has_new_field and bool(gained & stems(around)))
 
 
-async def with_new_flag(workspace: Workspace, request: Request, place: Place, text: str) -> str:
-    """`text` is the file with the function rewritten. If decorators declare its options, the new flag needs one too."""
-    flags = [one for one in regions.literals_in(request.subject) if one.startswith("--") and one not in text]
-    lines, at = lines_of(text), place.region.start
-    above = "".join(lines[place.symbol.start - 1 : at]) if place.symbol else ""
-    if not flags or not (declared := re.search(r"(?m)^(\s*)@(\w+)\.(?:option|argument)\(", above)):
-        return text
-    prompt = PROMPTS["rewrite"]["flag"].format(
-        code=fenced(place.path, above + lines[at]), request=request, flag=flags[0]
-    )
-    start = f'@{declared[2]}.option("{flags[0]}",'
-    reply = await ask_for_code(workspace.turn, place.path, prompt, _TOKENS, start=start, stop=["\n"])
-    return "".join([*lines[:at], f"{declared[1]}{reply.text.strip()}\n", *lines[at:]])
-
-
 async def rewrite_line(workspace: Workspace, request: Request, place: Place, *, is_message: bool = False) -> bool:
     """False if the model writes no sound new line."""
     lines, path = lines_of(place.text), place.path
@@ -114,7 +99,7 @@ async def rewrite_line(workspace: Workspace, request: Request, place: Place, *, 
             continue
         if _loses_an_item(request, line, written) or not _adds_what_was_asked(request, place, line, written):
             continue
-        if not flaws.unmet(request, path, *((place.text, text) if is_settings(path) else (line, written))):
+        if not postconditions.unmet(request, path, place.text, text, None if is_settings(path) else (line, written)):
             await workspace.save_written(path, place.text, text)
             return True
     return False

@@ -16,12 +16,14 @@ from hearth.services.agent.context.words import (
     identifiers_in,
     is_stub,
     quotes_in,
+    sentences_in,
     topic,
 )
 from hearth.services.agent.edit import regions
 from hearth.services.agent.edit.generate import PROMPTS
 from hearth.services.agent.edit.line_scores import LineScores
 from hearth.services.agent.edit.regions import Region
+from hearth.services.agent.edit.trim import key_of
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
@@ -64,7 +66,10 @@ class Place(NamedTuple):
 
     @property
     def key(self) -> tuple[str, str]:
-        return self.path, self.symbol.qualified if self.symbol else ""
+        """Its file, and its definition or setting."""
+        if self.symbol:
+            return self.path, self.symbol.qualified
+        return self.path, key_of(self.best_line) if is_settings(self.path) else ""
 
     @property
     def best_line(self) -> str:
@@ -300,6 +305,20 @@ async def picked_first(workspace: Workspace, request: str, places: Sequence[Plac
     if share <= _OVERRULES * odds[list(close.values()).index(places[0])]:
         return list(places)
     return [best._replace(score=places[0].score), *(place for place in places if place != best)]
+
+
+def asked_of(ranking: Ranking, request: str, first: Place) -> Place | None:
+    """Where a request compares two functions and then asks of one, its words may fit the other better."""
+    *reasons, asking = map(identifiers_in, sentences_in(request))
+    compared = set().union(*reasons)
+    if not first.symbol or first.symbol.name in asking or first.symbol.name not in compared:
+        return None
+    for path, text in ranking.texts.items():
+        for symbol in regions.functions(syntax.symbols_of(path, text)) if not is_test(path) else ():
+            if symbol.name in asking and symbol.name in compared and topic(symbol.name):
+                for place in ranking.places(within=(path, symbol.qualified))[:1]:
+                    return place._replace(score=first.score)
+    return None
 
 
 def with_its_function(place: Place, request: str) -> Place:

@@ -6,8 +6,8 @@ from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import quotes_in, topic
-from hearth.services.agent.edit import flaws, splice
-from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, briefed
+from hearth.services.agent.edit import postconditions, regions, splice
+from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, ask_for_code, briefed
 from hearth.services.agent.edit.places import Place
 from hearth.services.agent.edit.regions import Region
 from hearth.services.agent.edit.workspace import Workspace
@@ -55,9 +55,29 @@ async def add_sentence(workspace: Workspace, request: Request, place: Place) -> 
     if start is None:
         start = max((at for at in outline.headings if at <= place.line), default=0)
     section = outline.section(start)
+    if text := await _with_a_like_command(workspace, request, place, section):
+        await workspace.save_written(place.path, place.text, text)
+        return place
     sentence = await _sentence(workspace, request, place.path, splice.shown(place.text, section)[:_SHOWN])
     await workspace.save_written(place.path, place.text, outline.with_paragraph(section.end, sentence))
     return place
+
+
+async def _with_a_like_command(workspace: Workspace, request: Request, place: Place, section: Region) -> str:
+    """Where the request names the program of a command that is shown, the model may write another's below it."""
+    lines, shown, words = lines_of(place.text), splice.shown(place.text, section), request.subject.lower()
+    for at in range(section.start + 1, section.end - 1) if not quotes_in(request.subject) else ():
+        found = re.match(r"(\$ |)([a-z][\w-]+) ", lines[at])
+        if not found or not lines[at - 1].startswith("```") or not regions.holds(words, found[2]):
+            continue
+        prompt = PROMPTS["prose"]["command"].format(code=fenced("run.sh", lines[at]), request=request)
+        start = lines[at] + found[1].strip()
+        workspace.executor.next_step()
+        reply = await ask_for_code(workspace.turn, "run.sh", prompt, _TOKENS, start=start, stop=["\n"])
+        program, _, rest = (command := reply.text.removeprefix(start).strip()).partition(" ")
+        if rest and not reply.cut and regions.holds(words, program) and not regions.holds(shown, program):
+            return splice.replaced(place.text, Region(at + 1, at + 1), [f"{found[1]}{command}\n"])
+    return ""
 
 
 async def add_section(workspace: Workspace, request: Request, place: Place) -> Place:
@@ -95,7 +115,7 @@ async def _sentence(workspace: Workspace, request: Request, path: str, section: 
         sentence = reply.text.removeprefix(prefill).strip().removesuffix('"')
         if reply.cut or not sentence:
             flaw = "it is no sentence"
-        elif missing := flaws.missing_literal(request.subject, section, sentence):
+        elif missing := postconditions.missing_literal(request.subject, section, sentence):
             flaw = f"it lacks {missing}"
         else:
             return sentence

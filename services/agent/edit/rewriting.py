@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import code_names, identifiers_in
-from hearth.services.agent.edit import flaws, regions, slips, splice, statements, trim
+from hearth.services.agent.edit import flaws, options, postconditions, regions, slips, splice, statements, trim
 from hearth.services.agent.edit.flaws import UNCHANGED, Candidate
 from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, as_comment, ask_for_code, head_of, sentence_on
-from hearth.services.agent.edit.long_functions import long_function_of
-from hearth.services.agent.edit.one_line import with_new_flag
+from hearth.services.agent.edit.long_functions import long_function_of, open_head
 from hearth.services.agent.edit.places import LEAST, Place, is_prose
 from hearth.services.agent.edit.trim import Latitude
 from hearth.services.agent.edit.workspace import Workspace
@@ -30,7 +29,8 @@ class NotWritten(StepFailed):
 
 class Rewriter:
     def __init__(self, workspace: Workspace, request: Request, latitude: Latitude) -> None:
-        self._workspace, self._request, self._latitude = workspace, request, latitude
+        self._workspace, self._latitude = workspace, latitude
+        self._request = request._replace(kind="remove") if latitude.may_delete else request
         self._failure = request.flaw  # of what was taken back
         self._heads: dict[tuple[str, str], str] = {}  # the signature that the model last gave each function
 
@@ -94,6 +94,8 @@ class Rewriter:
         start = head_of(code, symbol.name) if symbol else self._lead(place, code)
         commented = self._up_to_a_comment(place, code) if symbol and steered else ""
         start = commented or start
+        if symbol and (opened := self._with_a_new_parameter(place, code, steered)):
+            start, commented = opened, ""
         # Shown the head of something long, a model goes on to make up its body.
         *others, last = code.rstrip().split("\n")
         end = f"\n{last}" if others and last.endswith((":", "{")) and last not in others and not symbol else ""
@@ -125,7 +127,7 @@ class Rewriter:
             self._workspace, place.path, place.text, place.region, reply.text, self._latitude, self._request.whole
         )
         if not candidate.flaw and symbol:
-            declared = await with_new_flag(self._workspace, self._request, place, candidate.text)
+            declared = await options.declared(self._workspace, self._request, place, candidate.text)
             candidate = Candidate(declared, flaws.flaw_of(place.path, place.text, declared))
         old, new = place.text, candidate.text
         if not candidate.flaw and (long := long_function_of(place)):
@@ -136,11 +138,20 @@ class Rewriter:
             return candidate._replace(flaw="it removes nothing")
         if not candidate.flaw and self._latitude.may_delete and not is_prose(place.path):
             candidate = candidate._replace(flaw=slips.unasked_removal(old, new, self._request.whole))
-        if is_prose(place.path):  # a long document has most words somewhere
-            old, new = code, reply.text
         if not candidate.flaw and candidate.text in self._workspace.taken_back:
             return candidate._replace(flaw=self._failure or UNCHANGED)
-        return candidate._replace(flaw=candidate.flaw or flaws.unmet(self._request, place.path, old, new))
+        part = (code, reply.text) if is_prose(place.path) else None  # a long document has most words somewhere
+        return candidate._replace(
+            flaw=candidate.flaw or postconditions.unmet(self._request, place.path, old, new, part)
+        )
+
+    def _with_a_new_parameter(self, place: Place, code: str, steered: bool) -> str:
+        """The head as far as the parameter that it has to gain, where that is certain."""
+        head, name = statements.split(code).head, options.parameter_for(self._request, place)
+        if self._request.flaw != postconditions.NO_PARAMETER and (steered or not name):
+            return ""
+        start = open_head(head)
+        return f"{start} {name}".rstrip() if start.endswith(",") else start and start + name
 
     def _up_to_a_comment(self, place: Place, code: str) -> str:
         """A function as far as the statement that fits best, and then the request as a comment."""
@@ -149,7 +160,7 @@ class Rewriter:
         if body >= len(lines) or self._latitude != Latitude():
             return ""
         head, at = self._heads.get(place.key) or "".join(lines[:body]), body
-        if head == "".join(lines[:body]):
+        if head == "".join(lines[:body]) or self._request.kind == "option":
             starts = [n for n in range(body, len(lines)) if statements.starts_a_statement(lines, n)]
             at = next((n for n in starts if lines[n].strip() == place.best_line.strip()), body)
         indent = splice.indent_of(next(line for line in lines[at:] if line.strip()))
@@ -184,7 +195,7 @@ class Rewriter:
                 title += f", under {headings[-1]}"
         return str(
             PROMPTS["rewrite"][form].format(
-                context=await context_for(self._workspace, self._request.subject, place),
+                context=await context_for(self._workspace, self._request, place),
                 title=title,
                 code=fenced(place.path, self._shown(place)),
                 request=self._request,
@@ -224,10 +235,16 @@ def _returns(text: str, name: str, path: str) -> int:
     return sum(bool(re.match(r"\s*return\b", statement)) for body in bodies for statement in body)
 
 
-async def context_for(workspace: Workspace, request: str, place: Place) -> str:
+def reference_to(place: Place) -> str:
+    """The statement that fits best, to be shown beside other code."""
+    region = regions.around(place.path, place.text, place.line, longest=0)
+    return fenced(place.path, splice.shown(place.text, region))
+
+
+async def context_for(workspace: Workspace, request: Request, place: Place) -> str:
     """The first lines of the other functions that the request names, which the change is to use."""
-    heads = []
-    for name in code_names(request)[:4]:
+    heads = [request.reference] if request.reference else []
+    for name in code_names(request.subject)[:4]:
         if place.symbol and name.rpartition(".")[2] in place.symbol.qualified.split("."):
             continue
         homes = [workspace.known[name]] if name in workspace.known else await workspace.definers(name, [place.path])

@@ -3,7 +3,7 @@
 import re
 
 from hearth.services.agent.context.words import topic
-from hearth.services.agent.edit import flaws, trim
+from hearth.services.agent.edit import flaws, postconditions, trim
 from hearth.services.agent.edit.generate import PROMPTS, Request, ask_for_code
 from hearth.services.agent.edit.places import Place, is_settings
 from hearth.services.agent.edit.workspace import Workspace
@@ -55,7 +55,7 @@ async def add_with_section(workspace: Workspace, request: Request, place: Place)
     if {trim.key_of(line) for line in written} & {trim.key_of(line) for line in lines[start:end]}:
         return False  # the model has not seen that value, so it would lose what is in it
     text = "".join([*lines[:end], *written, *lines[end:]])
-    if flaws.flaw_of(path, place.text, text) or flaws.unmet(request, path, place.text, text):
+    if flaws.flaw_of(path, place.text, text) or postconditions.unmet(request, path, place.text, text):
         return False
     await workspace.save_written(path, place.text, text)
     return True

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from hearth.services.agent.context.reading import Reading
 from hearth.services.agent.context.words import quotes_in, topic
-from hearth.services.agent.edit import entries, regions, sections, trim, values
+from hearth.services.agent.edit import entries, options, regions, sections, trim, values
 from hearth.services.agent.edit.generate import Request
 from hearth.services.agent.edit.line_scores import SENTENCE
 from hearth.services.agent.edit.one_line import rewrite_line
@@ -33,10 +33,12 @@ class SmallEdits:
         """None if the request takes more than one line."""
         workspace, request = self._workspace, self._request
         first = places[0] if places and places[0].score >= LEAST and places[0].text else None
-        if first and await entries.add_option_alias(workspace, request, first):
+        if first and await options.add_alias(workspace, request, first):
             return first
         if first and await values.add_modifier(workspace, request, first):
             return first
+        if first and not is_prose(first.path) and (place := await values.swap(workspace, request, first)):
+            return place
         aspect = self._reading.among(value=("value", "setting"), text=("text",), logic=_OF_CODE)
         valued = self._valued
         if aspect["logic"] >= _OF_LOGIC:  # as any request with a condition reads, even one about a default

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hearth.services.agent.context.fences import fenced
+from hearth.services.agent.context.questions import odds_of
 from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import is_file_name, path_words, quotes_in
-from hearth.services.agent.edit import definitions, flaws, imports, regions, splice
+from hearth.services.agent.edit import definitions, flaws, imports, postconditions, regions, splice, structure
 from hearth.services.agent.edit.adding import short_code
 from hearth.services.agent.edit.generate import PROMPTS, WARM, Request, ask_for_code
 from hearth.services.agent.edit.places import Place
@@ -29,7 +30,15 @@ _MOST_TEST_FILES = 300
 _MOST_NAMES = 20
 _OF_RUNNERS = frozenset("assert expect pytest unittest testing it test describe".split())
 _TESTABLE = ("function", "method", "property", "class", "struct")
-_EXPECTS_A_FAILURE = re.compile(r"(?i)raises|throw|should_panic")
+_EXPECTS_A_FAILURE = re.compile(r"(?i)raises|throw|panics?\(|should_panic|recover\(|catch|except\b|rejects")
+# The keyword by which code fails, and what a test expects that with.
+_FAILS = {
+    "python": ("raise", "pytest.raises or assertRaises"),
+    "javascript": ("throw", "an assertion that it throws"),
+    "go": ("panic", "a deferred recover()"),
+    "rust": ("panic", "std::panic::catch_unwind"),
+}
+_EXPECTED = 0.6
 # How a test starts, by family of languages. The model goes on from what this matches.
 _STARTS = {
     "python": re.compile(r"\s*((?:async )?def test_?)"),
@@ -91,6 +100,8 @@ async def add_test(
         request=request,
         subject=shown.symbol.qualified if shown and shown.symbol else "that",
     )
+    catcher = await _catcher(workspace, request, family)
+    prompt += PROMPTS["test"]["catch"].format(catcher=catcher) if catcher else ""
     start, flaw = sibling.start if sibling else _FIRST_TEST[family], ""
     start = f"{start}\nfn" if family == "rust" else start
     for attempt in range(_TRIES):
@@ -113,8 +124,11 @@ async def add_test(
         if not flaw and not re.search(r"assert|expect|raises|should|\bt\.\w+\(", code):
             flaw = "it checks nothing"
         body = code.partition("(")[2]
-        if not flaw and is_named and (not regions.holds(body, name) or re.search(rf"(?m)^\s*{name} = ", body)):
+        uses, used = (structure.names(path, one).count(name) for one in (_placed(path, text, code, sibling), text))
+        if not flaw and is_named and (uses <= used or re.search(rf"(?m)^\s*{name} = ", body)):
             flaw = f"it does not use {name}"
+        if not flaw and catcher and not _EXPECTS_A_FAILURE.search(body):
+            flaw = "it expects no failure"
         if not flaw and not is_named and not await _uses_the_project(workspace, body, text):
             flaw = "it uses nothing of this project"
         given = [quote for quote in quotes_in(request.subject) if f"`{quote}`" not in request.subject]
@@ -124,6 +138,14 @@ async def add_test(
             await workspace.save_written(path, old, new)
             return subject or Place(path, new, Region(0, 0), None, 1)
     raise StepFailed(f"The model could not write a test for {path}: {flaw}.")
+
+
+async def _catcher(workspace: Workspace, request: Request, family: str) -> str:
+    """What the test needs, if the request has the language's keyword for failing and the model says that it must."""
+    keyword, catcher = _FAILS[family]
+    if not stems(keyword) <= stems(request.subject):
+        return ""
+    return catcher if (await odds_of(workspace.turn, "expects", request.subject))["fail"] >= _EXPECTED else ""
 
 
 async def _uses_the_project(workspace: Workspace, body: str, tests: str) -> bool:
@@ -155,7 +177,7 @@ async def _test_file(workspace: Workspace, request: Request, subject: Place | No
         if _tests_in(path, text) and (family != "go" or os.path.dirname(path) == os.path.dirname(module)):
             own, owner = (len(re.findall(rf"\b{re.escape(name)}\b", text)) for name in (names[-1], names[0]))
             is_namesake = bool(stems(os.path.basename(module)) & stems(os.path.basename(path).partition(".")[0]))
-            uses[path] = (own > 0, is_namesake, own, owner)
+            uses[path] = (own > 0, is_namesake, own, owner, -len(path))
     if uses:
         return max(uses, key=uses.__getitem__)
     folder, name = os.path.split(module)
@@ -185,7 +207,7 @@ def _most_alike(path: str, text: str, request: str, subject: Symbol | None) -> _
         is_short = test.region.end - test.region.start <= _LONGEST_SIBLING
         is_plain = not path.endswith(".py") or bool(re.search(r"\((?:self)?\)", lines[test.region.start]))
         uses = sum(regions.holds(code, name) for name in subject.qualified.split(".")) if subject else 0
-        ends_alike = bool(_EXPECTS_A_FAILURE.search(code)) == bool(flaws.OF_FAILURE & wanted)
+        ends_alike = bool(_EXPECTS_A_FAILURE.search(code)) == bool(postconditions.OF_FAILURE & wanted)
         return is_short, is_plain, uses > 0, ends_alike, len(stems(code) & wanted), test.region.start
 
     return max(_tests_in(path, text), key=likeness, default=None)

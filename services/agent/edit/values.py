@@ -1,11 +1,11 @@
 """A request that gives a new number or text. Code finds where one stands; the model says whether that one changes."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.words import code_names, is_file_name, quotes_in, topic
-from hearth.services.agent.edit import flaws, regions, splice, trim
+from hearth.services.agent.edit import flaws, like_items, postconditions, regions, splice, trim
 from hearth.services.agent.edit.generate import PROMPTS, Request, briefed, opening_for
 from hearth.services.agent.edit.line_scores import NUMBER
 from hearth.services.agent.edit.places import Place, is_settings
@@ -21,6 +21,7 @@ _OPPOSITES = {"true": "false", "false": "true"}
 _QUOTE_MARK = re.compile(r"[\"'`]")
 # A value that needs no quotes to stand out, as /bin/sh or utf8.
 _SPELT = re.compile(r"(?<![!-~])(?:[\w.~:]*/[\w./~-]*\w|[a-z]+-?\d+[a-z]?(?![\w.-]))", re.ASCII)
+_UNQUOTED = re.compile(r"[A-Za-z]{2,}(?:-|\d)[\w-]*", re.ASCII)
 _PIECE = re.compile(r"""\s*(["'])[^{%]*?\1(?P<after>[,)]*\n)""")
 _WOULD, _SURELY_WOULD = 0.2, 0.7  # a model leans to copying what it is shown
 _MOST_SETTINGS, _PICKED = 12, 0.3
@@ -31,10 +32,10 @@ _RUNNER_UP = 0.7
 
 def values_in(request: str) -> list[str]:
     """Its quotes, or else its numbers: the new value, and perhaps the old one."""
-    if flaws.has_example(request):
+    if postconditions.has_example(request):
         return []
     quotes = [quote for quote in quotes_in(request) if not is_file_name(quote) and not _is_code(quote, request)]
-    if any(flaws.PLACEHOLDER.search(quote) for quote in quotes):
+    if any(postconditions.PLACEHOLDER.search(quote) for quote in quotes):
         return []
     spelt = list(dict.fromkeys(_SPELT.findall(request)))
     found = quotes or (spelt if len(spelt) == 2 else list(dict.fromkeys(NUMBER.findall(request))))
@@ -128,6 +129,50 @@ def shape_of(values: Sequence[str]) -> re.Pattern[str]:
     return NUMBER if all(map(NUMBER.fullmatch, values)) else _QUOTE_MARK
 
 
+def _is_a_like_item(place: Place, span: tuple[int, int]) -> bool:
+    return is_settings(place.path) and like_items.is_one_of_several(lines_of(place.text), place.line, span)
+
+
+def _is_whole(value: str, request: str, text: str) -> bool:
+    """A number that the request has only as the end of a word, as in `sha-1`, must come with that word."""
+    words = [word.lower() for word in like_items.VALUE.findall(request) if value in NUMBER.findall(word)]
+    return not words or any(word[0].isdigit() or word in text.lower() for word in words)
+
+
+def _spoken_of(place: Place, words: set[str]) -> Iterator[tuple[Place, tuple[int, int]]]:
+    """The values in a region that are among these words: a whole string, or a part of a setting that is too."""
+    for at, line in list(enumerate(lines_of(place.text)))[place.region.start : place.region.end]:
+        spans, key = [found.span(2) for found in _STRING.finditer(line)], trim.key_of(line)
+        if is_settings(place.path) and key.lower() in words:
+            spans = [found.span() for found in like_items.VALUE.finditer(line)]
+        for start, end in spans:
+            is_a_name = line[start - 1 : start] == "-" or re.match(r"""["']? ?(?::|=(?!=))""", line[end:])
+            here = place._replace(line=at)
+            if line[start:end].lower() in words and not is_a_name and not _is_a_like_item(here, (start, end)):
+                yield here, (start, end)
+
+
+async def swap(workspace: Workspace, request: Request, place: Place) -> Place | None:
+    """Where the request has values that are there and one that is not, none in quotes. The model says which goes."""
+    words = like_items.VALUE.findall(request.subject)
+    fresh = {word for word in words if _UNQUOTED.fullmatch(word) and word.lower() not in place.text.lower()}
+    fresh -= {word for word in fresh if f"-{word}" in request.subject or workspace.resolve(word)}
+    if len(fresh) != 1 or quotes_in(request.subject):
+        return None
+    new, lines, willing = min(fresh), lines_of(place.text), []
+    for here, (start, end) in list(_spoken_of(place, set(map(str.lower, words))))[:_TRIED]:
+        workspace.executor.next_step()
+        line = lines[here.line]
+        odds = await _odds_of_change(workspace, request, here, line[:start], line[start:end], new)
+        willing.append((odds, here.line, line[:start] + new + line[end:]))
+    if not willing or max(willing)[0] < _SURELY_WOULD:
+        return None
+    _, at, line = max(willing)
+    lines[at] = line
+    await workspace.save_written(place.path, place.text, "".join(lines))
+    return place._replace(line=at)
+
+
 async def set_value(
     workspace: Workspace, request: Request, values: Sequence[str], places: Sequence[Place]
 ) -> Place | None:
@@ -149,7 +194,9 @@ async def set_value(
         if NUMBER.fullmatch(new):
             rest[:_NEARBY] = [_with_number_in_texts(one, line[start:end], new) for one in rest[:_NEARBY]]
         text = "".join([*lines[: place.line], line[:start] + new + line[end:], *rest])
-        if flaws.flaw_of(place.path, place.text, text):
+        if len(values) == 1 and _is_a_like_item(place, (start, end)):  # nothing says that this one is to go
+            text = "".join(like_items.with_one_more(lines, place.line, (start, end), new))
+        if flaws.flaw_of(place.path, place.text, text) or not _is_whole(new, request.subject, text):
             continue
         workspace.executor.next_step()
         odds = await _odds_of_change(workspace, request, place, line[:start], line[start:end], new)

@@ -10,6 +10,7 @@ from hearth.services.agent.context.reading import DEFINITIONS, Reading, read
 from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import (
     code_names,
+    flags_in,
     identifiers_in,
     is_an_error,
     is_file_name,
@@ -36,13 +37,14 @@ from hearth.services.agent.edit.places import (
     Clues,
     Place,
     Ranking,
+    asked_of,
     is_prose,
     is_settings,
     picked_first,
     rank,
     with_its_function,
 )
-from hearth.services.agent.edit.rewriting import Rewriter
+from hearth.services.agent.edit.rewriting import Rewriter, reference_to
 from hearth.services.agent.edit.small_edits import SmallEdits
 from hearth.services.agent.edit.testing import add_test
 from hearth.services.agent.edit.trim import Latitude, key_of
@@ -60,7 +62,7 @@ from hearth.services.lib.syntax.languages import language_of
 _MOST_HEEDED = 3
 _MOST_NAMES = 4
 _FEW_WORDS = 3
-_A_GUARD = 0.7
+_A_GUARD, _A_PARAMETER = 0.7, 0.8
 _MAYBE_LATER = 0.4  # low, since these steps may change many files
 _POSSIBLY, _SURELY = 0.1, 0.5
 _POINTS_BACK = re.compile(r"(?i)\b(?:it|its|that|this)\b")
@@ -97,8 +99,20 @@ class Edits:
         ranking = await self._rank(step, request, await self._without_its_reason(request, words))
         if step.verb == "edit" and (path := await self._other_settings_file(words, ranking.places())):
             ranking = await self._rank(step, request, f"{words} {path}")
+        if step.verb == "edit":
+            request = request._replace(kind=self._kind_of(words, ranking.places()))
         place = await self._write(step, request, words, ranking, warm)
         self.places.insert(0, place.key)
+
+    def _kind_of(self, words: str, places: Sequence[Place]) -> str:
+        """Whatever code is to accept reads as a parameter, so that needs the name of the function too."""
+        symbol = places[0].symbol if places else None
+        is_named = symbol and any(regions.holds(words, name) for name in symbol.qualified.split("."))
+        if self._reading.of("option", "parameter") >= _SURELY and flags_in(words):
+            return "option"
+        if self._reading.of("parameter") >= _A_PARAMETER and is_named:
+            return "parameter"
+        return "remove" if self._reading.of("remove") >= _POSSIBLY else ""
 
     async def _other_settings_file(self, words: str, places: Sequence[Place]) -> str:
         """The one that the model names for a request that gives no file, and fits no line well."""
@@ -126,6 +140,8 @@ class Edits:
             # Documents speak of code in a request's own words, so they often outrank it.
             places = [place for place in places if not is_prose(place.path)]
         if verb in ("edit", "everywhere"):
+            if places and (asked := asked_of(ranking, words, places[0])):
+                places, request = [asked], request._replace(reference=reference_to(places[0]))
             places = await picked_first(workspace, words, places)
         if verb == "remove" and places and await self._remove_definition(places[0], request):
             return places[0]
@@ -176,13 +192,15 @@ class Edits:
             mark = len(workspace.history)
             if name := await long_functions.add_parameter(workspace, request, place, symbol):
                 try:
-                    await self._use_parameter(step, request._replace(must_use=name), words, place, warm)
+                    await self._use_parameter(step, request._replace(must_use=name, kind=""), words, place, warm)
                 except StepFailed:
                     await workspace.take_back(mark)
                     raise
                 return True
         is_at_the_head = is_long and head.start <= place.line < head.end and odds["parameter"] < _SURELY
         is_a_guard = odds["guard"] >= _SURELY if is_long else self._reading.of("guard") >= _A_GUARD
+        if not is_long and place.line > head.end and (topic(place.best_line) - topic(symbol.signature)) & topic(words):
+            return False  # it is about a value that the function has only further down
         if is_a_guard or (is_at_the_head and not is_there):
             return await long_functions.add_first_statement(workspace, request, place, symbol, warm)
         return False

@@ -19,7 +19,7 @@ from hearth.services.agent.task.executor import ToolExecutor, summary_of
 from hearth.services.agent.task.loop import Roles
 from hearth.services.agent.task.order import Offer, Order, Step
 from hearth.services.agent.task.policies.approval import Amended, approve_plan, is_plan_mode
-from hearth.services.agent.task.policies.guided import files, fixing, tools
+from hearth.services.agent.task.policies.guided import files, fixing, formatting, tools
 from hearth.services.agent.task.policies.guided.commands import Commands
 from hearth.services.agent.task.policies.guided.edits import Edits
 from hearth.services.agent.task.policies.guided.git import Git
@@ -57,6 +57,7 @@ class Guided:
         self._tries = _SECOND_TRIES
         self._tentative: tuple[int, str] | None = None  # changes that must pass: where they begin, and what they are
         self._has_updated_tests = False
+        self._formatted = self._workspace.history[-1:]  # the last change that the formatter has seen
         self.done = 0
         self.offered = False
 
@@ -256,6 +257,11 @@ class Guided:
 
     async def go_on(self, verdict: Verdict, findings: Sequence[Finding]) -> bool:
         workspace = self._workspace
+        if verdict.state == "failed" and self._formatted != workspace.history[-1:]:
+            changed = await formatting.reformat(self._executor, workspace, verdict)
+            self._formatted = workspace.history[-1:]
+            if changed:
+                return True
         fails = verdict.state == "failed" or (self._passed and verdict.state != "passed")
         if fails and self._tentative:
             since, what = self._tentative
