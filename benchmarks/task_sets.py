@@ -13,7 +13,7 @@ from benchmarks.harness import CACHE
 FOLDER = Path(__file__).with_name("tasks")
 SECONDS = 240  # for one task, for either agent
 _PROJECT_PYTHON = CACHE / "project"
-_PACKAGES = ["pytest==8.4.2", "pyyaml", "wcwidth"]  # pytest 9 can't collect the tests of one pinned project
+_PACKAGES = ["pytest==8.4.2", "pytest-timeout", "pyyaml", "wcwidth"]  # pytest 9 can't collect one project's tests
 _FILLER = {
     ".py": "def scale_{n}(value):\n    factor = {n}\n    return value * factor\n\n\n",
     ".js": "function scale{n}(value) {{\n  const factor = {n};\n  return value * factor;\n}}\n\n",
