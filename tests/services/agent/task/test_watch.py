@@ -37,7 +37,8 @@ class Watch:
 
     def until(self, kind):
         for line in self.process.stdout:
-            self.seen.append(event := json.loads(line))
+            if (event := json.loads(line))["event"] != "searching":
+                self.seen.append(event)
             if event["event"] == kind:
                 return event
         pytest.fail(f"{self.seen}\n{self.process.stderr.read()}")
@@ -66,7 +67,6 @@ def test_a_save_runs_its_tests_and_a_repair_is_proven_in_a_copy_despite_an_edita
     subprocess.run(["cp", "-a", project_python, guided.root / ".venv"], check=True)
     (packages,) = guided.root.glob(".venv/lib/*/site-packages")
     (packages / "__editable__.shapes.pth").write_text(f"{guided.root}/src\n")
-    guided.model.says(code("def area(w, h):\n    return w - h"), code(RIGHT))
     with watching(guided, ".venv/bin/python -m pytest -q tests") as watch:
         assert watch.until("tested")["ok"]
         for _ in range(3):  # a burst of atomic saves
@@ -79,6 +79,7 @@ def test_a_save_runs_its_tests_and_a_repair_is_proven_in_a_copy_despite_an_edita
         ran = [kind for kind in watch.kinds()[3:] if kind != "cancelled"]  # a busy machine splits the burst
         assert ran == ["testing", "tested", "repairing", "repaired"]
         assert repaired["command"] == ".venv/bin/python -m pytest -q tests"
+        assert repaired["green"] == ["tests/test_shapes.py::test_area"]
     assert guided.read("src/shapes.py") == WRONG
     subprocess.run(["git", "apply"], input=repaired["diff"], text=True, cwd=guided.root, check=True)
     assert guided.read("src/shapes.py") == RIGHT
@@ -146,10 +147,15 @@ def test_its_own_output_in_the_workspace_is_no_save(guided):
             one.kill()
 
 
-def test_without_a_model_tests_still_run_and_one_that_hangs_is_stopped(guided, tmp_path):
-    env = {"HEARTH_MODEL": "", "HEARTH_MODELS": str(tmp_path / "none"), "HEARTH_WATCH_TIMEOUT_SECONDS": "0.2"}
-    with watching(guided, "sleep 99", **env) as watch:
-        assert not watch.until("watching")["repair"]
+def test_without_a_model_a_repair_is_still_found(guided, tmp_path):
+    guided.has(SMALL)
+    with watching(guided, "python3 check.py", HEARTH_MODEL="", HEARTH_MODELS=str(tmp_path / "none")) as watch:
+        assert watch.until("repairing")["model"] == ""
+        assert "+    return w * h" in watch.until("repaired")["diff"]
+
+
+def test_a_test_that_hangs_is_stopped(guided):
+    with watching(guided, "sleep 99", "--no-repair", HEARTH_WATCH_TIMEOUT_SECONDS="0.2") as watch:
         assert watch.until("tested")["exit_status"] is None
 
 
@@ -157,7 +163,7 @@ def test_a_save_cancels_a_repair_and_its_copy_goes(guided):
     guided.has(SMALL)
     released = threading.Event()
     guided.model.says(lambda _: released.wait(60) and code(RIGHT))
-    with watching(guided, "python3 check.py") as watch:
+    with watching(guided, "python3 check.py", HEARTH_AGENT_REPAIR_STAGES='["sample"]') as watch:
         wait_for(lambda: guided.model.requests, 60)
         assert copies(guided)
         guided.has({"shapes.py": RIGHT})
