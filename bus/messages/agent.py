@@ -29,10 +29,12 @@ class Source(Struct, frozen=True):
     start: int
     end: int
     symbol: str | None = None
+    text: str = ""  # its deciding lines, each after its number
+    link: str = ""  # how the graph led to it, such as "called by `save` at line 12"
 
 
 class Sources(Struct, frozen=True, tag=True):
-    """The passages that the answer will be drawn from, best first."""
+    """The passages that the answer will be drawn from. They come before the model reads its prompt."""
 
     sources: list[Source]
 

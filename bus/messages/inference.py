@@ -142,8 +142,9 @@ class Waiting(Struct, frozen=True, tag=True):
     reason: str
 
 
-class Text(Struct, frozen=True, tag=True):
+class Text(Struct, frozen=True, tag=True, omit_defaults=True):
     text: str
+    evidence: bool = False  # in a turn: the quoted code that stands under the answer
 
 
 class Thinking(Struct, frozen=True, tag=True):

@@ -129,6 +129,37 @@ class DrawMap(Request[RepositoryMap], frozen=True):
     tokens: int = 1000
 
 
+class IndexedFile(Struct, frozen=True):
+    path: str
+    role: str  # as a hit's
+    lines: list[str]  # with secrets masked. Between two definitions, one that holds no word is empty
+    symbols: list[Node]  # in their order, after the file's own
+
+
+class ReadIndexed(Request[list[IndexedFile]], frozen=True):
+    """These files as the index has them. One that it lacks is left out."""
+
+    service: ClassVar[str] = "retriever"
+    idempotent: ClassVar[bool] = True
+    paths: list[str]
+
+
+class FileSummary(Struct, frozen=True, array_like=True):
+    path: str
+    role: str
+    language: str
+    lines: int
+    doc: str
+    types: int
+    functions: int
+    tests: int  # functions that are named as tests are
+
+
+class ListIndexed(Request[list[FileSummary]], frozen=True):
+    service: ClassVar[str] = "retriever"
+    idempotent: ClassVar[bool] = True
+
+
 class Finding(Struct, frozen=True):
     name: str
     path: str

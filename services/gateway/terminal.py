@@ -1,8 +1,10 @@
 """Writing to a terminal or a pipe. Results go to stdout, all else to stderr, and text is never taken as markup."""
 
+import itertools
 import os
 import re
 import sys
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, TextIO
 
@@ -11,7 +13,7 @@ import msgspec
 # Control characters could move the cursor or retitle the window, and direction marks could disguise code.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
-_progress_shown = False
+_progress_lines = 0
 
 
 def visible(text: str) -> str:
@@ -84,20 +86,33 @@ def error(text: str) -> None:
     notice(f"error: {text}", "red")
 
 
-def progress(text: str) -> None:
-    """A line that the next output replaces. It is left out where stderr is not a screen."""
-    global _progress_shown
+def progress(text: str, above: Sequence[str] = ()) -> None:
+    """A line, and any `above` it, that the next output replaces. It is left out where stderr is not a screen."""
+    global _progress_lines
     if is_screen(sys.stderr):
-        width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-        print(f"\r\x1b[K{styled(text[: width - 1], 'dim', sys.stderr)}", end="", file=sys.stderr, flush=True)
-        _progress_shown = True
+        size = os.get_terminal_size(sys.stderr.fileno())
+        # The cursor cannot go back above the top of the screen, and a wide character would wrap its line.
+        lines = [_within(visible(line), (size.columns or 80) - 1) for line in (*above[: (size.lines or 24) - 2], text)]
+        drawn = "\n".join(styled(line, "dim", sys.stderr) for line in lines)
+        print(_erasure() + drawn, end="", file=sys.stderr, flush=True)
+        _progress_lines = len(lines)
+
+
+def _within(line: str, columns: int) -> str:
+    line = line.expandtabs(1).replace("\n", " ")[:columns]
+    widths = itertools.accumulate(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in line)
+    return line[: sum(width <= columns for width in widths)]
+
+
+def _erasure() -> str:
+    return "\r\x1b[K" + "\x1b[A\x1b[K" * (_progress_lines - 1)
 
 
 def clear_progress() -> None:
-    global _progress_shown
-    if _progress_shown:
-        print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-        _progress_shown = False
+    global _progress_lines
+    if _progress_lines:
+        print(_erasure(), end="", file=sys.stderr, flush=True)
+        _progress_lines = 0
 
 
 def is_interactive() -> bool:

@@ -1,7 +1,7 @@
 """Shows a turn's events in a terminal or a pipe."""
 
 import sys
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 
 from hearth.bus.messages.agent import (
@@ -11,6 +11,7 @@ from hearth.bus.messages.agent import (
     RoleFinished,
     RoleStarted,
     Routed,
+    Source,
     Sources,
     StateChanged,
     ToolFinished,
@@ -39,11 +40,21 @@ def role_line(event: RoleStarted | RoleFinished) -> str:
     return f"The {event.role} {'is done' if event.ok else 'could not finish'}."
 
 
+def evidence_lines(sources: Sequence[Source]) -> list[str]:
+    """Each source's place, and under it its deciding lines."""
+    lines = []
+    for source in sources:
+        lines.append(f"{source.path}:{source.start}-{source.end}  {source.symbol or ''}".rstrip())
+        lines += [f"  {line}" for line in source.text.splitlines()]
+    return lines
+
+
 class TurnView:
     def __init__(self, *, stream_text: bool, stats: bool, yes: bool) -> None:
         self._stream_text = stream_text
         self._stats, self._yes = stats, yes
         self._tail, self._running = Tail(), ""
+        self._evidence: list[str] = []  # on the screen until the answer starts, under which it comes again
         self.began_job = False
         self._mid_line = self._mid_thought = False
 
@@ -69,6 +80,8 @@ class TurnView:
             return
         if self._mid_thought:
             self._end_line()
+        if isinstance(event, Text | ToolStarted):
+            self._evidence = []
         if isinstance(event, Text):
             if self._stream_text:
                 terminal.write(terminal.visible(event.text))
@@ -81,8 +94,7 @@ class TurnView:
             case IndexProgress():
                 show_index_progress(event)
             case Sources(sources=[_, *_] as sources):
-                lines = (f"  {s.path}:{s.start}-{s.end}  {s.symbol or ''}".rstrip() for s in sources)
-                terminal.notice("\n".join(["Sources:", *lines]))
+                self._show_sources(sources)
             case Planned(steps=[_, _, *_] as steps):
                 terminal.notice("\n".join(["Plan:", *(f"  {n}. {step}" for n, step in enumerate(steps, 1))]))
             case ToolStarted():
@@ -102,9 +114,9 @@ class TurnView:
             case RoleStarted() | RoleFinished():
                 terminal.notice(role_line(event))
             case Loading():
-                terminal.progress(f"Loading {event.model}")
+                terminal.progress(f"Loading {event.model}", self._evidence)
             case Reading():
-                terminal.progress(f"Reading {event.done} of {event.total} tokens")
+                terminal.progress(f"Reading {event.done} of {event.total} tokens", self._evidence)
             case Routed():
                 terminal.notice(f"Using {event.model}" + (f": {event.reason}." if self._stats else "."))
             case Waiting():
@@ -114,6 +126,13 @@ class TurnView:
                     terminal.notice(turn_line(event))
                 if stats.cost is not None:
                     terminal.notice(f"This turn cost ${stats.cost:.4f}; today ${stats.day_cost or 0:.4f}.")
+
+    def _show_sources(self, sources: Sequence[Source]) -> None:
+        lines, is_screen = evidence_lines(sources), terminal.is_screen(sys.stderr)
+        kept = [line for line in lines if not (is_screen and line.startswith(" "))]
+        terminal.notice("\n".join(["Sources:", *(f"  {line}" for line in kept)]))
+        self._evidence = ["", *lines]
+        terminal.progress("", self._evidence)
 
     def _end_line(self) -> None:
         terminal.clear_progress()

@@ -1,4 +1,12 @@
-from hearth.bus.messages.retriever import DrawMap, ListEdges, MeasureEntropy, QueryGraph, Search
+from hearth.bus.messages.retriever import (
+    DrawMap,
+    ListEdges,
+    ListIndexed,
+    MeasureEntropy,
+    QueryGraph,
+    ReadIndexed,
+    Search,
+)
 from hearth.bus.worker import Worker
 from hearth.services.retriever.service import Retriever
 
@@ -8,5 +16,7 @@ worker.handle(Search, retriever.search)
 worker.handle(QueryGraph, retriever.query_graph)
 worker.handle_stream(ListEdges, retriever.list_edges)
 worker.handle(DrawMap, retriever.draw_map)
+worker.handle(ReadIndexed, retriever.read_indexed)
+worker.handle(ListIndexed, retriever.list_indexed)
 worker.handle(MeasureEntropy, retriever.measure_entropy)
 worker.run()

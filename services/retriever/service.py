@@ -15,7 +15,7 @@ from hearth.configs.paths import Home
 from hearth.services.lib.codeindex.schema import index_folder
 from hearth.services.lib.models.catalog import embedding_model
 from hearth.services.lib.storage import Database
-from hearth.services.retriever import graph, repository_map, search, symbols
+from hearth.services.retriever import contents, graph, repository_map, search, symbols
 from hearth.services.retriever.entropy.report import measure
 from hearth.services.retriever.lanes import Vocabulary
 from hearth.services.retriever.reader import Readers
@@ -68,6 +68,12 @@ class Retriever:
         if not 1 <= request.tokens <= 200_000:
             raise UsageError("A map's budget must be from 1 to 200,000 tokens.")
         return await self._slowly(call, lambda index: repository_map.draw(index, request.tokens))
+
+    async def read_indexed(self, request: messages.ReadIndexed, call: Call) -> list[messages.IndexedFile]:
+        return await self._slowly(call, lambda index: contents.read(index, request.paths))
+
+    async def list_indexed(self, _request: messages.ListIndexed, call: Call) -> list[messages.FileSummary]:
+        return await self._slowly(call, contents.summaries)
 
     async def measure_entropy(self, _request: messages.MeasureEntropy, call: Call) -> messages.EntropyReport:
         return await self._slowly(call, lambda index: measure(index, Path(call.context.workspace), call.keep_going))

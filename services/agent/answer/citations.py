@@ -1,82 +1,96 @@
-"""What stands under a reply: the sources that support it, and a note on any file that it names without one."""
+"""The evidence as the user sees it: the deciding lines of each source, with their place."""
 
-import re
 from collections.abc import Sequence
 
-from hearth.bus.messages.retriever import Hit
+from hearth.bus.messages.agent import Source
+from hearth.services.agent.answer.claims import prose_of
+from hearth.services.agent.answer.excerpts import Query, best_lines, numbered
+from hearth.services.agent.answer.passages import Passage
+from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.words import code_names
 from hearth.services.lib.codeindex.words import STOP_WORDS, stem, stems
 
-_SUFFIXES = "py|pyi|js|jsx|mjs|ts|tsx|go|rs|c|h|cc|cpp|hpp|java|rb|sh|md|rst|txt|toml|ya?ml|json|cfg|ini|html|css"
-_FILE = re.compile(
-    rf"(?<![\w/.:-])(?P<path>[\w./-]{{0,200}}\w\.(?:{_SUFFIXES}))(?:(?::|#L)(?P<line>\d{{1,9}}))?(?![\w(])"
-)
+# Lines of the best passage, and of the others, by how much a question calls for.
+BRIEF, USUAL, FULL = (5, 3), (12, 5), (30, 10)
 _COMMON = frozenset(map(stem, STOP_WORDS))
 _MOST_CITED = 3
 _FOCUS_SYMBOLS = 2
 
 
-class Citations:
-    """The reply itself is shown as the model wrote it."""
+def sources_of(passages: Sequence[Passage], query: Query, sizes: tuple[int, int]) -> list[Source]:
+    best = max(passages, key=lambda one: one.score, default=None)
+    return [
+        Source(
+            one.path,
+            one.start,
+            one.end,
+            one.node.symbol if one.node else None,
+            _lines(one, query, sizes[one is not best]),
+            one.link,
+        )
+        for one in passages
+    ]
 
-    def __init__(
-        self, hits: Sequence[Hit], prompt: str, question: str, reply: str, read: str = "", *, may_propose: bool = False
-    ) -> None:
-        """`read` is what the model saw besides the hits. With `may_propose`, only a path with a line is a claim."""
-        self._read, self._may_propose = read, may_propose
-        self._hits, self._prompt, self._question, self._reply = list(hits), prompt, question, reply
-        self._prose = re.sub(r"(?s)```.*?(?:```|\Z)", " ", reply)
-        symbols: dict[str, Hit] = {}
-        defined = [hit for hit in reversed(hits) if hit.kind not in ("module", "text")]
-        for hit in defined:  # a class is cited at its own definition, if that is among the hits
-            symbols.update(dict.fromkeys(hit.title.split(".")[:-1], hit))
-        for hit in defined:
-            symbols[hit.title] = symbols[hit.title.rpartition(".")[2]] = hit
-        mentioned = (n if n in symbols else n.rpartition(".")[2] for n in code_names(self._prose))
-        self._named = {name: symbols[name] for name in mentioned if name in symbols}
 
-    def under_the_reply(self) -> str:
-        if not self._hits and not self._may_propose:
-            return ""
-        lines = [f"Source: {hit.path}:{hit.start}, in `{hit.title}`" for hit in self._named.values()][:_MOST_CITED]
-        if self._hits and not any(self._was_read(match["path"]) for match in _FILE.finditer(self._prose)):
-            best, line = self._best_support()
-            if not any(hit.path == best.path for hit in self._named.values()):
-                where = "" if best.kind in ("module", "text") else f", in `{best.title}`"
-                lines.append(f"Source: {best.path}:{line}{where}")
-        doubts = [f"> Note: {place} is not among the sources." for place in self._unsupported()]
-        paragraphs = ["\n".join(dict.fromkeys(some)) for some in (lines, doubts) if some]
-        closing = "\n```" if paragraphs and self._reply.count("```") % 2 else ""
-        return "\n\n".join([closing, *paragraphs])
+def _lines(passage: Passage, query: Query, most: int) -> str:
+    is_an_aside = passage.link and passage.file.role == "test"
+    return numbered(passage, query, best_lines(passage, query, min(most, 3) if is_an_aside else most))
 
-    def focus(self) -> list[str]:
-        """The symbols that a follow-up would be about."""
-        if self._named or not self._hits:
-            return list(self._named)[:_FOCUS_SYMBOLS]
-        best = self._best_support()[0]
-        return [best.title or best.path]
 
-    def _best_support(self) -> tuple[Hit, int]:
-        """What the reply adds to the question is what needs a source, and a word that few sources have tells most."""
-        claimed, asked = stems(self._reply) - _COMMON, stems(self._question)
-        held = [stems(f"{hit.title} {hit.text}") & claimed for hit in self._hits]
-        worth = {w: (0.5 if w in asked else 1) / sum(w in words for words in held) for w in set().union(*held)}
-        support = [sum(map(worth.__getitem__, words)) * 0.7**rank for rank, words in enumerate(held)]
-        best = self._hits[support.index(max(support))]
-        lines = best.text.split("\n")
-        offset = max(range(len(lines)), key=lambda n: sum(worth.get(word, 0) for word in stems(lines[n])))
-        return best, best.start + offset
+def in_markdown(passages: Sequence[Passage], query: Query, sizes: tuple[int, int], *, as_steps: bool = False) -> str:
+    """With `as_steps`, the first passage that runs and those that the graph leads to from it are numbered."""
+    blocks, step, is_on_the_path = [], 0, as_steps
+    for passage, source in zip(passages, sources_of(passages, query, sizes), strict=True):
+        runs = passage.node is not None and not passage.is_a_type and passage.file.role != "test"
+        is_on_the_path = is_on_the_path and not (step and not passage.link)
+        if is_a_step := is_on_the_path and runs:
+            step += 1
+        blocks.append(
+            f"{_heading(passage, f'Step {step}' if is_a_step else 'Source')}\n{fenced(passage.path, source.text)}"
+        )
+    return "\n\n".join(blocks)
 
-    def _was_read(self, path: str) -> bool:
-        return path.rpartition("/")[2] in self._read
 
-    def _unsupported(self) -> list[str]:
-        found = []
-        for match in _FILE.finditer(self._prose):
-            path, line = match["path"].removeprefix("./"), match["line"]
-            same = [hit for hit in self._hits if f"/{hit.path}".endswith(f"/{path}") or path.endswith(f"/{hit.path}")]
-            is_shown = any(not line or hit.start <= int(line) <= hit.end for hit in same)
-            is_a_claim = line or ("/" in path and not self._may_propose)
-            if is_a_claim and not (is_shown or self._was_read(path) or match[0] in self._prompt):
-                found.append(match[0])
-        return list(dict.fromkeys(found))[:_MOST_CITED]
+def places_of(passages: Sequence[Passage]) -> str:
+    return "\n".join(dict.fromkeys(_heading(passage, "Source") for passage in passages))
+
+
+def _heading(passage: Passage, label: str) -> str:
+    line = passage.marks[0] if passage.marks else max(passage.start, passage.node.start if passage.node else 0)
+    parts = [f"{label}: {passage.path}:{line}", f"in `{passage.title}`" if passage.node else "", passage.link]
+    return ", ".join(filter(None, parts))
+
+
+def named_in(reply: str, passages: Sequence[Passage]) -> dict[str, Passage]:
+    symbols: dict[str, Passage] = {}
+    defined = [one for one in reversed(passages) if one.node]
+    for passage in defined:  # a class is cited at its own definition, if that is among the passages
+        symbols.update(dict.fromkeys(passage.title.split(".")[:-1], passage))
+    for passage in defined:
+        symbols[passage.title] = symbols[passage.name] = passage
+    mentioned = (name if name in symbols else name.rpartition(".")[2] for name in code_names(prose_of(reply)))
+    return {name: symbols[name] for name in mentioned if name in symbols}
+
+
+def supporting(reply: str, question: str, passages: Sequence[Passage]) -> list[Passage]:
+    """Those that the reply names, and the one that supports it best."""
+    named = list(named_in(reply, passages).values())[:_MOST_CITED]
+    return list(dict.fromkeys([*named, _best_support(reply, question, passages)])) if passages else []
+
+
+def focus_of(reply: str, question: str, passages: Sequence[Passage]) -> list[str]:
+    """The symbols that a follow-up would be about."""
+    if (named := named_in(reply, passages)) or not passages:
+        return list(named)[:_FOCUS_SYMBOLS]
+    best = _best_support(reply, question, passages)
+    return [best.title or best.path]
+
+
+def _best_support(reply: str, question: str, passages: Sequence[Passage]) -> Passage:
+    """What the reply adds to the question is what needs a source, and a word that few sources have tells most."""
+    ranked = sorted(passages, key=lambda one: -one.score)
+    claimed, asked = stems(reply) - _COMMON, stems(question)
+    held = [stems(f"{one.title} {one.text}") & claimed for one in ranked]
+    worth = {w: (0.5 if w in asked else 1) / sum(w in words for words in held) for w in set[str]().union(*held)}
+    support = [sum(map(worth.__getitem__, words)) * 0.7**rank for rank, words in enumerate(held)]
+    return ranked[support.index(max(support))]

@@ -31,39 +31,39 @@ def _one_result(result: GraphResult) -> str:
         return "\n".join(
             f"`{n.symbol}` is a {n.kind} defined at {n.path}:{n.start}." for n in result.hits[:_MOST_LISTED]
         )
-    subject = _cited(result.target)
+    subject = cited(result.target)
     if not result.hits:
         return f"The code graph has no {_NOTHING.get(result.verb, 'dependents')} for {subject} in this repository."
     if result.verb == "blast":
-        tests = f"\nTests affected:\n{_listed(result.tests)}" if result.tests else "\nNo test reaches it."
+        tests = f"\nTests affected:\n{listed(result.tests)}" if result.tests else "\nNo test reaches it."
         affected = [node for node in result.hits if not node.test] or result.hits
-        return f"A change to {subject} could affect:\n{_listed(affected)}{tests}"
+        return f"A change to {subject} could affect:\n{listed(affected)}{tests}"
     relations = dict.fromkeys(node.relation for node in result.hits)
     return "\n".join(
-        f"{subject} {_PHRASES[r]}:\n{_listed([n for n in result.hits if n.relation == r])}" for r in relations
+        f"{subject} {_PHRASES[r]}:\n{listed([n for n in result.hits if n.relation == r])}" for r in relations
     )
 
 
 def tests_answer(reach: GraphResult) -> str:
     if reach.target is None:
         return ""
-    subject = _cited(reach.target)
+    subject = cited(reach.target)
     if not reach.tests:
         return f"I found no test in this repository that names or reaches {subject}."
-    return f"No test names {subject}, but these reach it:\n{_listed(reach.tests)}"
+    return f"No test names {subject}, but these reach it:\n{listed(reach.tests)}"
 
 
-def _cited(node: Node) -> str:
+def cited(node: Node) -> str:
     return f"`{node.symbol}` ({node.path}:{node.start})"
 
 
-def _listed(nodes: Sequence[Node]) -> str:
+def listed(nodes: Sequence[Node], most: int = _MOST_LISTED) -> str:
     lines = []
-    for node in nodes[:_MOST_LISTED]:
+    for node in nodes[:most]:
         line = node.line if node.line and node.relation in ("caller", "user", "importer") else node.start
         lines.append(f"- `{node.symbol}` ({node.path}:{line}){'' if node.certain else ', uncertain'}")
-    if len(nodes) > _MOST_LISTED:
-        lines.append(f"- and {len(nodes) - _MOST_LISTED} more, which `hearth graph` lists")
+    if len(nodes) > most:
+        lines.append(f"- and {len(nodes) - most} more, which `hearth graph` lists")
     return "\n".join(lines)
 
 

@@ -94,6 +94,7 @@ class TurnContext:
         self.progress = ""  # what the calls so far have done, for a turn that is cut short
         self.cut = False  # the answer ends where it ran out of room
         self._unfinished = ""  # the reply that is being written
+        self._is_quoting = False
         self._saved_at = time.monotonic()
         self.sources: list[Source] = []
         self.roles: list[RoleFinished] = []
@@ -140,7 +141,13 @@ class TurnContext:
     def say(self, text: str) -> None:
         if text:
             self.answer += text
-            self.emit(Text(text))
+            self.emit(Text(text, self._is_quoting))
+
+    def quote(self, evidence: str) -> None:
+        """Put what was found in the code under the answer. It is neither spoken nor remembered as the reply."""
+        self._is_quoting = True
+        self.say_apart(evidence)
+        self._is_quoting = False
 
     def say_apart(self, text: str) -> None:
         """As a paragraph of its own."""

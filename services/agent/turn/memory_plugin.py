@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from hearth.bus.contract import Request
 from hearth.bus.messages.agent import ToolStarted, TurnEvent
-from hearth.bus.messages.inference import ModelInfo
+from hearth.bus.messages.inference import ModelInfo, Text
 from hearth.bus.messages.memory import (
     MAX_TEXT_CHARACTERS,
     Brief,
@@ -65,6 +65,7 @@ class MemoryPlugin(TurnPlugin):
         self._sources = [self._request]
         self._private = False
         self._call = ""  # the one in progress, in a line
+        self._reply = ""  # without the code that is quoted under it
         self._stored: asyncio.Task[None] | None = None
         self._forgotten = erasure.Meanwhile()
 
@@ -101,6 +102,8 @@ class MemoryPlugin(TurnPlugin):
     def observe(self, event: TurnEvent) -> None:
         if isinstance(event, ToolStarted):
             self._call = f"{event.tool} {event.summary}".strip()
+        elif isinstance(event, Text) and not event.evidence:
+            self._reply += event.text
 
     async def before_tool(self, name: str, arguments: Mapping[str, Any]) -> str:
         if name == "remember" and not self._is_the_users(str(arguments.get("text", ""))):
@@ -126,8 +129,7 @@ class MemoryPlugin(TurnPlugin):
         if self._forgotten.apply_again(self.plugin_context.home):
             await self._ask(InferenceTombstones(), always=True)
         elif outcome:
-            answer = outcome.finished.answer
-            entries += [self._entry("reply", answer, Detail(self._request))] if answer.strip() else []
+            entries += [self._entry("reply", self._reply, Detail(self._request))] if self._reply.strip() else []
             entries += self._task(outcome) if any(receipt.trunk == "DO" for receipt in outcome.receipts) else []
         await self._keep(*entries, ends_turn=True)
 

@@ -160,7 +160,11 @@ class TurnRun:
         turn = self._turn
         if self._has_tools and (work := await small_job(turn)):
             return work
-        kind, answering.intent, order, close = await understand(turn)
+        kind, answering.intent, order, close, english = await understand(turn)
+        if english:
+            answering.search_by(english)
+        if order and order.looks and await answering.is_counted():
+            order = None
         if order and turn.request.images:
             turn.notice("The steps of a plan do not see images. Ask about the image first, then for the change.")
         if order and (work := await self._guided(order)):

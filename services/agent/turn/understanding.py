@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from hearth.services.agent.answer.evidence import Intent
+from hearth.services.agent.answer.relevance import Intent
 from hearth.services.agent.context.exchange import Exchange
 from hearth.services.agent.context.index import definitions_of
 from hearth.services.agent.context.questions import LONGEST_MESSAGE, QUESTIONS, odds_of, odds_of_later, reply_to
@@ -48,6 +48,7 @@ class Understood(NamedTuple):
     intent: Intent  # for the answer, if there is no order or it has no step
     order: Order | None = None
     close: bool = False  # it may be an order after all
+    english: str = ""  # the message in English, if it is a question in another language
 
 
 async def _kind_of(turn: TurnContext, text: str, reading: Reading) -> tuple[Kind, bool]:
@@ -85,7 +86,7 @@ async def understand(turn: TurnContext) -> Understood:
             return Understood("change", Intent.FOLLOW_UP, again)
         if sequel["thanks"] + sequel["no"] + sequel["yes"] >= _AGREES_TO_AN_OFFER and _has_no_subject(text):
             return Understood("remark", Intent.CHAT)
-        order = order._replace(shown=last.answer, recent=await _places_of(turn, last))
+        order = order._replace(shown=last.reply, recent=await _places_of(turn, last))
         reading, before = await read(turn, text), prose_and_pasted(last.question)[0][:LONGEST_MESSAGE]
         if last.work.proposes and reading.of("+it") >= 0.5:
             order = order._replace(earlier=before)
@@ -108,12 +109,13 @@ async def understand(turn: TurnContext) -> Understood:
     if kind != "question":
         return Understood(kind, Intent.CHAT if kind == "remark" else Intent.UNCLEAR, close=close)
     source = reading.among(**_SOURCES)
-    intent = _intent(source, is_follow_up=bool(turn.exchange.focus) and _has_no_subject(text, most_words=2))
+    leans_on_the_last = _has_no_subject(text, most_words=3 if reading.of("+it") >= 0.5 else 1)
+    intent = _intent(source, is_follow_up=bool(turn.exchange.focus) and leans_on_the_last)
     if not has_tools or order.pasted or turn.request.images:
-        return Understood(kind, intent, close=close)
+        return Understood(kind, intent, close=close, english=order.english)
     runs = source["command"] >= (0.3 if commands_in(text) else 0.5)
     order = order._replace(tools=await _likely_tools(turn, text), looks=True, only_tools=not runs)
-    return Understood(kind, intent, order if runs or order.tools else None, close)
+    return Understood(kind, intent, order if runs or order.tools else None, close, order.english)
 
 
 def _intent(source: Mapping[str, float], *, is_follow_up: bool) -> Intent:
@@ -137,7 +139,7 @@ async def _earlier_request(
 ) -> Order | None:
     """That request again, where the message only agrees to it or says that its place was wrong."""
     work, (request, pasted) = last.work, prose_and_pasted(first.question)
-    order = Order(request, pasted, origin=work.origin + 1, shown=last.answer)
+    order = Order(request, pasted, origin=work.origin + 1, shown=last.reply)
     if _has_no_subject(text) and work.offered and sequel["yes"] >= _AGREES_TO_AN_OFFER:
         return order._replace(agreed=True, offered=True, done=work.done, recent=work.places)
     if _has_no_subject(text) and work.proposes and await _agrees(turn, sequel, text):

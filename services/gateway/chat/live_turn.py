@@ -14,9 +14,10 @@ from hearth.services.gateway.chat.drawing import cut_rows, drawn_rows
 from hearth.services.gateway.chat.markdown import MarkdownStream
 from hearth.services.gateway.chat.screen import Screen, text_of
 from hearth.services.gateway.slash.blocks import Gauge
-from hearth.services.gateway.turn_view import role_line
+from hearth.services.gateway.turn_view import evidence_lines, role_line
 
 _THOUGHT_LINES = 2
+_FOOTER_LINES = 10  # of the screen, which the evidence leaves free
 _STAGES = {"words": "Indexing", "graph": "Linking", "vectors": "Embedding"}
 _STATES = {"understanding": "Searching", "planning": "Planning", "executing": "Working", "verifying": "Checking"}
 
@@ -28,6 +29,7 @@ class LiveTurn:
         self._running = ""
         self._answer = MarkdownStream(screen)
         self._preview: list[Text] = []
+        self._evidence: list[str] = []  # under the answer while that is awaited and written
         self._changed = self._in_answer = False
         self._thought = ""
         self._thought_began = 0.0
@@ -40,6 +42,8 @@ class LiveTurn:
                 self._end_thought()
                 if not self._in_answer:
                     screen.keep(screen.gap())
+                if event.evidence:
+                    self._evidence = []
                 self._answer.add(event.text)
                 self._changed = self._in_answer = True
                 screen.doing = "Writing"
@@ -58,6 +62,7 @@ class LiveTurn:
             case agent.StateChanged():
                 screen.doing = self._running or _STATES.get(event.state, screen.doing)
             case agent.ToolStarted():
+                self._evidence = []
                 self._keep([])
                 screen.doing = self._running = f"{event.tool} {event.summary}"
             case ToolOutput():
@@ -74,6 +79,7 @@ class LiveTurn:
                 self._keep([Text("Plan", "bold"), *steps])
             case agent.Sources(sources=[_, *_] as sources):
                 self._keep(self._said("Sources: " + ", ".join(f"{s.path}:{s.start}-{s.end}" for s in sources), "dim"))
+                self._evidence = evidence_lines(sources)
             case inference.Notice():
                 self._keep(self._said(event.text, "yellow"))
             case inference.Waiting():
@@ -124,7 +130,14 @@ class LiveTurn:
             self._changed = False
             settled, self._preview = self._answer.advance()
             self._screen.keep(settled)
-        return self._preview or cut_rows(self._tail.rows, self._screen)
+        return [*(self._preview or cut_rows(self._tail.rows, self._screen)), *self._evidence_rows()]
+
+    def _evidence_rows(self) -> list[Text]:
+        room = self._screen.console.height - _FOOTER_LINES - len(self._preview)
+        rows = [text_of(line, "dim") for line in self._evidence[: max(0, room)]]
+        for row in rows:
+            row.truncate(self._screen.width, overflow="ellipsis")
+        return [Text(), *rows] if rows else []
 
     def _tool_line(self, event: agent.ToolFinished) -> Text:
         receipt = event.receipt

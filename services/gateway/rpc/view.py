@@ -16,7 +16,7 @@ from hearth.services.gateway.rpc.diffs import diff_contents
 from hearth.services.gateway.rpc.peer import Peer
 from hearth.services.gateway.serving import Download
 from hearth.services.gateway.slash import blocks
-from hearth.services.gateway.turn_view import role_line
+from hearth.services.gateway.turn_view import evidence_lines, role_line
 
 _OUTPUT_LINES = 20
 _KINDS = {
@@ -109,7 +109,7 @@ class SessionView(ServedFront):
                 self.notice(f"{event.reason}. Trying again in {event.seconds:.3g} s.")
             case events.Sources(sources=[_, *_] as sources):
                 places = [{"path": str(self._workspace / source.path), "line": source.start} for source in sources]
-                listing = "\n".join(f"{s.path}:{s.start}-{s.end}  {s.symbol or ''}".rstrip() for s in sources)
+                listing = "\n".join(evidence_lines(sources))
                 self._begin_call("Sources", "search", status="completed", locations=places, content=_verbatim(listing))
             case events.Planned():
                 self._plan = [{"content": step, "priority": "medium", "status": "pending"} for step in event.steps]

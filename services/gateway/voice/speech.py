@@ -34,7 +34,7 @@ class Speech:
         self._pieces.put_nowait(None)
 
     def follow(self, event: TurnEvent) -> None:
-        if isinstance(event, Text):
+        if isinstance(event, Text) and not event.evidence:
             self.add(event.text)
         elif isinstance(event, ToolStarted):
             self.add("\n\n")

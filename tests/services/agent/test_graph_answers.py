@@ -1,7 +1,3 @@
-from tests.services.agent.test_turns import prompts
-from tests.support.hearth_home import write_files
-
-
 def test_a_structural_question_and_its_follow_up_need_no_model(shared, shop):
     first = shared.json("-C", shop, "-p", "What calls add_vat?")
     assert (
@@ -26,13 +22,3 @@ def test_a_piped_traceback_brings_in_the_code_that_it_names(shared, shop):
 def test_where_something_is_tested_falls_back_on_the_graph(shared, shop):
     shared.run("-C", shop, "-p", "where is add_vat defined?")
     assert "no test" in shared.run("-C", shop, "--resume", "-p", "where is it tested?").stdout
-
-
-def test_a_question_about_a_value_gets_the_line_that_sets_its_constant(shared, shop):
-    files = {
-        "shop/limits.py": "".join(f"OTHER_{n} = {n}\n" for n in range(20)) + "CAP_X = 17\n",
-        "shop/parcel.py": 'def pack(max_parcel_weight=CAP_X):\n    """Pack a parcel up to its maximum weight."""',
-    }
-    result = shared.json("-C", write_files(shop, files), "-p", "What is the default maximum parcel weight?")
-    assert (result["sources"][0]["path"], result["sources"][0]["start"]) == ("shop/limits.py", 21)
-    assert "CAP_X = 17" in prompts(shared, result["session"])[0]

@@ -2,7 +2,7 @@
 
 import { BLOCKS, meter, observed, outcome, question, route, showDownload, source, trunk } from "./blocks.js";
 import { $, counted, fill, h, note, percent } from "./dom.js";
-import { markdown } from "./text.js";
+import { code, markdown } from "./text.js";
 
 const STATES = { understanding: "Searching", planning: "Planning", executing: "Working", verifying: "Checking", waiting: "Waiting for you" };
 const ENDINGS = { stopped: "This turn was stopped.", failed: "This turn failed.", abandoned: "This turn was abandoned." };
@@ -27,9 +27,10 @@ export class Turn {
   #writing = null; // the text or the thinking that is coming in
   #running = null;
   #printed = h("pre.printed"); // the last lines of the command that runs
+  #evidence = h("div.evidence"); // the sources' lines, under the reply until it quotes them itself
 
   constructor(text) {
-    this.element = h("article.turn", h("p.said", text), this.#reply, this.#doing);
+    this.element = h("article.turn", h("p.said", text), this.#reply, this.#doing, this.#evidence);
   }
 
   /** A saved turn. `trunks` has each tool's. */
@@ -55,6 +56,7 @@ export class Turn {
 
   take(event) {
     if (event.type in BLOCKS) return this.#add(BLOCKS[event.type](event));
+    if (event.evidence || event.type === "ToolStarted") this.#evidence.remove();
     switch (event.type) {
       case "Text":
       case "Thinking":
@@ -66,6 +68,7 @@ export class Turn {
       case "Routed":
         return this.#add(note(`Using ${event.model}: ${event.reason}.`));
       case "Sources":
+        fill(this.#evidence, event.sources.map((one) => h("div", source(one), code(one.text, one.path))));
         return event.sources.length && this.#add(h("div.row.sources", h("span.muted", "Sources"), event.sources.map(source)));
       case "Planned":
         return this.#add(h("div.plan", h("h3", "Plan"), h("ol", event.steps.map((step) => h("li", step)))));
@@ -109,6 +112,7 @@ export class Turn {
     this.element.ariaBusy = "false";
     this.#flush();
     this.#doing.remove();
+    this.#evidence.remove();
     this.#reply.querySelector(".question")?.remove();
     if (this.#running) fill(this.#running.querySelector(".outcome"), "stopped");
     if (error) this.#add(error.name === "AbortError" ? note("Stopped.") : note(error.message, "error"));

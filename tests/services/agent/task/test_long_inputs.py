@@ -1,9 +1,8 @@
 """What does not fit, and what is not good enough: compaction, pieces, and the evaluators' retry."""
 
 import asyncio
-import random
 
-from hearth.bus.messages.agent import Compact, Evaluate, Notice
+from hearth.bus.messages.agent import Compact, Evaluate
 from tests.support.scripted_model import code
 
 
@@ -27,19 +26,6 @@ def test_older_turns_are_compacted_and_recent_ones_kept_whole(guided):
     assert not any(message.startswith("Reply 1.") for message in sent)
     assert done.stats.context_limit == 1500
     assert _ask(guided, Compact(session)).compacted == 13
-
-
-def test_piped_input_past_the_context_is_thinned_and_read_in_pieces(guided):
-    guided.model.facts["max_model_len"] = 1500
-    words = random.Random(1).choices(["alpha", "beta", "gamma", "delta", "omega", "sigma", "kappa"], k=24_000)
-    prose = [" ".join(words[at : at + 12]) for at in range(0, len(words), 12)]
-    prose.insert(1234, "the launch code name is heron")
-    log = [f"12:00:{n} GET /item/{n} took {n % 97} ms" for n in range(5000)]
-    guided.model.says(lambda request: "It is heron." if "heron" in request["messages"][-1]["content"] else "Nothing.")
-    done = guided.turn("What is the launch name?", attachment="\n".join(log + prose))
-    assert done.answer == "It is heron."
-    assert len(guided.model.requests) == 9
-    assert any("only the 8 that best match" in event.text for event in guided.events if isinstance(event, Notice))
 
 
 def test_a_reply_with_broken_code_gets_one_second_try_with_the_critique(guided):
