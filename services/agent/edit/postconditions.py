@@ -65,6 +65,8 @@ def unmet(request: Request, path: str, old: str, new: str, part: tuple[str, str]
 
 
 def _is_mentioned(code: str, request: str) -> bool:
+    if code[:1].isdigit():  # two versions share digits
+        return regions.holds(request, code)
     return is_spelt(code, request) or code.strip('"') in request.split() or bool(topic(code) & topic(request))
 
 

@@ -92,7 +92,8 @@ class Workspace:
         """The files whose name, less its ending, is a word of the text: "the readme", "read the docs"."""
         said = re.findall(r"[\w-]+", text[:LONGEST_READ].lower())
         words = {"".join(said[at : at + size]) for at in range(len(said)) for size in (1, 2, 3)}
-        found = [path for path in self.files if os.path.basename(path).lstrip(".").partition(".")[0].lower() in words]
+        stems = {path: os.path.basename(path).lstrip(".").partition(".")[0].lower() for path in self.files}
+        found = [path for path, stem in stems.items() if stem in words or stem.replace("_", "") in words]
         found += [path for tool, path in _MANIFESTS.items() if tool in said and path in self.files and not found]
         return sorted(found, key=lambda path: (path.count("/"), not suffix_of(path)))
 

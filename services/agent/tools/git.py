@@ -82,6 +82,10 @@ def recent_commits(ctx: ToolContext, count: int) -> list[tuple[str, str]]:
     return [(name, subject) for name, _, subject in (row.partition(" ") for row in rows)]
 
 
+def last_message(ctx: ToolContext) -> str:
+    return _git(ctx, ".", ["log", "-1", "--format=%B"]).strip()
+
+
 def commits_elsewhere(ctx: ToolContext, names: Sequence[str], count: int) -> list[tuple[str, str]]:
     """As `recent_commits`, those that this branch lacks: of the branches among `names`, or else of all."""
     branches = _git(ctx, ".", ["for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/remotes"]).split()

@@ -62,11 +62,11 @@ def test_an_editor(shared, repository, model):
     gate, chunks = held(model), []
     with raw_client(shared, "rpc", env=model.env) as editor:
         editor.call("initialize", protocolVersion=1)
-        session = editor.call("session/new", cwd=str(repository), mcpServers=[])["sessionId"]
+        session = editor.call("session/new", cwd=str(repository), mcpServers=[])["result"]["sessionId"]
         asked = editor.send("session/prompt", sessionId=session, prompt=[{"type": "text", "text": QUESTION}])
         editor.until(lambda message: LINE in json.dumps(message))
         gate.set()
         while (message := editor.read()).get("id") != asked:
-            update = message["params"]["update"]
-            chunks += [update["content"]["text"]] if update["sessionUpdate"] == "agent_message_chunk" else []
+            update = message["params"].get("update", {})
+            chunks += [update["content"]["text"]] if update.get("sessionUpdate") == "agent_message_chunk" else []
     assert is_under_the_answer("".join(chunks))

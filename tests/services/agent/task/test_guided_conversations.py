@@ -39,7 +39,7 @@ def test_an_overview_puts_the_readme_and_the_map_in_the_prompt(guided):
     guided.say("What is this project?")
     (prompt,) = guided.model.prompts
     assert "A tiny web shop" in prompt
-    assert "shop/accounts.py\n  class PasswordHasher: Turns a password" in prompt
+    assert "`shop/accounts.py` (`PasswordHasher`" in prompt
 
 
 def test_thanks_after_an_edit_change_nothing_even_if_they_read_as_an_order(guided):

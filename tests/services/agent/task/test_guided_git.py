@@ -65,6 +65,22 @@ def test_a_new_message_for_the_last_commit_takes_no_change_along(repo):
     assert (repo.sh("git log --format=%s"), repo.sh("git show HEAD:a.txt")) == ("Open the shop", "1")
 
 
+@pytest.mark.parametrize(
+    "ask", ['the last commit says "Opne" for "Open"', 'it should be "Open", not "Opne"', 'I meant "Open the"']
+)
+def test_a_slip_in_the_last_message_is_put_right_and_the_rest_of_it_stays(repo, ask):
+    repo.sh("git commit -q --allow-empty -m 'Opne the shop on Sundays' -m 'Until noon.' a.txt")
+    assert repo.say(f"Amend: {ask}", plan='amend "Open"').ok
+    assert repo.sh("git log -1 --format=%B") == "Open the shop on Sundays\n\nUntil noon."
+
+
+def test_a_file_that_is_named_in_words_is_the_one_whose_changes_go(repo):
+    repo.has({"late_fees.py": "A = 1\n"})
+    repo.sh("git add late_fees.py && git commit -qm Fees && echo 'B = 2' >>late_fees.py")
+    assert repo.say("throw away my edits to the late fees", plan="discard", discard="all", files="late_fees.py").ok
+    assert repo.sh("git status --short") == "M a.txt\n M b.txt"
+
+
 def test_a_forgotten_file_is_added_to_the_last_commit(repo):
     assert repo.say("a.txt belongs in the last commit too", plan="amend", files="a.txt").ok
     assert (repo.sh("git log --format=%s"), repo.sh("git status --short")) == ("Start", "M b.txt")

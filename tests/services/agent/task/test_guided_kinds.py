@@ -1,6 +1,8 @@
 """The ways in which Guided makes each kind of small edit. The model is scripted, and the files and checks are real."""
 
 import json
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -205,3 +207,16 @@ def test_a_test_that_uses_nothing_of_the_project_is_refused(guided):
     reply = code("def test_empty():\n    items = []\n    assert len(items) == 0")
     done = guided.say("test_maths.py lacks the case of no items", reply, plan="test: the case of no items")
     assert (done.ok, guided.read("test_maths.py")) == (False, tests)
+
+
+def test_a_check_that_fails_on_layout_alone_is_met_by_the_projects_formatter(guided, monkeypatch):
+    ruff = Path(sys.executable).with_name("ruff")
+    guided.has({"greet.py": GREETING["greet.py"], ".venv/bin/ruff": ruff.read_bytes()})
+    guided.sh("chmod +x .venv/bin/ruff")
+    monkeypatch.setitem(guided.hearth.env, "PATH", f"{guided.root}/.venv/bin:{guided.hearth.env['PATH']}")
+    guided.settings = {"agent.check": "ruff format --check greet.py"}
+    ask = "greet should strip the name"
+    assert guided.say(
+        ask, code('def greet(name):\n    name=name.strip()\n    return f"Good day, {name}"'), plan=f"edit: {ask}"
+    ).ok
+    assert "    name = name.strip()\n" in guided.read("greet.py")

@@ -19,7 +19,7 @@ def test_older_turns_are_compacted_and_recent_ones_kept_whole(guided):
     guided.model.says(lambda _: f"Reply {len(guided.model.requests)}. " + "More words follow. " * 30)
     session = guided.turn("In general, remember that my word is pelican").session
     for number in range(14):
-        done = guided.turn(f"In general, what about number {number}?", session=session)
+        done = guided.turn(f"In general, how do I round to {number} digits in Python?", session=session)
     sent = [message["content"] for message in guided.model.requests[-1]["messages"]]
     assert sent[-2] == "Reply 14. " + "More words follow. " * 30
     assert any("Earlier in this conversation:\n- User: In general, remember that my word is pelican" in m for m in sent)

@@ -100,17 +100,18 @@ class Edits:
         if step.verb == "edit" and (path := await self._other_settings_file(words, ranking.places())):
             ranking = await self._rank(step, request, f"{words} {path}")
         if step.verb == "edit":
-            request = request._replace(kind=self._kind_of(words, ranking.places()))
+            request = request._replace(kind=await self._kind_of(words, ranking.places()))
         place = await self._write(step, request, words, ranking, warm)
         self.places.insert(0, place.key)
 
-    def _kind_of(self, words: str, places: Sequence[Place]) -> str:
+    async def _kind_of(self, words: str, places: Sequence[Place]) -> str:
         """Whatever code is to accept reads as a parameter, so that needs the name of the function too."""
         symbol = places[0].symbol if places else None
         is_named = symbol and any(regions.holds(words, name) for name in symbol.qualified.split("."))
         if self._reading.of("option", "parameter") >= _SURELY and flags_in(words):
             return "option"
-        if self._reading.of("parameter") >= _A_PARAMETER and is_named:
+        may_take_more = self._reading.of("parameter") >= _A_PARAMETER and is_named
+        if may_take_more and (await odds_of(self._workspace.turn, "signature", words))["new"] >= _SURELY:
             return "parameter"
         return "remove" if self._reading.of("remove") >= _POSSIBLY else ""
 

@@ -8,7 +8,8 @@ from hearth.services.agent.context.words import path_words, quotes_in, topic
 from hearth.services.agent.edit.workspace import done
 from hearth.services.agent.task.executor import ToolExecutor
 from hearth.services.agent.task.order import Order
-from hearth.services.agent.tools.git import changed_files, commits_elsewhere, is_pushed, recent_commits
+from hearth.services.agent.task.policies.guided.messages import corrected
+from hearth.services.agent.tools.git import changed_files, commits_elsewhere, is_pushed, last_message, recent_commits
 
 _SEARCHED = 200  # commits
 _COUNTS = {"two": 2, "three": 3, "four": 4, "five": 5}
@@ -27,10 +28,15 @@ class History:
             await self._executor.run("shell", command=shlex.join(["git", *undo]))
         done(receipt)
 
-    async def check_amending(self, message: str) -> None:
+    async def amended_message(self, message: str) -> str:
+        """The whole new message, where `message` is the text that the request gives."""
+        if message:
+            old = await self._executor.toolbox.within("git_log", last_message)
+            message = corrected(old, message, quotes_in(self._order.text))
         if any(message == subject for _, subject in await self._commits()):
             raise StepFailed(f'A commit is called "{message}" already, so none was amended. Say what to do with it.')
         await self._check_unpushed("HEAD")
+        return message
 
     async def _check_unpushed(self, commit: str) -> None:
         if await self._executor.toolbox.within("git_log", lambda ctx: is_pushed(ctx, commit)):

@@ -227,10 +227,11 @@ class Guided:
                 await self._history.uncommit()
             case "squash", _:
                 await self._history.squash()
-            case "commit" | "amend", message:
-                if step.verb == "amend":
-                    await self._history.check_amending("".join(message))
-                await self._git.commit("".join(message), list(dict.fromkeys(self._own)), amend=step.verb == "amend")
+            case "commit", given:
+                await self._git.commit("".join(given), list(dict.fromkeys(self._own)))
+            case "amend", given:
+                message = await self._history.amended_message("".join(given))
+                await self._git.commit(message, list(dict.fromkeys(self._own)), amend=True)
             case "stash", _:
                 await self._git.stash()
             case "unstash", _:
