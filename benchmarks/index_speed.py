@@ -1,6 +1,6 @@
 """Indexing and query speed on Django, beside semble and ripgrep, and on ten copies of it.
 
-python -m benchmarks.index_speed [--skip-vectors] [--tenfold]
+python -m benchmarks.index_speed [--quick] [--tenfold]
 """
 
 import argparse
@@ -21,6 +21,7 @@ import psutil
 
 from benchmarks import peers
 from benchmarks.harness import Hearth, fresh_hearth, package, percentile, print_machine
+from hearth.bus.messages.indexer import Index
 from hearth.bus.messages.retriever import QueryGraph, Search
 from hearth.services.lib.codeindex.routing import route
 
@@ -71,15 +72,28 @@ async def save_times(hearth: Hearth, folder: Path) -> list[float]:
             draft.write_text(f"{path.read_text()}\n\ndef {symbol}():\n    return {number}\n")
             began = time.perf_counter()
             draft.replace(path)
-            while not any(symbol in hit.text for hit in (await bus.call(Search(f"{symbol} function", 1))).hits):
-                await asyncio.sleep(0.005)
+            async for _ in bus.stream(Index()):  # as every command does before it searches
+                pass
+            assert symbol in (await bus.call(Search(f"{symbol} function", 1))).hits[0].text
             times.append((time.perf_counter() - began) * 1000)
             await asyncio.sleep(0.2)
     return times
 
 
-def index_words(hearth: Hearth, folder: Path) -> tuple[float, float]:
+def first_search(hearth: Hearth, folder: Path) -> float:
+    """Seconds for the first command in a new workspace to show its hits. The workspace is then forgotten."""
+    for service in ("indexer", "retriever", "embedder"):
+        hearth.run("restart", service)
+    began = time.perf_counter()
+    assert hearth.json("-C", folder, "search", QUERIES[0])["hits"]
+    seconds = time.perf_counter() - began
+    hearth.run("index", folder, "--forget")
+    return seconds
+
+
+def index_until(hearth: Hearth, folder: Path, stage: str) -> tuple[float, float]:
     """Seconds for the whole command, and the peak memory in MB of the indexer with its helpers."""
+    hearth.run("index", folder, "--forget")
     indexer, peak, done = psutil.Process(hearth.json("restart", "indexer")["pid"]), [0], threading.Event()
 
     def sample() -> None:
@@ -88,7 +102,7 @@ def index_words(hearth: Hearth, folder: Path) -> tuple[float, float]:
                 peak.append(sum(process.memory_info().rss for process in (indexer, *indexer.children())))
 
     threading.Thread(target=sample, daemon=True).start()
-    seconds = hearth.timed("index", folder, "--wait", "words")
+    seconds = hearth.timed("index", folder, "--wait", stage)
     done.set()
     return seconds, max(peak) / 2**20
 
@@ -102,30 +116,31 @@ def ripgrep_ms(folder: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--skip-vectors", action="store_true", help="stop once words and graph are measured")
+    parser.add_argument("--quick", action="store_true", help="only what is compared with semble")
     parser.add_argument("--tenfold", action="store_true")
     arguments = parser.parse_args()
     print_machine()
     django = package("django==5.2.7") / "django"
     with tempfile.TemporaryDirectory() as scratch, fresh_hearth() as hearth:
         folder = shutil.copytree(django, Path(scratch, "one/django"))
-        peer = peers.semble(folder, QUERIES)
-        peer_ms = statistics.median(answer["ms"] for answer in peer["answers"])
-        print(f"semble: index {peer['index_s']:.1f} s, query p50 {peer_ms:.1f} ms, peak {peer['peak_mb']:.0f} MB")
+        peer = peers.semble(folder, ["warm up", *QUERIES])
+        peer_s, peer_ms = peer["index_s"], statistics.median(answer["ms"] for answer in peer["answers"][1:])
+        print(f"semble: index {peer_s:.1f} s, query p50 {peer_ms:.1f} ms, peak {peer['peak_mb']:.0f} MB")
+        print(f"first search, whole command: {first_search(hearth, folder):.1f} s")
+        words, _ = index_until(hearth, folder, "text")
+        print(f"words: {words:.1f} s, {words / peer_s:.2f} times semble's")
+        once, megabytes = index_until(hearth, folder, "words")
+        print(f"words and graph: {once:.1f} s, {once / peer_s:.2f} times semble's, peak {megabytes:.0f} MB", flush=True)
+        print(f"vectors complete: {once + hearth.timed('index', folder):.0f} s")
+        search, graph = map(statistics.median, asyncio.run(query_times(hearth, folder)))
+        print(f"over the bus, p50: search {search:.1f} ms, {search / peer_ms:.2f} times semble's; graph {graph:.1f} ms")
+        if arguments.quick:
+            return
         routing = max(timeit.timeit(partial(route, query), number=20) * 50 for query in QUERIES)
         print(f"routing, slowest query: {routing:.2f} ms")
         print(f"ripgrep: one literal, whole command {ripgrep_ms(folder):.0f} ms")
-        once, megabytes = index_words(hearth, folder)
-        print(f"words and graph: {once:.1f} s, peak {megabytes:.0f} MB", flush=True)
-        if arguments.skip_vectors:
-            return
-        print(f"vectors complete: {once + hearth.timed('index', folder):.0f} s")
         rescan = statistics.median(hearth.timed("index", folder) for _ in range(5))
         print(f"rescan with no change, whole command: {rescan:.2f} s")
-        searches, graphs = asyncio.run(query_times(hearth, folder))
-        print(
-            f"over the bus, p50: search {statistics.median(searches):.1f} ms, graph {statistics.median(graphs):.1f} ms"
-        )
         commands = [hearth.timed("-C", folder, "search", query) * 1000 for query in QUERIES]
         print(f"whole search command, p50: {statistics.median(commands):.0f} ms")
         copy = hearth.json("index", shutil.copytree(django, Path(scratch, "two/django")))
@@ -136,7 +151,7 @@ def main() -> None:
             hearth.run("index", Path(scratch, "two/django"), "--forget")
             for number in range(10):
                 shutil.copytree(django, Path(scratch, f"ten/copy{number}/django"))
-            tenfold, megabytes = index_words(hearth, Path(scratch, "ten"))
+            tenfold, megabytes = index_until(hearth, Path(scratch, "ten"), "words")
             print(
                 f"ten copies: words and graph {tenfold:.0f} s ({tenfold / once:.1f} times), peak {megabytes:.0f} MB",
                 flush=True,
