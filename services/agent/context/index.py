@@ -7,6 +7,7 @@ from hearth.bus.contract import Request
 from hearth.bus.messages.indexer import Index
 from hearth.bus.messages.retriever import Node, QueryGraph
 from hearth.configs.errors import Code, HearthError
+from hearth.services.lib.syntax.languages import language_of
 
 T = TypeVar("T")
 
@@ -28,9 +29,15 @@ async def definitions_of(call: Call, name: str) -> list[Node]:
     nodes = await _ending_in(call, name)
     package, _, member = name.rpartition(".")
     if package and not nodes:  # a package hands on the names of its modules
-        nodes = [node for node in await _ending_in(call, member) if node.symbol.startswith(f"{package}.")]
-        nodes = [node for node in nodes if node.kind not in ("method", "property")]
+        found = [node for node in await _ending_in(call, member) if node.kind not in ("method", "property")]
+        nodes = [node for node in found if node.symbol.startswith(f"{package}.")]
+        # In JavaScript, whoever imports a module chooses its name.
+        nodes = nodes or [node for node in found if len(found) == 1 and _is_a_script(node.path)]
     return sorted(nodes, key=lambda node: node.test)
+
+
+def _is_a_script(path: str) -> bool:
+    return language_of(path, "").family == "javascript"
 
 
 async def _ending_in(call: Call, name: str) -> list[Node]:

@@ -5,7 +5,8 @@ import re
 from hearth.services.lib.codeindex.words import STOP_WORDS, index_words, stem, stems
 
 LONGEST_READ = 4000  # characters of a message in which these are looked for
-NAMES_A_TEST = re.compile(r"(?i)(?:\b|_|py|unit)test|\bspecs?\b")  # as every test runner does
+# As every test runner does. A function that is called `test` is no such word.
+NAMES_A_TEST = re.compile(r"(?i)(?:\b|_|py|unit)test(?!\()|\bspecs?\b")
 _QUOTE = re.compile(
     r"""(?<!\w)'((?:[^'\n]|(?<=\w)'(?=\w))*)'(?!\w)|"([^"\n]*)"|[“„]([^“”\n]*)[”“]|«\s*([^»\n]*?)\s*»|「([^」\n]*)」"""
     r"|`([^`\n]+)`"

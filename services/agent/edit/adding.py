@@ -100,7 +100,7 @@ class Adder:
             # A server that cannot go on from a prefill sends the whole definition after it.
             rest = reply.text.removeprefix(decorator + start).lstrip("\n")
             preamble, code = splice.definition_in(rest if lent and rest.startswith(("def ", "@")) else reply.text, name)
-            code = code.replace(f"{lent}\n", "", 1) if lent else code
+            code = re.sub(rf"{re.escape(lent)}[ \t]*\n", "", code, count=1) if lent else code
             code = "".join(trim.in_style_of(lines_of(text), lines_of(code))) if not path.endswith(".py") else code
             code = await self._with_real_callees(code, symbols)
             new = definitions.inserted(path, text, decorator + code, symbols, owner)
@@ -165,10 +165,12 @@ class Adder:
         named = workspace.files_named(request) or workspace.files_named(self._request.whole)
         paths = [place.path for place in places if language_of(place.path, place.text).grammar]
         owners: list[tuple[str, Symbol]] = []
-        for word in (part for name in identifiers_in(request) for part in name.split(".")):
-            for path in (
-                (await workspace.definers(word, named or paths))[:1] if word[0].isupper() and topic(word) else ()
-            ):
+        words = [part for name in identifiers_in(request) for part in name.split(".") if part[0].isupper()]
+        # A word such as "Function" or "File" is a type's name only where the new code needs a type.
+        for word in sorted(
+            words if self._kind in ("method", "property") else filter(topic, words), key=lambda w: not topic(w)
+        ):
+            for path in (await workspace.definers(word, named or paths))[:1]:
                 found = [s for s in syntax.symbols_of(path, await workspace.text(path)) if s.name == word]
                 owners += [(path, s) for s in found[:1] if s.kind in TYPE_KINDS and (not named or path in named)]
         for path in dict.fromkeys(paths) if not owners else ():  # "comparisons" names Comparison too
@@ -179,7 +181,13 @@ class Adder:
             said = [s for s in types if topic(s.name) and stems(s.name) <= topic(request)]
             owners += [(path, s) for s in sorted(said, key=lambda s: (s.name not in near, -len(s.name)))]
         listed = topic(self._request.listed)
-        owners.sort(key=lambda one: (not regions.holds(request, one[1].name), not stems(one[1].name) <= listed))
+        owners.sort(
+            key=lambda one: (
+                not topic(one[1].name),
+                not regions.holds(request, one[1].name),
+                not stems(one[1].name) <= listed,
+            )
+        )
         if owners and self._kind in ("method", "property"):
             return owners[0]
         hinted = await self._modules_named() or [path for path in workspace.files_hinted(request) if path in paths]

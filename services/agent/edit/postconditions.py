@@ -147,7 +147,7 @@ def _unmet_in_the_text(request: Request, path: str, old: str, new: str) -> str:
         for word in hyphenated(request.subject):
             if word not in new and word.replace("-", "_") not in new:
                 return f"it lacks {word}"
-    if missing := missing_literal(request.without_preamble, old, new):
+    if missing := missing_literal(request.without_preamble, old, new, is_a_setting=is_settings(path)):
         return f"it lacks {missing}"
     if is_settings(path) and (item := _lost_item(request.whole, old, new)):
         return f"it drops {item}"
@@ -217,8 +217,8 @@ def _only_repeats(old: str, new: str) -> bool:
     return first + last >= len(before) and bool(added) and near.issuperset(added)
 
 
-def missing_literal(request: str, old: str, new: str) -> str:
-    """A quote, number, flag or new name of the request that the code has neither before nor after the change."""
+def missing_literal(request: str, old: str, new: str, *, is_a_setting: bool = False) -> str:
+    """A quote, number, flag, new name or a setting's address that the text has neither before nor after the change."""
     seen, request = f"{old}\n{new}".lower(), _ERROR_LINE.sub("", request)
     quotes = [quote for quote in quotes_in(request) if len(quote) > 1 and not re.search(r"[(\[{<>=]", quote)]
     quotes = [quote for quote in quotes if " " not in quote or f"`{quote}`" not in request]  # a command or its output
@@ -231,7 +231,14 @@ def missing_literal(request: str, old: str, new: str) -> str:
     if len(numbers) == 2 and any(regions.holds(new, one) and not regions.holds(old, one) for one in numbers):
         numbers = []  # the other is the old value, which the code may spell another way
     names = [name for name in code_names(bare) if "." not in name and re.search(r"_|^[a-z]+[A-Z]", name)]
-    for literal in [*quotes, *numbers, *names, *re.findall(r"(?<!\S)(?:--?[A-Za-z][\w-]*|[a-z_]+=\w+)", bare)]:
+    addresses = re.findall(r"https?://[^\s<>\"'`]*[\w/]", bare) if is_a_setting else []
+    for literal in [
+        *quotes,
+        *numbers,
+        *names,
+        *addresses,
+        *re.findall(r"(?<!\S)(?:--?[A-Za-z][\w-]*|[a-z_]+=\w+)", bare),
+    ]:
         if not regions.holds(seen, literal.lower().strip(" .") or literal) and not is_file_name(literal):
             return literal
     return ""

@@ -7,11 +7,11 @@ import re
 from collections.abc import Sequence
 
 from hearth.services.agent.context.questions import odds_of
-from hearth.services.agent.context.words import is_spelt, topic
+from hearth.services.agent.context.words import flags_in, is_spelt, topic
 from hearth.services.agent.edit import flaws, splice, trim
 from hearth.services.agent.edit.places import LEAST, Place, is_prose, is_settings
 from hearth.services.agent.edit.prose import Outline
-from hearth.services.agent.edit.regions import Region, literals_in
+from hearth.services.agent.edit.regions import Region, holds, literals_in
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.tools.document import lines_of
 
@@ -61,6 +61,11 @@ def _without_item(place: Place, request: str) -> str | None:
         if len(links) < 2 or len(named) != 1:
             return None
         return _with_line(place, line.replace(named[0][0], "", 1).lstrip(" "))
+    flags = [flag for flag in flags_in(request) if holds(line, flag)]
+    if is_settings(place.path) and len(flags) == 1:  # of a command. One that takes a value is left to the model
+        bare = re.sub(rf" {re.escape(flags[0])}(?:=[^\s\"']+)?(?= -| \S*/|[\"']|$)", "", line, count=1)
+        if bare != line:
+            return _with_line(place, bare)
     items = [] if line.startswith("[") else list(_ITEM.finditer(line))
     if not is_settings(place.path):  # a bare name in code may be an argument
         items = [item for item in items if item["item"][0] in "\"'"]

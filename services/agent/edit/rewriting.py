@@ -134,7 +134,8 @@ class Rewriter:
             had, has = (_returns(text, long.qualified, place.path) for text in (old, new))
             if has > had:
                 return candidate._replace(flaw="it returns before the rest of the function")
-        if not candidate.flaw and self._latitude.may_delete and is_prose(place.path) and len(new) >= len(old):
+        removes_nothing = len(new) >= len(old) if is_prose(place.path) else not slips.removed_lines(old, new)
+        if not candidate.flaw and self._latitude.may_delete and removes_nothing:
             return candidate._replace(flaw="it removes nothing")
         if not candidate.flaw and self._latitude.may_delete and not is_prose(place.path):
             candidate = candidate._replace(flaw=slips.unasked_removal(old, new, self._request.whole))

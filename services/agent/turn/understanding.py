@@ -13,6 +13,7 @@ from hearth.services.agent.context.turn_context import TurnContext
 from hearth.services.agent.context.words import (
     code_names,
     commands_in,
+    flags_in,
     is_stub,
     prose_and_pasted,
     quotes_in,
@@ -145,16 +146,29 @@ async def _earlier_request(
     if _has_no_subject(text) and work.proposes and await _agrees(turn, sequel, text):
         return order._replace(agreed=True, recent=await _places_of(turn, last))
     reading = await read(turn, text)
+    if work.changes and (other := _for_another(request, text, reading)):
+        return Order(other, pasted)
     is_committed = any(step.startswith("git_commit") for step in last.steps)
     if (
         (sequel["wrong"] >= max(_CORRECTS, sequel["no"]) or reading.of("elsewhere") >= 0.6)
         and (work.places or (NOT_DONE in last.answer and literals_in(text)))
         and not is_committed
     ):
-        return order._replace(
-            text=_corrected(request, text), correction=text, refused=work.places, take_back=work.changes
-        )
+        corrected = _substituted(request, text) or f"{request}\n{text}"
+        return order._replace(text=corrected, correction=text, refused=work.places, take_back=work.changes)
     return None
+
+
+def _for_another(request: str, text: str, reading: Reading) -> str:
+    """The last request with another name, where a message gives little but that name and finds no fault."""
+    if reading.of("+it") < _SURE or reading.acts < _SURE or text.endswith(("?", "？")):
+        return ""
+    own_words = topic(text) - topic(" ".join([*code_names(text), *flags_in(text)]))
+    names_no_step = len(own_words) <= 1 and own_words.isdisjoint(topic(" ".join(reading.odds)))
+    is_plain = (
+        names_no_step and reading.of("no", "elsewhere", "instead", "test", "comment", "remove", "delete") < _MARGIN
+    )
+    return _substituted(request, text) if is_plain else ""
 
 
 async def _agrees(turn: TurnContext, sequel: Mapping[str, float], text: str) -> bool:
@@ -165,13 +179,13 @@ async def _agrees(turn: TurnContext, sequel: Mapping[str, float], text: str) -> 
     return is_likeliest and (await read(turn, text)).of("yes") >= _AGREES
 
 
-def _corrected(request: str, correction: str) -> str:
-    """With the flag, file or name that was meant in place of the only one of its kind. Else both messages."""
+def _substituted(request: str, correction: str) -> str:
+    """With the flag, file or name that was meant in place of the only one of its kind. Empty if there is none."""
     for shape in (r"(?<!\S)--[a-z][\w-]+", r"[\w./-]+\.[a-z]{1,4}\b", r"\b[A-Za-z]\w*(?:_|[a-z][A-Z])\w+"):
         old, new = (set(re.findall(shape, text)) for text in (request, correction))
         if len(old) == 1 and len(new - old) == 1:
             return request.replace(min(old), min(new - old))
-    return f"{request}\n{correction}"
+    return ""
 
 
 async def _places_of(turn: TurnContext, last: Exchange) -> list[tuple[str, str]]:

@@ -149,3 +149,14 @@ def test_the_instructions_of_a_folder_come_with_a_file_that_search_found_there(g
     guided.has({"web/till.py": FEE["till.py"], "web/AGENTS.md": "Fees are whole cents.\n"})
     assert guided.say(ASK, REWRITE, plan=PLAN).ok
     assert "Fees are whole cents." in guided.model.prompts[0]
+
+
+def test_the_same_for_another_name_keeps_the_first_change(guided):
+    checks = "".join(
+        f'def read_{key}(text):\n    raise ValueError("{key} is bad")\n\n\n' for key in ("max_age", "min_age")
+    )
+    guided.has({"ages.py": checks})
+    ask = 'change "max_age is bad" to "max_age is no number"'
+    assert guided.say(ask, plan=f"edit: {ask}", choice="max_age is no number").ok
+    assert guided.say("same for min_age", sequel="wrong", plan=f"edit: {ask}", choice="min_age is no number").ok
+    assert guided.read("ages.py") == checks.replace("is bad", "is no number")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.scripted_model import code, removes
+from tests.support.scripted_model import code, marks, removes
 
 PACKAGE = '{\n  "name": "kit",\n  "scripts": {\n    "build": "tsc",\n    "clean-all": "rm -r out"\n  }\n}\n'
 GUIDE = "# Kit\n\nA kit.\n\n## Usage\n\nCall it.\n\n### Options\n\nNone.\n\n## Licence\n\nMIT\n"
@@ -220,3 +220,36 @@ def test_a_check_that_fails_on_layout_alone_is_met_by_the_projects_formatter(gui
         ask, code('def greet(name):\n    name=name.strip()\n    return f"Good day, {name}"'), plan=f"edit: {ask}"
     ).ok
     assert "    name = name.strip()\n" in guided.read("greet.py")
+
+
+def test_a_removal_that_only_adds_is_refused(guided):
+    guided.has(files := {"build.cfg": "[build]\nfast = yes\n"})
+    ask = "clear the old build settings out of build.cfg"
+    done = guided.say(
+        ask, code("[build]\nfast = yes\nold = no"), plan=f"remove: {ask}", removal=removes("old settings")
+    )
+    assert (done.ok, guided.files) == (False, files)
+
+
+def test_a_languages_name_means_its_files_and_not_its_manifest(guided):
+    main = "package main\n\nfunc main() {\n%s\trun()\n%s}\n\nfunc run() {}\n"
+    guided.has({"go.mod": "module kit\n", "main.go": main % ("\tprintln(1)\n", "\tprintln(2)\n")})
+    ask = "take the println calls out of the go files"
+    guided.say(ask, plan=f"remove: {ask}", removal=removes("println calls"), marker=marks("println", "nothing"))
+    assert guided.files == {"go.mod": "module kit\n", "main.go": main % ("", "")}
+
+
+def test_a_flag_is_taken_out_of_a_command_by_code(guided):
+    guided.has({"package.json": PACKAGE.replace('"tsc"', '"tsc --watch --strict"')})
+    ask = "the build script shouldn't have --watch"
+    assert guided.say(ask, plan=f"edit: {ask}", item="drop").ok
+    assert json.loads(guided.read("package.json"))["scripts"]["build"] == "tsc --strict"
+
+
+def test_a_method_joins_a_class_whose_name_is_a_common_word(guided):
+    guided.has({"io.py": "def size_of(file):\n    return 0\n", "disk.py": "class File:\n    data = b''\n"})
+    ask = "File needs a method size()"
+    assert guided.say(
+        ask, code("def size(self):\n    return len(self.data)"), plan=f"define: {ask}", addition="method"
+    ).ok
+    assert guided.read("disk.py").endswith("    def size(self):\n        return len(self.data)\n")

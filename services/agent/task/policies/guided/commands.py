@@ -19,6 +19,7 @@ from hearth.services.agent.task.order import Offer, Order
 from hearth.services.agent.task.policies.guided.files import is_conditional, listed, restore, was_seen
 from hearth.services.agent.task.verifier import Verifier
 from hearth.services.agent.tools.shell_syntax import syntax_flaw
+from hearth.services.lib.syntax.languages import is_test
 
 RUN_TESTS = "run-tests"  # what the model is taught to write for the project's own test command
 _TOKENS = 100
@@ -120,7 +121,8 @@ class Commands:
             name for name in code_names(part) if not any(name in path for path in self._workspace.files_named(part))
         ]
         reading = await read(self._workspace.turn, part)
-        if self._order.looks and reading.of("tests") > reading.of("look") and not names and "`" not in part:
+        is_of_all = not names or any(map(is_test, self._workspace.files_named(part)))
+        if self._order.looks and reading.of("tests") > reading.of("look") and is_of_all and "`" not in part:
             return await self._run_tests(part)
         for _ in range(self._executor.settings.replans + 1):
             self._executor.next_step()

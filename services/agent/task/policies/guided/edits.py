@@ -57,14 +57,15 @@ from hearth.services.agent.task.policies.guided.constraints import without_const
 from hearth.services.agent.task.policies.guided.files import listed, removal_in, was_seen
 from hearth.services.agent.tools import syntax
 from hearth.services.agent.tools.document import lines_of
-from hearth.services.lib.syntax.languages import language_of
+from hearth.services.lib.syntax.languages import BY_NAME, language_of
 
 _MOST_HEEDED = 3
 _MOST_NAMES = 4
 _FEW_WORDS = 3
+_GOES_ON = 0.8
 _A_GUARD, _A_PARAMETER = 0.7, 0.8
 _MAYBE_LATER = 0.4  # low, since these steps may change many files
-_POSSIBLY, _SURELY = 0.1, 0.5
+_POSSIBLY, _SURELY, _LEAST_ODDS = 0.1, 0.5, 0.01
 _POINTS_BACK = re.compile(r"(?i)\b(?:it|its|that|this)\b")
 
 
@@ -110,9 +111,11 @@ class Edits:
         is_named = symbol and any(regions.holds(words, name) for name in symbol.qualified.split("."))
         if self._reading.of("option", "parameter") >= _SURELY and flags_in(words):
             return "option"
-        may_take_more = self._reading.of("parameter") >= _A_PARAMETER and is_named
-        if may_take_more and (await odds_of(self._workspace.turn, "signature", words))["new"] >= _SURELY:
-            return "parameter"
+        if is_named and (odds := self._reading.of("parameter")) >= _A_PARAMETER:
+            # It may only speak of a parameter that is there, so the model's odds count too.
+            said = await odds_of(self._workspace.turn, "signature", words)
+            if odds * (said["new"] + _LEAST_ODDS) >= (1 - odds) * (said["same"] + _LEAST_ODDS):
+                return "parameter"
         return "remove" if self._reading.of("remove") >= _POSSIBLY else ""
 
     async def _other_settings_file(self, words: str, places: Sequence[Place]) -> str:
@@ -214,7 +217,8 @@ class Edits:
 
     async def _just_written(self, words: str) -> Place | None:
         """The definition that this turn or the last one wrote, unless a test is asked for of something else."""
-        recent = self._order.recent if len(topic(words)) <= _FEW_WORDS else ()
+        goes_on = len(topic(words)) <= _FEW_WORDS or self._reading.of("+it") >= _GOES_ON
+        recent = self._order.recent if goes_on else ()
         for path, name in [*self.places, *recent][:1]:
             text = await self._workspace.text(path)
             others = [one for one in code_names(words) if not is_file_name(one) and one not in name]
@@ -281,7 +285,7 @@ class Edits:
             return ""
         said = [kind for kind in DEFINITIONS[:3] if regions.holds(words.lower(), kind)]
         odds = await odds_of(self._workspace.turn, "addition", words)
-        types = [word for word in identifiers_in(f"{self._order.earlier} {words}") if word.istitle() and topic(word)]
+        types = [word for word in identifiers_in(f"{self._order.earlier} {words}") if word.istitle()]
         if not any([await self._workspace.definers(word) for word in types[:_MOST_NAMES]]):
             odds["function"] += 0.5
         return max(said or DEFINITIONS, key=lambda kind: (reading.of(kind) + 0.1) ** 0.5 * (odds[kind] + 0.1))
@@ -317,7 +321,9 @@ class Edits:
         """False if it is an edit of one place after all."""
         workspace = self._workspace
         words = request.part or self._order.english or self._order.text
-        is_placed = workspace.files_named(words) or workspace.files_hinted(words) or code_names(words)
+        # A language's name, as in go.mod, says which files are meant, and is no one place.
+        hinted = [path for path in workspace.files_hinted(words) if path.partition(".")[0] not in BY_NAME]
+        is_placed = workspace.files_named(words) or hinted or code_names(words)
         if step.verb == "remove" and is_placed:
             return False
         scope = bulk.files_in_scope(workspace, request.whole)

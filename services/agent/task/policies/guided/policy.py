@@ -9,7 +9,7 @@ from hearth.services.agent.context.turn_context import StepFailed
 from hearth.services.agent.context.words import NAMES_A_TEST, commands_in
 from hearth.services.agent.edit import bulk, pinned_texts, refactoring
 from hearth.services.agent.edit.generate import Request
-from hearth.services.agent.edit.places import is_prose
+from hearth.services.agent.edit.places import is_prose, is_settings
 from hearth.services.agent.edit.settings_edits import with_value_set
 from hearth.services.agent.edit.values import values_in
 from hearth.services.agent.edit.workspace import Workspace, done
@@ -297,6 +297,11 @@ class Guided:
     def _is_wrong(self, verdict: Verdict) -> bool:
         """Rather than at odds with tests of the old behaviour, which may die of an error that the request asks for."""
         message = read_failure(verdict.receipt.output, ()).message if verdict.receipt else ""
+        output = verdict.receipt.output if verdict.receipt else ""
+        if not verdict.failing and any(
+            re.search(rf"{re.escape(p)}:\d", output) for p in filter(is_settings, self._own)
+        ):
+            return True  # the runner cannot read its own settings
         if verdict.broken and not any(name in message for name in re.findall(r"\w+Error\b", self._order.text)):
             return True
         return len(verdict.failing) > _MOST_PINNING and not any(one in message for one in values_in(self._order.text))

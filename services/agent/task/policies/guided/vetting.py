@@ -68,7 +68,9 @@ class Vetting:
             if kept and sound.verb in EDITS and await is_constraint(self._workspace.turn, sound.text):
                 self.has_constraints = True
                 continue
-            if (
+            if kept and sound.verb == kept[-1].verb == "define" and await self._is_defined(kept[-1].text):
+                kept[-1] = sound  # the first told what the new one builds on
+            elif (
                 kept
                 and sound.verb == "edit"
                 and kept[-1].verb in EDITS
@@ -81,6 +83,9 @@ class Vetting:
         if self._creates:  # a commit that came before the new files would hold none of them
             kept = [step for step in kept if step.verb != "commit"] + [s for s in kept if s.verb == "commit"][-1:]
         return kept
+
+    async def _is_defined(self, part: str) -> bool:
+        return any([await self._workspace.definers(name) for name in code_names(part)[:1] if part.startswith(name)])
 
     async def with_its_message(self, step: Step) -> Step:
         message = await message_in(self._workspace, self._order, amends=step.verb == "amend")
