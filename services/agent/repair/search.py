@@ -141,7 +141,7 @@ class Search:
                 recording = await self._blocking(lambda ctx: self._record_again(ctx, suite))
             if validator.held or not (recording.ran.status or recording.ran.stopped):
                 texts = {path: (originals[path], text) for path, text in self._mended.items()}
-                others = [patch for patch in validator.held if patch[:4] != best[:4]]
+                others = [patch for patch in validator.held if not _includes(patch, best)]
                 green = [name for name in first.failing if name not in excused]
                 return Fix(texts, green, list(dict.fromkeys(ways)), others, self._tried)
         raise StepFailed(self._no_fix(shown), output=first.ran.output if self._job.seen is None else "")
@@ -319,6 +319,12 @@ def _place_of(places: Sequence[Place], patches: Sequence[Patch]) -> Place | None
         return patch.path == place.path and place.part.start <= patch.start and patch.end <= place.part.end
 
     return next((place for place in places if all(holds(place, patch) for patch in patches)), None)
+
+
+def _includes(patch: Patch, best: Patch) -> bool:
+    """Whether it is the same fix, at most with more around it."""
+    is_there = patch.path == best.path and patch.start <= best.start <= patch.end
+    return patch[:4] == best[:4] or (is_there and bool(best.lines) and set(best.lines) <= set(patch.lines))
 
 
 def _undone(evidence: Evidence, places: Sequence[Place]) -> list[Patch]:
