@@ -5,7 +5,7 @@ Usage: python -m benchmarks.everyday --half tuning|unseen --model NAME [--only N
        python -m benchmarks.everyday --half tuning|unseen --verify
        python -m benchmarks.everyday --half tuning|unseen --prepare --home DIR
 
-The cases are model-written. The unseen half was run once before any of its failures was mended.
+The cases are model-written. The unseen half was run once, and some of its failures were then mended.
 """
 
 import argparse

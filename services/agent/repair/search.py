@@ -163,7 +163,7 @@ class Search:
         command = self._job.command
         if not places:
             return f"`{command}` fails, and nothing points at code that a repair may change."
-        lines = [f"None of {self._tried:,} patches makes `{command}` pass."]
+        lines = [f"No patch makes `{command}` pass, of {self._tried:,} that were tried."]
         if self._refused:
             lines.append(f"{self._refused} of them were refused, since they get around a test.")
         if time.monotonic() >= self._deadline:
