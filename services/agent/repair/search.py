@@ -214,7 +214,7 @@ class Search:
                 suite = running.approved_suite(ctx, self._suite.copy, command, ".")
             except Declined:
                 return None
-            return AffectedTests(suite, ctx.settings.tools.timeout_seconds, ctx.check)
+            return AffectedTests(suite, ctx.settings.tools.timeout_seconds)
 
         if not (command := await self._job.affected(path) if self._job.affected else ""):
             return None

@@ -36,14 +36,20 @@ class Progress(NamedTuple):
 class AffectedTests:
     """Those that the user's command leaves out."""
 
-    def __init__(self, suite: Suite, seconds: float, check: Check) -> None:
-        lay_out(suite, {})
-        began = time.monotonic()
-        self._suite, self._before = suite, suite.run(seconds, check)
-        self._limit = _LEAST_SECONDS + _SLOWER * (time.monotonic() - began)
+    def __init__(self, suite: Suite, seconds: float) -> None:
+        self._suite, self._seconds = suite, seconds
+        self._before: Ran | None = None
 
     def break_now(self, check: Check) -> bool:
-        if self._before.stopped or not (ran := self._suite.run(self._limit, check)).status:
+        """They are run without the patch only if they fail with it, since the bug may make them hang."""
+        began = time.monotonic()
+        if not (ran := self._suite.run(self._seconds, check)).status and not ran.stopped:
+            return False
+        if not self._before:
+            lay_out(self._suite, {})
+            limit = _LEAST_SECONDS + _SLOWER * (time.monotonic() - began)
+            self._before = self._suite.run(min(self._seconds, limit), check)
+        if self._before.stopped:
             return False
         new = read_results(ran.output).failures.keys() - read_results(self._before.output).failures.keys()
         return bool(ran.stopped or new or not self._before.status)
