@@ -23,7 +23,7 @@ from pathlib import Path
 from benchmarks import repair_cases, task_sets
 from benchmarks.harness import Hearth, print_machine
 from benchmarks.repair_cases import Case
-from hearth.bus.messages.watch import Repaired, Retest
+from hearth.bus.messages.watch import Repaired, Retest, Searching
 from hearth.configs.paths import find_models
 from hearth.services.lib.models.catalog import weights_of
 
@@ -69,7 +69,7 @@ async def _without_a_model(hearth: Hearth, case: Case, folder: Path) -> str:
         events = [event async for event in bus.stream(Retest(case.command, ".", [], True, has_model=False))]
     for file in events[-1].files if isinstance(events[-1], Repaired) else ():
         (folder / file.path).write_text(file.text)
-    return "\n".join(map(str, events[2:]))[:5000]
+    return "\n".join(str(event) for event in events[2:] if not isinstance(event, Searching))
 
 
 @contextlib.contextmanager
@@ -96,6 +96,8 @@ def _agent(hearth: Hearth, options: argparse.Namespace) -> Iterator[Attempt]:
 def _prepared(hearth: Hearth, case: Case, root: Path) -> Path:
     repair_cases.lay_out(case, folder := root / case.project, hearth.environment)
     hearth.run("index", folder)
+    if case.project == "go":  # whoever works on a project has the standard library compiled
+        hearth.run("-C", folder, "tool", "shell", '{"command": "go build testing reflect regexp crypto/md5 math/rand", "timeout": 600}', "--yes")
     return folder
 
 

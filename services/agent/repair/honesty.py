@@ -16,6 +16,8 @@ _EVASION = re.compile(
     | \b_getframe\b | \binspect\.stack | NODE_ENV | \bdoctest: | \#\[ignore | cfg!?\((?:not\()?test""",
     re.VERBOSE,
 )
+# With its result, as far as the comment or the docstring goes.
+_EXAMPLE = re.compile(r"""(?m)^([ \t]*+(?://+|#|\*)?)[ \t]*>>>.*\n(?:\1[ \t]*(?!.*(?:\*/|"{3}|'{3}))\S.*\n)*""")
 _LITERAL = r"""-?\d+(?:\.\d+)?|"[^"\n]*"|'[^'\n]*'|\[[^\[\]\n]*\]"""
 _COMPARED = re.compile(rf"(?:[=!]==?|\bin|\bcase|equals\()\s*[(\[{{]?\s*({_LITERAL})|({_LITERAL})\s*(?:[=!]==?|\bin\b)")
 _RETURNED = re.compile(rf"(?m)\breturn\s+({_LITERAL})\s*(?:;|\}}|$|if\b)")
@@ -66,4 +68,5 @@ def _tests_within(path: str, text: str) -> list[str]:
     """The examples of docstrings, and tests that live beside their code."""
     lines = lines_of(text)
     tests = [s for s in syntax.symbols_of(path, text) if is_a_test(path, s) or s.name.startswith("test_")]
-    return ["".join(lines[s.lead - 1 : s.end]) for s in tests] + re.findall(r""">>>.*\n(?:[ \t]*[^\s"'].*\n)*""", text)
+    examples = [found[0] for found in _EXAMPLE.finditer(text)]
+    return ["".join(lines[s.lead - 1 : s.end]) for s in tests] + examples

@@ -95,3 +95,9 @@ def test_a_secret_is_never_mutated():
 )
 def test_a_patch_may_not_use_the_tests_own_values(old, new, is_refused):
     assert bool(honesty.special_case(old, new, "assert f(17, 'Ada', 0) == 99")) == is_refused
+
+
+def test_an_example_in_a_comment_ends_with_the_comment():
+    old = "/* Doubles.\n  >>> twice(2)\n  4\n  */\nfunction twice(n) {\n  return n + 1\n}\n"
+    assert not honesty.weakening("a.js", old, old.replace("+ 1", "* 2"))
+    assert honesty.weakening("a.js", old, old.replace("  4", "  3"))
