@@ -97,7 +97,8 @@ def _prepared(hearth: Hearth, case: Case, root: Path) -> Path:
     repair_cases.lay_out(case, folder := root / case.project, hearth.environment)
     hearth.run("index", folder)
     if case.project == "go":  # whoever works on a project has the standard library compiled
-        hearth.run("-C", folder, "tool", "shell", '{"command": "go build testing reflect regexp crypto/md5 math/rand", "timeout": 600}', "--yes")
+        call = {"command": "go build testing reflect regexp crypto/md5 math/rand", "timeout": 600}
+        hearth.run("-C", folder, "tool", "shell", json.dumps(call), "--yes")
     return folder
 
 
