@@ -12,7 +12,8 @@ import pytest
 from hearth.services.lib.files.watcher import WINDOWS_DRIVE, Watcher
 from tests.support.hearth_home import CHECKOUT
 
-PLACES = ("configs/posix.py", "services/agent/safety/sandbox/")
+# The probes run in a project's own Python, and can import nothing of Hearth's.
+PLACES = ("configs/posix.py", "services/agent/safety/sandbox/", "services/agent/trials/probes/")
 MODULES = {"fcntl", "termios", "tty", "pty", "pwd", "grp", "resource", "syslog", "posix"}
 NAMES = re.compile(
     r"""os\.(fork\w*|wait|wait[34]|waitid|killpg|[gs]et(sid|pgid|pgrp|priority|e?[ug]id|groups|loadavg)|nice|lockf|

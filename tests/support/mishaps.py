@@ -48,7 +48,7 @@ class HomeOnDisk(HearthHome):
 
 
 @contextlib.contextmanager
-def home_on_small_disk(folder, megabytes=24):
+def home_on_small_disk(folder, megabytes=32):
     folder.mkdir()
     script = f'mount -t tmpfs -o size={megabytes}m small "$0" && echo mounted && exec cat'
     words = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, folder]

@@ -15,6 +15,7 @@ from hearth.services.agent.context.shipped import REPLIES
 from tests.support.hearth_home import wait_for
 
 QUESTION = "Which class turns a password into a digest?"
+TO_EXPLAIN = "Why does PasswordHasher salt the digest?"
 
 
 def prompts(hearth, session):
@@ -23,7 +24,7 @@ def prompts(hearth, session):
 
 
 def test_an_answer_shows_its_sources_and_cites_only_them(shared, shop):
-    done = shared.run("-C", shop, "-p", QUESTION, "--json")
+    done = shared.run("-C", shop, "-p", TO_EXPLAIN, "--json")
     result = json.loads(done.stdout)
     assert (result["model"], result["tool_calls"]) == ("smollm2-135m", [])
     assert result["sources"][0]["path"] == "shop/accounts.py"
@@ -81,7 +82,7 @@ def test_piped_input_is_attached_and_secrets_reach_neither_prompt_nor_store(shar
 
 def test_a_long_chat_compacts_old_turns_and_says_so(shared, shop):
     env = {"HEARTH_INFERENCE_CONTEXT": "512"}
-    done = shared.run("-C", shop, "chat", "--stats", stdin=f"{QUESTION}\n" * 6, env=env)
+    done = shared.run("-C", shop, "chat", "--stats", stdin=f"{TO_EXPLAIN}\n" * 6, env=env)
     assert "only a summary of the older turns" in done.stderr
     sizes = [int(size) for size in re.findall(r"read (\d+) tokens", done.stderr)]
     assert (len(sizes), max(sizes) < 512) == (6, True)

@@ -26,7 +26,7 @@ async def test_the_official_client_searches_a_new_folder_and_no_chat_model_is_lo
     async with official_client(hearth, shop) as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         assert tools["search"].input_schema["required"] == ["query"]
-        assert [name for name, tool in tools.items() if not tool.annotations.read_only_hint] == ["remember"]
+        assert [name for name, tool in tools.items() if not tool.annotations.read_only_hint] == ["locate", "remember"]
 
         steps = []
 

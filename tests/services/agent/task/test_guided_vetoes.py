@@ -75,7 +75,7 @@ def test_a_question_that_only_running_can_answer_is_answered_by_a_command(app):
 
 
 def test_a_command_that_answers_a_question_can_write_nothing(app):
-    done = app.say("how many lines are there?", kind="look", command="wc -l run.py > notes.txt")
+    done = app.say("how much disk space is left?", kind="look", command="df > notes.txt")
     assert (done.ok, app.files) == (False, APP)
 
 
