@@ -273,7 +273,8 @@ def _changelog_entry(changes: Sequence[FileChange]) -> str:
         return f"Update {_files(logs)}"
     added = "".join(line.text for change in logs for line in change.lines("+"))
     entries = [" ".join(one.split()).rstrip(".") for one in re.findall(r"(?m)^ *[-*] +(.+(?:\n +[^-*\s].*)*)", added)]
-    is_a_release = bool(re.search(r"(?m)^[#\[ v]*\d+\.\d", added))
+    others = [change for change in changes if change not in logs]
+    is_a_release = bool(re.search(r"(?m)^[#\[ v]*\d+\.\d", added) or _only_swap(others, _VERSION))
     if len(entries) != 1 or is_a_release or len(entries[0]) > _LONGEST_ENTRY or any(one.lines("-") for one in logs):
         return ""
     verb, gap, rest = entries[0].partition(" ")

@@ -12,7 +12,7 @@ from hearth.services.lib.codeindex.words import STOP_WORDS, parts, stem, stems
 from hearth.services.lib.redact import MARK
 
 _GENERAL = stems(WORDS["words"]["verbs"] + WORDS["words"]["nouns"])
-_NUMBER = re.compile(r"#\d+|(?<![\w.])\d+(?:\.\d+)*\b")
+_NUMBER = re.compile(r"#\d+|(?<![\w.])\d+(?:\.\d+)*\b|\b[A-Z]+\d[A-Z\d]*\b")  # or a code, such as E501
 # Where a subject goes on from what was done to where, when or why.
 _CLAUSE = re.compile(r",? (?:to|for|and|so|when|if|by|in|with|instead|from|on|of|as|that|which|because) |[,;] | \(| - ")
 _UNFINISHED = re.compile(r"^Change .* from (?!.* to )|^Replace (?!.* with )|^\w+ \w+$")

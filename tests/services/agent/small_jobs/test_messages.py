@@ -73,3 +73,15 @@ def test_the_authors_own_changelog_entry_is_the_subject():
     entry = of_texts("CHANGES.md", "# Next\n", "# Next\n- Raised the timeout for\n  slow links.\n")
     assert Writer([*CHANGE, entry], History()).by_code().message == "Raise the timeout for slow links"
     assert Writer([entry], History()).by_code().message == "Update CHANGES.md"
+
+
+def test_a_release_does_not_take_the_entry_of_an_earlier_change():
+    entry = of_texts("CHANGES.md", "# Next\n", "# Next\n- Raised the timeout.\n")
+    version = of_texts("pyproject.toml", 'version = "1.0.3"\n', 'version = "1.0.4"\n')
+    assert "timeout" not in Writer([version, entry], History()).by_code().message
+
+
+@pytest.mark.parametrize(("written", "is_kept"), [("Add E7", True), ("Add E501", False), ("Add E7E501", False)])
+def test_a_code_that_is_said_to_be_added_must_be_new(written, is_kept):
+    change = of_texts("lint.toml", 'select = ["E501"]\n', 'select = ["E7", "E501"]\n')
+    assert bool(Writer([change], History()).checked(written, is_cut=False)) == is_kept
