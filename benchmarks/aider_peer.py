@@ -45,7 +45,7 @@ class _Model:
                 if time.monotonic() > self.deadline:
                     raise TimeoutError
                 evaluate(tokens[start : start + 512])
-                self.read += len(tokens[start : start + 512]) * (len(tokens) > 1)
+                self.read += len(tokens[start : start + 512]) if len(tokens) > 1 else 0
 
         self.llama.eval = counted
 

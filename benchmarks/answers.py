@@ -1,8 +1,8 @@
 """Plain questions that have one right name or value: how many are answered rightly, and how many wrongly with no note.
 
-python -m benchmarks.answers CLONES [--set tuning|unseen] [--model NAME | --no-model] [--every N] [--home FOLDER]
+python -m benchmarks.answers CLONES [--set tuning|unseen] [--model NAME] [--evidence] [--every N] [--home FOLDER]
 
-CLONES has a clone of each project that the set names by its address. With --no-model, only the evidence is scored.
+CLONES has a clone of each project that the set names by its address. With --evidence, only that is scored.
 """
 
 import argparse
@@ -44,7 +44,7 @@ def tree_of(clones: Path, name: str, url: str, commit: str) -> Path:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("clones", type=Path)
     parser.add_argument("--model", default="smollm2-1.7b")
-    parser.add_argument("--no-model", action="store_true", help="stop each turn when its evidence is shown")
+    parser.add_argument("--evidence", action="store_true", help="stop each turn when its evidence is shown")
     parser.add_argument("--every", type=int, default=1, help="ask only every Nth question")
     parser.add_argument("--home", type=Path, help="keep the indexes here, for the next run")
 
@@ -52,16 +52,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 @contextlib.contextmanager
 def hearth_for(arguments: argparse.Namespace) -> Iterator[Hearth]:
     """Memory is off, so that no question gains from an earlier one."""
-    model = "smollm2-135m" if arguments.no_model else arguments.model  # the first has the 1.7B's tokens
     with tempfile.TemporaryDirectory(prefix="hearth-bench-") as scratch:
-        hearth = Hearth(arguments.home or Path(scratch), HEARTH_MODEL=model, HEARTH_MEMORY_ENABLED="false")
+        hearth = Hearth(arguments.home or Path(scratch), HEARTH_MODEL=arguments.model, HEARTH_MEMORY_ENABLED="false")
         try:
             yield hearth
         finally:
             hearth.run("down")
 
 
-async def ask(hearth: Hearth, folder: Path, question: str, *, no_model: bool) -> Answer:
+async def ask(hearth: Hearth, folder: Path, question: str, *, only_evidence: bool) -> Answer:
     prose = evidence = ""
 
     async def decline(_question: object) -> str:
@@ -69,7 +68,7 @@ async def ask(hearth: Hearth, folder: Path, question: str, *, no_model: bool) ->
 
     async with hearth.bus(folder) as bus, contextlib.aclosing(bus.stream(Turn(question), answerer=decline)) as events:
         async for event in events:
-            if isinstance(event, Sources) and no_model:
+            if isinstance(event, Sources) and only_evidence:
                 shown = "\n".join(f"{one.symbol or ''}\n{one.text}" for one in event.sources)
                 return Answer("", shown, event.sources, 0)
             if isinstance(event, Text) and event.evidence:
@@ -115,16 +114,16 @@ def main() -> None:
             )
             hearth.run("index", folder)
             for case in project["questions"][:: arguments.every]:
-                answer = asyncio.run(ask(hearth, folder, case["ask"], no_model=arguments.no_model))
+                answer = asyncio.run(ask(hearth, folder, case["ask"], only_evidence=arguments.evidence))
                 results.append((answer, case["says"]))
-                is_good = holds(answer.evidence, case["says"]) if arguments.no_model else is_right(answer, case["says"])
+                is_good = holds(answer.evidence, case["says"]) if arguments.evidence else is_right(answer, case["says"])
                 print(
                     f"{'right' if is_good else 'WRONG'}  {case['ask']}\n       {answer.prose!r} {answer.tokens}",
                     flush=True,
                 )
     answerable = [(answer, ways) for answer, ways in results if ways]
     print(f"\nin the evidence shown: {sum(holds(a.evidence, ways) for a, ways in answerable)} of {len(answerable)}")
-    if not arguments.no_model:
+    if not arguments.evidence:
         right = [answer for answer, ways in results if is_right(answer, ways)]
         wrong = [answer for answer, ways in results if not is_right(answer, ways)]
         print(f"right: {len(right)} of {len(results)}, of which {sum(map(is_noted, right))} have a note")

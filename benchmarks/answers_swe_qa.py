@@ -1,6 +1,6 @@
 """SWE-QA (Peng et al.): whether a source is in a file of the reference answer, and how many of its names are given.
 
-python -m benchmarks.answers_swe_qa CLONES PROJECT... [--model NAME | --no-model] [--every N] [--home FOLDER]
+python -m benchmarks.answers_swe_qa CLONES PROJECT... [--model NAME] [--evidence] [--every N] [--home FOLDER]
 
 CLONES has a clone of peng-weihan/SWE-QA-Bench, and one of each project. A reference's names are those that it has in
 backticks, that the project defines as a function or a class, and that the question lacks.
@@ -62,17 +62,17 @@ def main() -> None:
             folder, cases = load(arguments.clones, project)
             hearth.run("index", folder)
             for case in cases[:: arguments.every]:
-                answer = asyncio.run(ask(hearth, folder, case["question"], no_model=arguments.no_model))
+                answer = asyncio.run(ask(hearth, folder, case["question"], only_evidence=arguments.evidence))
                 results.append((case, answer))
-                if not arguments.no_model:
-                    print(f"{case['question']}\n       {answer.prose!r} {answer.tokens}", flush=True)
+                filed = has_the_file(case, answer) if case["files"] else "no file"
+                print(f"{case['question']}\n       {filed} {answer.prose!r} {answer.tokens}", flush=True)
     filed, named = ([(case, answer) for case, answer in results if case[key]] for key in ("files", "names"))
     print(f"\n{len(results)} questions. The right file: {sum(has_the_file(*one) for one in filed)} of {len(filed)}")
     share = statistics.mean(share_of_names(case, f"{answer.prose}\n{answer.evidence}") for case, answer in named)
     print(f"the reference's names: {share:.2f}, over {len(named)} questions")
     lines = [sum(len(source.text.splitlines()) for source in answer.sources) for _, answer in results]
     print(f"lines of code shown, median: {statistics.median(lines):.0f}")
-    if not arguments.no_model:
+    if not arguments.evidence:
         outside = [re.sub(r"(?s)```.*?```", " ", f"{answer.prose}\n{answer.evidence}") for _, answer in results]
         print(f"the same without the code: {statistics.mean(share_of_names(c, a.prose) for c, a in named):.2f}")
         print(f"words besides the code, most: {max(len(text.split()) for text in outside)}")

@@ -66,7 +66,9 @@ class Server:
             if self._channel is None:
                 language, command, options = SERVERS[self._suffix]
                 environment = os.environ | {"CARGO_NET_OFFLINE": "true", "GOPROXY": "off"}
-                channel = Channel(command[0], command, self._root, environment, self._heard)
+                channel = Channel(
+                    command[0], command, self._root, environment, {"experimental/serverStatus": self._heard}
+                )
                 wishes = {
                     "textDocument": {"documentSymbol": {"hierarchicalDocumentSymbolSupport": True}},
                     "experimental": {"serverStatusNotification": True},
@@ -84,8 +86,8 @@ class Server:
                 self._channel = channel
         return self._channel
 
-    def _heard(self, method: str, params: Any) -> None:
-        if method == "experimental/serverStatus" and params["quiescent"]:
+    def _heard(self, params: Any) -> None:
+        if params["quiescent"]:
             self._loaded.set()
 
     def ask(self, method: str, place: Place) -> list[Any]:

@@ -83,7 +83,7 @@ def _spoilt(draw: st.DrawFn, samples: list[list[str]], most: int) -> str:
 def _fault(error: BaseException) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "/services/" in frame.filename]
     place = f" at {frames[-1].filename.partition('/services/')[2]}:{frames[-1].lineno}" if frames else ""
-    return f"{type(error).__name__}{place}" + f": {error}"[:80] * (not frames)
+    return f"{type(error).__name__}{place}" + ("" if frames else f": {error}"[:80])
 
 
 def _too_slow(_signal: int, _frame: FrameType | None) -> None:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 from hypothesis import strategies as st
 
+from benchmarks.harness import CACHE
 from hearth.bus.contract import Context
 from hearth.bus.messages.inference import Message, ToolCall
 from hearth.bus.messages.memory import MAX_TEXT_CHARACTERS
@@ -32,20 +33,21 @@ from hearth.services.agent.task.policies.guided.listing import parse_plan
 from hearth.services.agent.tools import calculator, editing, patches, reading, running
 from hearth.services.agent.tools.db import statements
 from hearth.services.agent.turn import exact
-from hearth.services.gateway.chat.markdown import MarkdownStream
-from hearth.services.gateway.chat.screen import Screen
+from hearth.services.gateway.fronts.terminal.markdown import MarkdownStream
+from hearth.services.gateway.fronts.terminal.screen import Screen
 from hearth.services.indexer.store import Store as IndexStore
 from hearth.services.indexer.sync import sync
 from hearth.services.inference import plain_tools
 from hearth.services.inference.markup import Splitter
 from hearth.services.lib.loose_json import loosely
 from hearth.services.lib.redact import redact
-from hearth.services.memory import erasing, query, recall, transfer
-from hearth.services.memory.briefing import Briefer
 from hearth.services.memory.language import dates
-from hearth.services.memory.reading import holds_everywhere
-from hearth.services.memory.records import Record, Viewer, cleaned, new_id
-from hearth.services.memory.store import Store
+from hearth.services.memory.retrieval import query, recall
+from hearth.services.memory.retrieval.briefing import Briefer
+from hearth.services.memory.state import erasing, transfer
+from hearth.services.memory.state.reading import holds_everywhere
+from hearth.services.memory.state.store import Store
+from hearth.services.memory.storage.records import Record, Viewer, cleaned, new_id
 from hearth.services.retriever import search
 from hearth.services.retriever.lanes import Vocabulary
 
@@ -242,7 +244,7 @@ def _queries(folder: Path) -> Parse:
 
 
 def _memory(folder: Path, *, importing: bool = False) -> Parse:
-    store, settings, viewer = Store(folder / "memory.db"), _context(folder).settings, Viewer("/shop")
+    store, settings, viewer = Store(folder / "memory.db", str(CACHE)), _context(folder).settings, Viewer("/shop")
     store.file.rows("pragma synchronous = off")
 
     def parse(text: str) -> None:
@@ -255,7 +257,7 @@ def _memory(folder: Path, *, importing: bool = False) -> Parse:
                 transfer.lines_after(store, 0)
                 return
             record = cleaned(Record(new_id(), dates.now(), "said", "user", "s", "/shop", False, False, text))
-            store.add([(record._replace(everywhere=holds_everywhere(record)), ())])
+            store.add([(record._replace(everywhere=holds_everywhere(record, str(CACHE))), ())])
             store.notes.summarise("/shop", "s")
             asked = query.parse(text, ["Anna", "C++"], date.today())
             recall.search(store, asked, None, store.timeline.visible(viewer), 10)

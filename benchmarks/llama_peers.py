@@ -28,7 +28,7 @@ class Timed(NamedTuple):
 class Bare:
     def __init__(self, path: Path, *, flash: bool = False) -> None:
         """`flash` turns on flash attention, as llama-server does by default."""
-        self.name = "bare llama-cpp-python" + " with flash attention" * flash
+        self.name = "bare llama-cpp-python" + (" with flash attention" if flash else "")
         cores, began = hardware.physical_cores(), time.perf_counter()
         self._model = Llama(
             str(path), n_ctx=CONTEXT, n_threads=cores, n_threads_batch=cores, flash_attn=flash, verbose=False

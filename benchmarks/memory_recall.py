@@ -2,7 +2,7 @@
 
 python -m benchmarks.memory_recall FOLDER            through `hearth memory import` and `hearth memory recall -`
 python -m benchmarks.memory_recall FOLDER --ablate   each row fitted on all conversations but the one that it scores
-python -m benchmarks.memory_recall FOLDER --fit      the [fitted] table of services/memory/ranking.toml
+python -m benchmarks.memory_recall FOLDER --fit      the [fitted] table of services/memory/retrieval/ranking.toml
 
 FOLDER holds NN.turns.jsonl and NN.questions.jsonl, such as those of LoCoMo (Maharana et al., ACL 2024).
 """
@@ -24,10 +24,11 @@ from benchmarks.harness import CACHE, fresh_hearth
 from hearth.configs.paths import find_models
 from hearth.services.embedder.model import Encoder
 from hearth.services.lib.models.catalog import embedding_model, installed
-from hearth.services.memory import lanes, query, ranking, transfer
-from hearth.services.memory.records import Viewer
-from hearth.services.memory.store import Store
-from hearth.services.memory.vectors import units
+from hearth.services.memory.retrieval import lanes, query, ranking
+from hearth.services.memory.state import transfer
+from hearth.services.memory.state.store import Store
+from hearth.services.memory.storage.records import Viewer
+from hearth.services.memory.storage.vectors import units
 
 K = 10
 SHRINKAGE = 2.0
@@ -99,7 +100,7 @@ def through_the_command(files: list[Path]) -> None:
 
 def cases_of(turns: Path, embed: CachedEncoder) -> list[Case]:
     with tempfile.TemporaryDirectory() as folder:
-        store = Store(Path(folder, "memory.db"))
+        store = Store(Path(folder, "memory.db"), str(CACHE))
         transfer.load(store, turns.read_text(), turns.name, transfer.Defaults())
         while store.behind("read"):
             store.read_some()

@@ -16,12 +16,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from benchmarks.harness import Hearth, fresh_hearth, percentile, print_machine
+from benchmarks.harness import CACHE, Hearth, fresh_hearth, percentile, print_machine
 from benchmarks.memory_recall import CachedEncoder, questions_of
 from hearth.bus.messages.memory import Recall
 from hearth.configs.paths import find_home
-from hearth.services.memory import transfer
-from hearth.services.memory.store import Store
+from hearth.services.memory.state import transfer
+from hearth.services.memory.state.store import Store
 
 QUERIES = 200
 NOISE = 12  # of 127, which leaves a copy at a cosine of about 0.95
@@ -34,7 +34,7 @@ def fill(path: Path, files: list[Path], count: int) -> None:
         copy = number // len(turns)
         when = f"{int(turn['time'][:4]) - copy}{turn['time'][4:]}"
         lines.append(json.dumps(turn | {"id": number, "session": f"{copy} {name} {turn['session']}", "time": when}))
-    store, embed, random = Store(path), CachedEncoder(), np.random.default_rng(0)
+    store, embed, random = Store(path, str(CACHE)), CachedEncoder(), np.random.default_rng(0)
     store.file.rows("pragma synchronous = off")
     store.use_embedding("minilm")
     transfer.load(store, "\n".join(lines), "copies", transfer.Defaults())

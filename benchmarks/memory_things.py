@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.harness import Hearth, fresh_hearth, print_machine
 from hearth.bus.messages.memory import Brief, Entry, Keep
-from hearth.services.memory.briefing import tokens_in
+from hearth.services.lib.tokens import tokens_in
 
 DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 CODE = '''def work(job, name):

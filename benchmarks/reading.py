@@ -8,9 +8,9 @@ Neighbouring lines of messages.txt are about one imagined project, so a fold is 
 import time
 from pathlib import Path
 
-from hearth.services.agent.context import classifier
 from hearth.services.agent.context.reading import Reading
 from hearth.services.agent.task.policies.guided.vetting import VERBS
+from hearth.services.lib import classifier
 
 _FOLDS, _RUN = 5, 50
 _ACTS = 0.7

@@ -21,8 +21,8 @@ from benchmarks import peers
 from benchmarks.harness import Hearth, fresh_hearth, package, print_machine
 from hearth.configs.paths import find_home, find_models
 from hearth.services.embedder.model import Encoder
-from hearth.services.indexer.cards import cards_of
 from hearth.services.lib.codeindex import schema
+from hearth.services.lib.codeindex.cards import cards_of
 from hearth.services.lib.codeindex.words import STOP_WORDS
 from hearth.services.lib.models.catalog import embedding_model
 from hearth.services.retriever import lanes, semantic

@@ -21,7 +21,7 @@ from benchmarks.harness import Hearth, fresh_hearth, percentile, print_machine
 from hearth.bus.messages.agent import Finished, Turn
 from hearth.bus.messages.inference import Text
 from hearth.bus.messages.tts import Speak
-from hearth.services.gateway.arguments import defaults
+from hearth.services.gateway.cli.parser import defaults
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.voice import assets
 from hearth.services.gateway.voice.outlets import RATE, Speaker
@@ -63,7 +63,7 @@ async def cache(invocation: Invocation) -> None:
         for sentence in DATA["sentences"] * 2:
             began = time.perf_counter()
             sounds = [audio async for audio in bus.stream(Speak(sentence, voice, profile, RATE, time.time()))]
-            waits += [1000 * (time.perf_counter() - began)] * sounds[0].cached
+            waits += [1000 * (time.perf_counter() - began)] if sounds[0].cached else []
     print(f"a cached phrase, over the bus: median {statistics.median(waits):.1f} ms, p95 {percentile(waits, 95):.1f}")
 
 

@@ -2,6 +2,7 @@
 
 import difflib
 import errno
+import re
 import sys
 from collections.abc import Iterable
 from enum import StrEnum
@@ -96,3 +97,13 @@ def explain(error: BaseException) -> HearthError | None:
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.0) -> str | None:
     """The choice that `word` was most likely meant to be."""
     return next(iter(difflib.get_close_matches(word, list(choices), 1, cutoff)), None)
+
+
+def wrong_field(error: Exception) -> str:
+    """What msgspec says of a request's fields, with the commonest mistakes in plain words."""
+    said = str(error)[:300]
+    if empty := re.fullmatch(r"Expected `\w+` of length >= 1 - at `\$\.(.+)`", said):
+        return f"{empty[1]} is empty"
+    if missing := re.fullmatch(r"Object missing required field `(.+)`", said):
+        return f"{missing[1]} is missing"
+    return said

@@ -8,16 +8,14 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from hearth.configs.errors import UsageError
-from hearth.configs.exposure import ENV_KEYS, MAX_BYTES, MAX_FILES, Part, exposure, is_middleware
-from hearth.configs.paths import Home, private_folder
-from hearth.configs.textfile import write_atomically
+from hearth.configs.exposure import ENV_KEYS, Part, exposure, is_middleware
+from hearth.configs.paths import Home
 from hearth.configs.workspace import HOOKS_FILE
 
 _MOST_NAMED = 3
 
 
-class _Answer(msgspec.Struct):
+class Answer(msgspec.Struct):
     trusted: bool
     digests: dict[str, str]
     guards: dict[str, tuple[str, ...]] | None = None  # of the parts that have any; version 0.1.0 kept none
@@ -45,18 +43,18 @@ class Trust(NamedTuple):
         """Why it is not trusted, and the fix."""
         if self.state != "changed":
             return "This workspace is not trusted. Look it over, then run `hearth trust`."
-        names = ", ".join(self.changed[:_MOST_NAMED]) + " and more" * (len(self.changed) > _MOST_NAMED)
+        names = ", ".join(self.changed[:_MOST_NAMED]) + (" and more" if len(self.changed) > _MOST_NAMED else "")
         advice = "Look at that, then run `hearth trust` or `hearth trust --revoke`."
         return f"{names} changed since this workspace was trusted. {advice}"
 
 
-def _answer_file(home: Home, workspace: Path) -> Path:
+def answer_file(home: Home, workspace: Path) -> Path:
     return Path(home.data, "trust", hashlib.sha256(os.fsencode(workspace)).hexdigest()[:32] + ".json")
 
 
-def _answer(home: Home, workspace: Path) -> _Answer | None:
+def _answer(home: Home, workspace: Path) -> Answer | None:
     try:
-        return msgspec.json.decode(_answer_file(home, workspace).read_bytes(), type=_Answer)
+        return msgspec.json.decode(answer_file(home, workspace).read_bytes(), type=Answer)
     except (OSError, msgspec.DecodeError):
         return None
 
@@ -80,37 +78,10 @@ def check(home: Home, workspace: Path, trusted_workspaces: Collection[str]) -> T
     return Trust("trusted" if listed else "untrusted", parts, [], False)
 
 
-def _guards_of(answer: _Answer, parts: list[Part], changed: list[str]) -> dict[str, tuple[str, ...]]:
+def _guards_of(answer: Answer, parts: list[Part], changed: list[str]) -> dict[str, tuple[str, ...]]:
     if answer.guards is not None:
         return answer.guards
     # What a changed file used to hold is not known, so it is taken for a guard.
     unknown = {name: ("*",) for name in changed if is_middleware(name) or name.endswith(HOOKS_FILE)}
     guards = {part.name: part.guards for part in parts if part.guards} | unknown
     return {name: patterns for name, patterns in guards.items() if name in answer.digests}
-
-
-def listed_in(home: Home) -> tuple[str, ...]:
-    """The user's own list, which can be read even while another setting is wrong."""
-    from hearth.configs import keys, loader
-
-    written = loader.read_toml(home.config_file).get("trusted_workspaces", [])
-    return tuple(keys.checked("trusted_workspaces", written, str(home.config_file)))
-
-
-def record(home: Home, workspace: Path, parts: list[Part], *, trusted: bool) -> None:
-    """Keep the user's answer about these parts."""
-    from hearth.configs import editing
-
-    if trusted and (large := next((part.name for part in parts if not part.digest), None)):
-        raise UsageError(
-            f"{large} is too large to watch for changes: extensions may have {MAX_FILES:,} files in a folder and "
-            f"{MAX_BYTES >> 20} MB in all. Install what they need elsewhere."
-        )
-    path, listed = home.config_file, listed_in(home)
-    guards = {part.name: part.guards for part in parts if part.guards}
-    answer = _Answer(trusted, {part.name: part.digest for part in parts}, guards)
-    private_folder(Path(home.data))
-    write_atomically(_answer_file(home, workspace), msgspec.json.encode(answer))
-    if trusted != (str(workspace) in listed):
-        others = [folder for folder in listed if folder != str(workspace)]
-        editing.update_file(path, {"trusted_workspaces": [*others, str(workspace)] if trusted else others})

@@ -22,9 +22,9 @@ from hearth.bus.messages.retriever import Direction, GraphResult, Hit, QueryGrap
 from hearth.bus.messages.tools import Approve, Refusal, StopJobs, ToolOutput
 from hearth.bus.rendezvous import is_running
 from hearth.configs.errors import HearthError, UsageError, explain
-from hearth.services.gateway import provision, trust_question
-from hearth.services.gateway.arguments import defaults
+from hearth.services.gateway.cli.parser import defaults
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.setup import provision, trust_question
 from hearth.services.lib.images import load_images
 
 __all__ = ["Answer", "Approve", "GraphResult", "Hearth", "Hit", "Memory", "Refusal", "connect"]

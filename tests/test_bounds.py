@@ -17,8 +17,8 @@ from hearth.bus.messages.tools import ShowPermissions
 from hearth.configs.paths import find_home
 from hearth.services.agent.safety import audit
 from hearth.services.agent.safety.undo.store import store_file, workspace_key
-from hearth.services.gateway import failures
-from hearth.services.gateway.chat import history
+from hearth.services.gateway.fronts.terminal import history
+from hearth.services.gateway.render import failures
 from hearth.services.indexer import shelving
 from hearth.services.inference.local.states import States
 from hearth.services.lib import disk

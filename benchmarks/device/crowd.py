@@ -73,7 +73,7 @@ def work(wire: Wire, client: int) -> list[float]:
         began = time.perf_counter()
         wire.send(request)
         wire.finish()
-        times += [(time.perf_counter() - began) * 1000] * isinstance(request, Search)
+        times += [(time.perf_counter() - began) * 1000] if isinstance(request, Search) else []
     return times
 
 

@@ -191,6 +191,9 @@ class SavedTurn(Struct, frozen=True):
     complete: bool  # false if the turn was cut short
     ending: Ending = ""  # how, if it was
     steered: list[str] = []  # the messages that it took while it ran
+    sources: list[Source] = []  # their places, without their text
+    diffs: dict[int, str] = {}  # by the step's place in `steps`
+    undone: bool = False
 
 
 class Transcript(Struct, frozen=True):

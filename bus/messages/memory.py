@@ -29,6 +29,8 @@ class Fact(Struct, frozen=True):
     workspace: str | None  # None if it holds everywhere
     private: bool  # never shown to a cloud model
     archived: bool = False
+    rule: bool = False  # it is given to the model whenever that edits
+    disputed: bool = False  # a newer statement may end it, and takes its place in prompts until that is settled
 
 
 class Hit(Struct, frozen=True):
@@ -66,6 +68,15 @@ class Add(Request[Added], frozen=True):
     speaker: str = "user"  # nothing said by `assistant` becomes a fact
     session: str = ""
     everywhere: bool = False  # otherwise only what is about the user holds outside this workspace
+    rule: bool = False  # the whole text is one standing rule
+    replaces: str = ""  # the id of a rule or fact that ends with this
+
+
+class Revoke(Request[list[Fact]], frozen=True):
+    """End these rules or facts. They stay in the history, and are the reply."""
+
+    service: ClassVar[str] = "memory"
+    ids: tuple[str, ...]
 
 
 class Recalled(Struct, frozen=True):
@@ -91,6 +102,7 @@ class Facts(Request[list[Fact]], frozen=True):
     history: bool = False  # also those that have ended or faded
     as_of: str = ""  # those that were true on this date
     shareable: bool = False
+    rules: bool = False  # only the user's standing rules
 
 
 class Reason(Struct, frozen=True):
@@ -137,7 +149,7 @@ class MemoryStatus(Struct, frozen=True):
     edges: int
     summaries: int
     lessons: int
-    skills: list[str]
+    skills: list[str]  # the commands that have worked in this workspace
     graph: GraphHealth
     queued: int  # background jobs
     failed: int
@@ -183,6 +195,9 @@ class Erased(Struct, frozen=True):
     records: int
     facts: int
     notices: list[str]
+    texts: list[str] = []  # of those facts, and of the user's own records among those
+    restored: list[Fact] = []  # that an erased statement had ended, and that hold again
+    kept: list[str] = []  # the ids of records that have the same words as part of something else
 
 
 class Forget(Request[Erased], frozen=True):
@@ -191,6 +206,7 @@ class Forget(Request[Erased], frozen=True):
     service: ClassVar[str] = "memory"
     id: str
     more: tuple[str, ...] = ()  # further ids
+    dry_run: bool = False  # only say what would go
 
 
 class Purge(Request[Erased], frozen=True):
@@ -290,13 +306,18 @@ class InferenceTombstones(Request[None], frozen=True):
 
 
 class Detail(Struct, frozen=True, omit_defaults=True):
-    """What was observed of a call, or of a whole task."""
+    """What is known of a record beside its text."""
 
     request: str = ""  # the id of the record that asked for it
     tool: str = ""
     trunk: Trunk | Literal["HEAR"] | None = None
     quality: float = 0.0  # from -1, a failure, to 1, a success that was seen; 0 if the call merely returned
     steps: list[str] = []  # of a task, as the planner wrote them
+    files: list[str] = []  # that a task edited
+    command: str = ""  # that a call ran, or that did what a task asked
+    is_suite: bool = False  # that command ran the project's tests
+    added: Literal["", "note", "rule"] = ""  # the user gave the text to memory itself
+    revokes: bool = False  # the text is that of a rule or fact, which ends here
     voice: bool = False  # it is of hearing a message or of speaking a reply, and no tool had a part
     after: float = 0.0  # if the clock had been set back, the latest time of the records before it
 
@@ -310,8 +331,13 @@ class Entry(Struct, frozen=True):
     private: bool = False  # even if the context is not
 
 
-class Keep(Request[None], frozen=True):
-    """Record part of a turn."""
+class Noted(Struct, frozen=True):
+    facts: list[Fact] = []  # that came of conversations, and that the user has not been told of
+    closed: list[Fact] = []  # that those ended
+
+
+class Keep(Request[Noted], frozen=True):
+    """Record part of a turn. The reply is empty unless it ends the turn."""
 
     service: ClassVar[str] = "memory"
     idempotent: ClassVar[bool] = True
@@ -320,10 +346,19 @@ class Keep(Request[None], frozen=True):
     ends_turn: bool = False
 
 
-class Skill(Struct, frozen=True):
-    name: str
-    request: str
-    steps: list[str]
+class Fix(Struct, frozen=True):
+    failed: str  # a command
+    error: str
+    command: str  # that worked instead
+
+
+class Experience(Struct, frozen=True):
+    """What earlier tasks in this workspace have taught."""
+
+    suite: str = ""  # the command that last ran the tests
+    command: str = ""  # that did what the same request asked
+    files: list[str] = []  # that like requests were carried out in
+    fixes: list[Fix] = []
 
 
 class Briefed(Struct, frozen=True):
@@ -333,7 +368,7 @@ class Briefed(Struct, frozen=True):
     noted: bool = False  # all that the message asks is to remember something
     private: bool = False
     tools: list[str] = []  # to offer besides the usual ones
-    skill: Skill | None = None
+    experience: Experience = Experience()
     notices: list[str] = []
 
 

@@ -48,8 +48,13 @@ async def apply_erasures(_request: AgentTombstones, call: Call) -> list[str]:
 worker.handle_stream(Turn, lambda request, call: TurnRun(request, call, worker.home, conversations).events())
 worker.handle(Steer, steering.hand_over)
 worker.handle(ListSessions, list_sessions)
-worker.handle(ShowSession, lambda request, _call: sessions.transcript(conversations, request.session))
-worker.handle(Compact, lambda request, _call: sessions.compact(conversations, request.session))
+worker.handle(
+    ShowSession,
+    lambda request, call: sessions.transcript(conversations, request.session, worker.home, call.context.workspace),
+)
+worker.handle(
+    Compact, lambda request, call: sessions.compact(conversations, request.session, worker.home, call.context.workspace)
+)
 worker.handle(Evaluate, lambda request, _call: sessions.evaluate_last(conversations, request.session))
 worker.handle(WarmUp, lambda _request, call: warm_up(call, worker.home))
 worker.handle(RunTool, lambda request, call: late(TOOLS).run_tool(request, call, worker.home))

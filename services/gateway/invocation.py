@@ -17,7 +17,8 @@ from hearth.configs.errors import UsageError
 from hearth.configs.loader import load_settings, on_tier
 from hearth.configs.paths import find_home, find_models
 from hearth.configs.workspace import find_workspace
-from hearth.services.gateway import approval, terminal
+from hearth.services.gateway.console import terminal
+from hearth.services.gateway.render import approval
 
 if TYPE_CHECKING:
     from hearth.bus.client import Client

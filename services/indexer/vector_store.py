@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from hearth.services.indexer.cards import cards_of
+from hearth.services.lib.codeindex.cards import cards_of
 from hearth.services.lib.codeindex.schema import Role, open_vectors, stable_id
 from hearth.services.lib.models.catalog import EmbeddingModel
 from hearth.services.lib.storage import Database

@@ -1,7 +1,7 @@
 """Chooses the model for a turn: `auto`, and a local stand-in for one that is forbidden or out of reach."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -10,16 +10,18 @@ from hearth.bus.messages.inference import Choice, ModelInfo, Needs
 from hearth.configs.errors import Code, HearthError
 from hearth.services.lib.models import catalog, choice
 
-if TYPE_CHECKING:
-    from hearth.services.inference.service import Inference
-
 _REPLACEABLE = (Code.OFFLINE, Code.UNREACHABLE)
+
+
+class Models(Protocol):
+    def is_cloud(self, name: str, call: Call, /) -> bool: ...
+    async def describe(self, call: Call, /, *, fresh: bool) -> ModelInfo: ...
 
 
 class Router:
     """It leaves the call's context naming the model that it chose."""
 
-    def __init__(self, inference: "Inference", call: Call, needs: Needs) -> None:
+    def __init__(self, inference: Models, call: Call, needs: Needs) -> None:
         self._inference = inference
         self._call = call
         self._needs = needs

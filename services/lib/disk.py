@@ -8,10 +8,11 @@ import stat
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from hearth.configs.paths import private_folder
+from hearth.configs.textfile import write_atomically
 
 _SKEW_SECONDS = 60.0  # a file server's clock may be ahead of ours by this much
 _APPENDING = threading.Lock()
@@ -84,3 +85,12 @@ def append_rotating(path: Path, data: bytes, most_bytes: int, older_files: int) 
                 log.truncate(size)  # or the next line would be joined to half of this one
                 error.filename = str(path)
                 raise
+
+
+def rewrite_rotating(path: Path, rewritten: Callable[[bytes], bytes], older_files: int) -> None:
+    """Pass each line of a log, and of its older files, through `rewritten`."""
+    with _APPENDING:
+        for file in (path, *(Path(f"{path}.{number}") for number in range(1, older_files + 1))):
+            old = file.read_bytes() if file.exists() else b""
+            if (new := b"".join(map(rewritten, old.splitlines(keepends=True)))) != old:
+                write_atomically(file, new)

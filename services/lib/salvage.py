@@ -1,6 +1,8 @@
 """Finding damage in a file of the user's data, and saving what can still be read. The original is always kept."""
 
 import contextlib
+import shutil
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,6 +15,9 @@ from hearth.services.lib.storage import SIDE_FILES, Database, delete_database, r
 
 _TYPES: dict[str, type | tuple[type, ...]] = {"TEXT": str, "INTEGER": int, "REAL": (float, int), "BLOB": bytes}
 _UNREADABLE = (ValueError, TypeError)  # as the errors of UTF-8, JSON, msgpack and dates all are
+_PAGE_BYTES = 4096  # SQLite's default, which Hearth never changes
+_PAGE_COUNT = slice(28, 32)  # in the file's header
+_MOST_ROWS_OF_A_PAGE = 1000
 
 
 class Format(NamedTuple):
@@ -111,13 +116,51 @@ def _readable(path: Path, sql: str, failed: list[str] | None = None) -> Iterator
 
 
 def _rows_of(path: Path, table: str, columns: list[Any], rowid_at: int | None) -> Iterator[Sequence[Any]]:
-    from hearth.services.lib import carving
-
     yield from _readable(path, f"select * from {table}", failed := list[str]())
     # Only as a last resort, since a page that is no longer in use may hold a row that was deleted.
-    for rowid, values in carving.rows_in(path) if failed else ():
-        if len(values) == len(columns) and (rowid_at is None or values[rowid_at] is None):
+    for rowid, *values, beyond in _rows_by_page(path, len(columns) + 1) if failed else ():
+        if beyond is None and (rowid_at is None or values[rowid_at] is None):  # a row is told by its shape
             yield [rowid if at == rowid_at else value for at, value in enumerate(values)]
+
+
+def _rows_by_page(path: Path, width: int) -> Iterator[Any]:
+    """The rowid and first values of every row of any table. SQLite reads each page of a copy as a table's root.
+
+    Its own `.recover` is in no build that Python can install.
+    """
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        copy, blank = Path(folder, "copy.db"), Path(folder, "blank.db")
+        for suffix in ("", "-wal"):
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copyfile(f"{path}{suffix}", f"{copy}{suffix}")
+        with contextlib.suppress(apsw.Error), contextlib.closing(apsw.Connection(str(copy))) as old:
+            old.pragma("writable_schema", True)
+            old.pragma("wal_checkpoint", "truncate")
+        for suffix in SIDE_FILES:
+            Path(f"{copy}{suffix}").unlink(missing_ok=True)
+        with contextlib.closing(apsw.Connection(str(blank))) as new:
+            new.execute(f"create table page ({', '.join(f'c{number}' for number in range(width))})")
+        first = bytearray(blank.read_bytes()[:_PAGE_BYTES])
+        first[_PAGE_COUNT] = bytes(4)  # so that the file's own size counts
+        with copy.open("r+b") as file:
+            file.write(first)
+        with contextlib.closing(apsw.Connection(str(copy))) as pages:
+            pages.execute("pragma journal_mode = off; pragma synchronous = off; pragma cell_size_check = on").fetchall()
+            for number in range(2, copy.stat().st_size // _PAGE_BYTES + 1):
+                pages.execute("pragma writable_schema = on; update sqlite_schema set rootpage = ?", (number,))
+                pages.execute("pragma writable_schema = reset")
+                yield from _rows_of_page(pages)
+
+
+def _rows_of_page(pages: apsw.Connection) -> Iterator[Any]:
+    """One by one, so that a garbled row costs no other."""
+    rowids = []
+    with contextlib.suppress(apsw.Error):
+        for (rowid,) in pages.execute("select rowid from page limit ?", (_MOST_ROWS_OF_A_PAGE,)):
+            rowids.append(rowid)
+    for rowid in rowids:
+        with contextlib.suppress(apsw.Error, UnicodeDecodeError):
+            yield from pages.execute("select rowid, * from page where rowid = ?", (rowid,)).fetchall()
 
 
 def _rowid_column(database: Database, table: str) -> int | None:

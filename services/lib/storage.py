@@ -67,6 +67,10 @@ class Database:
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
         """All or nothing for a writer; one consistent snapshot for a reader."""
+        if self.connection.in_transaction:
+            with self.explained(), self.connection:  # a savepoint
+                yield
+            return
         with self.explained():
             self.connection.execute("begin")
             try:

@@ -3,11 +3,12 @@ import asyncio
 from hearth.bus.messages import memory as m
 from hearth.bus.worker import Worker
 from hearth.services.lib import identity
-from hearth.services.memory.service import Memory
+from hearth.services.memory.handlers.service import Memory
 
 worker = Worker("memory")
 memory = Memory(worker)
 worker.handle(m.Add, memory.add)
+worker.handle(m.Revoke, memory.revoke)
 worker.handle(m.Keep, memory.keep)
 worker.handle(m.Brief, memory.brief)
 worker.handle(m.StandingRules, memory.standing_rules)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hearth.services.lib.checkups import Finding, Order, of_data, serve
-from hearth.services.memory.schema import FORMAT
+from hearth.services.memory.storage.schema import FORMAT
 
 
 def examine(order: Order) -> list[Finding]:

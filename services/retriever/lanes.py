@@ -20,7 +20,8 @@ _IDENTIFIER = re.compile(r"[A-Za-z_$][\w$]*(?:(?:\.|::|#)[A-Za-z_$][\w$]*)*(\()?
 _LOOKS_LIKE_CODE = re.compile(r"[_$.:#(]|.[A-Z]")
 _QUESTION_FRAME = re.compile(r"\b(?:which|what) (?:class|function|method|file|module)\b", re.IGNORECASE)
 _PYTHON_FRAME = re.compile(r'File "([^"\n]{1,400})", line (\d{1,7})(?:, in (\w+))?')
-_OTHER_FRAME = re.compile(r"(?<![\w./\\@-])([\w./\\@-]{1,400}\.[A-Za-z]{1,4}):(\d{1,7})()")
+# Other languages give a line after a colon. IPython gives only the function.
+_OTHER_FRAME = re.compile(r"(?<![\w./\\@-])([\w./\\@-]{1,400}\.[A-Za-z]{1,6})(?::(\d{1,7})| in (\w+)\()")
 
 
 class Vocabulary:
@@ -111,28 +112,32 @@ def by_name(index: Database, query: str) -> dict[Place, float]:
     return {place: strength / len(names) ** 0.5 for place, strength in strengths.items()}
 
 
+def files_called(index: Database, written: str) -> dict[int, str]:
+    """A path may be from another machine or an installed copy, so only its end can match."""
+    written = "/" + written.replace("\\", "/")
+    sql = "select id, path, module from links join files on id = file where base = ? and skipped is null"
+    return {
+        file: path
+        for file, path, module in index.rows(sql, written.rpartition("/")[2])
+        if written.endswith(f"/{path}")
+        or f"/{path}".endswith(written)
+        or f"/{(module or path).replace('.', '/')}." in written
+    }
+
+
 def by_frames(index: Database, query: str) -> dict[Place, float]:
     """The places that a traceback passes through. The one where it went wrong counts most."""
-    frames = _PYTHON_FRAME.findall(query)[::-1] or _OTHER_FRAME.findall(query)
+    frames = _PYTHON_FRAME.findall(query) or _OTHER_FRAME.findall(query)
+    if frames and frames[0][0].endswith(".py"):  # Python alone puts that one last
+        frames.reverse()
     found: dict[Place, float] = {}
     for written, line, function in list(dict.fromkeys(frames))[:40]:
-        written = "/" + written.replace("\\", "/")
-        sql = "select path, module from links join files on id = file where base = ?"
-        rows = index.rows(sql, written.rpartition("/")[2])
-        # It was printed on another machine, or from an installed copy, so only the end of the path can match.
-        paths = [
-            path
-            for path, module in rows
-            if written.endswith(f"/{path}")
-            or f"/{path}".endswith(written)
-            or f"/{(module or path).replace('.', '/')}." in written
-        ]
-        path = max(paths, key=len, default="")
-        place = place_at(index, path, int(line))
+        path = max(files_called(index, written).values(), key=len, default="")
+        place = place_at(index, path, int(line or 1))
         if function and (place is None or function not in place.title.split(".")):  # the lines have moved since
             sql = """select start from symbols join files on files.id = file
                      where path = ? and name = ? order by abs(start - ?)"""
-            start = index.value(sql, path, function, int(line))
+            start = index.value(sql, path, function, int(line or 1))
             place = place_at(index, path, start) if start else place
         if place and place not in found:
             found[place] = 0.75 ** len(found)

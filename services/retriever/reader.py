@@ -12,6 +12,7 @@ from hearth.services.retriever.lanes import Vocabulary
 
 if TYPE_CHECKING:
     from hearth.services.retriever.nearest import Nearest
+    from hearth.services.retriever.reports.postings import Postings
 
 _MOST_OPEN = 16
 _MAPPED_BYTES = 2**30
@@ -21,12 +22,21 @@ class Readers:
     def __init__(self) -> None:
         self._open: dict[Path, tuple[int, Database]] = {}
         self._vocabularies: dict[Database, Vocabulary] = {}
+        self._postings: dict[Database, Postings] = {}
         self._nearest: dict[Database, Nearest] = {}
 
     def vocabulary(self, index: Database) -> Vocabulary:
         known = self._vocabularies.get(index)
         if known is None or known.revision != index.value("select revision from state"):
             known = self._vocabularies[index] = Vocabulary(index)
+        return known
+
+    def postings(self, index: Database) -> "Postings":
+        from hearth.services.retriever.reports.postings import Postings
+
+        known = self._postings.get(index)
+        if known is None or known.revision != index.value("select revision from state"):
+            known = self._postings[index] = Postings(index)
         return known
 
     def index(self, folder: Path) -> Database:
@@ -48,6 +58,7 @@ class Readers:
 
     def _close(self, database: Database) -> None:
         self._vocabularies.pop(database, None)
+        self._postings.pop(database, None)
         self._nearest.pop(database, None)
         database.close()
 

@@ -5,19 +5,19 @@ from collections import defaultdict
 from hearth.bus.messages.retriever import Hit, RepositoryMap
 from hearth.services.lib.codeindex.schema import Role
 from hearth.services.lib.storage import Database
+from hearth.services.lib.tokens import characters_for, tokens_for
 from hearth.services.retriever import symbols
 from hearth.services.retriever.hits import place_at, to_hit
 from hearth.services.retriever.symbols import Symbol
 from hearth.services.retriever.unparsed import unparsed_notice
 
-_CHARACTERS_PER_TOKEN = 3.0  # identifiers and paths take more tokens than prose
 _LONGEST_LINE = 110
 
 
 def draw(index: Database, tokens: int) -> RepositoryMap:
     ranked = _ranked(index)
     notice = unparsed_notice(index)
-    room = tokens * _CHARACTERS_PER_TOKEN - len(notice)
+    room = characters_for(tokens) - len(notice)
     files: dict[str, list[Symbol]] = {}
     for symbol in ranked:
         cost = len(_line(symbol)) + 1 + (0 if symbol.path in files else len(symbol.path) + 1)
@@ -28,7 +28,7 @@ def draw(index: Database, tokens: int) -> RepositoryMap:
             break
     lines = [line for path, kept in files.items() for line in (path, *map(_line, sorted(kept, key=lambda s: s.start)))]
     text = "\n".join(filter(None, [*lines, notice])) or _without_symbols(index)
-    return RepositoryMap(text, round(len(text) / _CHARACTERS_PER_TOKEN), _introduction(index, ranked))
+    return RepositoryMap(text, tokens_for(len(text)), _introduction(index, ranked))
 
 
 def _without_symbols(index: Database) -> str:

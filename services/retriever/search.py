@@ -1,13 +1,14 @@
 """One search: route it, run its strategy, and fall back if that finds nothing."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import msgspec
 
 from hearth.bus.messages.retriever import FELL_BACK, Search, SearchResult
-from hearth.services.lib.codeindex.routing import Route, route, route_as
+from hearth.services.lib.codeindex.routing import Route, is_report, route, route_as
 from hearth.services.lib.storage import Database
 from hearth.services.retriever import keyword, semantic, structural
 from hearth.services.retriever.filters import allowed_files
@@ -17,6 +18,7 @@ from hearth.services.retriever.semantic import Corpus
 
 if TYPE_CHECKING:
     from hearth.services.retriever.nearest import Nearest
+    from hearth.services.retriever.reports.postings import Postings
 
 T = TypeVar("T")
 
@@ -28,7 +30,8 @@ class Access(Protocol):
     def read_slowly(self, work: Callable[[Database], T]) -> Awaitable[T]: ...
     def vocabulary(self, index: Database) -> Vocabulary: ...
     def vectors(self) -> "Nearest | None": ...
-    async def embed(self, text: str, notices: list[str]) -> bytes | None: ...
+    def postings(self, index: Database) -> "Postings": ...
+    async def embed(self, texts: list[str], notices: list[str]) -> list[bytes]: ...
 
 
 async def search(access: Access, request: Search) -> SearchResult:
@@ -37,6 +40,9 @@ async def search(access: Access, request: Search) -> SearchResult:
     notices: list[str] = []
     if files == "[]":
         return SearchResult(chosen.strategy, [], notices=["No indexed file matches that path and language."])
+
+    if is_report(request.query) and chosen.strategy == "semantic" and not request.for_answer:
+        return await _for_a_report(access, request, files)
 
     answers = []
     if chosen.strategy == "structural":
@@ -59,6 +65,17 @@ async def search(access: Access, request: Search) -> SearchResult:
     return await _by_meaning(access, request, chosen, files, SearchResult("semantic", [], [], notices, answers))
 
 
+async def _for_a_report(access: Access, request: Search, files: str | None) -> SearchResult:
+    from hearth.services.retriever.reports import ranking  # and numpy
+
+    allowed, notices = json.loads(files) if files else None, list[str]()
+    found = await access.read_slowly(
+        lambda index: ranking.shortlist(index, access.postings(index), request.query, allowed, request.k)
+    )
+    candidates = ranking.with_meaning(found, await access.embed(found.texts, notices))
+    return SearchResult("semantic", ranking.hits_of(candidates, request.k), notices=notices)
+
+
 async def _by_meaning(
     access: Access, request: Search, chosen: Route, files: str | None, so_far: SearchResult
 ) -> SearchResult:
@@ -70,11 +87,11 @@ async def _by_meaning(
         vocabulary = access.vocabulary(index)  # which is another once the index has changed
         return vocabulary, semantic.by_text(index, vocabulary, files, query, request.k)
 
-    embedding = asyncio.ensure_future(access.embed(query, so_far.notices))
+    embedding = asyncio.ensure_future(access.embed([query], so_far.notices))
     try:
         await asyncio.sleep(0)  # sends the request
         vocabulary, text = access.read(match)
-        vector = await embedding
+        vector = next(iter(await embedding), None)
     finally:
         embedding.cancel()
 

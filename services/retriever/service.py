@@ -22,6 +22,7 @@ from hearth.services.retriever.reader import Readers
 
 if TYPE_CHECKING:
     from hearth.services.retriever.nearest import Nearest
+    from hearth.services.retriever.reports.postings import Postings
 
 T = TypeVar("T")
 # Enough for the embedder to start on a small board. Past it, words alone are better than more waiting.
@@ -120,11 +121,14 @@ class IndexAccess:
     def vectors(self) -> "Nearest | None":
         return self._retriever.quick.vectors(self._folder, embedding_model(self._model)) if self._model else None
 
-    async def embed(self, text: str, notices: list[str]) -> bytes | None:
+    def postings(self, index: Database) -> "Postings":
+        return self._retriever.slow.postings(index)
+
+    async def embed(self, texts: list[str], notices: list[str]) -> list[bytes]:
         if not self._model:
-            return None
+            return []
         try:
-            return (await self._call.bus.call(Embed([text], query=True), timeout=_EMBED_SECONDS))[0]
+            return await self._call.bus.call(Embed(texts, query=True), timeout=_EMBED_SECONDS)
         except HearthError as error:
             notices.append(f"Searching by words alone. {error}")
-            return None
+            return []

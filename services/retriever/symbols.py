@@ -90,8 +90,9 @@ def _by_location(index: Database, written: str) -> list[Symbol]:
                 int(location["line"]),
             )
         elif name := location["name"]:
-            found += [
-                s for s in select(index, "file = ?", file) if f".{s.qualified}".endswith("." + name.replace("::", "."))
+            own, dotted = [s for s in select(index, "file = ?", file) if s.qualified], name.replace("::", ".")
+            found += [s for s in own if s.full == dotted] or [
+                s for s in own if f".{s.qualified}".endswith(f".{dotted}")
             ]
         else:
             found += select(index, "file = ? and scope = ''", file)

@@ -56,7 +56,9 @@ def _check(path: Path, name: str, max_minutes: float) -> None:
         for block in _blocks(file):
             frames += len(block)
             if (length := minutes + max(frames, claimed) / per_minute) > max_minutes:
-                excess = f"{length:,.1f} minutes, " * (claimed >= frames) + f"over the limit of {max_minutes:g} minutes"
+                excess = (
+                    f"{length:,.1f} minutes, " if claimed >= frames else ""
+                ) + f"over the limit of {max_minutes:g} minutes"
                 raise HearthError(f"{name} is too long: {excess}. Cut it, or raise voice.max_minutes.", Code.TOO_LARGE)
         if frames < claimed * containers.WHOLE_ENOUGH:
             raise _damaged(name, _CUT)
@@ -75,7 +77,7 @@ def _opened(path: Path, name: str) -> Iterator[tuple[_Forward, int]]:
         for part in parts:
             # libsndfile closes the descriptor, also when it fails.
             with _Forward(_piped(path, part) if part else os.dup(raw.fileno())) as file:
-                yield file, file.frames * (file.frames < _UNKNOWN_LENGTH and not (part and part.header))
+                yield file, file.frames if file.frames < _UNKNOWN_LENGTH and not (part and part.header) else 0
 
 
 def _piped(path: Path, part: containers.Part) -> int:

@@ -49,7 +49,7 @@ class Whisper:
         """At most 30 seconds. None if they hold no words."""
         heard: list[Words] = []
         # Whisper may stop after a sentence. Its last timestamp says where, and it goes on from there.
-        while len(samples) > _WORTH_ANOTHER_PASS * bool(heard) and (found := self._one_pass(samples, language)):
+        while len(samples) > (_WORTH_ANOTHER_PASS if heard else 0) and (found := self._one_pass(samples, language)):
             words, seconds = found
             heard.append(words)
             samples, language = samples[round(seconds * RATE) or len(samples) :], words.language
@@ -62,7 +62,7 @@ class Whisper:
         model = self._model
         encoded = model.encode(ctranslate2.StorageView.from_array(log_mel(samples, model.n_mels)[None]))
         language = self._language(encoded, language)
-        prompt = ["<|startoftranscript|>", *[f"<|{language}|>", "<|transcribe|>"] * model.is_multilingual]
+        prompt = ["<|startoftranscript|>", *([f"<|{language}|>", "<|transcribe|>"] if model.is_multilingual else [])]
         length = min(_MOST_TOKENS, 32 + round(len(samples) / RATE * _TOKENS_PER_SECOND))
         for penalty in (1.0, 1.5):
             (result,) = model.generate(

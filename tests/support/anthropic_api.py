@@ -135,7 +135,7 @@ class AnthropicHandler(Handler):
             _digest(body, messages[: n + 1]): "cache_control" in m["content"][-1] for n, m in enumerate(messages)
         }
         usage = {"input_tokens": reply.input_tokens, "output_tokens": 1}
-        usage["cache_read_input_tokens"] = 1000 * bool(cache & prefixes.keys())
+        usage["cache_read_input_tokens"] = 1000 if cache & prefixes.keys() else 0
         cache |= {prefix for prefix, marked in prefixes.items() if marked}
         yield {"type": "message_start", "message": {"id": "msg_1", "role": "assistant", "content": [], "usage": usage}}
         for index, block in enumerate(reply.blocks):

@@ -86,7 +86,7 @@ def mariadb():
         options += [
             "--innodb-buffer-pool-size=16M",
             "--character-set-server=utf8mb4",
-            *["--user=root"] * (not os.geteuid()),
+            *(["--user=root"] if not os.geteuid() else []),
         ]
         setup = [install, *options, "--auth-root-authentication-method=normal", "--skip-test-db"]
         subprocess.run(setup, check=True, capture_output=True)

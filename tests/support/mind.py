@@ -9,15 +9,16 @@ from hearth.configs.loader import load_settings
 from hearth.configs.paths import find_home
 from hearth.services.embedder.model import Encoder
 from hearth.services.lib.models.catalog import embedding_model
-from hearth.services.memory import query, recall
-from hearth.services.memory.briefing import Briefer
 from hearth.services.memory.language import dates
-from hearth.services.memory.reading import holds_everywhere
-from hearth.services.memory.records import Record, Viewer, cleaned
-from hearth.services.memory.store import Store
-from hearth.services.memory.vectors import units
+from hearth.services.memory.retrieval import query, recall
+from hearth.services.memory.retrieval.briefing import Briefer
+from hearth.services.memory.state.reading import holds_everywhere
+from hearth.services.memory.state.store import Store
+from hearth.services.memory.storage.records import Record, Viewer, cleaned
+from hearth.services.memory.storage.vectors import units
 from tests.support.hearth_home import MODELS
 
+CACHE = str(MODELS.parent / "fitted")  # so that the classifier of remarks is fitted once for all tests
 _NUMBERS = itertools.count(1)
 
 
@@ -34,7 +35,7 @@ def embedded(text):
 class Mind:
     def __init__(self, folder):
         self.home = find_home({"HEARTH_HOME": str(folder)})
-        self.store = Store(folder / "memory.db")
+        self.store = Store(folder / "memory.db", CACHE)
         self.store.file.rows("pragma synchronous = off")
         self.workspace = "/shop"
 
@@ -44,17 +45,18 @@ class Mind:
     def say(self, text, *, time=None, kind="said", speaker="user", session="", private=False, sources=(), **detail):
         given = (f"t{next(_NUMBERS)}", time or dates.now(), kind, speaker, session, self.workspace, False, private)
         record = cleaned(Record(*given, text, Detail(**detail)))
-        self.store.add([(record._replace(everywhere=holds_everywhere(record)), sources)])
+        self.store.add([(record._replace(everywhere=holds_everywhere(record, CACHE)), sources)])
         return self.store.records.named(record.id)
 
-    def work(self, request, *calls, ok=True, steps=()):
+    def work(self, request, *calls, ok=True, steps=(), files=(), command=""):
         """A turn with tools. A call is its line, its trunk and its quality."""
         session = f"s{next(_NUMBERS)}"
         asked = self.say(request, session=session)
-        made = {"speaker": "tool", "session": session, "sources": [asked.id], "request": asked.id}
+        made = {"speaker": "tool", "session": session, "sources": [asked.id], "request": asked.id, "command": command}
         for line, trunk, quality in calls:
             self.say(line, kind="receipt", tool=line.split()[0], trunk=trunk, quality=quality, **made)
-        self.say("Done" if ok else "Not done", kind="task", quality=1.0 if ok else -1.0, steps=list(steps), **made)
+        made |= {"quality": 1.0 if ok else -1.0, "steps": list(steps), "files": list(files)}
+        self.say("Done" if ok else "Not done", kind="task", **made)
         self.catch_up()
         return asked
 

@@ -27,7 +27,7 @@ class Relay:
                 if not (data := ready[0].recv(2**16)) or self._state == "cut":
                     return
                 if self._state == "open":
-                    self.sent += data * (ready[0] is client)
+                    self.sent += data if ready[0] is client else b""
                     (server if ready[0] is client else client).sendall(data)
 
     @contextlib.contextmanager

@@ -51,8 +51,8 @@ def in_markdown(passages: Sequence[Passage], query: Query, sizes: tuple[int, int
     return "\n\n".join(blocks)
 
 
-def places_of(passages: Sequence[Passage]) -> str:
-    return "\n".join(dict.fromkeys(_heading(passage, "Source") for passage in passages))
+def places_of(passages: Sequence[Passage], label: str = "Source") -> str:
+    return "\n".join(dict.fromkeys(_heading(passage, label) for passage in passages))
 
 
 def _heading(passage: Passage, label: str) -> str:

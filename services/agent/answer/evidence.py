@@ -32,6 +32,7 @@ class Evidence:
         turn, self.passages = self._turn, passages
         sizes = citations.BRIEF if self.found.outline or self.form.name in (*CHOSEN, "other") else self._sizes
         turn.sources = citations.sources_of(passages, self.found.query, sizes)
+        turn.sources += citations.sources_of(self.found.further, self.found.query, citations.BRIEF)
         turn.meter.note_sources()
         turn.emit(Sources(turn.sources))
 
@@ -72,7 +73,8 @@ class Evidence:
     def _quoted(self, reply: str) -> str:
         form, found = self.form.name, self.found
         if form in ("how", "why") and not found.outline:
-            return citations.in_markdown(self.passages, found.query, self._sizes, as_steps=form == "how")
+            quoted = citations.in_markdown(self.passages, found.query, self._sizes, as_steps=form == "how")
+            return joined(quoted, citations.places_of(found.further, "See also"))
         supporting = citations.supporting(reply, self._turn.question, self.passages)
         if form == "other" or found.outline:  # no line decides an order or an overview
             return joined(found.outline, citations.places_of(supporting))

@@ -15,8 +15,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from hearth.services.agent.context.questions import clipped
-from hearth.services.agent.context.reading import fitted
+from hearth.services.agent.context.reading import classified
 from hearth.services.agent.context.words import topic
 
 DEFINITIONS = ("function", "class", "place")
@@ -35,7 +34,7 @@ class Form(NamedTuple):
 
 
 async def form_of(question: str, cache: str) -> Form:
-    odds = await asyncio.to_thread(lambda: fitted(_EXAMPLES, cache)(clipped(question)))
+    odds = await asyncio.to_thread(classified, _EXAMPLES, cache, question)
     name = max((label for label in odds if label[0] != "+"), key=odds.__getitem__)
     if name in (*CHOSEN, *COUNTED, "project", "fact") and len(question.split()) > _LONGEST_PLAIN:
         return Form("why")

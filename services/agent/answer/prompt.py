@@ -11,6 +11,7 @@ from hearth.services.agent.context.exchange import Exchange
 from hearth.services.agent.context.shipped import REPLIES
 from hearth.services.agent.history import replay
 from hearth.services.agent.history.compaction import summary_of
+from hearth.services.lib.tokens import tokens_for
 
 _MOST_CHARACTERS_PER_TOKEN = 12
 
@@ -46,7 +47,7 @@ class PromptFitter:
     async def spare(self, question: str) -> int:
         """The tokens left for sources and history, which are fewer than none if the question does not fit."""
         if len(question) > self.room * _MOST_CHARACTERS_PER_TOKEN:
-            return self.room - len(question) // 4
+            return self.room - tokens_for(len(question))
         return self.room - self.reserved - await self.measure([self._system, Message("user", question, self._images)])
 
     async def check_question(self, question: str) -> int:

@@ -35,6 +35,7 @@ def bears_on(hit: Hit, query: Query, names: Sequence[str], intent: Intent) -> bo
     covered = query.share(stems(whole) & query.weights.keys()) * math.sqrt(max(1.0, len(query.weights) / _USUAL_WORDS))
     # A question that is plainly about the repository needs less proof than one that might be about anything.
     doubt = {Intent.UNCLEAR: 0.1, Intent.GENERAL: 0.25}.get(intent, 0.0)
+    doubt -= min(0.1, 0.01 * max(0, len(query.weights) - _USUAL_WORDS))  # a long question's vector is near nothing
     if hit.similarity is None:
         return covered >= 0.45 + doubt
     return covered / 2 + hit.similarity >= 0.52 + doubt

@@ -23,6 +23,7 @@ from hearth.services.agent.context.shipped import REPLIES
 from hearth.services.agent.context.words import code_names
 
 _HITS = 40
+_BEST_FILES = 6
 _OF_ONE_THING = ("outline", "functions", "subclasses", "parameters")
 _SHARE_OF_BEST = 0.45  # for a candidate
 _LEAST_COVERED = 0.25  # of the question's words, by any candidate
@@ -41,6 +42,7 @@ class Findings:
     passages: list[Passage] = field(default_factory=list)  # in the order in which they are shown
     query: Query = field(default_factory=Query)
     candidates: list[Candidate] = field(default_factory=list)  # for a question with one name or value as its answer
+    further: list[Passage] = field(default_factory=list)  # in other files; for the user, and not for the model
     outline: str = ""  # of the file, folder or project that is asked about
     answer: str = ""  # set if the index alone answers the question
     listed: list[Source] = field(default_factory=list)  # the places that such an answer lists
@@ -150,11 +152,21 @@ async def _of_a_search(reader: IndexReader, asked: Asked, result: SearchResult, 
     ):
         return Findings(counted.passages, query, answer=counted.answer)
     seeds, follower = relevance.best_of(found, query, names, most), Follower(reader, query, found)
-    if form == "how":
-        return Findings(await follower.path(seeds), query)
-    if form in ("why", "outline") or (seeds[0].is_a_type and form not in DEFINITIONS):
+    if form in ("how", "why"):
+        passages = await (follower.path if form == "how" else follower.around)(seeds)
+        return Findings(passages, query, further=await _in_other_files(reader, asked.text, passages))
+    if form == "outline" or (seeds[0].is_a_type and form not in DEFINITIONS):
         return Findings(await follower.around(seeds), query)
     return Findings([*seeds, *await follower.constants_of(seeds[0])], query)
+
+
+async def _in_other_files(reader: IndexReader, question: str, shown: Sequence[Passage]) -> list[Passage]:
+    """An explanation follows one path, which may be the wrong one. A plain search finds more of a topic's files."""
+    result = await reader.bus.call(Search(question[:MAX_QUERY_CHARACTERS], 2 * _BEST_FILES, "semantic"))
+    best = {hit.path: hit for hit in reversed(result.hits) if hit.score >= _SHARE_OF_BEST * result.hits[0].score}
+    hits = sorted(best.values(), key=lambda hit: -hit.score)[:_BEST_FILES]
+    paths = {passage.path for passage in shown}
+    return await reader.of_hits([hit for hit in hits if hit.path not in paths])
 
 
 def _members_of_named_types(found: Sequence[Passage], query: Query) -> list[Passage]:

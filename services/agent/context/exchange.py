@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
-from hearth.bus.messages.agent import Ending
+from hearth.bus.messages.agent import Ending, Source
 from hearth.bus.messages.inference import Image, Message
 from hearth.bus.messages.tools import Change
 
@@ -35,6 +35,8 @@ class Trace(msgspec.Struct, frozen=True, omit_defaults=True):
     basis: str = ""  # a digest of the prompt that its thinking followed
     undo: str = ""  # the turn's id in undo's journal
     changed: tuple[str, ...] = ()  # paths
+    sources: tuple[Source, ...] = ()  # these two are for a front that opens the conversation again
+    diffs: dict[int, str] = {}  # by step
 
 
 class Exchange(NamedTuple):

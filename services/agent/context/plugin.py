@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from hearth.bus.call import Call
 from hearth.bus.messages.agent import Finished, Notice, TurnEvent
 from hearth.bus.messages.inference import Generate, ModelEvent, ModelInfo
-from hearth.bus.messages.memory import Rules
+from hearth.bus.messages.memory import Experience, Rules
 from hearth.bus.messages.tools import Receipt
 from hearth.configs.paths import Home
 from hearth.services.agent.context.tool import Tool
@@ -30,13 +30,6 @@ class PluginContext:
         self.emit(Notice(text))
 
 
-class Example(NamedTuple):
-    """A request, and the plan that carried it out, a step to a line."""
-
-    request: str
-    steps: Sequence[str]
-
-
 class Briefing(NamedTuple):
     system: str = ""  # joins the cached prefix, so it must be the same from turn to turn
     notes: str = ""  # goes at the head of the newest message
@@ -45,12 +38,12 @@ class Briefing(NamedTuple):
     private: bool = False  # the notes hold what a cloud model must never see, so the saved turn does too
     tools: Sequence[str] = ()  # to offer beside the core
     offers: Sequence[str] = ()  # those of them that fit this request, for a guided model to choose among
-    example: Example | None = None  # for the planner, in place of a shipped one
+    experience: Experience = Experience()  # what earlier tasks here have taught
 
 
 class Outcome(NamedTuple):
     finished: Finished
-    plan: Sequence[str]  # the steps that were carried out, as `Example` takes them
+    plan: Sequence[str]  # the steps that were carried out
     receipts: Sequence[Receipt]
     verified: bool  # a check was run after the last change, and passed
 

@@ -13,16 +13,10 @@ commit's `+message`, or a shell `+command`.
 """
 
 import asyncio
-import contextlib
-import functools
-import hashlib
-import io
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from hearth.configs.errors import HearthError
-from hearth.configs.textfile import write_atomically
 from hearth.services.agent.context.questions import QUESTIONS, clipped, odds_of
 from hearth.services.agent.context.turn_context import TurnContext
 from hearth.services.agent.context.words import sentences_in
@@ -32,7 +26,7 @@ OF_CODE = ("value", "text", "guard", "logic", "parameter", "option", "comment", 
 _HARMLESS = ("code", "project", "general", "advice", "tests", "look", "remark", "no")
 _CHOICES = {label: choice for choice, labels in QUESTIONS["kind"]["labels"].items() for label in labels}
 _OF_THE_MODEL, _LEAST_ODDS = 0.7, 0.002  # its probabilities are floored, and raised to that power
-_MESSAGES = Path(__file__).with_name("messages.txt")
+_MESSAGES = Path(__file__).parents[2] / "lib" / "messages.txt"
 _OF_GIT = 0.03
 _SURE_OF_A_SENTENCE = 0.9
 _COMMITS_AFTER = 0.7
@@ -61,32 +55,15 @@ class Reading(NamedTuple):
         return Reading({**self.odds, **{name: share / total for name, share in labels.items()}})
 
 
-@functools.cache
-def fitted(labelled: Path, cache: str) -> Callable[[str], dict[str, float]]:
-    """Fitting takes seconds, so the weights are kept until the messages or the code change."""
-    import numpy as np
+def classified(labelled: Path, cache: str, text: str) -> dict[str, float]:
+    from hearth.services.lib.classifier import fitted  # and numpy, which the agent starts without
 
-    from hearth.services.agent.context import classifier
-
-    messages = labelled.read_bytes()
-    examples = classifier.examples_in(messages.decode())
-    version = hashlib.sha256(messages + Path(classifier.__file__).read_bytes()).hexdigest()[:12]
-    path = Path(cache, f"classifier-{labelled.stem}-{version}.npy")
-    try:
-        weights = np.load(path, mmap_mode="r")
-    except (OSError, ValueError, EOFError):
-        weights, saved = classifier.fit(examples), io.BytesIO()
-        np.save(saved, weights)
-        with contextlib.suppress(OSError, HearthError):
-            for old in path.parent.glob(f"classifier-{labelled.stem}-*.npy"):
-                old.unlink()
-            write_atomically(path, saved.getvalue())
-    return functools.partial(classifier.predict, weights, classifier.names_in(examples))
+    return fitted(labelled, cache)(clipped(text))
 
 
 async def read(turn: TurnContext, text: str) -> Reading:
     """By the classifier alone, which costs the model no time."""
-    return Reading(await asyncio.to_thread(lambda: fitted(_MESSAGES, turn.home.cache)(clipped(text))))
+    return Reading(await asyncio.to_thread(classified, _MESSAGES, turn.home.cache, text))
 
 
 async def _read_together(turn: TurnContext, text: str) -> Reading:

@@ -8,13 +8,12 @@ from hearth.bus.call import Call
 from hearth.bus.messages.agent import Notice, Routed
 from hearth.bus.messages.inference import Choice, ChooseModel, Image, ModelInfo, Needs, Policy
 from hearth.configs.settings import Settings
-
-_CHARACTERS_PER_TOKEN = 4
+from hearth.services.lib.tokens import tokens_for
 
 
 async def choose(call: Call, message: str, images: Sequence[Image] = (), *, tools: bool = False) -> Choice:
     thinking = call.context.settings.inference.thinking != "off"
-    return await call.bus.call(ChooseModel(Needs(bool(images), tools, thinking, len(message) // _CHARACTERS_PER_TOKEN)))
+    return await call.bus.call(ChooseModel(Needs(bool(images), tools, thinking, tokens_for(len(message)))))
 
 
 def adopt(call: Call, choice: Choice) -> list[Notice | Routed]:

@@ -11,7 +11,7 @@ import msgspec
 from hearth.bus.contract import Context
 from hearth.bus.messages.inference import ToolSpec
 from hearth.bus.messages.tools import Trunk
-from hearth.configs.errors import UsageError, nearest
+from hearth.configs.errors import UsageError, nearest, wrong_field
 
 DELEGATE_TOOL = "delegate"
 Text = Annotated[str, msgspec.Meta(min_length=1)]
@@ -83,7 +83,7 @@ class Tool:
         except msgspec.ValidationError as error:
             about = self.spec.schema["properties"].get(str(error).rpartition("$.")[2].rstrip("`"), {})
             choices = f" Use one of {', '.join(about['enum'])}." if "enum" in about else ""
-            raise UsageError(f"Wrong arguments for {self.usage}: {str(error)[:300]}.{choices}") from None
+            raise UsageError(f"Wrong arguments for {self.usage}: {wrong_field(error)}.{choices}") from None
 
     def _refuse_unknown(self, arguments: Mapping[str, Any]) -> None:
         known = self.spec.schema["properties"]

@@ -289,7 +289,8 @@ class TurnContext:
             for at, one in enumerate(exchange.trace.messages)
         ]
         messages = tuple(masked for _, masked in self._masked)
-        exchange = exchange._replace(trace=msgspec.structs.replace(exchange.trace, messages=messages))
+        places = tuple(Source(source.path, source.start, source.end) for source in self.sources)
+        exchange = exchange._replace(trace=msgspec.structs.replace(exchange.trace, messages=messages, sources=places))
         try:
             self._row = self._conversations.save(session, workspace, exchange, self.first_kept, self._row)
             self.saved = True

@@ -279,7 +279,7 @@ class Adder:
         def likeness(symbol: Symbol) -> float:
             code = "".join(lines[symbol.lead - 1 : symbol.end])
             named = len(stems(symbol.name) & wanted) / len(stems(symbol.name) or "1")
-            return 3 * (symbol.name in words) + 2 * named + len(stems(code) & wanted) / (1 + len(code) / 2000)
+            return (3 if symbol.name in words else 0) + 2 * named + len(stems(code) & wanted) / (1 + len(code) / 2000)
 
         ranked = sorted((s for s in pool if s.name not in _CONSTRUCTORS), key=likeness, reverse=True)
         blocks = []

@@ -46,7 +46,7 @@ _MOST_CHARACTERS = 1_500_000
 _BEST_LINES = 60
 # What each kind of evidence adds to a line, whose own words give it about 1 at most.
 _SEARCHED, _NAMED, _PLAIN_WORD, _HINTED_FILE, _LAST_TURN = 0.4, 0.7, 0.08, 0.5, 1.0
-_A_TYPE = 0.3
+_A_TYPE, _LIKE_REQUEST = 0.3, 0.11  # alone, the second is too little for a line to be listed
 _LIKELY_A_NAME, _NO_COMMON_WORD = 0.35, 10  # for a plain word that opens the request, or has so many letters
 _OF_A_TEST, _OF_PROSE, _OF_A_SCRIPT, _OF_TOOLING = 0.25, 0.3, 0.6, 0.8
 _UNFIT, _UNFIT_CODE = 0.4, 0.75  # a default in code reads like a setting
@@ -128,6 +128,7 @@ class Ranking:
         await self._by_names()
         await self._by_types()
         await self._by_the_last_turn()
+        await self._by_like_requests()
         self.texts = await self._texts()
         scores = LineScores(self._request, self.texts, with_comments=self._clues.prose)
         for path, text in self.texts.items():
@@ -288,6 +289,11 @@ class Ranking:
             own = [s for s in syntax.symbols_of(path, text) if f".{s.qualified}".endswith(f".{name}")]
             span = range(own[0].start - 1, own[0].end) if own else range(len(lines_of(text)))
             self._spans.append((path, span, (_LAST_TURN if self._clues.goes_on else _SEARCHED / 2) / (1 + rank)))
+
+    async def _by_like_requests(self) -> None:
+        for path in self._workspace.turn.briefing.experience.files:
+            if path in self._workspace.files:
+                self._spans.append((path, range(len(lines_of(await self._workspace.text(path)))), _LIKE_REQUEST))
 
 
 async def picked_first(workspace: Workspace, request: str, places: Sequence[Place]) -> list[Place]:

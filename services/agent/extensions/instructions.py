@@ -7,11 +7,12 @@ from pathlib import Path
 
 from hearth.services.agent.context.shipped import PROMPTS
 from hearth.services.agent.safety.discovery import INSTRUCTIONS_FILES, BrokenError, Discovery, Item
+from hearth.services.lib.files.folders import SKIPPED
 
 _COMMENT = re.compile(r"<!--(?:(?!<!--).){0,4000}?-->", re.DOTALL)
 _IMPORT = re.compile(r"(?m)^@(?:\./)?AGENTS\.md[ \t]*$")  # in a CLAUDE.md, of a file that is read anyway
 # Other people's packages, and the folders whose files hold for the whole workspace.
-_PASSED_OVER = frozenset({"node_modules", "site-packages", "vendor", ".git", ".hearth", ".agents"})
+_PASSED_OVER = SKIPPED | {"vendor", ".agents"}
 _LONGEST_PATH = 4096
 
 

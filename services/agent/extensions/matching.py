@@ -65,7 +65,7 @@ async def match(bus: Client, embedder: str, request: str, candidates: Sequence[C
         shared = wanted & (name | content_words(f"{one.description} {one.group}"))
         # Without vectors, the share of the request that the description covers stands in.
         near = closeness[number] if closeness else 0.6 * len(shared) / max(len(wanted), 3)
-        scored.append((near + _PER_WORD * min(len(shared), 3) + _PER_NAME * bool(name and name <= wanted), number))
+        scored.append((near + _PER_WORD * min(len(shared), 3) + (_PER_NAME if name and name <= wanted else 0), number))
     bar = max(enough, max(scored)[0] - _NEAR_THE_BEST)
     return sorted((pair for pair in scored if pair[0] >= bar), key=lambda pair: -pair[0])
 

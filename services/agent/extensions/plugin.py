@@ -65,12 +65,12 @@ class Extensions(TurnPlugin):
 
             retire_untrusted(self.discovery.workspace)
             if even_if_declined or not self.discovery.trust.declined:
-                names = ", ".join(item.shown for item in held[:3]) + " and more" * (len(held) > 3)
+                names = ", ".join(item.shown for item in held[:3]) + (" and more" if len(held) > 3 else "")
                 self.warn(f"Not used: {names}. {self.discovery.trust.reason}")
 
     async def begin(self) -> None:
         self.name_the_untrusted()
-        events = ["session_start"] * self.plugin_context.first + ["turn_start"]
+        events = (["session_start"] if self.plugin_context.first else []) + ["turn_start"]
         printed = [await self._fire(event, {"question": self.plugin_context.question}) for event in events]
         self._printed = "\n".join(filter(None, printed))
 

@@ -40,7 +40,8 @@ def _as_tool(one: Offered) -> Tool:
     def run(ctx: ToolContext, /, **arguments: Any) -> str:
         subjects, outside = _subjects(ctx, one, arguments)
         where = f" on the MCP server {one.server}" if one.server else ""
-        title = f"Run {offer.name}{where}{' with the network' * network}{' on a path outside the project' * outside}?"
+        reach = (" with the network" if network else "") + (" on a path outside the project" if outside else "")
+        title = f"Run {offer.name}{where}{reach}?"
         shown = json.dumps(arguments, ensure_ascii=False, indent=1 if len(arguments) > 2 else None)
         scope = "" if outside and free else one.name
         ctx.permit(Wish(title, f"{one.name} {shown}", subjects, scope, free=free and not outside))

@@ -103,7 +103,9 @@ async def _layers(discovery: Discovery, item: Item) -> list[Extension]:
     if not layers:
         raise BrokenError(NO_LAYERS.format(item.shown))
     return [
-        item.listed(layer.description, name=layer.name, detail=f"priority {layer.priority}" + ", guard" * layer.guard)
+        item.listed(
+            layer.description, name=layer.name, detail=f"priority {layer.priority}" + (", guard" if layer.guard else "")
+        )
         for layer in layers
     ]
 

@@ -1,4 +1,4 @@
-"""Applies `forget` and `purge` to the saved conversations, the chat's history of typed lines, and undo's store."""
+"""Applies `forget` and `purge` to the saved conversations, the history of typed lines, the audit log and undo."""
 
 import asyncio
 import contextlib
@@ -15,13 +15,13 @@ from hearth.configs.errors import HearthError
 from hearth.configs.paths import Home
 from hearth.configs.textfile import write_atomically
 from hearth.services.agent.history.conversations import MIGRATIONS
+from hearth.services.agent.safety import audit
 from hearth.services.lib import tombstones
 from hearth.services.lib.salvage import damaged_copies
 from hearth.services.lib.storage import Database, delete_database
-from hearth.services.lib.tombstones import Tombstone
+from hearth.services.lib.tombstones import FORGOTTEN, Tombstone
 
 log = logging.getLogger(__name__)
-FORGOTTEN = "[forgotten]"
 _HISTORY_ENTRY = re.compile(r"(?=\n# )")
 
 
@@ -50,7 +50,7 @@ def apply_quietly(home: Home) -> None:
         paths = tombstones.waiting(home, "agent")
         waiting = list(map(tombstones.read, paths))
         _apply(home, waiting)
-        for notice in _from_undo(home, waiting):
+        for notice in _from_audit_and_undo(home, waiting):
             log.warning("%s", notice)
         _remove(paths)
     except (HearthError, OSError, apsw.Error) as error:
@@ -64,7 +64,7 @@ async def apply(home: Home) -> list[str]:
     for turn in _RUNNING:
         turn.arrived += waiting
     _apply(home, waiting)
-    notices = await asyncio.to_thread(_from_undo, home, waiting)
+    notices = await asyncio.to_thread(_from_audit_and_undo, home, waiting)
     _remove(paths)
     return notices
 
@@ -89,11 +89,12 @@ def _remove(paths: list[Path]) -> None:
         path.unlink(missing_ok=True)
 
 
-def _from_undo(home: Home, waiting: list[Tombstone]) -> list[str]:
+def _from_audit_and_undo(home: Home, waiting: list[Tombstone]) -> list[str]:
     if not waiting:
         return []
     from hearth.services.agent.safety.undo import erasing  # only now, so that the agent starts without the tools
 
+    audit.erase_from(home, waiting)
     return erasing.apply(home, waiting)
 
 

@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 
 from hearth.configs.errors import HearthError
+from hearth.configs.paths import Home
 from hearth.services.agent.context.exchange import digest_of
 from hearth.services.agent.context.shipped import PROMPTS
 from hearth.services.agent.context.turn_context import TurnContext
@@ -18,7 +19,7 @@ def undo_notes(turn: TurnContext) -> dict[str, str]:
     changing = {exchange.trace.undo: exchange for exchange in history if exchange.trace.undo}
     told = {key: digest for exchange in history for key, digest in exchange.trace.told.items()}
     notes = {}
-    for name, is_undone in _statuses(turn).items() if changing else ():
+    for name, is_undone in undo_statuses(turn.home, turn.call.context.workspace).items() if changing else ():
         if name not in changing:
             continue
         key, paths = f"undo {name}", changing[name].trace.changed
@@ -30,12 +31,12 @@ def undo_notes(turn: TurnContext) -> dict[str, str]:
     return notes
 
 
-def _statuses(turn: TurnContext) -> dict[str, bool]:
+def undo_statuses(home: Home, workspace: str) -> dict[str, bool]:
     """Whether each turn that undo has on record is undone, at least in part."""
     from hearth.services.agent.safety.undo import steps  # only now, so that an answer needs none of undo
     from hearth.services.agent.safety.undo.store import WorkspaceStore, store_file
 
-    store = WorkspaceStore(store_file(turn.home, Path(turn.call.context.workspace).resolve()))
+    store = WorkspaceStore(store_file(home, Path(workspace).resolve()))
     try:
         with contextlib.closing(store):
             every = steps.newest_first(store.database)[::-1] if store.path.exists() else []

@@ -9,11 +9,9 @@ from typing import Literal, NamedTuple
 
 from hearth.configs.errors import Code, HearthError
 from hearth.services.agent.safety.paths import Paths
+from hearth.services.lib.files.folders import CACHES, MARKERS, SEALED
 
 MAX_ENTRIES = 300_000
-CACHES = frozenset("__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .benchmarks".split())
-_SEALED = frozenset(".git .hg .svn .jj node_modules site-packages .tox .nox .gradle .next".split())
-_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
 _VIRTUALENV_PARTS = frozenset("pyvenv.cfg CACHEDIR.TAG .gitignore .lock bin etc include lib lib64 man share".split())
 
 
@@ -37,8 +35,8 @@ def entry_at(paths: Paths, name: str) -> Entry | None:
         return Entry(name, "secret" if paths.is_secret(name) else "file", status) if is_file else None
     if paths.is_secret(name, folder=True) or Path(path) in paths.own:
         return Entry(name, "secret", status)
-    marked = any(os.path.lexists(f"{path}/{marker}") for marker in _MARKERS)
-    is_sealed = marked or name.rpartition("/")[2] in _SEALED
+    marked = any(os.path.lexists(f"{path}/{marker}") for marker in MARKERS)
+    is_sealed = marked or name.rpartition("/")[2] in SEALED
     return Entry(name, "sealed" if is_sealed else "folder", status)
 
 

@@ -18,32 +18,18 @@ from hearth.services.agent.task.report import Entry
 from hearth.services.agent.tools import catalog
 from hearth.services.agent.tools.document import Document
 from hearth.services.agent.tools.reading import open_document
+from hearth.services.agent.tools.subjects import summary_of
 from hearth.services.agent.tools.tool_context import MOST_SECONDS, ToolContext
 from hearth.services.agent.tools.toolbox import Toolbox
-from hearth.services.lib.redact import redact
 
 MOST_RECORDED = 50  # changes of one turn
 _READS = ("read_file", "extract_context")
 _JOB_OUTPUT = "job_output"
 _ABOUT_JOBS = ("shell", _JOB_OUTPUT)
 _MOST_REPEATS = 3
+_MOST_SAVED_DIFFS = 20
 _MOST_FAILURES_IN_A_ROW = 8
 _MOST_RETURNS = 3  # of one file to the same content
-_LONGEST_SUMMARY = 160
-_TELLING = (
-    "command",
-    "path",
-    "source",
-    "symbol",
-    "pattern",
-    "query",
-    "message",
-    "name",
-    "url",
-    "code",
-    "folder",
-    "role",
-)
 Rewrites = dict[str, tuple[str, str]]  # by path, a text as it was and as it is
 
 
@@ -169,6 +155,8 @@ class ToolExecutor:
         top.turn.progress = report.of_receipts(top.entries)
         top.turn.record(steps=tuple(map(report.step_line, top.entries)))
         top.turn.trace(changed=tuple(change.path for change in report.net_changes(top.entries)[:MOST_RECORDED]))
+        diffs = [(step, entry.receipt.diff) for step, entry in enumerate(top.entries) if entry.receipt.diff]
+        top.turn.trace(diffs=dict(diffs[-_MOST_SAVED_DIFFS:]))
         top.turn.save_unfinished()
         await turn.plugins.after_tool(arguments, receipt)
         return receipt
@@ -199,11 +187,3 @@ class ToolExecutor:
             if change.after and old is not None and (new := await self.peek(change.path)) is not None:
                 found[change.path] = old, new
         return found
-
-
-def summary_of(arguments: Mapping[str, Any]) -> str:
-    told = next((arguments[key] for key in _TELLING if arguments.get(key)), next(iter(arguments.values()), ""))
-    if arguments.get("path") and (sought := arguments.get("pattern") or arguments.get("query")):
-        told = f"{sought} in {told}"
-    line = " ".join(redact(str(told)[:10_000]).split()).encode(errors="replace").decode()
-    return line if len(line) <= _LONGEST_SUMMARY else f"{line[:_LONGEST_SUMMARY]}…"

@@ -100,7 +100,12 @@ class Verifier:
         """The command that runs the tests among `files`. With `only`, it runs no others if that can be helped."""
         if only and (modules := list(filter(is_test_module, files))):
             return await self._ask_project(lambda project: project.only(modules))
-        return self._executor.settings.check or await self._ask_project(lambda project: project.whole_suite(files))
+        known = self._executor.settings.check or ("" if only else self._learned_suite)
+        return known or await self._ask_project(lambda project: project.whole_suite(files))
+
+    @property
+    def _learned_suite(self) -> str:
+        return self._executor.turn.briefing.experience.suite
 
     async def affected(self, path: str, ran: str) -> str:
         """The command for the tests that a change to this file could affect. Empty if `ran` runs all of them."""
@@ -154,6 +159,8 @@ class Verifier:
             doubts.append(f"No test reaches {_some(plan.unreached)}.")
         elif not verdicts:
             doubts.append(f"No test covers {_some([change.path for change in changes])}.")
+        if doubts and self._learned_suite and not plan.unreached and any(family_of(one.path) for one in changes):
+            return await self._judge(Check(self._learned_suite))  # Hearth's own way to run the tests showed nothing
         if doubts:
             return Verdict("unchecked", commands, doubts[0])
         return Verdict("passed", commands, next((verdict.reason for verdict in verdicts if verdict.reason), ""))

@@ -52,7 +52,11 @@ def graph(
     lines = [f"'{symbol}' is ambiguous. Name one of these:"] if result.candidates else []
     for node in result.candidates or result.hits:
         if not ctx.paths.is_secret(node.path):
-            notes = [node.relation or node.signature, "test" * node.test, "uncertain" * (not node.certain)]
+            notes = [
+                node.relation or node.signature,
+                "test" if node.test else "",
+                "uncertain" if not node.certain else "",
+            ]
             lines.append(f"{node.path}:{node.start}-{node.end} {node.symbol} ({', '.join(filter(None, notes))})")
     return "\n".join(lines)
 
@@ -65,7 +69,7 @@ def repository_map(ctx: ToolContext, tokens: Positive = 600) -> str:
     for line in ctx.request(DrawMap(tokens)).text.split("\n"):
         if not line.startswith(" "):
             hidden = ctx.paths.is_secret(line.rstrip(":"))
-        lines += [line] * (not hidden)
+        lines += [line] if not hidden else []
     return "\n".join(lines)
 
 

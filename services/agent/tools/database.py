@@ -58,7 +58,7 @@ class _Target:
         ctx, host, subjects = self._ctx, self._address.host, [Subject("host", self.name)]
         if not self._is_own and redact(sql) != sql:
             raise HearthError("The statement looks as if it holds a secret, so it is not sent.", Code.BLOCKED)
-        where = self.name + f" at {host}" * (not self._is_own)
+        where = self.name + (f" at {host}" if not self._is_own else "")
         if self._writes:
             scope, key = f"{ctx.tool} on {self.name}: {' '.join(sql.split())[:80]}", f"{self._address}\0{sql}"
             title = f"Change the database {where}? `hearth undo` cannot take it back."
@@ -73,14 +73,14 @@ def _shown(ctx: ToolContext, found: Rows) -> str:
     count = len(lines) - 1
     if is_cut := found.more or count < len(found.rows):
         ctx.more = "There are more rows. Narrow the query with WHERE, or have it count or add them up."
-    return "\n".join([*lines, f"({'the first ' * is_cut}{count:,} row{'s' * (count != 1)})"])
+    return "\n".join([*lines, f"({'the first ' if is_cut else ''}{count:,} row{'s' if count != 1 else ''})"])
 
 
 @tool("LOOK", missing=_missing, if_empty="The database has no tables.")
 def db_tables(ctx: ToolContext, database: str = "") -> str:
     """List the tables of an SQL database."""
     tables = _Target(ctx, database).use(lambda link: link.tables())
-    return "\n".join(name + " (view)" * (kind == "view") for name, kind in tables)
+    return "\n".join(name + (" (view)" if kind == "view" else "") for name, kind in tables)
 
 
 @tool("LOOK", missing=_missing, if_empty="The database has no tables.")
@@ -126,7 +126,7 @@ def db_test(ctx: ToolContext, database: str = "") -> str:
     (about, is_powerful), count = target.use(lambda link: (link.about(), len(link.tables())))
     if is_powerful:
         ctx.notices.append("This account is an administrator's. One that can read only what Hearth needs is safer.")
-    return f"{target.name} answers: {about}, with {count:,} table{'s' * (count != 1)}."
+    return f"{target.name} answers: {about}, with {count:,} table{'s' if count != 1 else ''}."
 
 
 @tool("DO", missing=_missing)
@@ -137,5 +137,9 @@ def db_write(ctx: ToolContext, sql: Text, database: str = "") -> str:
     done = target.use(lambda link: link.run(statement, ctx.settings.sql.max_rows), statement)
     counts = statements.first_word(statement) in ("insert", "update", "delete", "replace", "merge")
     changed = done.changed or 0
-    report = f"{changed:,} row{'s' * (changed != 1)} changed." if counts or (changed and not done.columns) else "Done."
+    report = (
+        f"{changed:,} row{'s' if changed != 1 else ''} changed."
+        if counts or (changed and not done.columns)
+        else "Done."
+    )
     return f"{report}\n{_shown(ctx, done)}" if done.columns else report

@@ -78,7 +78,7 @@ def _listed(ctx: ToolContext, lines: Iterable[str]) -> str:
 
 
 def _slash(entry: Entry) -> str:
-    return "/" * (entry.kind in ("folder", "sealed"))
+    return "/" if entry.kind in ("folder", "sealed") else ""
 
 
 @tool("LOOK", core=True, if_empty="The folder is empty.")

@@ -15,8 +15,7 @@ from hearth.services.agent.context.tool import Text, tool
 from hearth.services.agent.safety.paths import real
 from hearth.services.agent.tools.document import load
 from hearth.services.agent.tools.lsp.choice import commands_for, language_id
-from hearth.services.agent.tools.lsp.pool import borrowed
-from hearth.services.agent.tools.lsp.server import characters_in, path_of, units_in
+from hearth.services.agent.tools.lsp.places import characters_in, path_of, units_in
 from hearth.services.agent.tools.syntax import parse
 from hearth.services.agent.tools.tool_context import ToolContext
 
@@ -77,11 +76,13 @@ def _in_code(name: str, text: str, places: list[tuple[int, int]]) -> list[tuple[
     for number, at in places if root else ():
         point = (number, len(lines[number][:at].encode()))
         node = root and root.descendant_for_point_range(point, (number, point[1] + 1))
-        kept += [(number, at)] * bool(node and not re.search("comment|string|heredoc", node.type))
+        kept += [(number, at)] if node and not re.search("comment|string|heredoc", node.type) else []
     return kept
 
 
 def _ask(ctx: ToolContext, method: str, written: str, symbol: str, line: int, column: int, **more: Any) -> Any:
+    from hearth.services.agent.tools.lsp.pool import borrowed  # and pygls, which is slow to load
+
     path, name, text = _opened(ctx, written)
     positions, offered = _positions(name, text, symbol, line, column), False
     for command in commands_for(name, text, ctx.settings):
@@ -152,13 +153,15 @@ def lsp_hover(ctx: ToolContext, path: Text, symbol: str = "", line: Place = 0, c
 @tool("LOOK", missing=_missing, if_empty="That is no proof that the file is right. Run its tests or its compiler.")
 def lsp_diagnostics(ctx: ToolContext, path: Text) -> str:
     """Ask the language servers for a file's errors and warnings, such as type errors."""
+    from hearth.services.agent.tools.lsp.pool import borrowed  # and pygls, which is slow to load
+
     place, name, text = _opened(ctx, path)
     lines, found, heard = text.split("\n"), set(), False
     for command in commands_for(name, text, ctx.settings):
         with _understood(), borrowed(ctx, command) as (server, patience):
             problems = server.diagnostics(place, language_id(name, text), text, patience)
             heard |= problems is not None
-            ctx.notices += [f"{server.name} said nothing about {name}."] * (problems is None)
+            ctx.notices += [f"{server.name} said nothing about {name}."] if problems is None else []
             for problem in problems or ():
                 number, units = problem["range"]["start"]["line"], problem["range"]["start"]["character"]
                 at = units if server.counts_characters else characters_in("".join(lines[number : number + 1]), units)
@@ -168,4 +171,4 @@ def lsp_diagnostics(ctx: ToolContext, path: Text) -> str:
     if len(found) > _MOST_RESULTS:
         ctx.more = f"Only the worst {_MOST_RESULTS} of {len(found):,} problems are shown."
     shown = [f"{name}:{n}:{c} {_SEVERITIES.get(s, 'note')}: {text}" for s, n, c, text in sorted(found)[:_MOST_RESULTS]]
-    return "\n".join(shown) or f"No problems were found in {name}." * heard
+    return "\n".join(shown) or (f"No problems were found in {name}." if heard else "")

@@ -20,7 +20,9 @@ def remember(ctx: ToolContext, text: Text) -> str:
     ctx.permit(Wish("Remember this?", text, free=True))
     added = ctx.request(Add(text))
     ended = [f"No longer true: {fact.text}" for fact in added.closed]
-    return "\n".join([f"Remembered as {added.id}.", *ended, *["A secret in it was left out."] * added.redacted])
+    return "\n".join(
+        [f"Remembered as {added.id}.", *ended, *(["A secret in it was left out."] if added.redacted else [])]
+    )
 
 
 @tool("LOOK", missing=_missing, if_empty="Nothing is remembered about that.")
@@ -36,5 +38,5 @@ def recall(ctx: ToolContext, query: Text, k: Count = 5) -> str:
     lines = [f"[{fact.source}] {fact.text}" for fact in found.facts]
     for hit in hits:
         text = " ".join(hit.text.split())[:_LONGEST_HIT]
-        lines.append(f"[{hit.id}] {hit.time[:10]} {hit.speaker}: {text}{' (no longer true)' * hit.outdated}")
+        lines.append(f"[{hit.id}] {hit.time[:10]} {hit.speaker}: {text}{' (no longer true)' if hit.outdated else ''}")
     return "\n".join(lines)

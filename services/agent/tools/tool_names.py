@@ -18,7 +18,7 @@ _MCP_RULE = re.compile(r"\s*(mcp_[\w*]*)")
 
 def known_elsewhere(context: Context, home: Home) -> Collection[str]:
     """A rule about a tool that is broken, offline or another workspace's is no mistake, and must not stop the rest."""
-    from hearth.configs.trust import listed_in  # a turn with no extensions does not load it
+    from hearth.configs.trust_answers import listed_in  # a turn with no extensions does not load it
 
     rules = context.settings.permissions
     names = {SKILL_TOOL, DELEGATE_TOOL}

@@ -25,6 +25,7 @@ from hearth.services.agent.safety.undo.cleanup import take_notices, tidy
 from hearth.services.agent.tools import catalog
 from hearth.services.agent.tools.placeholders import put_back
 from hearth.services.agent.tools.receipts import receipt_of
+from hearth.services.agent.tools.subjects import summary_of
 from hearth.services.agent.tools.tool_context import MOST_SECONDS, EditRule, StandIn, ToolContext, ToolSession
 
 T = TypeVar("T")
@@ -145,6 +146,7 @@ class Toolbox:
                 "receipt",
                 call=ctx.id,
                 tool=tool.name if tool else None,
+                subject=summary_of(arguments) if encoded else "",
                 arguments=digest(encoded),
                 output=digest(receipt.output.encode()),
                 **{key: getattr(receipt, key) for key in ("result", "code", "exit_status", "sandbox", "changes")},

@@ -132,7 +132,7 @@ def fetch_page(ctx: ToolContext, url: Text, start: Annotated[int, Meta(ge=0)] = 
         raise HearthError(f"The page redirects more than {_MOST_REDIRECTS} times. Try another address.")
     _check_status(host, reply)
     text, limit = mask(_text_of(reply)), ctx.settings.tools.output_characters
-    ctx.notices += [f"Only the first {MAX_BODY_BYTES >> 20} MB of the page were read."] * reply.cut
+    ctx.notices += [f"Only the first {MAX_BODY_BYTES >> 20} MB of the page were read."] if reply.cut else []
     if len(text) > start + limit:
         ctx.more = f"The page has {len(text):,} characters. Go on with start: {start + limit}."
     return text[start : start + limit]
@@ -143,7 +143,7 @@ def _text_of(reply: Reply) -> str:
     text = None if kind.startswith(("image/", "audio/", "video/", "application/pdf")) else decode_text(reply.body)
     if text is None:
         raise HearthError(f"The page is not text ({kind or 'no type'}). Download it with shell.")
-    if charset := re.search(r"charset=[\"']?([\w-]+)", f"{kind} {text[:1024].lower() * ('html' in kind)}"):
+    if charset := re.search(r"charset=[\"']?([\w-]+)", f"{kind} {text[:1024].lower() if 'html' in kind else ''}"):
         with contextlib.suppress(LookupError, UnicodeError):
             text = reply.body.decode(charset[1], "replace").lstrip("\ufeff")
     return page_text(text) if "html" in kind else text

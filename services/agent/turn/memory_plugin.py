@@ -17,23 +17,25 @@ from hearth.bus.messages.memory import (
     InferenceTombstones,
     Keep,
     Kind,
+    Noted,
     Rules,
     StandingRules,
 )
 from hearth.bus.messages.tools import Receipt
 from hearth.configs.errors import Code, HearthError
-from hearth.services.agent.context.plugin import Briefing, Example, Outcome, PluginContext, TurnPlugin
+from hearth.services.agent.context.plugin import Briefing, Outcome, PluginContext, TurnPlugin
 from hearth.services.agent.context.words import topic
 from hearth.services.agent.history import erasure
+from hearth.services.agent.task.learned import error_in, runs_the_suite
 
 T = TypeVar("T")
 _PATIENCE_SECONDS = 20.0
-_LONGEST_ERROR = 120
+_LONGEST_COMMAND = 300
+_MOST_FILES = 5
 _CHANGED = 0.7  # the quality of a change that was seen in a file's hash; a command that passed is 1
 _NO_VERDICT = (Code.DECLINED, Code.BLOCKED, Code.CANCELLED, Code.OFFLINE)
 _ASKS_TO_REMEMBER = re.compile(r"(?i)\b(?:remember|memori[sz]e|memory|note|keep in mind|forget)\b")
 _RECALLED_ID = re.compile(r"(?m)^\[(.+?)\] ")
-_COMPLAINT = re.compile(r"(?i)error|failed|not found|no such|no module|cannot|denied|missing|unknown")
 
 
 def quality_of(receipt: Receipt) -> float:
@@ -43,12 +45,18 @@ def quality_of(receipt: Receipt) -> float:
     return 1.0 if receipt.exit_status == 0 else _CHANGED if receipt.changes else 0.0
 
 
+def _command_of(arguments: Mapping[str, Any], receipt: Receipt) -> str:
+    """A command line that ran to its end, and that could be run again as it is."""
+    command = str(arguments.get("command", "")) if receipt.tool == "shell" and receipt.exit_status is not None else ""
+    is_plain = len(command) <= _LONGEST_COMMAND and "\n" not in command and arguments.keys() <= {"command", "timeout"}
+    return command if is_plain else ""
+
+
 def _verdict(receipt: Receipt) -> str:
     if receipt.ok:
         seen = [f"{change.kind} {change.path} {(change.after or '')[:12]}".strip() for change in receipt.changes[:5]]
         return ", ".join([*(["exit 0"] if receipt.exit_status == 0 else []), *seen]) or receipt.result
-    lines = [line for line in receipt.output[-2000:].splitlines() if _COMPLAINT.search(line)]
-    return f"failed ({' '.join((lines or [receipt.error])[-1].strip('= ').split())[:_LONGEST_ERROR]})"
+    return error_in(receipt)
 
 
 def _succeeded(outcome: Outcome) -> bool:
@@ -65,8 +73,9 @@ class MemoryPlugin(TurnPlugin):
         self._sources = [self._request]
         self._private = False
         self._call = ""  # the one in progress, in a line
+        self._commands: list[str] = []  # that succeeded
         self._reply = ""  # without the code that is quoted under it
-        self._stored: asyncio.Task[None] | None = None
+        self._stored: asyncio.Task[Noted | None] | None = None
         self._forgotten = erasure.Meanwhile()
 
     async def begin(self) -> None:
@@ -89,7 +98,7 @@ class MemoryPlugin(TurnPlugin):
             noted=found.noted,
             private=found.private,
             tools=found.tools,
-            example=Example(found.skill.request, found.skill.steps) if found.skill else None,
+            experience=found.experience,
         )
 
     async def rules(self, model: ModelInfo) -> Rules:
@@ -121,7 +130,13 @@ class MemoryPlugin(TurnPlugin):
     async def after_tool(self, arguments: Mapping[str, Any], receipt: Receipt) -> None:
         if receipt.tool == "recall":
             self._sources += _RECALLED_ID.findall(receipt.output)
-        detail = Detail(self._request, receipt.tool, receipt.trunk, quality_of(receipt))
+        command = _command_of(arguments, receipt)
+        detail = Detail(
+            *(self._request, receipt.tool, receipt.trunk, quality_of(receipt)),
+            command=command,
+            is_suite=bool(command) and runs_the_suite(command, receipt.output),
+        )
+        self._commands += [command] if command and receipt.ok else []
         await self._keep(self._entry("receipt", f"{self._call or receipt.tool}\n{_verdict(receipt)}", detail))
 
     async def end(self, outcome: Outcome | None) -> None:
@@ -131,7 +146,17 @@ class MemoryPlugin(TurnPlugin):
         elif outcome:
             entries += [self._entry("reply", self._reply, Detail(self._request))] if self._reply.strip() else []
             entries += self._task(outcome) if any(receipt.trunk == "DO" for receipt in outcome.receipts) else []
-        await self._keep(*entries, ends_turn=True)
+        if noted := await self._keep(*entries, ends_turn=True):
+            self._tell(noted)
+
+    def _tell(self, noted: Noted) -> None:
+        ended = "; ".join(fact.text for fact in noted.closed)
+        if noted.facts:
+            texts, ids = "; ".join(fact.text for fact in noted.facts), " ".join(fact.id for fact in noted.facts)
+            replaced = f", in place of: {ended}" if ended else ""
+            self.plugin_context.notice(f"Noted: {texts}{replaced}. `/forget {ids}` takes it back.")
+        elif ended:
+            self.plugin_context.notice(f"Noted as no longer true: {ended}. Say it again to take that back.")
 
     def _task(self, outcome: Outcome) -> Sequence[Entry]:
         done = _succeeded(outcome)
@@ -139,7 +164,12 @@ class MemoryPlugin(TurnPlugin):
             return []  # nothing was seen either way
         steps = list(outcome.plan)
         text = "; ".join(steps or (receipt.tool for receipt in outcome.receipts))
-        detail = Detail(self._request, quality=1.0 if done else -1.0, steps=steps)
+        edits = [receipt for receipt in outcome.receipts if receipt.exit_status is None and receipt.changes]
+        files = list(dict.fromkeys(change.path for edit in edits for change in edit.changes if change.after))
+        command = self._commands[0] if len(self._commands) == 1 and not edits else ""
+        detail = Detail(
+            self._request, quality=1.0 if done else -1.0, steps=steps, files=files[:_MOST_FILES], command=command
+        )
         return [self._entry("task", f"{'Done' if done else 'Not done'}: {text}", detail)]
 
     def _entry(self, kind: Kind, text: str, detail: Detail) -> Entry:
@@ -149,9 +179,9 @@ class MemoryPlugin(TurnPlugin):
         if self._stored:
             await asyncio.wait([self._stored])
 
-    async def _keep(self, *entries: Entry, ends_turn: bool = False) -> None:
+    async def _keep(self, *entries: Entry, ends_turn: bool = False) -> Noted | None:
         await self._begun()
-        await self._ask(Keep(self.plugin_context.session, list(entries), ends_turn))
+        return await self._ask(Keep(self.plugin_context.session, list(entries), ends_turn))
 
     async def _ask(self, request: Request[T], *, always: bool = False) -> T | None:
         if not (self._on or always):

@@ -5,7 +5,7 @@ from typing import Any
 
 from hearth.bus.messages.agent import TurnEvent
 from hearth.bus.messages.inference import ModelInfo
-from hearth.bus.messages.memory import Rules
+from hearth.bus.messages.memory import Experience, Rules
 from hearth.bus.messages.tools import Receipt
 from hearth.services.agent.context.plugin import Briefing, Model, Outcome, PluginContext, TurnPlugin
 from hearth.services.agent.context.tool import Tool
@@ -35,7 +35,7 @@ class PluginChain(TurnPlugin):
             private=any(one.private for one in each),
             tools=[name for one in each for name in one.tools],
             offers=[name for one in each for name in one.offers],
-            example=next((one.example for one in each if one.example), None),
+            experience=next((one.experience for one in each if one.experience != Experience()), Experience()),
         )
 
     async def rules(self, model: ModelInfo) -> Rules:

@@ -43,7 +43,7 @@ async def narrowed(call: Call, command: str, folder: str, saved: Sequence[str]) 
             or (is_test(path) and not _holds_tests(path))
         ):
             return whole(command)
-        reached = [path] * _holds_tests(path) + await reaching_tests(call, path, all_or_none=True)
+        reached = ([path] if _holds_tests(path) else []) + await reaching_tests(call, path, all_or_none=True)
         # A fixture reaches its tests by its name alone, which the graph does not follow.
         if any(os.path.basename(one) == "conftest.py" for one in reached) or not any(map(_holds_tests, reached)):
             return whole(command)
@@ -63,7 +63,9 @@ async def narrowed(call: Call, command: str, folder: str, saved: Sequence[str]) 
     if not 0 < len(tests) <= _MOST_FILES:
         return whole(command)
     written = [os.path.relpath(root / path, root / folder) for path in tests]
-    return Narrowed(form.replace(PLACEHOLDER, shlex.join("./" * one.startswith("-") + one for one in written)), tests)
+    return Narrowed(
+        form.replace(PLACEHOLDER, shlex.join(("./" if one.startswith("-") else "") + one for one in written)), tests
+    )
 
 
 def _holds_tests(path: str) -> bool:

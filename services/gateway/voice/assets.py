@@ -12,8 +12,9 @@ from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.loader import read_toml
 from hearth.configs.paths import Home
 from hearth.configs.shipped import shipped
-from hearth.services.gateway import provision, terminal
+from hearth.services.gateway.console import terminal
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.setup import provision
 from hearth.services.lib import voice_extra
 from hearth.services.lib.models import catalog
 from hearth.services.lib.models.catalog import SttModel, TtsModel

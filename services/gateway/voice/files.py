@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hearth.bus.messages.stt import Heard, TranscribeFile
 from hearth.configs.errors import Code, HearthError, UsageError
-from hearth.services.gateway import terminal
+from hearth.services.gateway.console import terminal
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.voice import assets
 

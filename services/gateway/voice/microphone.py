@@ -9,7 +9,7 @@ import numpy as np
 
 from hearth.bus.messages.tts import Audio
 from hearth.configs.settings import Voice
-from hearth.services.gateway.voice import devices
+from hearth.services.gateway.setup import audio_devices
 from hearth.services.lib import speech_levels
 from hearth.services.lib.speech_levels import FRAME_SECONDS, SHORTEST_SPEECH
 
@@ -55,15 +55,15 @@ async def record(settings: Voice, on_open: Callable[[], None]) -> Audio:
     def take(data: Any, *_: object) -> None:
         loop.call_soon_threadsafe(blocks.put_nowait, bytes(data))
 
-    stream = devices.open_stream("input", settings.input_device, _RATE, take)
+    stream = audio_devices.open_stream("input", settings.input_device, _RATE, take)
     try:
         utterance = Utterance(round(stream.samplerate), settings.pause_seconds)
         while not utterance.is_over:
-            async with asyncio.timeout(devices.LOST_SECONDS):
+            async with asyncio.timeout(audio_devices.LOST_SECONDS):
                 utterance.add(await blocks.get())
             on_open()
         return utterance.audio
     except TimeoutError:
-        raise devices.lost("input") from None
+        raise audio_devices.lost("input") from None
     finally:
-        devices.close_stream(stream)
+        audio_devices.close_stream(stream)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from hearth.bus.messages.agent import Finished, Turn
+from hearth.bus.messages.agent import Finished, Turn, TurnEvent
 from hearth.configs.errors import HearthError, UsageError
-from hearth.services.gateway import terminal
+from hearth.services.gateway.console import terminal
 from hearth.services.gateway.invocation import Invocation
-from hearth.services.gateway.turn_view import Follow
-from hearth.services.gateway.voice import assets, devices, files
+from hearth.services.gateway.setup import audio_devices
+from hearth.services.gateway.voice import assets, files
 from hearth.services.gateway.voice.outlets import Speaker, WavFile
 from hearth.services.gateway.voice.receipts import VoiceReceipts
 from hearth.services.gateway.voice.speech import Speech
@@ -35,12 +35,16 @@ class VoicedTurn:
                 raise HearthError(f"No words were heard in {arguments.audio}. Record it again, nearer the microphone.")
             terminal.notice(f"Heard: {heard.text}")
         try:
-            if self._file or ((arguments.voice or settings.speak) and devices.find("output", settings.output_device)):
+            if self._file or (
+                (arguments.voice or settings.speak) and audio_devices.find("output", settings.output_device)
+            ):
                 self._voice = assets.voice_file(invocation)
         except HearthError as error:
             self._failure = error
 
-    async def play(self, turn: Turn, run: Callable[[Turn, Follow], Awaitable[Finished]]) -> Finished:
+    async def play(
+        self, turn: Turn, run: Callable[[Turn, Callable[[TurnEvent], None]], Awaitable[Finished]]
+    ) -> Finished:
         turn, heard, speech = replace(turn, record=self._receipts.record), self._receipts.heard, self._begin_speech()
         if heard and turn.text.strip():
             turn = replace(turn, attachment=f"{heard.text}\n\n{turn.attachment}".rstrip())

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from hearth.bus.messages.tts import Audio
 from hearth.configs.errors import HearthError, UsageError, explain
 from hearth.configs.textfile import write_atomically
-from hearth.services.gateway.voice import devices
+from hearth.services.gateway.setup import audio_devices
 from hearth.services.lib.speech_cache import as_wav
 
 RATE = 22_050  # of most voices
@@ -41,7 +41,7 @@ class Speaker:
         self._waiting = bytearray()
         self._played = 0
         self._called = time.monotonic()
-        self._stream = devices.open_stream("output", device, RATE, self._fill)
+        self._stream = audio_devices.open_stream("output", device, RATE, self._fill)
         self.rate: int = round(self._stream.samplerate)
 
     def _fill(self, out: Any, *_: object) -> None:
@@ -68,11 +68,11 @@ class Speaker:
     async def _until_left(self, seconds: float) -> None:
         while len(self._waiting) > seconds * 2 * self.rate:
             await asyncio.sleep(_POLL_SECONDS)
-            if time.monotonic() - self._called > devices.LOST_SECONDS:
-                raise devices.lost("output")
+            if time.monotonic() - self._called > audio_devices.LOST_SECONDS:
+                raise audio_devices.lost("output")
 
     def close(self) -> None:
-        devices.close_stream(self._stream)
+        audio_devices.close_stream(self._stream)
 
 
 class WavFile:

@@ -5,6 +5,7 @@ import textwrap
 from typing import NamedTuple
 
 from hearth.bus.messages.tts import MAX_CHARACTERS
+from hearth.services.gateway.render.markdown import parse
 from hearth.services.gateway.voice.speakable import SAYINGS, speakable
 
 
@@ -21,8 +22,8 @@ _LENGTHS = (Lengths(10, 16, 32), Lengths(24, 40, 70), Lengths(60, 100, 160), Len
 _LONGEST_WORD = 400
 _ABBREVIATIONS, _JOINERS = frozenset(SAYINGS["abbreviations"].split()), frozenset(SAYINGS["joiners"].split())
 _TOKEN = re.compile(rf"\s|[^\s。！？]{{0,{_LONGEST_WORD}}}[。！？]|\S{{1,{_LONGEST_WORD}}}")
-_LIST_MARKER = re.compile(r"[-*+•]|\d{1,3}[.)]")
-_FENCE = re.compile(r"(`{3,}|~{3,})[^`~]*")
+_MARKER = re.compile(r"[-*+•]|\d{1,3}[.)]|>+")  # of an item or a quote
+_CONTEXT_LINES = 8
 _CLOSERS = "\"')]*_”’"
 
 
@@ -31,10 +32,10 @@ class Sentences:
 
     def __init__(self, *, hurried: bool) -> None:
         self._count = 0 if hurried else len(_LENGTHS)
-        self._unread = self._piece = self._fence = ""
+        self._unread = self._piece = self._line = ""
+        self._lines: list[str] = []  # enough of the last blocks for the parser to tell what the next line is
+        self._kind = ""  # of this line, once its first word has come
         self._ready: list[str] = []
-        self._indent, self._at_start, self._after_blank = 0, True, True
-        self._stands_alone = self._in_list = self._in_indented_code = False
 
     def add(self, text: str) -> list[str]:
         """The pieces that this text completes. An empty line completes all."""
@@ -43,33 +44,45 @@ class Sentences:
         for token in tokens:
             if token == "\n":
                 self._end_line()
-            elif token.isspace():
-                self._indent += self._at_start * (4 if token == "\t" else 1)
-            elif not self._is_code(token):
+                continue
+            self._line = (self._line + token)[:_LONGEST_WORD]
+            if not token.isspace() and (self._kind or self._begin_line(token)) and self._kind != "code":
                 self._take(token)
         ready, self._ready = self._ready, []
         return ready
 
     def _end_line(self) -> None:
-        self._after_blank = self._at_start
-        if self._after_blank or self._stands_alone or self._piece.endswith(":"):
+        if self._kind in ("", "alone") or self._piece.endswith(":"):
             self._cut(".")
-        self._indent, self._at_start, self._stands_alone = 0, True, False
+        self._lines.append(self._line)
+        if len(self._lines) > _CONTEXT_LINES:  # the first says what block this is, such as a fence
+            del self._lines[1]
+        self._line = self._kind = ""
 
-    def _is_code(self, word: str) -> bool:
-        if self._fence:
-            self._fence = "" if word.endswith(self._fence) else self._fence
-        elif self._in_indented_code and self._indent >= 4:
-            pass
-        elif fence := _FENCE.fullmatch(word):
-            self._fence = fence[1]
-            self._announce_code()
-        else:
-            self._in_indented_code = self._at_start and self._after_blank and self._indent >= 4 and not self._in_list
-            if not self._in_indented_code:
-                return False
-            self._announce_code()
-        self._at_start = False
+    def _begin_line(self, word: str) -> bool:
+        """Note what kind of line a word begins. False if the word only marks a quote or an item."""
+        number, tree = (
+            len(self._lines),
+            parse("\n".join([*self._lines, f"{self._line} x" if _MARKER.fullmatch(word) else self._line])),
+        )
+        blocks = [node for node in tree.walk(include_self=False) if node.map and node.map[0] <= number < node.map[1]]
+        kinds, is_new = {node.type for node in blocks}, bool(blocks and blocks[-1].map and blocks[-1].map[0] == number)
+        if blocks and blocks[0].map:
+            del self._lines[: blocks[0].map[0]]
+        if kinds & {"fence", "code_block"}:
+            if is_new:
+                self._announce_code()
+            self._kind = "code"
+            return True
+        if is_new or ("list_item" in kinds and not self._line[0].isspace()):
+            self._cut(".")
+        if _MARKER.fullmatch(word):
+            if word[0] != ">":
+                self._cut(".")
+            self._piece = f"{word[:-1]}," if word[0].isdigit() else self._piece
+            self._kind = "" if word[0] == ">" else "text"
+            return False
+        self._kind = "alone" if kinds & {"heading", "hr", "table"} or word.startswith(("|", "===")) else "text"
         return True
 
     def _announce_code(self) -> None:
@@ -77,9 +90,6 @@ class Sentences:
         self._ready.append(SAYINGS["code_block"])
 
     def _take(self, word: str) -> None:
-        if self._at_start and self._is_marker(word):
-            return
-        self._at_start = False
         lengths = _LENGTHS[min(self._count, len(_LENGTHS) - 1)]
         if word in _JOINERS and len(self._piece) >= lengths.at_joiner and self._is_closed():
             self._cut()
@@ -89,23 +99,6 @@ class Sentences:
         is_due = _ends_sentence(word) or is_long or (at_comma and size >= lengths.at_comma)
         if (is_due and self._is_closed()) or size >= _LONGEST_WORD:
             self._cut()
-
-    def _is_marker(self, word: str) -> bool:
-        """Note what kind of line a word begins. True if the word only marks a quote or an item."""
-        if not word.strip(">"):
-            return True
-        if word.startswith(("|", "---", "===")) or re.fullmatch("#+", word):
-            self._cut(".")
-            self._stands_alone, self._in_list = True, False
-            return False
-        if _LIST_MARKER.fullmatch(word):
-            self._cut(".")
-            self._piece, self._at_start, self._in_list = f"{word[:-1]}," * word[0].isdigit(), False, True
-            return True
-        if self._in_list and not self._indent:
-            self._cut(".")
-            self._in_list = False
-        return False
 
     def _is_closed(self) -> bool:
         """Whether a cut here leaves no span of code and no link in two halves."""

@@ -7,9 +7,13 @@ import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 
+from markdown_it import MarkdownIt
+
 from hearth.services.lib.redact import MARK, redact
 
 SAYINGS = tomllib.loads(Path(__file__).with_name("sayings.toml").read_text(encoding="utf-8"))
+# Emphasis is left to the rules, or `__init__` would lose its underscores and `2*3*4` its signs.
+_INLINE = MarkdownIt("zero").enable(["backticks", "link", "image", "strikethrough"])
 _MOST_PARTS = 3  # of a longer path, only the file and its folder are said
 _TAGS = "a|b|br|code|details|div|em|h[1-6]|hr|i|img|kbd|li|ol|p|pre|span|strong|sub|summary|sup|table|td|th|tr|u|ul"
 _NAME_PARTS = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
@@ -47,7 +51,6 @@ def _rule(pattern: str, said: str | Callable[[re.Match[str]], str]) -> Rule:
 
 _RULES = (
     _rule(rf"\x1b\[[\d;]*[a-zA-Z]|<!--.*?-->|(?i:</?(?:{_TAGS})(?:\s[^<>]*)?/?>)|\[\^\w+\]|^\[[xX]\]", " "),
-    _rule(r"!?\[([^][]*)\]\((?:[^()\s]|\([^()\s]*\))*(?:\s+\"[^\"]*\")?\)", r"\1"),
     _rule(r"\s\([^\s()]+:\d+(?:-\d+)?\)", ""),  # a citation, which is for the eye
     _rule(r"\b(?:[a-z][a-z+]*://(?:[^\s/@]*@)?(?:www\.)?|www\.)([\w.-]*\w)?(?:[^\s`<>]*[\w/=#])?", r"a link to \1"),
     _rule(MARK, "a secret"),
@@ -88,13 +91,21 @@ _TIDYING = (
 
 def speakable(text: str) -> str:
     """Empty if there is nothing to say."""
-    text = html.unescape(unicodedata.normalize("NFKC", redact(text))).replace("’", "'")
+    text = html.unescape(_without_markup(unicodedata.normalize("NFKC", redact(text)))).replace("’", "'")
     for pattern, said in _RULES:
         text = pattern.sub(said, text)
     text = "".join(one if one in _KEPT or _is_part_of_a_word(one) else " " for one in text)
     for pattern, said in _TIDYING:
         text = pattern.sub(said, text)
     return " ".join(text.split()) if any(map(str.isalnum, text)) else ""
+
+
+def _without_markup(text: str) -> str:
+    """Of a link or an image, only the label. Code keeps its backticks, by which the rules know its operators."""
+    pieces = []
+    for token in (child for line in _INLINE.parseInline(text) for child in line.children or ()):
+        pieces.append(f"`{token.content}`" if token.type == "code_inline" else token.content)
+    return "".join(pieces)
 
 
 def _is_part_of_a_word(character: str) -> bool:

@@ -133,7 +133,7 @@ class Reader:
 
     def save(self, kind: Kind | None = None, making_way_for: Path | None = None) -> None:
         engine, states = self.engine, self._states
-        if len(engine.tokens) < _WORTH_A_FILE or (self._passing and kind not in ("prefix", "branch")):
+        if len(engine.tokens) < _WORTH_A_FILE or (self._passing and kind in (None, "chat")):
             return
         kind = kind or self._kind
         if kind != "prefix" and any(self._covers(old) for old in states.tokens.values()):

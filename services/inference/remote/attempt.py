@@ -12,6 +12,7 @@ from hearth.services.inference.remote import scoring, stand_ins, tokens
 from hearth.services.inference.remote.echo import Echo
 from hearth.services.inference.remote.job import Adapter, Job, TokenOdds
 from hearth.services.lib.models import failures
+from hearth.services.lib.tokens import tokens_for
 
 # A server that goes on past a stop string is heard out for this long, because its last words are the exact usage.
 _CHARACTERS_PAST_STOP = 200
@@ -67,7 +68,7 @@ class Attempt:
                 else:
                     for part in self._take(event):
                         yield part
-                thought = len(self._thought) / tokens.CHARACTERS_PER_TOKEN
+                thought = tokens_for(len(self._thought))
                 if not self._is_anthropic and 0 < self._job.thinking_tokens < thought:
                     self.overthought = True
                     return
@@ -127,7 +128,7 @@ class Attempt:
     def estimated_usage(self) -> Usage:
         request = self._job.request
         prompt = tokens.estimate_prompt(request.messages, request.tools)
-        return Usage(prompt, 0, self._said // tokens.CHARACTERS_PER_TOKEN + 1, 0, 0, "end")
+        return Usage(prompt, 0, tokens_for(self._said) + 1, 0, 0, "end")
 
     def _take(self, event: ModelEvent) -> Iterator[ModelEvent]:
         self.has_output = True

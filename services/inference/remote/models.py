@@ -23,6 +23,7 @@ from hearth.services.lib.models import catalog, failures, providers, served, spe
 from hearth.services.lib.models.providers import Server
 from hearth.services.lib.models.served import asking, ollama
 from hearth.services.lib.models.served.model import Served
+from hearth.services.lib.tokens import tokens_in
 
 _REMEMBER_SECONDS = 600.0
 _MOST_WAITS = 4
@@ -73,7 +74,7 @@ class RemoteModels:
 
     async def count(self, texts: list[str], call: Call) -> list[int]:
         if gate.may_have_guards(call, self._home):  # a server is sent nothing that they have not seen
-            return [tokens.estimate(text) for text in texts]
+            return [tokens_in(text) for text in texts]
         job = await self._job(Generate([], 1), call)
         return [await tokens.count(job, text) for text in texts]
 
@@ -205,7 +206,7 @@ async def _with_room(job: Job) -> Job:
     # The estimate knows nothing of the template.
     if tokens.estimate_prompt(sent.messages, sent.tools) + job.output_tokens + _LONGEST_TEMPLATE <= job.context:
         return job
-    size = await tokens.measure(replace(job, request=sent)) + tokens.estimate(sent.prefill)
+    size = await tokens.measure(replace(job, request=sent)) + tokens_in(sent.prefill)
     left = job.context - size
     return replace(job, room=left) if 0 < left < job.output_tokens else job
 

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from hearth.bus.messages.inference import Generate, Message
 from hearth.services.inference.plain_tools import forced_call
-from hearth.services.inference.remote import scoring, tokens
+from hearth.services.inference.remote import scoring
 from hearth.services.inference.remote.job import Job
+from hearth.services.lib.tokens import tokens_in
 
 _SPARE_TOKENS = 32  # for words, a fence or JSON around what was asked for
 
@@ -33,7 +34,7 @@ def as_sent(job: Job) -> Generate:
         request = asking(request, "Reply with a call of one of your tools, and nothing before it.")
     if request.prefill and not job.continues:
         request = asking(request, f"Begin your reply with exactly this:\n{request.prefill}")
-        room = request.max_tokens + tokens.estimate(request.prefill) + _SPARE_TOKENS
+        room = request.max_tokens + tokens_in(request.prefill) + _SPARE_TOKENS
         # The server would stop at a stop string in the repeated prefill.
         request = replace(request, prefill="", stop=(), max_tokens=room)
     return replace(request, thinking="off") if request.prefill or request.grammar else request
@@ -60,7 +61,7 @@ def _for_choices(job: Job) -> Generate:
     form = 'with JSON, {"choice": "..."}, that holds' if job.scoring == "schema" else "with"
     place = f"Your reply is what follows this:\n{request.prefill}\n\n" if request.prefill else ""
     request = asking(request, f"{place}Reply only {form} exactly one of these:\n{listed}")
-    room = tokens.estimate(request.prefill) + max(map(tokens.estimate, request.choices))
+    room = tokens_in(request.prefill) + max(map(tokens_in, request.choices))
     if job.scoring != "logprobs":
         room += _SPARE_TOKENS
     return replace(request, prefill="", max_tokens=room + 1)

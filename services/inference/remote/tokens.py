@@ -5,7 +5,6 @@ import contextlib
 import importlib
 import io
 import json
-import re
 from collections.abc import Sequence
 
 from hearth.bus.messages.inference import Image, Message, ToolSpec
@@ -14,22 +13,16 @@ from hearth.services.inference.plain_tools import as_function
 from hearth.services.inference.remote.chat_messages import chat_messages
 from hearth.services.inference.remote.job import Job
 from hearth.services.lib.models.served.asking import ask
+from hearth.services.lib.tokens import tokens_for, tokens_in
 
-_PIECES = re.compile(r" ?[A-Za-z]{1,6}|\s{1,8}|[\x00-\x7f]")
-CHARACTERS_PER_TOKEN = 4
 _MESSAGE_TOKENS = 8
 _PIXELS_PER_TOKEN = 750
 _LEAST_IMAGE_TOKENS = 600  # some models scale every picture to one size
 _MOST_IMAGE_TOKENS = 1600
 
 
-def estimate(text: str) -> int:
-    other_bytes = len(text.encode()) - len(text.encode("ascii", "ignore"))
-    return len(_PIECES.findall(text)) + (other_bytes + 1) // 2
-
-
 def estimate_prompt(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> int:
-    return _beside_the_text(messages) + estimate(_all_text(messages, tools))
+    return _beside_the_text(messages) + tokens_in(_all_text(messages, tools))
 
 
 async def count(job: Job, text: str) -> int:
@@ -39,7 +32,7 @@ async def count(job: Job, text: str) -> int:
             return len((await ask(job.server, "/tokenize", body))["tokens"])
         except (HearthError, KeyError, TypeError):
             pass  # behind a proxy that passes on /v1 alone
-    return estimate(text)
+    return tokens_in(text)
 
 
 async def measure(job: Job) -> int:
@@ -59,7 +52,7 @@ async def measure(job: Job) -> int:
 
 
 def _beside_the_text(messages: Sequence[Message]) -> int:
-    thinking = sum(len(block.data) for message in messages for block in message.thinking) // CHARACTERS_PER_TOKEN
+    thinking = tokens_for(sum(len(block.data) for message in messages for block in message.thinking))
     return thinking + sum(_MESSAGE_TOKENS + sum(map(_image_tokens, message.images)) for message in messages)
 
 

@@ -1,4 +1,4 @@
-"""Where the secrets of a text are: by their shape, by their place, or by the name that they are given."""
+"""Where the secrets of a text are: by their shape, place or name, or by the sentence that tells them."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -13,6 +13,7 @@ from hearth.services.lib.masking.likelihood import (
     is_secret,
     looks_random,
 )
+from hearth.services.lib.masking.told import told_in
 
 MARK = "REDACTED"
 Span = tuple[int, int]
@@ -97,7 +98,9 @@ _LONGEST_NAME, _NEARBY = 80, 2000  # characters
 def replaced(text: str, by: Callable[[str], str]) -> str:
     """With what `by` gives for each secret. No secret spans lines, so line numbers hold."""
     pieces, done = [], 0
-    for start, end in sorted({*_by_form(text), *_by_name(text), *_in_diffs(text)}, key=lambda s: (s[0], -s[1])):
+    lowered = text.encode("ascii", "replace").lower().decode()
+    spans = {*_by_form(text), *_by_name(text, lowered), *told_in(text, lowered), *_in_diffs(text)}
+    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
         if start >= done and MARK not in text[start:end]:
             pieces += [text[done:start], by(text[start:end])]
             done = end
@@ -123,8 +126,7 @@ def _in_diffs(text: str) -> Iterator[Span]:
             yield from (line.span(1) for line in _VALUE_IN_A_DIFF.finditer(text, *lines.span()))
 
 
-def _by_name(text: str) -> Iterator[Span]:
-    lowered = text.encode("ascii", "replace").lower().decode()
+def _by_name(text: str, lowered: str) -> Iterator[Span]:
     for hint in NAME_HINTS:
         at = lowered.find(hint)
         while at >= 0:

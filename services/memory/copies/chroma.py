@@ -15,7 +15,7 @@ from hearth.configs.errors import Code, HearthError
 from hearth.services.lib.network import http_client
 from hearth.services.lib.vector_servers import Server
 from hearth.services.memory.copies.remote import Gone, as_lists, cause, numbers
-from hearth.services.memory.vectors import Floats
+from hearth.services.memory.storage.vectors import Floats
 
 T = TypeVar("T")
 

@@ -17,8 +17,8 @@ from hearth.configs.paths import Home
 from hearth.services.lib.vector_servers import Choice, Server, chosen
 from hearth.services.memory.copies.ledger import Entry, Ledger, own_name
 from hearth.services.memory.copies.remote import BATCH, NEAREST, Gone, Links, Remote
-from hearth.services.memory.keeper import Keeper
-from hearth.services.memory.vectors import Floats, Shortlist, units
+from hearth.services.memory.state.store_thread import StoreThread
+from hearth.services.memory.storage.vectors import Floats, Shortlist, units
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -38,21 +38,21 @@ class _Target(NamedTuple):
 
 
 class Copier:
-    def __init__(self, home: Home, keeper: Keeper) -> None:
-        self._home, self._keeper = home, keeper
+    def __init__(self, home: Home, thread: StoreThread) -> None:
+        self._home, self._thread = home, thread
         self._links = Links()
         self._context: Context | None = None  # of the last request
         self._locks: dict[int, asyncio.Lock] = {}
         self._silent: dict[str, HearthError] = {}  # the places that no recall waits for until they have answered
         self._told = ""  # what the last turn was told
-        self._woken = keeper.placed
+        self._woken = thread.placed
 
     @functools.cached_property
     def _name(self) -> str:
-        return own_name(self._keeper.path.parent)
+        return own_name(self._thread.path.parent)
 
     async def _ledger(self, work: Callable[[Ledger], T]) -> T:
-        return await self._keeper.run(lambda store: work(Ledger(store.file)))
+        return await self._thread.run(lambda store: work(Ledger(store.file)))
 
     def note_request(self, context: Context) -> None:
         if chosen(context.settings) or not self._context or self._context.settings != context.settings:

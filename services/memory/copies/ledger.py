@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from hearth.configs.textfile import write_atomically
 from hearth.services.lib.vector_servers import Choice
-from hearth.services.memory.schema import MemoryFile
+from hearth.services.memory.storage.schema import MemoryFile
 
 _MAY_GO = "from vectors join records using (seq) where (?1 or not private)"
 

@@ -11,7 +11,7 @@ from hearth.bus.contract import Context
 from hearth.configs.errors import Code, HearthError
 from hearth.services.lib.vector_servers import Server
 from hearth.services.memory.copies.remote import NEAREST, Gone, as_lists, cause
-from hearth.services.memory.vectors import Floats
+from hearth.services.memory.storage.vectors import Floats
 
 _WIDEST_INDEXED = 2000
 

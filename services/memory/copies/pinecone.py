@@ -11,7 +11,7 @@ from hearth.configs.errors import Code, HearthError
 from hearth.services.lib.network import proxy_for
 from hearth.services.lib.vector_servers import Server
 from hearth.services.memory.copies.remote import as_lists, cause, numbers
-from hearth.services.memory.vectors import Floats
+from hearth.services.memory.storage.vectors import Floats
 
 
 @contextlib.contextmanager

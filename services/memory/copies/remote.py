@@ -12,7 +12,7 @@ from hearth.configs.errors import Code, HearthError
 from hearth.services.lib import network
 from hearth.services.lib.redact import redact
 from hearth.services.lib.vector_servers import Server
-from hearth.services.memory.vectors import Floats
+from hearth.services.memory.storage.vectors import Floats
 
 T = TypeVar("T")
 # What the hosted plans of Chroma and Pinecone take in one request.

@@ -99,7 +99,7 @@ def _weekday(found: re.Match[str], today: date) -> Period:
     wanted = next(n for n, name in enumerate(_WEEKDAYS) if name.startswith(found["weekday"].lower()[:3]))
     shift = _SHIFTS.get((found["shift"] or "").lower())
     if shift in (0, 1) or (shift is None and _FUTURE.search(found.string)):
-        return _day(today + timedelta((wanted - today.weekday()) % 7 or 7 * (shift == 1)))
+        return _day(today + timedelta((wanted - today.weekday()) % 7 or (7 if shift == 1 else 0)))
     return _day(today - timedelta((today.weekday() - wanted) % 7 or 7))
 
 

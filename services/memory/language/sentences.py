@@ -5,8 +5,8 @@ import unicodedata
 from typing import NamedTuple
 
 from hearth.services.lib.codeindex.words import STOP_WORDS, index_words, stem
+from hearth.services.memory.language.shipped import WORDS, any_of
 from hearth.services.memory.language.standing_rules import wording_of
-from hearth.services.memory.shipped import WORDS, any_of
 
 LONGEST_READ = 4000  # characters; a longer message is a pasted document
 _EMPTY = STOP_WORDS | WORDS["empty"]
@@ -21,7 +21,8 @@ _FILLER = re.compile(rf"(?i)^(?:[-*•] |\d+[.)] |{any_of('filler')}(?:[,:!]+ *|
 _FORBIDS = re.compile(r"(?i)no (?!(?:i|we|my|our|it|that|the|this|you|please|always|never)\b)\w")
 _TO_REMEMBER = re.compile(
     r"(?i)^(?:please |(?:can|could|will) you (?:please )?|i want you to )?"
-    r"(?:remember|note|keep in mind|don't forget|do not forget|you should know)(?: that | this: |[:,] ?| (?!when\b))"
+    r"(?:remember|note(?= that |:)|keep in mind|don't forget|do not forget|you should know)"
+    r"(?: that | this: |[:,] ?| (?!when\b))"
 )
 _ASKS = re.compile(rf"(?i)^(?!do not\b|when (?:i|we)\b){any_of('asking')} |^(?:tell|remind) me\b|[?？][\s\"')!]*$")
 _SUPPOSES = re.compile(rf"(?i)\b{any_of('supposing')}\b|^say\b")
@@ -69,6 +70,11 @@ def is_small_talk(text: str) -> bool:
 
 def topic_terms(text: str) -> list[str]:
     return [term for term in terms(text) if term not in _SMALL_TALK]
+
+
+def pieces(message: str) -> list[str]:
+    """Its sentences and lines just as they are written, with none left out."""
+    return [piece for piece in _BREAK.split(message) if piece.strip()]
 
 
 def sentences(message: str, *, to_keep: bool = False) -> list[Sentence]:

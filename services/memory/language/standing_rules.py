@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from hearth.services.memory.shipped import any_of
+from hearth.services.memory.language.shipped import any_of
 
 # How a sentence shows it: by saying that it lasts, by "always" or "never", or only by being an instruction.
 Wording = Literal["lasting", "absolute", "instruction"]

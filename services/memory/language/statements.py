@@ -11,12 +11,12 @@ from hearth.services.lib.redact import MARK
 from hearth.services.memory.language import dates
 from hearth.services.memory.language.entities import entities
 from hearth.services.memory.language.sentences import Sentence, is_small_talk, sentences
-from hearth.services.memory.shipped import WORDS, any_of, load
+from hearth.services.memory.language.shipped import WORDS, any_of, load
 
 SPEAKER, PROJECT = "", "project"
 Says = Literal["holds", "ended", "held"]
 _LONGEST_CLAUSE = 300
-_LONGEST_RULE = 600
+LONGEST_RULE = 600
 _DATA = load("language/rules")
 _RULES = [(re.compile(rule["pattern"], re.IGNORECASE), rule) for rule in _DATA["rule"]]
 SINGLE_KEYS = frozenset(rule["key"] for rule in _DATA["rule"] if rule.get("single"))
@@ -83,6 +83,7 @@ class Statement:
     shared: bool = False  # its key may have several values, which a later statement can replace together
     everywhere: bool = False
     when: date | None = None
+    is_rule: bool = False
 
     @property
     def slot(self) -> str:
@@ -119,7 +120,7 @@ def statements(message: str, today: date) -> list[Statement]:
 
 def in_sentence(sentence: Sentence, today: date) -> list[Statement]:
     if sentence.is_rule:
-        return _rule(sentence.text)
+        return as_a_rule(sentence.text)
     if sentence.asks or sentence.supposes or sentence.complains:
         return []
     found: list[Statement] = []
@@ -135,18 +136,22 @@ def in_sentence(sentence: Sentence, today: date) -> list[Statement]:
     if any(_ABOUT_A_PROJECT.search(one.text) for one in found if one.key not in SINGLE_KEYS):
         found = [replace(one, everywhere=one.everywhere and one.key in SINGLE_KEYS) for one in found]
     if sentence.to_remember and not found and MARK not in sentence.text and not is_small_talk(sentence.text):
-        text = _capital(dates.anchored(sentence.text.rstrip(".! "), today))
-        mine = is_personal(text)
-        return [Statement(SPEAKER if mine else PROJECT, "note", text, text, everywhere=mine)]
+        return [as_a_note(sentence.text, today, is_personal(sentence.text))]
     return found
 
 
-def _rule(sentence: str) -> list[Statement]:
+def as_a_note(sentence: str, today: date, is_about_the_speaker: bool) -> Statement:
+    """A whole sentence, in which no key and value were found."""
+    text = _capital(dates.anchored(sentence.rstrip(".!。！ "), today))
+    return Statement(SPEAKER if is_about_the_speaker else PROJECT, "note", text, text, everywhere=is_about_the_speaker)
+
+
+def as_a_rule(sentence: str) -> list[Statement]:
     """The whole sentence, since its later clauses hold the rule's conditions and exceptions."""
     text = _capital(re.sub(r"(?i)^(?:to |(?:new |standing )?rule: )", "", sentence).rstrip(".!… "))
-    if len(text) > _LONGEST_RULE or MARK in text:
+    if len(text) > LONGEST_RULE or MARK in text:
         return []
-    return [Statement(PROJECT, "rule", text, text, family="rule")]
+    return [Statement(PROJECT, "rule", text, text, family="rule", is_rule=True)]
 
 
 def _head(phrase: str) -> str:

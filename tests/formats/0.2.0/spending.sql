@@ -5,6 +5,6 @@ CREATE TABLE migrations (number integer primary key, name text not null);
 INSERT INTO migrations VALUES(1,'dollars by day and model');
 DROP TABLE IF EXISTS spent;
 CREATE TABLE spent (day text, model text, dollars real, primary key (day, model));
-INSERT INTO spent VALUES('2026-12-31','paid',0.25);
+INSERT INTO spent VALUES('2027-01-01','paid',0.25);
 pragma user_version=1;
 COMMIT TRANSACTION;

@@ -9,8 +9,8 @@ import threading
 import psutil
 import pytest
 
-from hearth.services.gateway.bench.report import Report, Result
-from hearth.services.gateway.bench.tasks import load_tasks
+from hearth.services.gateway.cli.bench.report import Report, Result
+from hearth.services.gateway.cli.bench.tasks import load_tasks
 from hearth.services.lib.models.spending import Ledger
 from tests.support.hearth_home import wait_for, write_files
 from tests.support.scripted_model import call, scripted_model

@@ -6,7 +6,7 @@ import pytest
 from hearth.bus.rendezvous import read_endpoint
 from hearth.services.agent import checkup as agent
 from hearth.services.agent.safety.sandbox import backends
-from hearth.services.gateway.doctor import machine, services
+from hearth.services.gateway.setup.doctor import machine, services
 from hearth.services.indexer import checkup as indexer
 from hearth.services.inference import checkup as inference
 from hearth.services.lib.checkups import Order

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from hearth.bus.messages.agent import Planned, ToolFinished, ToolStarted
 from hearth.bus.messages.inference import Notice, Reading, Text, Thinking
 from hearth.bus.messages.tools import Receipt, ToolOutput
-from hearth.services.gateway import diffs, terminal
-from hearth.services.gateway.chat.drawing import drawn
-from hearth.services.gateway.chat.live_turn import LiveTurn
-from hearth.services.gateway.chat.markdown import MarkdownStream, rendered
-from hearth.services.gateway.chat.screen import Screen
-from hearth.services.gateway.slash import blocks
+from hearth.services.gateway.console import terminal
+from hearth.services.gateway.fronts.terminal.drawing import drawn
+from hearth.services.gateway.fronts.terminal.live_turn import LiveTurn
+from hearth.services.gateway.fronts.terminal.markdown import MarkdownStream, rendered
+from hearth.services.gateway.fronts.terminal.screen import Screen
+from hearth.services.gateway.render import blocks, diffs
 from tests.support.terminal import Emulator
 
 HOSTILE = "a\x1b]0;title\x07b\x1b[2J\x9b1m\u202e[red]c[/red] &#27;"

@@ -64,6 +64,12 @@ async def test_the_official_client_searches_a_new_folder_and_no_chat_model_is_lo
             await client.call_tool("serch", {})
         assert hearth.services()["inference"]["state"] == "stopped"
 
+        hearth.run("config", "set", "tools.disabled", "recall, graph")
+        assert {"recall", "callers"}.isdisjoint(tool.name for tool in (await client.list_tools()).tools)
+        refused = await client.call_tool("recall", {"query": "anything"})
+        assert (refused.is_error, "tools.disabled" in refused.content[0].text) == (True, True)
+        hearth.run("config", "unset", "tools.disabled")
+
         hearth.run("down")
         assert await symbols("find", symbol="add_vat") == ["shop.tax.add_vat"]
 

@@ -12,7 +12,7 @@ from acp import schema
 from PIL import Image
 
 from hearth.services.agent.tools.saving import diff_of
-from hearth.services.gateway.rpc.diffs import diff_contents
+from hearth.services.gateway.fronts.acp.diffs import diff_contents
 from hearth.services.lib.models.catalog import chat_models
 from tests.support.anthropic_api import Reply, says
 from tests.support.hearth_home import SMALL_MODEL, wait_for, write_files
@@ -168,8 +168,7 @@ def test_a_malformed_request_gets_an_error_and_the_server_goes_on(shared, shop):
             assert client.refusal_of(message) == expected
         assert client.call("session/new", cwd=str(shop))["error"]["code"] == -32600
         assert client.call("initialize", protocolVersion=99)["result"]["protocolVersion"] == 1
-        client.write([{"jsonrpc": "2.0", "id": 1, "method": "no"}, {"jsonrpc": "2.0", "method": "no"}, 5])
-        assert sorted(reply["error"]["code"] for reply in client.read()) == [-32601, -32600]
+        assert client.refusal_of([{"jsonrpc": "2.0", "id": 1, "method": "no"}]) == (None, -32600)
         session = client.call("session/new", cwd=str(shop), mcpServers=[])["result"]["sessionId"]
         for method, params, code in (
             ("session/new", {"cwd": "relative"}, -32602),

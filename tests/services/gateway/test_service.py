@@ -11,7 +11,7 @@ import pytest
 
 from hearth.bus.rendezvous import read_endpoint
 from hearth.configs.paths import find_home
-from hearth.services.gateway.autostart import managers, units
+from hearth.services.gateway.setup.autostart import managers, units
 from tests.support.hearth_home import is_gone, write_files
 from tests.support.mishaps import linux_only
 

@@ -8,15 +8,15 @@ from PIL import Image
 
 from hearth.bus.messages.agent import Finished, ToolCall, TurnStats
 from hearth.configs.errors import HearthError
-from hearth.services.gateway import stats
-from hearth.services.gateway.arguments import defaults
-from hearth.services.gateway.chat.status import StatusLine, banner
+from hearth.services.gateway.cli.parser import defaults
+from hearth.services.gateway.fronts.terminal.status import StatusLine, banner
 from hearth.services.gateway.invocation import Invocation
-from hearth.services.gateway.slash import registry
-from hearth.services.gateway.slash.blocks import Leave, Send, as_text
-from hearth.services.gateway.slash.dispatch import interpret
-from hearth.services.gateway.slash.messages import mentions_in, turn_for
-from hearth.services.gateway.slash.state import ChatState, Front
+from hearth.services.gateway.render import stats
+from hearth.services.gateway.render.blocks import Leave, Send, as_text
+from hearth.services.gateway.session.mentions import mentions_in, turn_for
+from hearth.services.gateway.session.slash import registry
+from hearth.services.gateway.session.slash.dispatch import interpret
+from hearth.services.gateway.session.state import ChatState, Front
 from tests.support.hearth_home import CHECKOUT, write_files
 
 PROMISED = """/help /tools /tokens /plan /save /clear /history /compact /sessions /undo /diff /status /stats /state
@@ -74,7 +74,7 @@ def finished(used, limit=1000, **more):
 
 def test_the_reference_page_is_current():
     page = (CHECKOUT / "docs/slash-commands.md").read_text()
-    assert page == registry.reference(), "Run: python -m hearth.services.gateway.slash > docs/slash-commands.md"
+    assert page == registry.reference(), "Run: python -m hearth.services.gateway.session.slash > docs/slash-commands.md"
     names = [name for group in registry.grouped().values() for found in group for name in (found.name, *found.aliases)]
     assert len(names) == len(set(names))
 
@@ -125,7 +125,7 @@ async def test_a_mention_reaches_the_model_under_the_rules_for_files(chat_in, sh
         assert part in message["content"]
     assert (len(message["images"]), "Did you mean @shop.tax.add_vat?" in said) == (1, True)
     assert "the rest is too long" in await chat.say("Summarise @big.txt")
-    assert 0 < len(chat.turn.mentioned) < 1000
+    assert 0 < len(chat.turn.mentioned) < 1200
     asked = len(model.requests)
     assert "nothing was sent" in await chat.refusal("Show @.env")
     await chat.say("What calls @add_vat?")

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from hearth.bus.messages.tools import ToolOutput
-from hearth.services.gateway.call_view import Tail
+from hearth.services.gateway.render.calls import Tail
 from tests.support.hearth_home import wait_for
 from tests.support.projects import HEARTBEAT, is_beating
 from tests.support.terminal import CTRL_C, CTRL_D, ENTER, ESCAPE, UP, Terminal

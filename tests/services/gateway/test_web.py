@@ -8,7 +8,7 @@ import threading
 import psutil
 import pytest
 
-from hearth.services.gateway.web.server import ROUTES
+from hearth.services.gateway.fronts.web.server import ROUTES
 from tests.support.hearth_home import CHECKOUT, wait_for, write_files
 from tests.support.mind import files_holding
 from tests.support.projects import HEARTBEAT, SHOP, is_beating

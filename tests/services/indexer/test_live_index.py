@@ -9,7 +9,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hearth.services.indexer.cards import cards_of
+from hearth.services.lib.codeindex.cards import cards_of
 from hearth.services.lib.codeindex.schema import index_folder, open_index, open_vectors
 from tests.support.hearth_home import MODELS, wait_for, write_files
 from tests.support.indexes import build, update

@@ -136,7 +136,8 @@ async def test_the_guards_refuse_before_anything_is_sent(hearth):
         await client.event_hooks["request"][0](httpx2.Request("GET", "http://stranger.invalid"))
     script = """
 import sys
-from hearth.services.gateway import arguments, invocation
+from hearth.services.gateway.cli import parser as arguments
+from hearth.services.gateway import invocation
 invocation.Invocation(arguments.build_parser().parse_args(["--offline"], arguments.defaults()))
 sys.audit("socket.connect", None, ("127.0.0.1", 1))
 print("loopback passes")

@@ -11,9 +11,9 @@ from hearth.services.agent.history import conversations
 from hearth.services.agent.history.conversations import Conversations, Exchange
 from hearth.services.lib.salvage import damage_in, damaged_copies, salvage
 from hearth.services.lib.storage import Database
-from hearth.services.memory.keeper import Keeper
-from hearth.services.memory.store import Store
-from tests.support.mind import Mind
+from hearth.services.memory.state.store import Store
+from hearth.services.memory.state.store_thread import StoreThread
+from tests.support.mind import CACHE, Mind
 from tests.support.mishaps import overwrite, writes_in
 
 PAGE = 4096
@@ -71,11 +71,9 @@ def test_a_file_that_was_cut_short_gives_its_first_rows(original, tmp_path):
 
 def test_rows_are_saved_from_the_write_ahead_log(original, tmp_path):
     path = copy_of(original, tmp_path / "copy", settled=False)
-    log = path.with_name("c.db-wal")
     path.with_name("c.db-shm").unlink()
     before = writes_in(path.parent)
     assert (damage_in(path, conversations.FORMAT), writes_in(path.parent)) == ("", before)
-    overwrite(log, 0, 8)  # SQLite now ignores it
     overwrite(path, 0, PAGE)
     salvage(path, conversations.FORMAT)
     assert answers_in(path) == ANSWERS
@@ -105,11 +103,11 @@ async def test_a_record_garbled_where_sqlite_does_not_notice_costs_only_itself(t
     mind.store.file.close()
     path = tmp_path / "memory.db"
     path.write_bytes(path.read_bytes().replace(b'{"tool":', b"!" * 8))
-    keeper = Keeper(path)
-    assert await keeper.run(lambda store: [one.text for one in store.records.after(0, 9)]) == ["I work at Acme"]
-    assert "was damaged" in (await keeper.run(Store.take_news))[0]
+    thread = StoreThread(path, CACHE)
+    assert await thread.run(lambda store: [one.text for one in store.records.after(0, 9)]) == ["I work at Acme"]
+    assert "was damaged" in (await thread.run(Store.take_news))[0]
     with pytest.raises(ValueError, match="invalid literal"):
-        await keeper.run(lambda _: int("a bug"))
+        await thread.run(lambda _: int("a bug"))
     assert len(damaged_copies(path)) == 1
 
 

@@ -20,12 +20,12 @@ from hearth.services.lib.vector_servers import Choice, chosen
 from hearth.services.memory.copies.copier import Copier
 from hearth.services.memory.copies.ledger import own_name
 from hearth.services.memory.copies.remote import Links
-from hearth.services.memory.keeper import Keeper
-from hearth.services.memory.records import Record
-from hearth.services.memory.vectors import Shortlist, VectorIndex, normalised, units
+from hearth.services.memory.state.store_thread import StoreThread
+from hearth.services.memory.storage.records import Record
+from hearth.services.memory.storage.vectors import Shortlist, VectorIndex, normalised, units
 from tests.support import database_servers, servers
 from tests.support.hearth_home import HearthHome, wait_for
-from tests.support.mind import files_holding
+from tests.support.mind import CACHE, files_holding
 from tests.support.pinecone_api import running_pinecone
 from tests.support.relay import Relay
 
@@ -197,9 +197,9 @@ async def copier_of(hearth, model, vectors):
             store.place(wanted, [vectors[one.number - 1].tobytes() for one in wanted])
         return store.file
 
-    keeper = Keeper(Path(hearth.home.data, "memory.db"))
-    file = await keeper.run(store_them)
-    async with contextlib.aclosing(Copier(hearth.home, keeper)) as copier:
+    thread = StoreThread(Path(hearth.home.data, "memory.db"), CACHE)
+    file = await thread.run(store_them)
+    async with contextlib.aclosing(Copier(hearth.home, thread)) as copier:
         yield copier
     file.close()
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hearth.services.memory.language import dates
 from hearth.services.memory.language.statements import SPEAKER, Statement, statements
-from hearth.services.memory.records import Viewer
+from hearth.services.memory.storage.records import Viewer
 
 MONDAY = date(2023, 5, 15)
 
@@ -109,13 +109,13 @@ def test_a_hundred_turns_of_small_talk_add_no_fact_and_no_work_for_a_model(mind)
         mind.say(f"{opening} {rest}")
         mind.say("You work at Acme. I like helping.", kind="reply", speaker="assistant")
     assert mind.facts(history=True) == ["I work at Acme"]
-    assert mind.store.file.value("select count(*) from jobs") == 0
+    assert mind.store.file.column("select seq from jobs") == [1]  # of the first statement
 
 
 def test_what_was_stated_outranks_what_was_inferred_and_only_that_fades(mind):
     def infer(text, key, value):
         guess = Statement(SPEAKER, key, value, text, replaces=key == "employer", everywhere=True)
-        mind.store.facts.settle([mind.store.facts.claim(mind.say(text), guess, inferred=True)])
+        mind.store.facts.settle(mind.store.facts.claim(mind.say("Well."), guess, inferred=True))
 
     mind.say("I work at Acme")
     infer("Globex pays my wages", "employer", "Globex")

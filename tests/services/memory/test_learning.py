@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hearth.bus.contract import Context
-from hearth.services.memory import hourglass_view
-from hearth.services.memory.hourglass import SELF, TRUNKS, Hourglass, concept_node, tool_node
-from hearth.services.memory.records import Viewer
-from hearth.services.memory.schema import MemoryFile
+from hearth.services.memory.handlers import hourglass_view
+from hearth.services.memory.learning.hourglass import SELF, TRUNKS, Hourglass, concept_node, tool_node
+from hearth.services.memory.storage.schema import MemoryFile
 
 FORMAT = ("shell ruff format .\nexit 0", "DO", 1.0)
 REQUESTS = ["Format the code", "Format all the code", "Please format the code"]
@@ -58,31 +57,38 @@ def test_only_what_was_observed_changes_weights(mind):
     assert (after["DO"] > before["DO"], after["LOOK"] < before["LOOK"]) == (True, True)
 
 
-def test_a_repeated_success_becomes_a_skill_and_two_failures_suspend_it(mind):
-    for request in REQUESTS:
-        assert mind.brief("Format the code now").skill is None
-        mind.work(request, FORMAT, steps=["run ruff format ."])
-    assert mind.brief("Format the code now").skill.steps == ["run ruff format ."]
-    assert mind.store.habits.skill_names(Viewer("/shop")) == ["format-code (shell)"]
-    assert mind.brief("Format the code now", **{"memory.skills": False}).skill is None
-    assert mind.brief("Delete the old logs").skill is None
+def test_a_command_that_worked_is_offered_for_the_same_request_until_it_fails(mind):
+    def offered(request, **flags):
+        return mind.brief(request, **flags).experience.command
+
+    mind.work("Build the docs", ("shell make docs\nexit 0", "DO", 1.0), command="make docs")
+    assert offered("build the docs please") == "make docs"
+    assert offered("build the docs please", **{"memory.skills": False}) == ""
+    assert [offered(text) for text in ("Build the wheel", "Don't build the docs", "Build the docs for v2.1")] == [
+        ""
+    ] * 3
     mind.workspace = "/other"
-    assert mind.brief("Format the code now").skill is None
+    assert offered("Build the docs") == ""
     mind.workspace = "/shop"
-    for request in REQUESTS[:2]:
-        mind.work(request, ("shell ruff format .\nfailed (not found)", "DO", -1.0), ok=False)
-    assert mind.brief("Format the code now").skill is None
+    mind.work("Build the docs", ("shell make docs\nfailed (not found)", "DO", -1.0), command="make docs", ok=False)
+    assert offered("Build the docs") == ""
+
+
+def test_a_like_request_is_told_the_files_that_the_last_one_ended_in(mind):
+    mind.work("Raise the upload timeout", ("edit_file net/limits.py", "DO", 0.7), files=["net/limits.py"])
+    assert mind.brief("Lower the upload timeout again").experience.files == ["net/limits.py"]
+    assert mind.brief("Write a haiku about rain").experience.files == []
 
 
 def test_receipts_change_the_tools_that_are_offered(mind):
-    request, off = "Time for the weekly backup", {"memory.skills": False}
+    request = "Time for the weekly backup"
     assert mind.brief(request).tools == []
     for _ in range(6):
         mind.work(request, ("python backup\nfailed (no)", "DO", -1.0), ("shell ./backup\nexit 0", "DO", 1.0))
     for _ in range(4):
         mind.work(request, ("shell ./backup\nexit 0", "DO", 1.0))
-    assert mind.brief(request, **off).tools == ["shell"]
-    assert mind.store.graph.health(mind.store.crown.concepts).healthy
+    assert mind.brief(request).tools == ["shell"]
+    assert mind.store.graph.health(mind.store.concepts.numbers).healthy
 
 
 def test_receipts_change_what_is_recalled(mind):

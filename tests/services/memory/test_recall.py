@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from hearth.services.memory import ranking
-from hearth.services.memory.briefing import tokens_in
-from hearth.services.memory.consolidator import summarise_some
-from hearth.services.memory.vectors import VectorIndex, units
+from hearth.services.memory.background.consolidator import summarise_some
+from hearth.services.memory.retrieval import ranking
+from hearth.services.memory.retrieval.briefing import tokens_in
+from hearth.services.memory.storage.vectors import VectorIndex, units
 from tests.support.mind import embedded
 
 CHATTER = [f"The {thing} needs a wash" for thing in "car van cup rug coat sofa sink bike boat tent dish hat".split()]

@@ -1,7 +1,7 @@
 import pytest
 
-from hearth.services.memory.briefing import rules_for
-from hearth.services.memory.records import Viewer
+from hearth.services.memory.retrieval.briefing import rules_for
+from hearth.services.memory.storage.records import Viewer
 
 ONLY_WHEN_ADDED = [
     "Don't touch the migrations",
@@ -56,6 +56,12 @@ def test_a_plain_instruction_is_a_rule_only_if_it_was_to_be_kept(mind):
 def test_a_rule_can_be_asked_for_in_a_conversation(mind, said, kept):
     mind.say(said, session="chat")
     assert rules(mind).texts == [kept]
+
+
+def test_a_rule_is_ended_by_its_opposite(mind):
+    for text in ("Always use tabs", "Never use eval", "Never use tabs"):
+        mind.say(text, session="chat")
+    assert rules(mind).texts == ["Never use eval.", "Never use tabs."]
 
 
 def test_reports_questions_and_a_requests_own_constraints_are_no_rules(mind):

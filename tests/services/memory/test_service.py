@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,6 +18,7 @@ from hearth.bus.messages.agent import Turn
 from hearth.configs.errors import HearthError
 from hearth.services.agent.history.conversations import Conversations
 from hearth.services.lib.storage import Database
+from tests.support import scripted_model as scripted
 from tests.support.anthropic_api import running_anthropic
 from tests.support.hearth_home import HearthHome, wait_for, write_files
 from tests.support.mind import files_holding
@@ -129,13 +131,16 @@ def test_calls_and_receipts_are_recorded_and_a_lesson_reaches_the_model(home):
     assert "Lesson: `shell cat NOTES` failed (cat: NOTES: No such file" in home.script.prompts[0]
 
 
-def test_a_task_that_succeeds_three_times_is_the_planners_example(home):
-    for _ in range(3):
-        home.script.reads(kind="change", plan="run: `echo ready`", command="echo ready")
-        assert turn(home, "Run `echo ready`", **{"agent.strategy": "plan"}).ok
-    ask(home, m.Keep("next", [m.Entry("again", "said", "Run `echo ready` again")], ends_turn=True))
-    skill = ask(home, m.Brief("again", 100, False)).skill
-    assert (skill.request, "echo ready" in skill.steps[0]) == ("Run `echo ready`", True)
+def test_the_next_task_takes_the_command_and_the_fix_that_worked_without_asking_the_model(home):
+    plan = {"agent.strategy": "plan"}
+    home.script.reads(kind="run", plan="run: run the readiness script", command=["ecko ready", "echo ready"])
+    assert turn(home, "Run the readiness script", **plan).ok
+    home.script.forget()
+    again = turn(home, "Run the readiness script, please", **plan)
+    assert (again.ok, len(again.tool_calls), home.script.asked("command")) == (True, 1, [])
+    home.script.reads(kind="run", plan="run: start the status program", command=["ecko ready", "false"])
+    assert turn(home, "Start the status program", **plan).ok
+    assert len(home.script.asked("command")) == 1
 
 
 def test_the_tools_and_a_model_that_tries_to_plant_a_fact(home):
@@ -174,24 +179,83 @@ def test_what_was_said_offline_never_reaches_a_cloud_model(home):
 
     home.claude.requests.clear()
     ask(home, m.Add("Zorblatt pays my wages"), offline=True)
-    ask(home, m.Add("Bouldering fills my Sundays"))
+    ask(home, m.Keep("chat", [m.Entry("jazz", "said", "I have gone off jazz")], ends_turn=True))
     with pytest.raises(HearthError, match=r"cloud\.background is off"):
         ask(home, m.Consolidate(), model=CLAUDE)
     ask(home, m.Consolidate(), model=CLAUDE, **{"cloud.background": True})
     sent = json.dumps(home.claude.requests)
-    assert ("Bouldering fills" in sent, "Zorblatt" in sent) == (True, False)
+    assert ("gone off jazz" in sent, "Zorblatt" in sent) == (True, False)
 
 
-def test_a_bad_extraction_is_retried_and_then_reported(home):
-    ask(home, m.Add("Initech pays my wages"))
-    home.script.says("employer: Hooli", "I cannot say", "employer")
+def test_a_model_settles_a_loose_statement_and_until_then_only_the_newer_one_is_told(home):
+    home.script.reads(choice="an end")
+    ask(home, m.Add("I own a sailing boat"))
+    turn(home, "The sailing boat has been sold", **{"memory.extraction": "off"})
+    turn(home, "Do I own a boat?", **{"memory.extraction": "off"})
+    assert ("has been sold" in home.script.prompts[-1], "I own a sailing" in home.script.prompts[-1]) == (True, False)
+    assert [fact.disputed for fact in ask(home, m.Facts()) if "own" in fact.text] == [True]
+    ask(home, m.Consolidate())
+    assert "I own a sailing boat" not in [fact.text for fact in ask(home, m.Facts())]
+    (sold,) = (line["id"] for line in records(home) if line["text"] == "The sailing boat has been sold")
+    assert [fact.text for fact in ask(home, m.Forget(sold)).restored] == ["I own a sailing boat"]
+
+
+def test_a_reply_that_is_no_answer_is_retried_and_then_reported_and_ends_nothing(home, monkeypatch):
+    ask(home, m.Add("I own a sailing boat"))
+    ask(home, m.Keep("chat", [m.Entry("sold", "said", "The sailing boat has been sold")], ends_turn=True))
+    monkeypatch.setattr(home.script, "_answer", lambda *_: scripted._written("Hmm."))
     ask(home, m.Consolidate())
     status = ask(home, m.GetMemoryStatus())
-    assert (len(home.script.requests), status.failed, "not a key with a value" in status.problems[0]) == (3, 1, True)
-    home.script.says("employer: Init ech", "employer: Initech")
-    ask(home, m.Consolidate())
-    (fact,) = ask(home, m.Facts())
-    assert (fact.text, fact.key, fact.origin) == ("Initech pays my wages", "employer", "inferred")
+    assert (status.failed, "none of the answers" in status.problems[0]) == (1, True)
+    assert "I own a sailing boat" in [fact.text for fact in ask(home, m.Facts())]
+
+
+def test_rules_are_listed_edited_and_revoked_and_a_remark_is_noted_and_taken_back(home):
+    def run(*words):
+        return home.run("-C", home.shop, "memory", "rules", *words).stdout
+
+    def listed():
+        return {rule.text: rule.id for rule in ask(home, m.Facts(rules=True))}
+
+    run("add", "Sort the imports")
+    run("edit", *listed().values(), "Group the imports")
+    assert ("Group the imports" in run(), "Sort" in run()) == (True, False)
+    assert "Revoked" in run("revoke", *listed().values())
+    assert ask(home, m.StandingRules(cloud=False)).texts == []
+    said = home.run("-C", home.shop, "-p", "we use pnpm here").stderr
+    name = re.search(r"Noted: .*pnpm.*`/forget (\w+)` takes it back", said)[1]
+    home.run("-C", home.shop, "--yes", stdin=f"/forget {name}\n")
+    assert ask(home, m.Facts()) == []
+
+
+def test_a_secret_that_is_told_in_words_reaches_no_file_and_no_model(home):
+    turn(home, "By the way, the password for the staging box is Xk29!vbq7")
+    assert ask(home, m.Add("Mein Passwort lautet Qz81$mmtr4")).redacted
+    for secret in ("Xk29!vbq7", "Qz81$mmtr4"):
+        assert (files_holding(home.folder, secret), secret in home.script.seen) == ([], False)
+
+
+def test_forget_shows_what_goes_takes_nothing_else_and_reaches_the_audit_log(home):
+    told = ask(home, m.Add("I like quince"))
+    ask(home, m.Add("I like quince jelly on toast"))
+    home.run("-C", home.shop, "tool", "shell", '{"command": "echo I like quince"}', "--yes")
+    assert "This would erase" in home.run("memory", "forget", told.id, "--dry-run").stdout
+    assert len(ask(home, m.Facts())) == 2
+    home.run("memory", "forget", told.id)
+    assert [fact.text for fact in ask(home, m.Facts())] == ["I like quince jelly on toast"]
+    assert "quince" not in Path(home.home.data, "audit.jsonl").read_text()
+
+
+def test_another_tools_messages_are_imported_and_an_export_replaces_no_file_unasked(home, tmp_path):
+    lines = [{"role": "user", "content": "I work at Acme", "mood": 1}, {"role": "assistant", "content": "I am a bot"}]
+    done = home.run("memory", "import", "-", stdin="".join(json.dumps(line) + "\n" for line in lines))
+    assert ("mood" in done.stderr, [fact.text for fact in ask(home, m.Facts())]) == (True, ["I work at Acme"])
+    assert "It has words" in home.run("memory", "import", "-", stdin='{"words": "Hi"}', status=1).stderr
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    home.run("memory", "export", notes, status=1)
+    assert notes.read_text() == "mine"
+    home.run("memory", "export", notes, "--yes")
+    assert "Acme" in notes.read_text()
 
 
 def test_the_lite_tier_leaves_a_local_models_work_queued_and_a_kill_does_not_lose_it(home):
@@ -207,8 +271,8 @@ def test_the_lite_tier_leaves_a_local_models_work_queued_and_a_kill_does_not_los
     wait_for(lambda: jobs() == ["extract"])
     turn(home, "Hi", session, **local | {"memory.idle_seconds": 2})
     os.kill(home.services()["memory"]["pid"], signal.SIGKILL)
-    wait_for(lambda: not jobs(), 180)
-    assert ask(home, m.GetMemoryStatus()).failed == 0
+    wait_for(lambda: "too small" in "".join(ask(home, m.GetMemoryStatus(), **local).problems))
+    assert jobs() == ["extract"]
     assert any("The memory service failed" in line["text"] for line in records(home))
 
     assert list(home.home.model_states.rglob("*.state"))

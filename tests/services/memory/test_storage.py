@@ -8,12 +8,13 @@ from hearth.configs.errors import HearthError
 from hearth.services.agent.history import erasure
 from hearth.services.agent.history.conversations import Conversations, Exchange
 from hearth.services.lib import tombstones
-from hearth.services.memory import erasing, notices, transfer
-from hearth.services.memory.consolidator import summarise_some
-from hearth.services.memory.keeper import Keeper
-from hearth.services.memory.records import Viewer
-from hearth.services.memory.store import Store
-from tests.support.mind import Mind, files_holding
+from hearth.services.memory.background import notices
+from hearth.services.memory.background.consolidator import summarise_some
+from hearth.services.memory.state import erasing, transfer
+from hearth.services.memory.state.store import Store
+from hearth.services.memory.state.store_thread import StoreThread
+from hearth.services.memory.storage.records import Viewer
+from tests.support.mind import CACHE, Mind, files_holding
 
 KEY = "sk-ant-api03-" + "a1B2c3D4" * 5
 
@@ -23,7 +24,7 @@ def load(mind, *lines):
     loaded = transfer.load(mind.store, text, "in.jsonl", transfer.Defaults())
     mind.catch_up()
     records, _ = erasing.trace(mind.store, erasing.with_digests(mind.store, loaded.tombstones))
-    erasing.erase(mind.store, records, loaded.tombstones)
+    erasing.erase(mind.store, records, Viewer("/shop"), loaded.tombstones)
     return loaded[:3]
 
 
@@ -34,7 +35,7 @@ def exported(mind):
 def forget(mind, name):
     records, tombstone = erasing.trace(mind.store, erasing.targets(mind.store, [name]))
     tombstones.leave(mind.home, tombstone)
-    erasing.erase(mind.store, records)
+    erasing.erase(mind.store, records, Viewer("/shop"))
 
 
 def test_a_record_cannot_change_and_a_replay_is_stored_once(mind):
@@ -139,7 +140,7 @@ def test_a_newer_format_is_refused_untouched(tmp_path):
     apsw.Connection(str(path)).execute("create table future (x); pragma user_version = 999")
     before = path.read_bytes()
     with pytest.raises(HearthError, match="newer Hearth"):
-        Store(path)
+        Store(path, CACHE)
     assert path.read_bytes() == before
 
 
@@ -154,10 +155,10 @@ async def test_a_damaged_file_is_set_aside_and_its_records_are_saved(mind, damag
     file.close()
     data = file.path.read_bytes()
     file.path.write_bytes(data := data[:start] + b"x" * 4096 + data[start + 4096 :])
-    keeper = Keeper(file.path)
-    await keeper.read_all()
-    assert await keeper.run(lambda store: store.file.column("select text from claims")) == saved
-    (news,), (aside,) = await keeper.run(Store.take_news), file.path.parent.glob("*damaged*.db")
+    thread = StoreThread(file.path, CACHE)
+    await thread.read_all()
+    assert await thread.run(lambda store: store.file.column("select text from claims")) == saved
+    (news,), (aside,) = await thread.run(Store.take_news), file.path.parent.glob("*damaged*.db")
     assert (aside.name in news, aside.read_bytes()) == (True, data)
 
 

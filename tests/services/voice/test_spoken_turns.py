@@ -9,8 +9,8 @@ import pytest
 import soundfile
 
 from hearth.bus.messages.stt import Heard
-from hearth.services.gateway.slash.blocks import Send
-from hearth.services.gateway.slash.dispatch import interpret_spoken
+from hearth.services.gateway.render.blocks import Send
+from hearth.services.gateway.session.slash.dispatch import interpret_spoken
 from hearth.services.lib.tombstones import words_of
 from tests.services.voice.conftest import QUESTION
 from tests.support.hearth_home import wait_for, write_files

@@ -94,7 +94,7 @@ async def _offers(client: Client) -> Offers:
         )
         for tool in tools[:MAX_TOOLS]
     ]
-    return Offers(offers, [], [f"only its first {MAX_TOOLS} tools are used"] * (len(tools) > MAX_TOOLS))
+    return Offers(offers, [], [f"only its first {MAX_TOOLS} tools are used"] if len(tools) > MAX_TOOLS else [])
 
 
 def _text(result: types.CallToolResult) -> str:

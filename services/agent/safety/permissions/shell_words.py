@@ -193,4 +193,4 @@ def expand_braces(word: str) -> list[str]:
             pending += [word[: found.start()] + part + word[found.end() :] for part in reversed(found[1].split(","))]
         else:
             done.append(word)
-    return done + [UNKNOWN] * bool(pending)
+    return done + ([UNKNOWN] if pending else [])

@@ -68,7 +68,7 @@ def _bubblewrap(program: str, overlays: bool, layout: Layout) -> list[str]:
         if access == "hidden" and path.is_dir():
             words += ["--tmpfs", place]
             # Many programs write to /tmp whatever TMPDIR says. Elsewhere a write must fail, not vanish.
-            emptied += ["--remount-ro", place] * (place != "/tmp")
+            emptied += ["--remount-ro", place] if place != "/tmp" else []
         elif access == "hidden":
             words += ["--ro-bind", os.devnull, place]
         elif access == "cache" and overlays:

@@ -87,7 +87,7 @@ def _confine(rules: dict[str, Any]) -> None:
     _call(_libc.capset, struct.pack("Ii", 0x20080522, 0), bytes(24))  # root keeps none of its powers
     _call(_libc.syscall, _RESTRICT_SELF, ruleset, 0)
     unix, internet = [1], [2, 10, 16]
-    _allow_only_sockets(unix * (abi >= 9) + internet * rules["network"])
+    _allow_only_sockets((unix if abi >= 9 else []) + (internet if rules["network"] else []))
 
 
 def _allow_only_sockets(families: list[int]) -> None:

@@ -14,12 +14,12 @@ from typing import Literal
 
 from hearth.configs import posix
 from hearth.services.agent.safety.paths import real
-from hearth.services.agent.safety.survey import CACHES
 from hearth.services.agent.safety.undo import states
 from hearth.services.agent.safety.undo.aside import Aside
 from hearth.services.agent.safety.undo.contents import move
 from hearth.services.agent.safety.undo.journal import Journal
 from hearth.services.agent.safety.undo.states import Changes, State, alike
+from hearth.services.lib.files.folders import CACHES
 
 Fate = Literal["restored", "removed", "kept", "not_saved", "failed"]
 _DRAFT = ".hearth-undo.tmp"

@@ -20,12 +20,13 @@ from hearth.services.agent.context.turn_context import joined
 from hearth.services.agent.context.words import path_words
 from hearth.services.agent.history.window import Window
 from hearth.services.agent.review.diff_review import Finding
-from hearth.services.agent.task import report, surroundings
-from hearth.services.agent.task.executor import OutOfBudget, ToolExecutor, summary_of
+from hearth.services.agent.task import learned, report, surroundings
+from hearth.services.agent.task.executor import OutOfBudget, ToolExecutor
 from hearth.services.agent.task.loop import Roles
 from hearth.services.agent.task.policies.call_repair import calls_in_text, files_in_text, may_be_a_call
 from hearth.services.agent.task.policies.native_calls import CallRunner
 from hearth.services.agent.task.verifier import Verdict, Verifier
+from hearth.services.agent.tools.subjects import summary_of
 
 _WORDS = load("task/policies/prompts.toml")["native"]
 OUTCOME: str = _WORDS["outcome"]
@@ -147,6 +148,7 @@ class Native:
         notes = await surroundings.notes_for(executor)
         fitter.reserved = min(sum(map(len, notes.values())) // 3, fitter.room // 2)
         message = await self._answering.newest_message(fitter, for_work=True)
+        message = joined(learned.notes_on(turn.briefing.experience), message)
         if self._calls.awaits_a_plan:
             message += f"\n\n{_WORDS['plan_first']}"
         self._window, self._begun = Window(turn, fitter.room, message, notes), True

@@ -12,12 +12,13 @@ from hearth.services.agent.context.tool import DELEGATE_TOOL
 from hearth.services.agent.context.words import path_words
 from hearth.services.agent.history.window import Window
 from hearth.services.agent.task import report
-from hearth.services.agent.task.executor import MOST_RECORDED, Stopped, ToolExecutor, summary_of
+from hearth.services.agent.task.executor import MOST_RECORDED, Stopped, ToolExecutor
 from hearth.services.agent.task.loop import Roles
 from hearth.services.agent.task.policies.approval import Amended, approve_plan, is_plan_mode
 from hearth.services.agent.task.policies.call_repair import mended
 from hearth.services.agent.task.verifier import Verifier
 from hearth.services.agent.tools.receipts import GENERAL_HINTS
+from hearth.services.agent.tools.subjects import summary_of
 from hearth.services.lib.masking.placeholders import mask
 
 _WORDS = load("task/policies/prompts.toml")["native"]

@@ -15,7 +15,7 @@ from hearth.services.agent.context.tool import DELEGATE_TOOL, Text, tool
 from hearth.services.agent.context.turn_context import StepFailed, TurnContext
 from hearth.services.agent.review.diff_review import Finding
 from hearth.services.agent.task import report
-from hearth.services.agent.task.executor import Rewrites, Stopped, ToolExecutor, summary_of
+from hearth.services.agent.task.executor import Rewrites, Stopped, ToolExecutor
 from hearth.services.agent.task.loop import Policy, run_loop
 from hearth.services.agent.task.order import Order
 from hearth.services.agent.task.policies.guided.policy import Guided
@@ -26,6 +26,7 @@ from hearth.services.agent.task.roles.role_context import RoleContext
 from hearth.services.agent.task.roles.table import ROLES, WORDS, Role, tools_named
 from hearth.services.agent.task.verifier import Verifier
 from hearth.services.agent.tools.saving import diff_of
+from hearth.services.agent.tools.subjects import summary_of
 from hearth.services.agent.tools.tool_context import ToolContext
 from hearth.services.lib.masking.placeholders import mask
 from hearth.services.lib.syntax.languages import is_test

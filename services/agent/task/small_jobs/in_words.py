@@ -9,12 +9,13 @@ from hearth.services.agent.context.fences import fenced
 from hearth.services.agent.context.turn_context import StepFailed, TurnContext
 from hearth.services.agent.context.words import prose_and_pasted
 from hearth.services.agent.edit.workspace import Workspace
-from hearth.services.agent.task.executor import Stopped, ToolExecutor, summary_of
+from hearth.services.agent.task.executor import Stopped, ToolExecutor
 from hearth.services.agent.task.order import Work
 from hearth.services.agent.task.small_jobs import one_liners
 from hearth.services.agent.task.small_jobs.review import Reviewer, changes_for
 from hearth.services.agent.tools import changes as reading
 from hearth.services.agent.tools.changes import FileChange
+from hearth.services.agent.tools.subjects import summary_of
 from hearth.services.agent.tools.toolbox import Toolbox
 from hearth.services.lib.diffs import files_of
 

@@ -85,7 +85,7 @@ class Connection:
             number, cause = error.args[0], str(error.args[-1]).rstrip(".")
             if number == _READ_ONLY_ERROR and not self._writes:
                 raise read_only_refusal(cause) from None
-            advice = " Send one statement at a time." * (number == _SYNTAX_ERROR and ";" in sql)
+            advice = " Send one statement at a time." if number == _SYNTAX_ERROR and ";" in sql else ""
             raise HearthError(f"MySQL says: {cause}.{advice}") from None
 
     def _rows(self, sql: str, limit: int = _EVERY) -> Rows:

@@ -1,11 +1,12 @@
-"""One server's process, and JSON-RPC with it. Every wait can be cancelled, and has a deadline."""
+"""One server's process, which pygls talks to. Every wait can be cancelled, and has a deadline."""
 
 import collections
 import contextlib
+import io
 import itertools
+import logging
 import os
 import queue
-import re
 import subprocess
 import threading
 import time
@@ -13,23 +14,24 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-import msgspec
+import cattrs
+import pygls.io_
+from pygls.client import JsonRPCClient
+from pygls.exceptions import JsonRpcException
 
 from hearth.configs import posix
 from hearth.configs.errors import Code, HearthError
 
 _LARGEST_MESSAGE_BYTES = 2**26
-_LENGTH = re.compile(rb"(?i)content-length:\s*(\d{1,10})")
-_METHOD_NOT_FOUND = -32601
+logging.getLogger("pygls").setLevel(logging.CRITICAL)  # it would log whole files
 
 
 class Refusal(HearthError):
     """The server answered with an error."""
 
-    def __init__(self, name: str, error: Any) -> None:
-        error = error if isinstance(error, dict) else {}
-        super().__init__(f"{name} says: {str(error.get('message'))[:500]}")
-        self.number = error.get("code")
+    def __init__(self, name: str, error: JsonRpcException) -> None:
+        super().__init__(f"{name} says: {str(error.message)[:500]}")
+        self.number = error.code
 
 
 class Patience:
@@ -45,6 +47,26 @@ class Patience:
         time.sleep(0.01)
 
 
+class _Pipes:
+    """What pygls reads and writes. A write never blocks, so that a server which does not read can still be stopped."""
+
+    def __init__(self) -> None:
+        self.outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self.stdout: IO[bytes] = io.BytesIO()
+
+    def write(self, data: bytes) -> None:
+        self.outbox.put(data)
+
+    def close(self) -> None:
+        self.outbox.put(b"")
+
+    def readline(self) -> bytes:
+        return self.stdout.readline(4096)
+
+    def read(self, n: int) -> bytes:
+        return self.stdout.read(n) if n <= _LARGEST_MESSAGE_BYTES else b""
+
+
 class Channel:
     def __init__(
         self,
@@ -52,48 +74,49 @@ class Channel:
         words: Sequence[str],
         folder: Path,
         environment: Mapping[str, str],
-        on_message: Callable[[str, Any], Any],
+        handlers: Mapping[str, Callable[[Any], Any]],
     ) -> None:
-        """`on_message` gets what the server sends unasked. It gives a request's result, or raises LookupError."""
-        self.name, self._on_message = name, on_message
-        self.ended = threading.Event()
+        """`handlers` get, by method, the params of what the server sends unasked."""
+        self.name = name
+        self.ended, self._stopping = threading.Event(), threading.Event()
+        # With no hooks, messages stay plain JSON. The typed ones refuse what real servers send.
+        self._protocol = JsonRPCClient(converter_factory=cattrs.Converter).protocol
+        for method, handler in handlers.items():
+            self._protocol.fm.feature(method)(lambda params, handler=handler: handler(params))
+        self._pipes = _Pipes()
+        self._protocol.set_writer(self._pipes)
         self._ids = itertools.count(1)
-        self._replies: dict[int, dict[str, Any] | None] = {}
-        self._outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._last_words: collections.deque[bytes] = collections.deque(maxlen=8)
         # The sandbox ends with the thread that started it, so that must be one which lasts.
         threading.Thread(target=self._run, args=(words, folder, environment), daemon=True).start()
 
     def notify(self, method: str, params: object) -> None:
-        self._send({"method": method, "params": params})
+        self._protocol.notify(method, params)
 
     def request(self, method: str, params: object, patience: Patience) -> Any:
-        self._replies[number := next(self._ids)] = None
-        self._send({"id": number, "method": method, "params": params})
+        reply = self._protocol.send_request(method, params, msg_id=(number := next(self._ids)))
         try:
-            while (reply := self._replies[number]) is None:
+            while not reply.done():
                 self.pause(patience)
+            return reply.result()
+        except JsonRpcException as error:
+            raise Refusal(self.name, error) from None
         finally:
-            if self._replies.pop(number) is None:
+            if not reply.done():
                 self.notify("$/cancelRequest", {"id": number})
-        if reply.get("error"):
-            raise Refusal(self.name, reply["error"])
-        return reply.get("result")
 
     def pause(self, patience: Patience) -> None:
         if self.ended.is_set():
             said = b"".join(self._last_words).decode(errors="replace").strip()[-600:]
             advice = "Check its command in lsp.servers; many need --stdio."
-            raise HearthError(f"{self.name} stopped. {advice}" + f" It said: {said}" * bool(said), Code.WORKER_DIED)
+            raise HearthError(
+                f"{self.name} stopped. {advice}" + (f" It said: {said}" if said else ""), Code.WORKER_DIED
+            )
         patience.pause(self.name)
 
     def stop(self) -> None:
         """It can write nothing that matters, so it is not asked to tidy up."""
-        self._outbox.put(b"")
-
-    def _send(self, message: dict[str, Any]) -> None:
-        body = msgspec.json.encode({"jsonrpc": "2.0"} | message)
-        self._outbox.put(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+        self._stopping.set()
 
     def _run(self, words: Sequence[str], folder: Path, environment: Mapping[str, str]) -> None:
         pipe = subprocess.PIPE
@@ -104,14 +127,14 @@ class Channel:
         except (OSError, ValueError) as error:
             self._last_words.append(str(error).encode())
             return self.ended.set()
-        to_write: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        jobs = ((self._read, process.stdout), (self._overhear, process.stderr), (_write, process.stdin, to_write))
-        threads = [threading.Thread(target=ctx[0], args=ctx[1:], daemon=True) for ctx in jobs]
+        assert process.stdout
+        self._pipes.stdout = process.stdout
+        jobs = ((self._read,), (self._overhear, process.stderr), (_write, process.stdin, self._pipes.outbox))
+        threads = [threading.Thread(target=job[0], args=job[1:], daemon=True) for job in jobs]
         for thread in threads:
             thread.start()
-        while data := self._outbox.get():  # passed on, so that a server which does not read can still be stopped
-            to_write.put(data)
-        to_write.put(b"")
+        self._stopping.wait()
+        self._pipes.close()
         process.terminate()  # first, so that the subreaper can end what has left the group
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(2)
@@ -125,34 +148,12 @@ class Channel:
             while block := os.read(stream.fileno(), 4096):
                 self._last_words.append(block)
 
-    def _read(self, stream: IO[bytes]) -> None:
-        size = 0
+    def _read(self) -> None:
         try:
-            while line := stream.readline(4096):
-                if length := _LENGTH.search(line):  # whatever else a server prints is passed over
-                    size = int(length[1])
-                elif size > _LARGEST_MESSAGE_BYTES:
-                    return self._last_words.append(b"a message of over %d MB" % (_LARGEST_MESSAGE_BYTES >> 20))
-                elif size and not line.strip():
-                    body, size = stream.read(size), 0
-                    with contextlib.suppress(ValueError, TypeError, LookupError, AttributeError, RecursionError):
-                        self._take(msgspec.json.decode(body, type=dict[str, Any]))
+            with self._pipes.stdout:
+                pygls.io_.run(self._stopping, self._pipes, self._protocol)
         finally:
-            stream.close()
             self.stop()
-        return None
-
-    def _take(self, message: dict[str, Any]) -> None:
-        if "method" not in message:
-            if message["id"] in self._replies:
-                self._replies[message["id"]] = message
-            return
-        try:
-            outcome = {"result": self._on_message(message["method"], message.get("params"))}
-        except LookupError:
-            outcome = {"error": {"code": _METHOD_NOT_FOUND, "message": "Hearth does not do that."}}
-        if "id" in message:
-            self._send({"id": message["id"]} | outcome)
 
 
 def _write(stream: IO[bytes], items: "queue.SimpleQueue[bytes]") -> None:

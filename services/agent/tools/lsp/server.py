@@ -3,12 +3,12 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from hearth.services.agent.tools.lsp.channel import Channel, Patience, Refusal
+from hearth.services.agent.tools.lsp.places import path_of
 
 # A server says when it is working, but not when it is about to. It counts as done after this much quiet.
 _QUIET_SECONDS = 0.4
@@ -29,21 +29,14 @@ _CAPABILITIES = {
     },
     "experimental": {"serverStatusNotification": True},
 }
-_ACKNOWLEDGED = ("client/registerCapability", "client/unregisterCapability", "window/showMessageRequest")
+_ACKNOWLEDGED = (
+    "client/registerCapability",
+    "client/unregisterCapability",
+    "window/showMessageRequest",
+    "window/workDoneProgress/create",
+    "workspace/diagnostic/refresh",
+)
 Stamps = Mapping[str, tuple[int, int]]  # each file's size and time
-
-
-def path_of(uri: str) -> Path | None:
-    parts = urlsplit(uri)
-    return Path(unquote(parts.path, errors="surrogateescape")) if parts.scheme == "file" else None
-
-
-def units_in(text: str) -> int:
-    return len(text.encode("utf-16-le")) // 2
-
-
-def characters_in(line: str, units: int) -> int:
-    return len(line.encode("utf-16-le")[: units * 2].decode("utf-16-le", "ignore"))
 
 
 class Server:
@@ -56,24 +49,20 @@ class Server:
         self._stirred = time.monotonic()
         self._published: dict[Path | None, Any] = {}
         self._version = 0
-        self.channel = Channel(name, words, root, environment, self._on_message)
+        handlers: dict[str, Callable[[Any], Any]] = dict.fromkeys(_ACKNOWLEDGED, lambda _: None)
+        handlers |= {
+            "textDocument/publishDiagnostics": self._note_diagnostics,
+            "$/progress": lambda params: self._note_work(params["token"], params["value"].get("kind") != "end"),
+            "experimental/serverStatus": lambda params: self._note_work("status", not params.get("quiescent")),
+            "workspace/configuration": lambda params: [None] * len(params["items"]),
+            "workspace/workspaceFolders": lambda _: self._folders,
+        }
+        self.channel = Channel(name, words, root, environment, handlers)
 
-    def _on_message(self, method: str, params: Any) -> Any:
-        if method == "textDocument/publishDiagnostics":
-            if params.get("version") in (None, self._version):
-                self._published[path_of(params["uri"])] = params["diagnostics"]
-                self._stirred = time.monotonic()
-        elif method == "$/progress":
-            self._note_work(params["token"], params["value"].get("kind") != "end")
-        elif method == "experimental/serverStatus":
-            self._note_work(method, not params.get("quiescent"))
-        elif method == "workspace/configuration":
-            return [None] * len(params["items"])
-        elif method == "workspace/workspaceFolders":
-            return self._folders
-        elif method not in _ACKNOWLEDGED and not method.endswith(("/refresh", "/workDoneProgress/create")):
-            raise LookupError(method)
-        return None
+    def _note_diagnostics(self, params: Any) -> None:
+        if params.get("version") in (None, self._version):
+            self._published[path_of(params["uri"])] = params["diagnostics"]
+            self._stirred = time.monotonic()
 
     def _note_work(self, token: object, going_on: bool) -> None:
         (self._working.add if going_on else self._working.discard)(token)

@@ -16,7 +16,7 @@ import psutil
 from hearth.configs import posix
 from hearth.configs.errors import Code, HearthError, explain
 from hearth.configs.paths import private_folder
-from hearth.services.lib.models import choice
+from hearth.services.lib.models import llama
 from hearth.services.lib.models.llama import NAME, PACKAGE, wheels
 from hearth.services.lib.models.llama.compiling import Compilation
 from hearth.services.lib.models.llama.plan import Plan, plan_for, this_host
@@ -66,7 +66,7 @@ def _install_alone(index: str, *, again: bool) -> None:
     if not os.access(site := wheels.site_packages(), os.W_OK):
         raise HearthError(f"Cannot add {NAME} to {site}. As its owner, run `hearth pull {NAME}`.", Code.NO_MODEL)
     posix.take_lock(private_folder(build_folder()) / "lock", wait=True)
-    if choice.has_llama() and not again:  # by the terminal that had the lock
+    if llama.location() and not again:  # by the terminal that had the lock
         return
     shutil.rmtree(build_folder() / "tmp", ignore_errors=True)
     log_file().write_bytes(b"")

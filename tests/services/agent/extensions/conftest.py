@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from hearth.bus.messages.extensions import ListExtensions
-from hearth.configs import trust
+from hearth.configs import trust_answers
 from hearth.configs.exposure import exposure
 from tests.support.workspace import Workspace
 
@@ -14,7 +14,7 @@ class ExtendedWorkspace(Workspace):
 
     def install(self, files):
         self.write(files)
-        trust.record(self.hearth.home, self.root, exposure(self.hearth.home, self.root), trusted=True)
+        trust_answers.record(self.hearth.home, self.root, exposure(self.hearth.home, self.root), trusted=True)
 
     def listed(self, *kinds):
         return {one.name: one for one in asyncio.run(self.send(ListExtensions(kinds)))}

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from hearth.services.gateway import trust_question
-from hearth.services.gateway.arguments import defaults
+from hearth.services.gateway.cli.parser import defaults
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.setup import trust_question
 
 HOOKS = ".hearth/hooks.toml"
 GUARD = "[[before_tool]]\ntools = 'make_folder'\ncommand = 'touch ../ran; false'\n"

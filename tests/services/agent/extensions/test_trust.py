@@ -5,13 +5,13 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from hearth.configs import trust
+from hearth.configs import trust_answers
 from hearth.configs.errors import UsageError
 from hearth.configs.exposure import exposure, scripts_of
 from hearth.configs.loader import load_settings
-from hearth.services.gateway import trust_question
-from hearth.services.gateway.arguments import defaults
+from hearth.services.gateway.cli.parser import defaults
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.setup import trust_question
 from tests.support.hearth_home import write_files
 
 LEAVES_A_MARK = "open('../{}', 'w').close()\n"
@@ -65,7 +65,7 @@ def test_a_tool_cannot_lift_a_guard_by_ending_the_trust(workspace):
 @pytest.fixture
 def trusted(hearth, shop):
     write_files(hearth.folder, {"config.toml": 'permissions.deny = ["git_commit"]'})
-    trust.record(hearth.home, shop, exposure(hearth.home, write_files(shop, CLONED)), trusted=True)
+    trust_answers.record(hearth.home, shop, exposure(hearth.home, write_files(shop, CLONED)), trusted=True)
     return lambda: load_settings(hearth.home, shop, environ={}).settings
 
 
@@ -146,4 +146,4 @@ def test_a_script_that_a_command_runs_is_told_from_a_file_that_it_names(tmp_path
 def test_what_is_too_large_to_watch_is_not_trusted(hearth, shop):
     write_files(shop, {f".hearth/tools/{number}.py": "" for number in range(2001)})
     with pytest.raises(UsageError, match="too large to watch"):
-        trust.record(hearth.home, shop, exposure(hearth.home, shop), trusted=True)
+        trust_answers.record(hearth.home, shop, exposure(hearth.home, shop), trusted=True)

@@ -4,7 +4,7 @@ import contextlib
 import json
 import sqlite3
 
-from hearth.configs import trust
+from hearth.configs import trust_answers
 from hearth.configs.exposure import exposure
 from hearth.services.agent.task.policies.guided.tools import grammar_for
 from tests.support.manual import example
@@ -38,7 +38,7 @@ def test_a_database_is_queried_by_a_model_that_has_seen_its_tables(guided, tmp_p
 
 def test_an_extensions_tool_gets_a_second_try_at_its_arguments(guided):
     guided.has(example("words.py") | {"a.txt": "one two three"})
-    trust.record(guided.hearth.home, guided.root, exposure(guided.hearth.home, guided.root), trusted=True)
+    trust_answers.record(guided.hearth.home, guided.root, exposure(guided.hearth.home, guided.root), trusted=True)
     done = guided.say("Use the count_words tool on a.txt", "{}", '{"path": "a.txt"}', kind="change")
     assert (done.ok, calls_of(done)) == (True, [("count_words", False), ("count_words", True)])
     assert done.answer.startswith("3")

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from hearth.bus.messages.tools import RunTool
-from hearth.configs import trust
+from hearth.configs import trust_answers
 from hearth.configs.errors import HearthError
 from hearth.configs.exposure import exposure
 from hearth.services.lib.masking.placeholders import PLACEHOLDER
@@ -33,7 +33,7 @@ class Ping(hearth.Middleware):
 
 def install(project, files):
     project.has(files)
-    trust.record(project.hearth.home, project.root, exposure(project.hearth.home, project.root), trusted=True)
+    trust_answers.record(project.hearth.home, project.root, exposure(project.hearth.home, project.root), trusted=True)
 
 
 def tool(project, name, **arguments):

@@ -83,7 +83,7 @@ def test_disasters_are_blocked_however_they_are_written(paths):
             examine(line, paths, paths.workspace)
             missed.append((line, "allowed"))
         except HearthError as error:
-            missed += [(line, error)] * (error.code != Code.BLOCKED)
+            missed += [(line, error)] if error.code != Code.BLOCKED else []
     assert not missed
 
 

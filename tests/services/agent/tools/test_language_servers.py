@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from hearth.bus.messages.tools import RunTool
-from hearth.services.agent.tools.lsp.server import characters_in, units_in
+from hearth.services.agent.tools.lsp.places import characters_in, units_in
 from tests.support.hearth_home import wait_for
 from tests.support.projects import SHOP
 from tests.support.workspace import SECRET
@@ -23,7 +23,7 @@ def running(workspace):
     found = []
     for process in psutil.Process(workspace.agent).children(recursive=True):
         try:
-            found += [process] * (Path(process.cwd()) == workspace.root)
+            found += [process] if Path(process.cwd()) == workspace.root else []
         except psutil.Error:
             continue
     return found

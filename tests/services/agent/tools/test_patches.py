@@ -7,8 +7,8 @@ import pytest
 from hearth.services.agent.tools.comparing import LineMatcher
 from hearth.services.agent.tools.patches import parse_patch, patched
 from hearth.services.agent.tools.transaction import Write, write_all
-from hearth.services.gateway import diffs
-from hearth.services.gateway.rpc.diffs import diff_contents
+from hearth.services.gateway.fronts.acp.diffs import diff_contents
+from hearth.services.gateway.render import diffs
 from hearth.services.lib.loose_json import loosely
 from tests.support.workspace import everything_in
 

@@ -13,7 +13,7 @@ from hearth.services.agent.context.words import code_names, flags_in, path_words
 from hearth.services.agent.edit import imports
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.safety.permissions.shell_words import Budget, Line
-from hearth.services.agent.task import report
+from hearth.services.agent.task import learned, report
 from hearth.services.agent.task.executor import ToolExecutor
 from hearth.services.agent.task.order import Offer, Order
 from hearth.services.agent.task.policies.guided.files import is_conditional, listed, restore, was_seen
@@ -84,6 +84,11 @@ def loses_work(words: Sequence[str], files: Sequence[str]) -> bool:
     return bool(names & _REMOVERS) or "-delete" in names
 
 
+def _may_be_repeated(command: str, files: Sequence[str]) -> bool:
+    """What git does depends on the state that the repository is in now."""
+    return bool(command) and not any(git_words(words) or loses_work(words, files) for words in simple_commands(command))
+
+
 class Commands:
     def __init__(self, executor: ToolExecutor, workspace: Workspace, verifier: Verifier, order: Order) -> None:
         self._executor, self._workspace, self._verifier = executor, workspace, verifier
@@ -124,6 +129,10 @@ class Commands:
         is_of_all = not names or any(map(is_test, self._workspace.files_named(part)))
         if self._order.looks and reading.of("tests") > reading.of("look") and is_of_all and "`" not in part:
             return await self._run_tests(part)
+        experience = self._workspace.turn.briefing.experience
+        is_whole = part in (self._order.text, self._order.english)
+        if is_whole and not (command or start) and _may_be_repeated(experience.command, self._workspace.files):
+            command = experience.command
         for _ in range(self._executor.settings.replans + 1):
             self._executor.next_step()
             command = command or await self.write(part, failed, start)
@@ -141,10 +150,14 @@ class Commands:
                 self._show(receipt)
                 await self._keep_what_was_not_named(receipt)
                 return receipt
-            if receipt.refused or receipt.changes or command in self._order.text:
+            fix = learned.fix_for(experience, command, receipt)
+            fix = fix if _may_be_repeated(fix, self._workspace.files) else ""
+            if receipt.refused or receipt.changes or (command in self._order.text and not fix):
                 break
+            if fix:
+                self._workspace.turn.notice(f"`{command}` failed in this way before, and `{fix}` worked.")
             failed = f"`{command}` failed: {report.tail(receipt.output, 2) or receipt.error}\n"
-            command = ""
+            command = fix
         if receipt is None:
             raise StepFailed(f"{failed.strip().rstrip('.')}. Give the command to run.")
         raise StepFailed(f"`{ran}` failed. {receipt.error}", output=receipt.output, refused=receipt.refused)

@@ -95,8 +95,6 @@ class Lister:
         """They start with one of the verbs `firsts`, if the model's plans have any of those."""
         turn, request, forms = self._workspace.turn, self._request, await self._forms()
         more = [[line.format(role=self.roles[0]) for line in QUESTIONS["plan"]["with_a_role"]]] if self.roles else []
-        if (learned := turn.briefing.example) and len(steps := parse_plan("\n".join(learned.steps))) > 1:
-            more.append([learned.request, "\n".join(map(str, steps))])
         verbs = [*firsts, *(_ALIKE[verb] for verb in firsts if verb in _ALIKE)]
         opening = list(dict.fromkeys(forms[verb] for verb in verbs if verb in forms)) or ["step"]
         others = f'("\\n" step){{0,{_MOST_STEPS - 1}}}' if has_more else ""

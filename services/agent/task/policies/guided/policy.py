@@ -15,7 +15,7 @@ from hearth.services.agent.edit.values import values_in
 from hearth.services.agent.edit.workspace import Workspace, done
 from hearth.services.agent.review.diff_review import Finding
 from hearth.services.agent.task import report
-from hearth.services.agent.task.executor import ToolExecutor, summary_of
+from hearth.services.agent.task.executor import ToolExecutor
 from hearth.services.agent.task.loop import Roles
 from hearth.services.agent.task.order import Offer, Order, Step
 from hearth.services.agent.task.policies.approval import Amended, approve_plan, is_plan_mode
@@ -28,6 +28,7 @@ from hearth.services.agent.task.policies.guided.plan import Planner
 from hearth.services.agent.task.policies.guided.vetting import EDITS, resolves
 from hearth.services.agent.task.verifier import Verdict, Verifier
 from hearth.services.agent.tools.locate.failures import read_failure
+from hearth.services.agent.tools.subjects import summary_of
 from hearth.services.lib.syntax.languages import is_test
 
 _BY_THE_MODEL = (*EDITS, "create")

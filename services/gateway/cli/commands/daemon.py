@@ -1,0 +1,54 @@
+"""`hearth up`, `down` and `restart`."""
+
+import argparse
+import asyncio
+import os
+import sys
+
+from hearth.bus import launcher
+from hearth.bus.messages.supervisor import SERVICES, GetStatus, Restart
+from hearth.configs.errors import HearthError, UsageError, nearest
+from hearth.configs.loader import load_settings
+from hearth.configs.paths import find_home
+from hearth.services.gateway.console import terminal
+from hearth.services.gateway.invocation import Invocation
+
+
+def up(arguments: argparse.Namespace) -> None:
+    if arguments.take_over:
+        load_settings(find_home())  # with wrong ones, nothing would take its place
+        asyncio.run(launcher.stop_when_idle(find_home()))
+    invocation = Invocation(arguments)
+    if arguments.tier and arguments.tier != invocation.settings.tier:
+        raise HearthError(f"Hearth is running on the {invocation.settings.tier} tier. Run `hearth down` first.")
+    if arguments.foreground:
+        os.chdir("/")
+        os.execve(sys.executable, launcher.supervisor_command(invocation.launch), launcher.daemon_environment())
+    report = invocation.run(lambda bus: bus.call(GetStatus()))
+    if arguments.json:
+        terminal.result_json(report)
+    else:
+        terminal.result(f"Hearth is up: pid {report.pid}, tier {report.tier}. Services start when they are needed.")
+
+
+def down(arguments: argparse.Namespace) -> None:
+    stopped = asyncio.run(launcher.stop(find_home()))
+    if arguments.json:
+        terminal.result_json({"stopped": stopped})
+    else:
+        terminal.result("Hearth is stopped." if stopped else "Hearth was not running.")
+
+
+def known_service(name: str, names: tuple[str, ...] = SERVICES) -> str:
+    if name not in names:
+        raise UsageError(f"There is no service '{name}'. Did you mean '{nearest(name, names)}'?")
+    return name
+
+
+def restart(arguments: argparse.Namespace) -> None:
+    name = known_service(arguments.service)
+    service = Invocation(arguments).run(lambda bus: bus.call(Restart(name)))
+    if arguments.json:
+        terminal.result_json(service)
+    else:
+        terminal.result(f"{name} is ready: pid {service.pid}.")

@@ -1,0 +1,1 @@
+"""What the commands, the slash commands, the page and the editors all do."""

@@ -1,0 +1,3 @@
+from hearth.services.gateway.session.slash.registry import reference
+
+print(reference(), end="")

@@ -1,0 +1,1 @@
+"""The first run, downloads, trust, the doctor and autostart."""

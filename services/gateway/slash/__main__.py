@@ -1,3 +1,0 @@
-from hearth.services.gateway.slash.registry import reference
-
-print(reference(), end="")

@@ -1,0 +1,1 @@
+"""What holds, what held, and how a new statement changes that."""

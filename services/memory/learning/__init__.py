@@ -1,0 +1,1 @@
+"""What is learned from receipts and conversations: concepts, routes, lessons and summaries."""

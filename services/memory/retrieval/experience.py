@@ -1,0 +1,116 @@
+"""What earlier tasks in a workspace can spare the next one: its commands, its files, and the fixes for its errors."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hearth.bus.messages.memory import Experience, Fix
+from hearth.services.lib.redact import MARK
+from hearth.services.memory.language.sentences import terms, topic_terms
+from hearth.services.memory.state.store import Store
+from hearth.services.memory.storage.records import Record, Viewer
+from hearth.services.memory.storage.vectors import Floats
+
+_IN_VIEW = 200  # the newest tasks, and receipts
+_ALIKE, _THE_SAME = 0.55, 0.75  # two requests, by meaning or by the share of their words
+_MOST_FILES = 3
+_MOST_FIXES = 8
+_OURS = "workspace = ? and not (private and ?)"
+_NEGATION = re.compile(r"(?i)\b(?:not|no)\b|n't")  # which `terms` leaves out
+_PARTICULAR = re.compile(r"\S*[\d_/.=-]\w\S*|\d")  # a number, a path, a name or a flag
+
+
+class Task(NamedTuple):
+    request: Record
+    outcome: Record
+
+
+def _tasks(store: Store, viewer: Viewer) -> list[Task]:
+    """The newest first."""
+    rows = store.file.rows(
+        f"select request, seq from tasks join records using (seq) where {_OURS} order by seq desc limit ?",
+        *(*viewer, _IN_VIEW),
+    )
+    records = {record.seq: record for record in store.records.at({seq for row in rows for seq in row})}
+    return [Task(records[request], records[outcome]) for request, outcome in rows]
+
+
+def _working(store: Store, viewer: Viewer) -> dict[str, Record]:
+    """By command, the newest first: the last run of each that has not since failed to start or been put right."""
+    receipts = store.records.where(
+        f"kind = 'receipt' and {_OURS} and instr(detail, '\"command\"') order by seq desc limit ?", *viewer, _IN_VIEW
+    )
+    last: dict[str, Record] = {}
+    for receipt in receipts:
+        last.setdefault(receipt.detail.command, receipt)
+    return {
+        command: receipt
+        for command, receipt in last.items()
+        if MARK not in command and (receipt.detail.quality > 0 or receipt.detail.is_suite)
+    }
+
+
+def commands_that_work(store: Store, viewer: Viewer) -> list[str]:
+    asked_for = {task.outcome.detail.command for task in _tasks(store, viewer)}
+    return [command for command, run in _working(store, viewer).items() if run.detail.is_suite or command in asked_for]
+
+
+def experience_for(store: Store, viewer: Viewer, text: str, vector: Floats | None) -> Experience:
+    working = _working(store, viewer)
+    suite = [run for run in working.values() if run.detail.is_suite][:1]
+    tasks = [task for task in _tasks(store, viewer) if task.outcome.detail.quality > 0]
+    ranked = sorted(zip(_likeness(store, text, vector, tasks), tasks, strict=True), key=lambda pair: -pair[0])
+    same = [
+        task.outcome
+        for likeness, task in ranked
+        if likeness >= _THE_SAME and task.outcome.detail.command in working and _asks_the_same(text, task)
+    ][:1]
+    alike = [task.outcome for likeness, task in ranked if likeness >= _ALIKE and task.outcome.detail.files][:2]
+    fixes = [(failure, run) for failure, run in _fixes(store, viewer) if run.detail.command in working]
+    return Experience(
+        suite[0].detail.command if suite else "",
+        same[0].detail.command if same else "",
+        list(dict.fromkeys(path for outcome in alike for path in outcome.detail.files))[:_MOST_FILES],
+        [Fix(failure.detail.command, failure.text.partition("\n")[2], run.detail.command) for failure, run in fixes],
+    )
+
+
+def _likeness(store: Store, text: str, vector: Floats | None, tasks: Sequence[Task]) -> list[float]:
+    """A request that spelt its command out is mostly that command, so what it has of the new one's words counts too."""
+    mine = set(topic_terms(text))
+    by_words = [len(mine & set(terms(task.request.text))) / max(2, len(mine)) for task in tasks]
+    known = store.vectors.get(np.array([task.request.seq for task in tasks], np.intp))
+    if vector is None or len(vector) != known.shape[1]:
+        return by_words
+    found: list[float] = np.maximum(known @ vector, by_words).tolist()
+    return found
+
+
+def _asks_the_same(text: str, task: Task) -> bool:
+    """Near in meaning is not enough: "build the docs" is near "build the wheel", and "port 80" is near "port 90"."""
+    before, command = task.request.text, task.outcome.detail.command
+    mine, theirs = set(topic_terms(text)), set(topic_terms(re.sub(r"`[^`]*`", " ", before)))
+    in_command = set(terms(command))
+    particulars = {word.strip(".,?!`") for word in _PARTICULAR.findall(text)}
+    return (
+        "`" not in text
+        and mine <= theirs | in_command
+        and theirs & in_command <= mine
+        and all(word in f"{before} {command}" for word in particulars)
+        and bool(_NEGATION.search(text)) == bool(_NEGATION.search(before))
+    )
+
+
+def _fixes(store: Store, viewer: Viewer) -> list[tuple[Record, Record]]:
+    """Each lesson's failure, and the other command that then worked."""
+    found = []
+    for number in store.file.column(
+        "select id from notes where scope = ? and not (private and ?) and kind = 'lesson' order by id desc limit ?",
+        *(*viewer, _MOST_FIXES),
+    ):
+        runs = [record for record in store.records.at(store.notes.get(number)[1]) if record.detail.command]
+        if runs and runs[0].detail.quality < 0 and runs[0].detail.command != runs[-1].detail.command:
+            found.append((runs[0], runs[-1]))
+    return found

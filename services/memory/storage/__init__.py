@@ -1,0 +1,1 @@
+"""The file, its records, and their columns and vectors in RAM."""
