@@ -1,7 +1,7 @@
 """Whether facts stay true in loose wording, and whether coding talk leaves junk in them.
 
 python -m benchmarks.memory_facts pairs [--set tuning]   each pair with no other fact, through the services
-python -m benchmarks.memory_facts talk                   messages that hold nothing worth keeping
+python -m benchmarks.memory_facts talk [--set tuning]    messages that hold nothing worth keeping
 python -m benchmarks.memory_facts fit                    services/memory/facts/relations.toml, from the tuning pairs
 
 Both statements of a pair are added, as by `hearth memory add`. With --said the later one is said in a conversation,
@@ -80,8 +80,8 @@ def report(outcomes: Counter[tuple[str, str]]) -> None:
     print(f"Old facts left standing: {count(ends, holds)} of {count(ends, RELATIONS)}.")
 
 
-async def talk(bus: Client) -> None:
-    messages = lines_of("talk_unseen")
+async def talk(bus: Client, name: str) -> None:
+    messages = lines_of(f"talk_{name}")
     for number, text in enumerate(messages):
         await say(bus, f"t{number}", text)
     print(f"facts before a model has looked: {len(await bus.call(Facts(history=True)))}", flush=True)
@@ -157,7 +157,7 @@ async def main() -> None:
             await (
                 pairs(bus, arguments.set, arguments.every, is_said=arguments.said)
                 if arguments.job == "pairs"
-                else talk(bus)
+                else talk(bus, arguments.set)
             )
 
 

@@ -24,6 +24,7 @@ _COMMAND = re.compile(
     re.VERBOSE,
 )
 _PROGRAM = re.compile(r"(?:\./\S+|python3?|pytest|node|npm|npx|yarn|cargo|go|make|ruby|bash|sh|ruff|mypy|tox)(?: |$)")
+_WITH_AN_OPTION = re.compile(r"[a-z][\w.-]*(?: [\w:./-]+)*? --?[a-zA-Z]")
 _FRAME = re.compile(r'File "[^"\n]+", line \d|\w\.[a-z]{1,4}:\d+\b')
 _PASTED = re.compile(r"(?m)^```|^Traceback \(most recent|^=+ FAIL|^ *File \"")
 # Search's stop words for code: every repository is made of these, so they single out no part of one.
@@ -111,6 +112,12 @@ def commands_in(text: str) -> list[str]:
     text = text[:LONGEST_READ]
     quoted = [one for one in re.findall(r"`([^`\n]+)`", text) if _PROGRAM.match(one)]
     return list(dict.fromkeys([*quoted, *_COMMAND.findall(_QUOTE.sub(" ", text))]))
+
+
+def command_line_in(text: str) -> str:
+    """The one thing in backticks, if it is a program with an option."""
+    quoted = re.findall(r"`([^`\n]+)`", text[:LONGEST_READ])
+    return quoted[0] if len(quoted) == 1 and _WITH_AN_OPTION.match(quoted[0]) else ""
 
 
 def points_into_code(text: str) -> bool:

@@ -46,6 +46,7 @@ class Order(NamedTuple):
     recent: Sequence[tuple[str, str]] = ()  # the files and symbols that it goes on from
     refused: Sequence[tuple[str, str]] = ()  # those that the user said were the wrong ones
     take_back: Sequence[Change] = ()  # what the last turn did there
+    command: str = ""  # that did what the same request asked before
 
     def require_yes(self, warning: str) -> None:
         """A yes to anything else, even about the same request, does not cover it."""

@@ -166,7 +166,8 @@ class MemoryPlugin(TurnPlugin):
         text = "; ".join(steps or (receipt.tool for receipt in outcome.receipts))
         edits = [receipt for receipt in outcome.receipts if receipt.exit_status is None and receipt.changes]
         files = list(dict.fromkeys(change.path for edit in edits for change in edit.changes if change.after))
-        command = self._commands[0] if len(self._commands) == 1 and not edits else ""
+        most = 2 if outcome.verified else 1  # a command that changed files is followed by the check
+        command = self._commands[0] if 0 < len(self._commands) <= most and not edits else ""
         detail = Detail(
             self._request, quality=1.0 if done else -1.0, steps=steps, files=files[:_MOST_FILES], command=command
         )

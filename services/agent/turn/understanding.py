@@ -93,6 +93,8 @@ async def understand(turn: TurnContext) -> Understood:
             order = order._replace(earlier=before)
         elif last.work.changes and reading.of("instead") >= 0.3:
             order = order._replace(changed_by=before)
+    if has_tools and (command := await _command_of_last_time(turn, order)):
+        return Understood("change", Intent.UNCLEAR, order._replace(command=command))
     if _may_not_be_english(text):  # a small model reads English best, and the code's words are English too
         reply = await reply_to(turn, "english", " ".join(text.split()), 40 + len(text.encode()) // 2)
         # Given a request for code, a small model may write the code, or start to, in place of a translation.
@@ -117,6 +119,19 @@ async def understand(turn: TurnContext) -> Understood:
     runs = source["command"] >= (0.3 if commands_in(text) else 0.5)
     order = order._replace(tools=await _likely_tools(turn, text), looks=True, only_tools=not runs)
     return Understood(kind, intent, order if runs or order.tools else None, close, order.english)
+
+
+async def _command_of_last_time(turn: TurnContext, order: Order) -> str:
+    """Memory has one where the same request was carried out here before, so the model need not be asked."""
+    command = turn.briefing.experience.command
+    if not command or order.pasted or turn.request.images:
+        return ""
+    from hearth.services.agent.task.policies.guided.commands import may_be_repeated  # an answer needs no parsers
+
+    reading = await read(turn, order.text)
+    only_talks = reading.of("remark", "advice", "general", "no", "+if") >= 0.5
+    only_asks = order.text.endswith(("?", "？")) and reading.acts < _CLOSE
+    return command if may_be_repeated(command) and not (only_talks or only_asks) else ""
 
 
 def _intent(source: Mapping[str, float], *, is_follow_up: bool) -> Intent:

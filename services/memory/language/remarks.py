@@ -25,7 +25,7 @@ _EXAMPLES = Path(__file__).with_name("remarks.txt")
 _LONGEST = 240  # characters
 _MOST = 12  # sentences of one message
 # How likely a sentence must be to last: for a model to be asked, for the rules to be believed, and with neither.
-_POSSIBLE, _PLAUSIBLE, _SURE = 0.01, 0.1, 0.98
+_POSSIBLE, _PLAUSIBLE, _SURE = 0.01, 0.3, 0.98
 
 
 class Remark(NamedTuple):

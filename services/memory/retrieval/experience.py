@@ -91,7 +91,8 @@ def _likeness(store: Store, text: str, vector: Floats | None, tasks: Sequence[Ta
 def _asks_the_same(text: str, task: Task) -> bool:
     """Near in meaning is not enough: "build the docs" is near "build the wheel", and "port 80" is near "port 90"."""
     before, command = task.request.text, task.outcome.detail.command
-    mine, theirs = set(topic_terms(text)), set(topic_terms(re.sub(r"`[^`]*`", " ", before)))
+    prose = re.sub(r"`[^`]*`", " ", before)
+    mine, theirs = set(topic_terms(text)), set(topic_terms(prose))
     in_command = set(terms(command))
     particulars = {word.strip(".,?!`") for word in _PARTICULAR.findall(text)}
     return (
@@ -99,7 +100,7 @@ def _asks_the_same(text: str, task: Task) -> bool:
         and mine <= theirs | in_command
         and theirs & in_command <= mine
         and all(word in f"{before} {command}" for word in particulars)
-        and bool(_NEGATION.search(text)) == bool(_NEGATION.search(before))
+        and bool(_NEGATION.search(text)) == bool(_NEGATION.search(prose))
     )
 
 

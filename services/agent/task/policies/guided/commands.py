@@ -9,7 +9,7 @@ from hearth.services.agent.context.fences import blocks_of
 from hearth.services.agent.context.questions import odds_of, reply_to
 from hearth.services.agent.context.reading import read
 from hearth.services.agent.context.turn_context import StepFailed
-from hearth.services.agent.context.words import code_names, flags_in, path_words
+from hearth.services.agent.context.words import code_names, command_line_in, flags_in, path_words
 from hearth.services.agent.edit import imports
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.safety.permissions.shell_words import Budget, Line
@@ -17,6 +17,7 @@ from hearth.services.agent.task import learned, report
 from hearth.services.agent.task.executor import ToolExecutor
 from hearth.services.agent.task.order import Offer, Order
 from hearth.services.agent.task.policies.guided.files import is_conditional, listed, restore, was_seen
+from hearth.services.agent.task.policies.guided.project_scripts import scripts_for
 from hearth.services.agent.task.verifier import Verifier
 from hearth.services.agent.tools.shell_syntax import syntax_flaw
 from hearth.services.lib.syntax.languages import is_test
@@ -33,6 +34,7 @@ _TEST_OPTIONS = {
     ("go test", "count"): "-v",
     ("go test", "coverage"): "-cover",
 }
+_GIT_READS = frozenset("archive diff log ls-files shortlog show status".split())
 _REMOVERS = frozenset("rm rmdir shred unlink truncate".split())
 # By git's command, the options with which it loses work. An empty one stands for any use.
 _GIT_LOSES = {
@@ -84,9 +86,11 @@ def loses_work(words: Sequence[str], files: Sequence[str]) -> bool:
     return bool(names & _REMOVERS) or "-delete" in names
 
 
-def _may_be_repeated(command: str, files: Sequence[str]) -> bool:
-    """What git does depends on the state that the repository is in now."""
-    return bool(command) and not any(git_words(words) or loses_work(words, files) for words in simple_commands(command))
+def may_be_repeated(command: str) -> bool:
+    """What a change to a repository does depends on the state that it is in now."""
+    return bool(command) and not any(
+        loses_work(words, ()) or not _GIT_READS.issuperset(git_words(words)[:1]) for words in simple_commands(command)
+    )
 
 
 class Commands:
@@ -117,6 +121,8 @@ class Commands:
                     "x" + os.path.splitext(path)[1], "", name.partition(".")[0], path, workspace.files
                 ):
                     lines.append(f"{name} comes from: {line}" if "." not in name else "")
+        if scripts := await scripts_for(workspace, part):
+            lines.append(f"The project has: {', '.join(scripts[:_MOST_LISTED])}")
         return "".join(f"{line}\n" for line in lines if line)
 
     async def run(self, part: str, command: str = "", *, start: str = "") -> Receipt:
@@ -129,10 +135,9 @@ class Commands:
         is_of_all = not names or any(map(is_test, self._workspace.files_named(part)))
         if self._order.looks and reading.of("tests") > reading.of("look") and is_of_all and "`" not in part:
             return await self._run_tests(part)
-        experience = self._workspace.turn.briefing.experience
-        is_whole = part in (self._order.text, self._order.english)
-        if is_whole and not (command or start) and _may_be_repeated(experience.command, self._workspace.files):
-            command = experience.command
+        experience, command = self._workspace.turn.briefing.experience, command or self._order.command
+        if not command and not self._order.looks and (spelt := command_line_in(part)) and spelt in self._order.text:
+            command = spelt if (await read(self._workspace.turn, part)).of("+if", "instead") < 0.5 else ""
         for _ in range(self._executor.settings.replans + 1):
             self._executor.next_step()
             command = command or await self.write(part, failed, start)
@@ -151,7 +156,7 @@ class Commands:
                 await self._keep_what_was_not_named(receipt)
                 return receipt
             fix = learned.fix_for(experience, command, receipt)
-            fix = fix if _may_be_repeated(fix, self._workspace.files) else ""
+            fix = fix if may_be_repeated(fix) else ""
             if receipt.refused or receipt.changes or (command in self._order.text and not fix):
                 break
             if fix:

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 
 from hearth.services.agent.context.questions import odds_of, reply_to
 from hearth.services.agent.context.reading import DEFINITIONS, Reading, read, read_with_the_model
-from hearth.services.agent.context.words import NAMES_A_TEST, code_names, is_an_error, is_file_name, sentences_in
+from hearth.services.agent.context.words import (
+    NAMES_A_TEST,
+    code_names,
+    command_line_in,
+    is_an_error,
+    is_file_name,
+    sentences_in,
+)
 from hearth.services.agent.edit.places import is_settings
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.task.order import Order, Step
@@ -58,6 +65,10 @@ class Planner:
     async def _evidence(self) -> dict[str, float]:
         """What the workspace says of the request's words: that a name is new, or stands for a file of settings."""
         workspace, request, weights = self._workspace, self._request, dict[str, float]()
+        if spelt := command_line_in(request):  # whose words are no names to define
+            request = request.replace(f"`{spelt}`", " ")
+            if not workspace.files_hinted(request):
+                weights["run"] = weights["git"] = _TELLING**2
         for name in [name for name in code_names(request) if not is_an_error(name)][:_MOST_NAMES]:
             owner, _, member = name.rpartition(".")
             if owner[:1].isupper() and await workspace.definers(owner) and not await workspace.definers(member):

@@ -83,6 +83,8 @@ class Guided:
         if order.steps:
             steps = [await resolves(workspace, step) for step in order.steps]
             self._steps = [step for step in steps if step] if all(steps) else []
+        elif order.command:
+            self._steps = [Step("run", (), order.text)]
         elif tool := await tools.choose_tool(self._executor, order.text, order.tools):
             self._steps = [Step("tool", (tool,))]
         elif order.looks:
@@ -125,7 +127,7 @@ class Guided:
         while words := await self._amendment():
             order = self._order
             text, english = (f"{one}. {words}" if one else "" for one in (order.text.rstrip(". "), order.english))
-            self._take_on(order._replace(text=text, english=english, steps=(), done=0, amended=True))
+            self._take_on(order._replace(text=text, english=english, steps=(), command="", done=0, amended=True))
             self.done = 0
             await self._plan()
         self._turn.states.enter("executing")

@@ -31,7 +31,7 @@ from hearth.services.agent.task.policies.guided.files import (
 from hearth.services.agent.task.policies.guided.listing import FEW_FILES, NAMES_A_COMMIT
 from hearth.services.agent.task.policies.guided.messages import message_in
 from hearth.services.agent.task.policies.guided.vetting_renames import Renames
-from hearth.services.lib.syntax.languages import is_test
+from hearth.services.lib.syntax.languages import is_test, language_of
 
 EDITS = ("edit", "define", "remove", "document", "everywhere", "test")
 GIT_STEPS = "commit amend stash unstash unstage discard restore revert uncommit squash pick branch tag git".split()
@@ -153,7 +153,8 @@ class Vetting:
                 named = workspace.files_named(step.text)
                 if new and not named:
                     return self._creation(Step("create", (new[0],), step.text))
-                if new and all(is_prose(path) for path in [*new, *named]) and not new[0].endswith(".md"):
+                is_data = new and not language_of(new[0], "").grammar and not new[0].endswith(".md")
+                if is_data and all(map(is_prose, named)):
                     return step._replace(verb="run")  # data that is made from other data
                 if step.verb in ("edit", "everywhere"):
                     return await self._renames.in_other_words(step) or step
