@@ -1,13 +1,11 @@
 """Reading a list of MCP servers, as other programs write it, into the one form that Hearth runs and trust shows."""
 
-import json
 import re
 import shlex
 from typing import Any
 
-_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
-_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
-_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[}}\]])")
+from hearth.configs import jsonc
+
 # Claude and most others; VS Code's mcp.json and its settings; opencode; Zed; Codex, as JSON.
 _TABLES = (("mcpServers",), ("servers",), ("mcp", "servers"), ("mcp",), ("context_servers",), ("mcp_servers",))
 _OTHER_NAMES: dict[str, tuple[type, tuple[str, ...]]] = {
@@ -22,9 +20,7 @@ _OTHER_NAMES: dict[str, tuple[type, tuple[str, ...]]] = {
 
 def servers_in(text: str) -> dict[str, Any] | None:
     """By name. None if it lists none. Raises ValueError if it is not JSON, comments and trailing commas aside."""
-    for pattern in (_COMMENT, _LAST_COMMA):  # blanked, so that an error still gives the right line and column
-        text = pattern.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
-    whole = json.loads(text)
+    whole = jsonc.loads(text)
     for keys in _TABLES:
         table = whole
         for key in keys:

@@ -1,6 +1,7 @@
 """The parts of a message that their shape gives away in any language: quotes, names, paths and commands."""
 
 import re
+from collections.abc import Sequence
 
 from hearth.services.lib.codeindex.words import STOP_WORDS, index_words, stem, stems
 
@@ -39,6 +40,11 @@ _GENERIC = stems(
 def topic(text: str) -> set[str]:
     """The stems that may single out a part of a repository."""
     return {stem(word) for word in index_words(text).split() if word not in STOP_WORDS} - _GENERIC
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    shown = ", ".join(name[:120].rstrip(".") for name in names[:most])
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
 def quotes_in(text: str) -> list[str]:

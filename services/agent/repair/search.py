@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from hearth.services.agent.context.turn_context import StepFailed
+from hearth.services.agent.context.words import some_of
 from hearth.services.agent.edit import imports
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.repair import honesty
 from hearth.services.agent.repair.model_patches import ModelPatches, patch_to
 from hearth.services.agent.repair.mutations.patches import mutations
-from hearth.services.agent.repair.validation import AffectedTests, FlakyError, Validator, lay_out
+from hearth.services.agent.repair.validation import FlakyError, FurtherTests, Validator, lay_out
 from hearth.services.agent.safety.permissions.approvals import Declined
 from hearth.services.agent.tools.locate import running
 from hearth.services.agent.tools.locate.evidence import Evidence, gather
@@ -71,7 +72,7 @@ class Search:
         self._mended: dict[str, str] = {}
         self._tried = self._refused = 0
         self._samples = self._settings.agent.repairs
-        self._affected: dict[str, AffectedTests | None] = {}
+        self._affected: dict[str, FurtherTests | None] = {}
 
     async def run(self) -> Fix:
         """Raises StepFailed if there is none."""
@@ -104,7 +105,7 @@ class Search:
     def _flaky(self, tests: Sequence[str]) -> str:
         if not tests:
             return "The tests pass in a copy, so the failure comes and goes, or needs something that is not copied."
-        return f"{some(tests)} passed when run again with no change, so the failure comes and goes."
+        return f"{some_of(tests)} passed when run again with no change, so the failure comes and goes."
 
     def _say(self, ctx: ToolContext, text: str) -> None:
         ctx.session.loop.call_soon_threadsafe(self._tell, text)
@@ -208,13 +209,13 @@ class Search:
                 break
             await self._blocking(work)
 
-    async def _affected_by(self, path: str) -> AffectedTests | None:
-        def start(ctx: ToolContext) -> AffectedTests | None:
+    async def _affected_by(self, path: str) -> FurtherTests | None:
+        def start(ctx: ToolContext) -> FurtherTests | None:
             try:
                 suite = running.approved_suite(ctx, self._suite.copy, command, ".")
             except Declined:
                 return None
-            return AffectedTests(suite, ctx.settings.tools.timeout_seconds)
+            return FurtherTests(suite, ctx.settings.tools.timeout_seconds)
 
         if not (command := await self._job.affected(path) if self._job.affected else ""):
             return None
@@ -335,8 +336,3 @@ def _undone(evidence: Evidence, places: Sequence[Place]) -> list[Patch]:
         if len(edit.before) == 1 and there and there == edit.after and MARK not in edit.before[0]:
             patches.append(Patch(edit.path, edit.line, edit.line + 1, (f"{edit.before[0]}\n",), UNDO))
     return [patch for patch in patches if _place_of(places, [patch])]
-
-
-def some(names: Sequence[str], most: int = 3) -> str:
-    shown = ", ".join(name[:120] for name in names[:most])
-    return f"{shown} and {len(names) - most} more" if len(names) > most else shown

@@ -1,6 +1,7 @@
 """What the user is told of a fix."""
 
-from hearth.services.agent.repair.search import Fix, some
+from hearth.services.agent.context.words import some_of
+from hearth.services.agent.repair.search import Fix
 from hearth.services.agent.tools.saving import diff_of
 from hearth.services.lib.redact import redact
 
@@ -13,7 +14,7 @@ def diff(fix: Fix) -> str:
 
 def account(fix: Fix, command: str) -> str:
     lines = [
-        f"It turns {some(fix.green, _MOST_GREEN) or f'`{command}`'} green, and came from {' and '.join(fix.ways)}."
+        f"It turns {some_of(fix.green, _MOST_GREEN) or f'`{command}`'} green, and came from {' and '.join(fix.ways)}."
     ]
     if fix.others:
         lines.append("Other patches pass too, so the tests do not settle which is right:")

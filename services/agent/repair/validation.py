@@ -33,7 +33,7 @@ class Progress(NamedTuple):
     patch: Patch
 
 
-class AffectedTests:
+class FurtherTests:
     """Those that the user's command leaves out."""
 
     def __init__(self, suite: Suite, seconds: float) -> None:
@@ -72,7 +72,7 @@ class Validator:
         self.partial: list[Progress] = []
         self.tried = self.refused = 0
 
-    def keep_harmless(self, affected: AffectedTests, check: Check) -> None:
+    def keep_harmless(self, affected: FurtherTests, check: Check) -> None:
         """Of the patches that hold, those that break none of these tests."""
         kept = []
         for patch in self.held:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from hearth.bus.messages.tools import Change, Receipt
 from hearth.configs.errors import Code, HearthError
+from hearth.services.agent.context.words import some_of
 from hearth.services.agent.repair.tests import drop_compiled, every_reaching_test, is_test_module
 from hearth.services.agent.safety.paths import real
 from hearth.services.agent.safety.sandbox.process import Ran
@@ -23,7 +24,6 @@ from hearth.services.agent.trials.results import Failures, Results, read_results
 T = TypeVar("T")
 _NO_PYTEST = re.compile(r"(?m)python[\d.]*: No module named pytest$")
 _CANNOT_START = (126, 127)
-_MOST_NAMED = 3
 _MOST_SUSPECTS = 3  # more tests than this do not fail together by chance
 _MOST_TRACED = 30  # with more changed files, asking the graph about each saves nothing
 _LARGEST_READ_BYTES = 2**20
@@ -156,9 +156,9 @@ class Verifier:
         commands = "; ".join(verdict.command for verdict in verdicts)
         doubts = [verdict.reason for verdict in verdicts if verdict.state == "unchecked"]
         if plan.unreached:
-            doubts.append(f"No test reaches {_some(plan.unreached)}.")
+            doubts.append(f"No test reaches {some_of(plan.unreached)}.")
         elif not verdicts:
-            doubts.append(f"No test covers {_some([change.path for change in changes])}.")
+            doubts.append(f"No test covers {some_of([change.path for change in changes])}.")
         if doubts and self._learned_suite and not plan.unreached and any(family_of(one.path) for one in changes):
             return await self._judge(Check(self._learned_suite))  # Hearth's own way to run the tests showed nothing
         if doubts:
@@ -237,7 +237,7 @@ class Verifier:
             doubtful = [name for name in new if _test_of(name) not in map(_test_of, before.failures)]
             new = {name: broken for name, broken in new.items() if _test_of(name) not in flaky}
             if doubtful and not new:
-                return Verdict("unchecked", command, f"Only some runs fail: {_some(doubtful)}.")
+                return Verdict("unchecked", command, f"Only some runs fail: {some_of(doubtful)}.")
             self._confirmed |= set(map(_test_of, new))
         if new:
             return _failed(command, new, receipt, is_new=True)
@@ -245,11 +245,11 @@ class Verifier:
             return _failed(command, {}, receipt, is_new=True)  # it no longer gets as far as it did
         if not now.failures or check.only_loads:
             return Verdict("unchecked", command, "The check fails, as it did before the change.")
-        old = f"{_some(list(now.failures))} failed before the change too"
+        old = f"{some_of(list(now.failures))} failed before the change too"
         if now.partial or now.passed == 0 or (now.passed is None and any(now.failures.values())):
             return Verdict("unchecked", command, f"The tests show nothing about the change: {old}.")
         count = "1 test" if len(now.failures) == 1 else f"{len(now.failures)} tests"
-        return Verdict("passed", command, f"{count} failed before the change too: {_some(list(now.failures))}.")
+        return Verdict("passed", command, f"{count} failed before the change too: {some_of(list(now.failures))}.")
 
     async def _run_alone(self, check: Check, command: str, failures: Failures) -> Failures | None:
         """What fails when a few suspect tests run again, since they may be flaky. None if there is no such doubt."""
@@ -348,13 +348,8 @@ def _failed(command: str, failures: Failures, receipt: Receipt, *, is_new: bool)
     if receipt.code == Code.DEADLINE:
         reason = f"The check {now}hangs, and was stopped after {receipt.seconds:.0f} s."
     elif names:
-        reason = f"The check {now}fails: {_some(names)}."
+        reason = f"The check {now}fails: {some_of(names)}."
     else:
         reason = f"The check {now}fails with status {receipt.exit_status}."
     broken = any(failures.values()) if failures else shows_a_slip(receipt.output)
     return Verdict("failed", command, reason, names, broken, receipt)
-
-
-def _some(names: Sequence[str]) -> str:
-    shown = ", ".join(name[:120].rstrip(".") for name in names[:_MOST_NAMED])
-    return f"{shown} and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else shown

@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from hearth.configs import jsonc
 from hearth.services.lib.syntax.facts import Facts, key
 
 # Paths are as the file writes them, from its own folder.
@@ -29,9 +30,6 @@ LIBRARY_NAME = "<library name>"
 PROGRAMS = "<programs>"  # the root files of its other targets
 
 Entries = dict[tuple[str, str], list[Any]]
-_STRING = r'("(?:\\.|[^"\\])*+")'
-_JSON_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])")
 
 
 def manifest_facts(path: str, text: str) -> Facts | None:
@@ -65,7 +63,7 @@ def _patterns(table: dict[str, object]) -> list[list[object]]:
 
 
 def _tsconfig(text: str) -> Entries:
-    data = json.loads(_TRAILING_COMMA.sub(r"\1", _JSON_COMMENT.sub(r"\1", text)))
+    data = jsonc.loads(text)
     return {
         ("", ALIASES): _patterns(_at(data, "compilerOptions.paths")),
         ("", BASE_URL): _strings(_at(data, "compilerOptions.baseUrl")),

@@ -120,7 +120,7 @@ async def test_a_change_is_shown_as_a_diff_and_made_only_if_allowed(shared, shop
             assert rate in (shop / "shop/tax.py").read_text()
         call, options = editor.asked[0]
         assert [option.kind for option in options] == ["allow_once", "allow_always", "reject_once"]
-        diff = call.content[-1]
+        diff = call.content[0]
         assert (diff.path, "0.19" in diff.old_text, "0.2\n" in diff.new_text) == (str(shop / "shop/tax.py"), True, True)
         edits = [update.tool_call_id for update in editor.of(session, "tool_call") if update.kind == "edit"]
         ends = {update.tool_call_id: update.status for update in editor.of(session, "tool_call_update")}

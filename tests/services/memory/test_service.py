@@ -292,3 +292,12 @@ def test_init_pins_the_identity(home):
     trunks = ask(home, m.GetMemoryStatus()).graph.trunks
     assert max(trunks, key=trunks.get) == "LOOK"
     assert ask(home, m.SetIdentity("", "Hearth", "balanced")) == m.Identity()
+
+
+def test_a_spelt_command_is_run_as_it_is_and_a_projects_scripts_are_told_to_the_model(home):
+    write_files(home.shop, {"Makefile": "lint:\n\t@echo tidy\n"})
+    home.script.reads(kind="run", command="make lint")
+    assert "spelt-out" in turn(home, "Run the greeter, `echo -n spelt-out`", **{"agent.strategy": "plan"}).answer
+    assert home.script.asked("command") == []
+    assert turn(home, "Run the linter", **{"agent.strategy": "plan"}).ok
+    assert "The project has: make lint" in home.script.asked("command")[0]

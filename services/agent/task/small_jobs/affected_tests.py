@@ -78,7 +78,7 @@ class AffectedTests:
         for check in self._passing:
             with contextlib.suppress(HearthError):
                 if failing := (await self._in_copy(check.command, self._without(self._code))).failing:
-                    self._notes.append(f"Without the change, {_some(failing)} fails.")
+                    self._notes.append(f"Without the change, {_first_and_count(failing)} fails.")
                     return True
         if self._passing and not any(check.only_loads for check in self._passing):
             self._notes.append("None of them fails without the change.")
@@ -92,7 +92,7 @@ class AffectedTests:
         reach = {path: await every_reaching_test(self._call, path) for path in sources if len(sources) <= _MOST_TRACED}
         plan = await self._toolbox.within("read_file", lambda ctx: self._project(ctx).plan(paths, reach))
         if plan.unreached or not plan.checks:
-            self._notes.append(f"No test reaches {_some(plan.unreached) or 'the change'}.")
+            self._notes.append(f"No test reaches {_first_and_count(plan.unreached) or 'the change'}.")
         return plan.checks
 
     def _project(self, ctx: ToolContext) -> Project:
@@ -126,7 +126,7 @@ class AffectedTests:
         new = [name for name in now.failing if name not in before.failing]
         own = [name for name in now.failing if name not in new and _last_part(name) in written]
         if old := [name for name in now.failing if name not in (*new, *own)]:
-            self._notes.append(f"{_some(old)} fails without the change too.")
+            self._notes.append(f"{_first_and_count(old)} fails without the change too.")
         if not (new or own):
             return []
         self._notes.append(f"`{clipped(check.command, _LONGEST_COMMAND)}` fails.")
@@ -136,7 +136,7 @@ class AffectedTests:
             text = (
                 "The tests hang with this change."
                 if new == [_HANG]
-                else f"{_some(new)} passes without this change and fails with it. {message}"
+                else f"{_first_and_count(new)} passes without this change and fails with it. {message}"
             )
             return [Finding(path, line, text.strip(), "test") for path, line in await self._culprits(command, new, now)]
         change, line = next(
@@ -145,7 +145,7 @@ class AffectedTests:
             for row in c.lines("+")
             if c not in self._code and _last_part(own[0]) in row.text
         )
-        return [Finding(change.path, line.number, f"{_some(own)} fails. {message}".strip(), "test")]
+        return [Finding(change.path, line.number, f"{_first_and_count(own)} fails. {message}".strip(), "test")]
 
     async def _culprits(self, command: str, failing: Sequence[str], now: Run) -> list[tuple[str, int]]:
         """The hunks without which a test passes again. Among too many to try, those that the traceback goes through."""
@@ -225,5 +225,5 @@ def _first_line(hunk: Hunk) -> int:
     return next(edits_in(hunk)).line
 
 
-def _some(names: Sequence[str]) -> str:
+def _first_and_count(names: Sequence[str]) -> str:
     return f"{names[0][:120]} (and {len(names) - 1} more)" if names[1:] else "".join(names)[:120]

@@ -209,9 +209,10 @@ class SessionView(ServedFront):
         content = diffs or _verbatim(question.detail, "diff" if question.is_diff else "")
         running = self._call
         call = running or self._begin_call(question.title, "edit" if diffs else "other", status="pending")
-        # The title goes in the content too: it may hold a warning, and the call has a title of its own.
-        content.insert(0, {"type": "content", "content": _text(question.title)})
-        asking = {"toolCallId": call, "status": "pending", "content": content}
+        # Some editors show only the title, and some only content that starts with a diff.
+        content.insert(len(diffs), {"type": "content", "content": _text(question.title)})
+        title = question.title if diffs else f"{question.title} {terminal.visible(question.detail)}".strip()
+        asking = {"toolCallId": call, "status": "pending", "title": title, "content": content}
         options = [{"optionId": "once", "name": "Allow once", "kind": "allow_once"}]
         if question.always:
             options.append({"optionId": "always", "name": f"Always allow {question.always}", "kind": "allow_always"})

@@ -1,5 +1,7 @@
 """What a question gets as evidence, and what code does with the model's part of the answer."""
 
+import re
+
 import pytest
 
 from hearth.bus.messages.agent import Sources
@@ -139,3 +141,12 @@ def test_quoted_code_is_no_proposal_to_apply(store):
 def test_a_binding_is_read_in_any_language(text, name, value, items):
     found = next(literals.bindings_at(text.split("\n"), 1))
     assert (found.name, found.value, len(found.items)) == (name, value, items)
+
+
+def test_an_explanation_names_further_files_that_the_model_has_not_read(store):
+    answer = store.say(
+        "Why is a password hashed with scrypt, and why is tax added to the total price?", "It is."
+    ).answer
+    further = answer.partition("See also")[2]
+    assert "shop/" in further
+    assert not any(place in store.model.prompts[0] for place in re.findall(r"shop/\w+\.py", further))
