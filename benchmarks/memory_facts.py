@@ -49,7 +49,7 @@ async def outcome_of(bus: Client, name: str, earlier: str, later: str, *, is_sai
     if left := tuple(fact.id for fact in await bus.call(Facts())):
         await bus.call(Revoke(left))  # a purge would also erase the model's saved state
     old = {fact.id for fact in (await bus.call(Add(f"Remember: {earlier}"))).facts}
-    await (say(bus, name, later) if is_said else bus.call(Add(later)))
+    await (say(bus, name, later) if is_said else bus.call(Add(later, waits=True)))
     await consolidate(bus)
     holding = {fact.id for fact in await bus.call(Facts())}
     if not old:

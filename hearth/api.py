@@ -144,7 +144,7 @@ class Hearth:
     def remember(self, text: str, *, everywhere: bool = False) -> str:
         """Store something, and return its id."""
         provision.ensure_embedder(self._invocation)
-        return self._call(memory.Add(text, everywhere=everywhere)).id
+        return self._call(memory.Add(text, everywhere=everywhere, waits=True)).id
 
     def recall(self, query: str, k: int = 10) -> list[Memory]:
         provision.ensure_embedder(self._invocation)

@@ -70,6 +70,7 @@ class Add(Request[Added], frozen=True):
     everywhere: bool = False  # otherwise only what is about the user holds outside this workspace
     rule: bool = False  # the whole text is one standing rule
     replaces: str = ""  # the id of a rule or fact that ends with this
+    waits: bool = False  # for the context's model, if only that can tell what the text does to older facts
 
 
 class Revoke(Request[list[Fact]], frozen=True):

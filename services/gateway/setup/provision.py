@@ -210,6 +210,14 @@ def ensure_chat_model(invocation: Invocation) -> None:
     invocation.use_model(model)
 
 
+def use_installed_model(invocation: Invocation) -> None:
+    """With none chosen, the one that a chat would take. Nothing is fetched or asked."""
+    if not invocation.settings.model and choice.has_llama():
+        present = catalog.installed_chat_models(invocation.models)
+        if any(is_useful(catalog.chat_model(name, invocation.models)) for name in present):
+            invocation.use_model(best_for_this_machine(invocation).name)
+
+
 def lacks_llama(invocation: Invocation, model: str) -> bool:
     """With servers to choose from, `auto` does without it."""
     is_served = invocation.settings.routing.remote if model == catalog.AUTO else catalog.is_remote(model)

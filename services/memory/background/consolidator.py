@@ -9,6 +9,7 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
+from hearth.bus.call import Call
 from hearth.bus.client import Client
 from hearth.bus.contract import Context
 from hearth.bus.messages.inference import DescribeModel, ModelInfo
@@ -191,14 +192,16 @@ class Consolidator:
                 await self._extract_one(context, model, record)
         await self._thread.catch_up(bus, context, lambda _: None)
 
-    async def settle_now(self, bus: Client, context: Context, record: Record) -> None:
+    async def settle_now(self, call: Call, record: Record) -> None:
         """For one who waits, and only where the rules cannot tell what a record ends. Else it stays in the queue."""
+        bus, context = call.bus, call.context
         if _may_use_its_model(context) and await self._thread.run(lambda store: _unparsed_beside_facts(store, record)):
             with contextlib.suppress(HearthError):
                 await self._thread.catch_up(bus, context)
                 if await reconciling.cases_of(self._thread, bus, context, record, cloud=False):
                     model = await _model_for(bus, context)
                     if not (model.cloud and record.private):
+                        call.notify(f"{model.name} is comparing it with what you said before.")
                         await self._extract_one(context, model, record, bus)
 
     async def _extract_one(self, context: Context, model: ModelInfo, record: Record, bus: Client | None = None) -> None:

@@ -105,7 +105,8 @@ class Memory:
         async with call.queued():
             await self._thread.read_all()
             stored, new, revoked = await self._run(store_it)
-            await self._consolidator.settle_now(call.bus, call.context, stored)
+            if request.waits:
+                await self._consolidator.settle_now(call, stored)
             added = await self._run(report)
         self._consolidator.embed_soon(call.context)
         return added

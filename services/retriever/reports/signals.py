@@ -21,6 +21,7 @@ _MOST_NAMESAKES = 60
 _MOST_PATHS = 40
 _COMPARED_CHUNKS = 100
 _SEEDS = 10
+_USUAL_WORDS, _MOST_FOR_FRAMES = 100, 12
 _CALLING = (Edge.CALLS, Edge.USES)
 
 
@@ -55,6 +56,9 @@ def signals_of(index: Database, postings: Postings, clues: Clues) -> Signals:
     found |= {
         name: postings.best_by_file(one) for name, one in (("defines", defined), ("frames", framed), ("quoted", quoted))
     }
+
+    # Matches of words count from the best one, however poor it is. So where there are few, a traceback must weigh more.
+    found["frames"] *= min(max(1, _USUAL_WORDS / (len(clues.words) + 1)), _MOST_FOR_FRAMES)
 
     by_chunk = by_words + defined / 2 + in_title / 2 + framed + quoted / 4
     found["best_chunk"] = _relative(postings.best_by_file(by_chunk), postings.is_code)

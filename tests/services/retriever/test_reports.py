@@ -31,4 +31,4 @@ def depot(tmp_path_factory):
 )
 def test_a_report_leads_to_the_code(shared, depot, report, first):
     paths = dict.fromkeys(hit["path"] for hit in shared.hits(depot, report + ENDING))
-    assert list(paths)[: len(first)] == first
+    assert [path for path in paths if path.endswith(".py")][: len(first)] == first

@@ -14,8 +14,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-import cattrs
 import pygls.io_
+from cattrs.preconf.json import make_converter
 from pygls.client import JsonRPCClient
 from pygls.exceptions import JsonRpcException
 
@@ -79,8 +79,8 @@ class Channel:
         """`handlers` get, by method, the params of what the server sends unasked."""
         self.name = name
         self.ended, self._stopping = threading.Event(), threading.Event()
-        # With no hooks, messages stay plain JSON. The typed ones refuse what real servers send.
-        self._protocol = JsonRPCClient(converter_factory=cattrs.Converter).protocol
+        # With this converter, messages stay plain JSON. The typed ones refuse what real servers send.
+        self._protocol = JsonRPCClient(converter_factory=make_converter).protocol
         for method, handler in handlers.items():
             self._protocol.fm.feature(method)(lambda params, handler=handler: handler(params))
         self._pipes = _Pipes()

@@ -60,7 +60,13 @@ def add(arguments: argparse.Namespace) -> None:
         text = decode_text(sys.stdin.buffer.read(4 * m.MAX_TEXT_CHARACTERS + 8))
     if text is None:
         raise UsageError("The input is not text. Pipe in the words to remember.")
-    added = _call(arguments, m.Add(text, arguments.id, arguments.time, everywhere=arguments.everywhere))
+    _add(arguments, m.Add(text, arguments.id, arguments.time, everywhere=arguments.everywhere, waits=True))
+
+
+def _add(arguments: argparse.Namespace, request: m.Add) -> None:
+    invocation = _invocation(arguments)
+    provision.use_installed_model(invocation)
+    added = invocation.run(lambda bus: bus.call(request))
     _report(arguments, added, memory.added(added))
 
 
@@ -70,9 +76,8 @@ def rules(arguments: argparse.Namespace) -> None:
 
 
 def add_rule(arguments: argparse.Namespace) -> None:
-    request = m.Add(" ".join(arguments.text), everywhere=arguments.everywhere, rule=True, replaces=arguments.id)
-    added = _call(arguments, request)
-    _report(arguments, added, memory.added(added))
+    text = " ".join(arguments.text)
+    _add(arguments, m.Add(text, everywhere=arguments.everywhere, rule=True, replaces=arguments.id, waits=True))
 
 
 def revoke(arguments: argparse.Namespace) -> None:

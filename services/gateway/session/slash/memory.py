@@ -38,7 +38,7 @@ async def show(state: ChatState, argument: str) -> list[Block]:
 @command("/remember TEXT")
 async def remember(state: ChatState, argument: str) -> list[Block]:
     """Keep something for later conversations."""
-    return memory.added(await state.call(Add(required("/remember", argument))))
+    return memory.added(await state.call(Add(required("/remember", argument), waits=True)))
 
 
 @command("/rules [add TEXT|edit ID TEXT|revoke ID]", words="add edit revoke")
@@ -51,7 +51,7 @@ async def rules(state: ChatState, argument: str) -> list[Block]:
         case []:
             return memory.rules(await state.call(Facts(rules=True)), "/rules add TEXT")
         case ["add", *words] if words:
-            return memory.added(await state.call(Add(" ".join(words), rule=True)))
+            return memory.added(await state.call(Add(" ".join(words), rule=True, waits=True)))
         case ["edit", name, *words] if words:
             return memory.added(await state.call(Add(" ".join(words), rule=True, replaces=name)))
         case ["revoke", *names] if names:

@@ -144,9 +144,7 @@ def test_a_binding_is_read_in_any_language(text, name, value, items):
 
 
 def test_an_explanation_names_further_files_that_the_model_has_not_read(store):
-    answer = store.say(
-        "Why is a password hashed with scrypt, and why is tax added to the total price?", "It is."
-    ).answer
+    answer = store.say("How are the price, the password and the parcel weight handled?", "It is.").answer
     further = answer.partition("See also")[2]
     assert "shop/" in further
     assert not any(place in store.model.prompts[0] for place in re.findall(r"shop/\w+\.py", further))

@@ -146,9 +146,10 @@ def test_guards_hold_for_a_review_and_for_memorys_background_work(native, monkey
     elsewhere.mkdir()
     monkeypatch.setitem(native.hearth.env, "HEARTH_MEMORY_ENABLED", "true")
     monkeypatch.setitem(native.hearth.env, "HEARTH_EMBEDDING_MODEL", "")
-    native.hearth.run("-C", native.root, "memory", "add", "Bluebird sailed from Lisbon with the cargo")
+    for text in ("Our ship is called Bluebird", "Bluebird was sold for scrap"):
+        native.hearth.run("-C", native.root, "memory", "add", text, env={"HEARTH_MEMORY_EXTRACTION": "off"})
     native.hearth.run("-C", elsewhere, "memory", "consolidate")
-    assert "Project sailed from Lisbon with the cargo" in native.model.prompts
+    assert "Project was sold for scrap" in native.model.seen
     assert ("Bluebird" in native.model.seen, FIRST in native.model.seen) == (False, False)
 
 
