@@ -100,8 +100,8 @@ class Server:
             }
             try:
                 reply = self._started().request(f"textDocument/{method}", question, _patience()) or []
-            except Refusal as refusal:
-                if refusal.number != 0:  # gopls has no code for "nothing is known here"
+            except Refusal:
+                if self._suffix != ".go":  # gopls refuses where it knows nothing, as of code that is compiled out
                     raise
                 reply = []
             self._replies[key] = json.loads(json.dumps(reply).replace(self._root.as_uri() + "/", ""))

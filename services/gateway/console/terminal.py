@@ -10,6 +10,8 @@ from typing import Any, TextIO
 
 import msgspec
 
+from hearth.configs.textfile import decode_text
+
 # Control characters could move the cursor or retitle the window, and direction marks could disguise code.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
@@ -21,11 +23,11 @@ def visible(text: str) -> str:
 
 
 def valid_text(text: str) -> str:
-    """An argument that was not UTF-8, read as a file's bytes would be."""
+    """An argument that is not in the locale's encoding, read as a file's bytes would be."""
     try:
         text.encode()
     except UnicodeEncodeError:
-        return os.fsencode(text).decode("cp1252", "replace")
+        return decode_text(os.fsencode(text)) or ""
     return text
 
 
