@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.harness import fresh_hearth
 from benchmarks.histories import clone_in, commits_of, git, working_copy
 
-# The first was tuned on. The next two were each run once as unseen, and their failures were then mended.
+# The first was tuned on. The others were each run once as unseen, and their failures were then mended.
 SETS = {
     "tuning": "pallets/click dbader/schedule jshttp/cookie joho/godotenv withoutboats/heck",
     "second": "tkem/cachetools dustin/go-humanize vercel/ms chronotope/humantime spf13/cobra pillarjs/path-to-regexp",

@@ -50,6 +50,7 @@ from hearth.services.memory.state.store import Store
 from hearth.services.memory.storage.records import Record, Viewer, cleaned, new_id
 from hearth.services.retriever import search
 from hearth.services.retriever.lanes import Vocabulary
+from hearth.services.retriever.reports.postings import Postings
 
 Parse = Callable[[str], object]
 _REPLY = 200_000  # characters; more than a model writes at once
@@ -226,10 +227,10 @@ def _queries(folder: Path) -> Parse:
     async def slowly(work: Any) -> Any:
         return work(store.db)
 
-    async def embed(*_: object) -> None:
-        return None
+    async def embed(*_: object) -> list[bytes]:
+        return []
 
-    access: Any = SimpleNamespace(read=lambda work: work(store.db), read_slowly=slowly, embed=embed)
+    access: Any = SimpleNamespace(read=lambda work: work(store.db), read_slowly=slowly, embed=embed, postings=Postings)
     access.vocabulary, access.vectors = lambda _index: vocabulary, lambda: None
     loop = asyncio.new_event_loop()
 

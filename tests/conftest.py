@@ -1,16 +1,21 @@
 import asyncio
 import inspect
 import os
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from hearth.bus import launcher
+from hearth.configs.paths import private_folder
 from tests.support import servers
 from tests.support.anthropic_api import running_anthropic
 from tests.support.hearth_home import MODELS, SMALL_MODEL, VOICE, WHISPER, HearthHome, write_files
 from tests.support.projects import SHOP
+
+_FITTED = {}  # the classifiers, by name: fitting them in every new home would take seconds each time
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
@@ -42,8 +47,16 @@ def pytest_pyfunc_call(pyfuncitem):
 
 def _own_home(folder):
     hearth = HearthHome(folder / "home")
+    cache = Path(hearth.home.cache)
+    for weights in _FITTED.values():
+        private_folder(folder / "home")
+        private_folder(cache)
+        shutil.copyfile(weights, cache / weights.name)
     yield hearth
     asyncio.run(launcher.stop(hearth.home))
+    for weights in cache.glob("classifier-*.npy"):
+        if weights.name not in _FITTED and weights.stat().st_size > 2**16:  # a test may have damaged it
+            _FITTED[weights.name] = Path(shutil.copy(weights, folder.parent))
 
 
 @pytest.fixture

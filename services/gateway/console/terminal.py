@@ -10,8 +10,6 @@ from typing import Any, TextIO
 
 import msgspec
 
-from hearth.configs.textfile import decode_text
-
 # Control characters could move the cursor or retitle the window, and direction marks could disguise code.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
@@ -27,6 +25,8 @@ def valid_text(text: str) -> str:
     try:
         text.encode()
     except UnicodeEncodeError:
+        from hearth.configs.textfile import decode_text  # which needs POSIX, and this module may not
+
         return decode_text(os.fsencode(text)) or ""
     return text
 

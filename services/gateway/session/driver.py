@@ -62,10 +62,8 @@ async def run_turn(state: ChatState, turn: Turn, follow: Follow = lambda _: None
             has_begun = False
             async for event in events:
                 if not has_begun:
-                    state.session, has_begun = (
-                        state.name,
-                        True,
-                    )  # the agent saves the turn from here on, however it ends
+                    # The agent saves the turn from here on, however it ends.
+                    state.session, has_begun = state.name, True
                     state.steering.attach(bus)
                 follow(event)
                 show(event)

@@ -23,6 +23,7 @@ _LONGEST_WORD = 400
 _ABBREVIATIONS, _JOINERS = frozenset(SAYINGS["abbreviations"].split()), frozenset(SAYINGS["joiners"].split())
 _TOKEN = re.compile(rf"\s|[^\s。！？]{{0,{_LONGEST_WORD}}}[。！？]|\S{{1,{_LONGEST_WORD}}}")
 _MARKER = re.compile(r"[-*+•]|\d{1,3}[.)]|>+")  # of an item or a quote
+_IN_AN_ITEM = re.compile(rf"\s|(?:{_MARKER.pattern})\s")
 _CONTEXT_LINES = 8
 _CLOSERS = "\"')]*_”’"
 
@@ -74,7 +75,9 @@ class Sentences:
                 self._announce_code()
             self._kind = "code"
             return True
-        if is_new or ("list_item" in kinds and not self._line[0].isspace()):
+        # To Markdown, a line at the margin goes on with the item above it. A listener hears a new paragraph.
+        leaves_its_item = "list_item" in kinds and not _IN_AN_ITEM.match(self._line) and self._was_in_an_item()
+        if is_new or leaves_its_item:
             self._cut(".")
         if _MARKER.fullmatch(word):
             if word[0] != ">":
@@ -84,6 +87,9 @@ class Sentences:
             return False
         self._kind = "alone" if kinds & {"heading", "hr", "table"} or word.startswith(("|", "===")) else "text"
         return True
+
+    def _was_in_an_item(self) -> bool:
+        return bool(self._lines and _IN_AN_ITEM.match(self._lines[-1]))
 
     def _announce_code(self) -> None:
         self._cut(".")

@@ -8,7 +8,6 @@ import threading
 import pytest
 import soundfile
 
-from hearth.bus.messages.stt import Heard
 from hearth.services.gateway.render.blocks import Send
 from hearth.services.gateway.session.slash.dispatch import interpret_spoken
 from hearth.services.lib.tombstones import words_of
@@ -82,7 +81,7 @@ def test_a_spoken_word_approves_nothing(shared, shop, model, question, room):
         chat.press(ENTER)
         chat.see("not approved")
     for text in ("!rm -rf shop", "/undo", "y"):
-        assert interpret_spoken(None, Heard(text, "en", 1, 1, [])) == [Send(text)]
+        assert interpret_spoken(None, text) == [Send(text)]
 
 
 def test_a_new_turn_stops_the_speech_and_a_lost_speaker_costs_one_line(shared, shop, model, room):
