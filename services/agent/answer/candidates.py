@@ -39,8 +39,7 @@ async def candidates_for(reader: IndexReader, form: Form, query: Query, found: S
         if kind == "value":
             some = await _with_constants_read(reader, some)
             some = [
-                one if literals.is_a_number(one.written) else _scaled(one, 0.2 if form.is_a_number else 1)
-                for one in some
+                one if literals.is_a_number(one.written) else _scaled(one, 1 - 0.8 * form.is_a_number) for one in some
             ]
         some = _merged([one for one in some if one.text.strip(" \"'") and one.score > 0 and MARK not in one.text])
         for one in some:

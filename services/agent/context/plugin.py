@@ -35,6 +35,8 @@ class Briefing(NamedTuple):
     notes: str = ""  # goes at the head of the newest message
     answers: bool = False  # the notes bear on the question, so the model is asked even if no code was found
     noted: bool = False  # the message asks only to have something remembered, and it has been
+    states: bool = False  # the message is nothing but facts, which memory has kept
+    recalls: bool = False  # it asks about the user or the past, and memory has that
     private: bool = False  # the notes hold what a cloud model must never see, so the saved turn does too
     tools: Sequence[str] = ()  # to offer beside the core
     offers: Sequence[str] = ()  # those of them that fit this request, for a guided model to choose among

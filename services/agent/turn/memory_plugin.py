@@ -96,6 +96,8 @@ class MemoryPlugin(TurnPlugin):
             notes=found.notes,
             answers=found.answers,
             noted=found.noted,
+            states=found.states,
+            recalls=found.recalls,
             private=found.private,
             tools=found.tools,
             experience=found.experience,

@@ -32,6 +32,8 @@ class PluginChain(TurnPlugin):
             notes="\n\n".join(one.notes for one in each if one.notes),
             answers=any(one.answers for one in each),
             noted=any(one.noted for one in each),
+            states=any(one.states for one in each),
+            recalls=any(one.recalls for one in each),
             private=any(one.private for one in each),
             tools=[name for one in each for name in one.tools],
             offers=[name for one in each for name in one.offers],

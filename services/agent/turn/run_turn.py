@@ -169,7 +169,10 @@ class TurnRun:
             turn.notice("The steps of a plan do not see images. Ask about the image first, then for the change.")
         if order and (work := await self._guided(order)):
             return work
-        await self._answer(answering)
+        if kind == "remark" and turn.briefing.states:  # a small model would hold forth on one of its words
+            turn.say_apart(REPLIES["noted"])
+        else:
+            await self._answer(answering)
         offers = close and not turn.briefing.noted
         turn.record(work=WorkRecord(offered=offers, proposes=kind != "remark"))
         if kind == "unread" and self._has_tools:

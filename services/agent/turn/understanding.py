@@ -105,6 +105,8 @@ async def understand(turn: TurnContext) -> Understood:
             order, text = order._replace(english=reply.text.strip()), reply.text.strip()
     reading = await read_with_the_model(turn, text)
     kind, close = await _kind_of(turn, text, reading)
+    if kind == "change" and turn.briefing.states:  # "we use pnpm here" may be meant as a request, so that is offered
+        kind, close = "remark", True
     close = close and has_tools
     if kind == "change" or (has_tools and await _hands_over(turn, text)):
         order = order._replace(tools=await _likely_tools(turn, text))
@@ -114,7 +116,7 @@ async def understand(turn: TurnContext) -> Understood:
     source = reading.among(**_SOURCES)
     leans_on_the_last = _has_no_subject(text, most_words=3 if reading.of("+it") >= 0.5 else 1)
     intent = _intent(source, is_follow_up=bool(turn.exchange.focus) and leans_on_the_last)
-    if not has_tools or order.pasted or turn.request.images:
+    if not has_tools or order.pasted or turn.request.images or turn.briefing.recalls:
         return Understood(kind, intent, close=close, english=order.english)
     runs = source["command"] >= (0.3 if commands_in(text) else 0.5)
     order = order._replace(tools=await _likely_tools(turn, text), looks=True, only_tools=not runs)

@@ -119,10 +119,16 @@ class Briefer:
             sources=sorted(shown),
             answers=tells or only_tells or asks,
             noted=only_tells and all(one.to_remember for one in said),
+            states=only_tells,
+            recalls=self._judge.seeks and any(map(self._answers_whole, items)),
             private=private and not self._viewer.shareable,
             tools=store.habits.tools_for(self._ends),
             experience=experience,
         )
+
+    def _answers_whole(self, item: Item) -> bool:
+        """A note on Python bears on "which Python version am I running?", but only a command can answer that."""
+        return item.score >= _ANSWERS_AT or self._judge.is_covered_by(terms(item.text))
 
     def _chosen(self, room: int) -> list[Item]:
         """Each kind gets its best item in before any gets a second. An item that does not fit is left out whole."""

@@ -45,6 +45,9 @@ class Judge:
             passes = cosine >= 0.6 or (shared > 0 and cosine >= 0.5) or (share >= 0.5 and cosine >= 0.35)
         return cosine + 0.3 * share if passes else 0.0
 
+    def is_covered_by(self, words: Iterable[str]) -> bool:
+        return self._terms <= set(words)
+
     def passing(self, cards: Sequence[Sequence[Any]]) -> dict[int, float]:
         """Of (id, terms, vector) rows, the ids that bear on the message, with their scores, best first."""
         cosines: dict[bytes, float] = {}

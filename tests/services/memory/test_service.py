@@ -294,6 +294,16 @@ def test_init_pins_the_identity(home):
     assert ask(home, m.SetIdentity("", "Hearth", "balanced")) == m.Identity()
 
 
+def test_a_remark_changes_no_file_and_a_question_about_the_user_runs_no_command(home):
+    home.script.reads(kind="change", plan="everywhere: we use uv here")
+    said = turn(home, "we use uv here", **{"agent.strategy": "plan"})
+    assert (said.tool_calls, said.ok) == ([], True)
+    ask(home, m.Add("I work on the payments team"))
+    home.script.reads(kind="look")
+    assert turn(home, "Which team am I on?", **{"agent.strategy": "plan"}).tool_calls == []
+    assert "payments" in home.script.prompts[-1]
+
+
 def test_a_spelt_command_is_run_as_it_is_and_a_projects_scripts_are_told_to_the_model(home):
     write_files(home.shop, {"Makefile": "lint:\n\t@echo tidy\n"})
     home.script.reads(kind="run", command="make lint")
