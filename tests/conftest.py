@@ -3,19 +3,18 @@ import inspect
 import os
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from hearth.bus import launcher
 from hearth.configs.paths import private_folder
+from hearth.services.lib.classifier import MESSAGES, fitted
+from hearth.services.memory.language import remarks
 from tests.support import servers
 from tests.support.anthropic_api import running_anthropic
 from tests.support.hearth_home import MODELS, SMALL_MODEL, VOICE, WHISPER, HearthHome, write_files
 from tests.support.projects import SHOP
-
-_FITTED = {}  # the classifiers, by name: fitting them in every new home would take seconds each time
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
@@ -45,23 +44,34 @@ def pytest_pyfunc_call(pyfuncitem):
     return True
 
 
-def _own_home(folder):
+@pytest.fixture(scope="session")
+def classifiers(tmp_path_factory):
+    """A cache folder with their weights, since fitting them in every new home would take seconds each time."""
+    folder, services = tmp_path_factory.mktemp("classifiers"), MESSAGES.parents[1]
+    fitted(MESSAGES, str(folder))
+    fitted(services / "agent/answer/forms.txt", str(folder))
+    remarks.odds_of("", str(folder))
+    return folder
+
+
+def _own_home(folder, cache=None):
     hearth = HearthHome(folder / "home")
-    cache = Path(hearth.home.cache)
-    for weights in _FITTED.values():
-        private_folder(folder / "home")
-        private_folder(cache)
-        shutil.copyfile(weights, cache / weights.name)
+    if cache:
+        private_folder(hearth.folder)
+        shutil.copytree(cache, hearth.home.cache)
     yield hearth
     asyncio.run(launcher.stop(hearth.home))
-    for weights in cache.glob("classifier-*.npy"):
-        if weights.name not in _FITTED and weights.stat().st_size > 2**16:  # a test may have damaged it
-            _FITTED[weights.name] = Path(shutil.copy(weights, folder.parent))
 
 
 @pytest.fixture
-def hearth(tmp_path):
+def hearth(tmp_path, classifiers):
     """A fresh home, for a test that changes or breaks something in it."""
+    yield from _own_home(tmp_path, classifiers)
+
+
+@pytest.fixture
+def untouched(tmp_path):
+    """A home that does not exist yet."""
     yield from _own_home(tmp_path)
 
 

@@ -16,11 +16,11 @@ from tests.support.hearth_home import HearthHome, is_gone, wait_for, write_files
 from tests.support.wheel import install_wheel
 
 
-def test_status_starts_nothing(hearth):
-    status = hearth.json("status")
+def test_status_starts_nothing(untouched):
+    status = untouched.json("status")
     assert status["pid"] is None
     assert {(service["state"], service["pid"]) for service in status["services"]} == {("stopped", None)}
-    assert not hearth.folder.exists()
+    assert not untouched.folder.exists()
 
 
 def test_many_starts_at_once_give_one_supervisor(hearth):

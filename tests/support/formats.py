@@ -29,7 +29,7 @@ def _databases(home, workspace):
 
 
 def restore(sample, home, workspace):
-    Path(home.config).mkdir()
+    Path(home.config).mkdir(exist_ok=True)
     for file in sample.glob("*.toml"):
         shutil.copy(file, home.config)
     for name, path in _databases(home, workspace).items():
