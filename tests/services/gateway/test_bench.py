@@ -33,6 +33,11 @@ def solved(name):
 
 
 @pytest.fixture
+def hearth(untouched):
+    return untouched
+
+
+@pytest.fixture
 def model(hearth, tmp_path):
     (tmp_path / "temporary").mkdir()
     with scripted_model() as (script, variables):
@@ -63,7 +68,7 @@ def test_the_policy_that_passes_more_is_advised_and_a_tie_keeps_the_default():
     assert advised("native", False, False) is None
 
 
-def test_a_model_is_tried_under_both_policies_and_only_its_cost_is_left_behind(untouched, model):
+def test_a_model_is_tried_under_both_policies_and_only_its_cost_is_left_behind(hearth, model):
     def reply(request):
         last = request["messages"][-1]
         if "tools" in request and TASKS["edit"].request in last["content"]:
@@ -71,9 +76,9 @@ def test_a_model_is_tried_under_both_policies_and_only_its_cost_is_left_behind(u
             return [call("read_file", path="depot/prices.py"), edit]
         return "Below 17."
 
-    write_files(untouched.folder, {"prices.toml": '"openai:scripted" = { input = 1, output = 1 }'})
+    write_files(hearth.folder, {"prices.toml": '"openai:scripted" = { input = 1, output = 1 }'})
     model.says(reply)
-    done = untouched.run("models", "bench", "openai:scripted", "--task", "edit", "--task", "question", "--json")
+    done = hearth.run("models", "bench", "openai:scripted", "--task", "edit", "--task", "question", "--json")
     report = json.loads(done.stdout)
     assert (report["passes"], report["policy"], report["not_run"]) == ({"native": 2, "guided": 1}, "native", [])
     assert (report["results"][-1]["reason"], "[2 of 2] edit, native: passed" in done.stderr) == (
@@ -81,8 +86,8 @@ def test_a_model_is_tried_under_both_policies_and_only_its_cost_is_left_behind(u
         True,
     )
     assert report["speed"]["read_tokens_per_s"] > 0
-    assert 0 < report["cost"] == Ledger(untouched.home).today()
-    left = {path.name.partition(".")[0] for path in untouched.folder.rglob("*") if path.is_file()}
+    assert 0 < report["cost"] == Ledger(hearth.home).today()
+    left = {path.name.partition(".")[0] for path in hearth.folder.rglob("*") if path.is_file()}
     assert left == {"prices", "spending"}
 
 
