@@ -353,11 +353,17 @@ class Fix(Struct, frozen=True):
     command: str  # that worked instead
 
 
+class Run(Struct, frozen=True):
+    request: str  # without the command, if it spelt that out
+    command: str
+
+
 class Experience(Struct, frozen=True):
     """What earlier tasks in this workspace have taught."""
 
     suite: str = ""  # the command that last ran the tests
     command: str = ""  # that did what the same request asked
+    runs: list[Run] = []  # the requests that may be like this one, and that one command carried out
     files: list[str] = []  # that like requests were carried out in
     fixes: list[Fix] = []
 

@@ -44,11 +44,12 @@ async def reply_to(
     grammar: str = "",
     prefill: str = "",
     more: Sequence[Sequence[str]] = (),
+    only: Sequence[Sequence[str]] = (),
 ) -> Completion:
-    """`more` are examples for this message alone."""
+    """`more` are examples for this message alone, after the usual ones. `only` take their place."""
     words = QUESTIONS[question]
-    before = _turns([*words["examples"], *more])
-    if (key := (question, message, grammar, prefill)) not in turn.replies:
+    before = _turns(only or [*words["examples"], *more])
+    if (key := (question, message, grammar, prefill, repr(before))) not in turn.replies:
         turn.replies[key] = await turn.complete(
             clipped(message),
             tokens,

@@ -58,7 +58,7 @@ async def match(bus: Client, embedder: str, request: str, candidates: Sequence[C
     if not wanted or not candidates:
         return []
     texts = [f"{' '.join(re.split('[_-]', one.name))}: {one.description}" for one in candidates]
-    closeness = await _closeness(bus, embedder, request, texts)
+    closeness = await closeness_of(bus, embedder, request, texts)
     scored = []
     for number, one in enumerate(candidates):
         name = content_words(one.name)
@@ -70,7 +70,8 @@ async def match(bus: Client, embedder: str, request: str, candidates: Sequence[C
     return sorted((pair for pair in scored if pair[0] >= bar), key=lambda pair: -pair[0])
 
 
-async def _closeness(bus: Client, embedder: str, request: str, texts: list[str]) -> list[float] | None:
+async def closeness_of(bus: Client, embedder: str, request: str, texts: list[str]) -> list[float] | None:
+    """The cosine of each text with the request, if there is an embedder."""
     if len(_VECTORS) > 4 * MAX_TEXTS:
         _VECTORS.clear()
     new = [text for text in dict.fromkeys(texts) if (embedder, text) not in _VECTORS]

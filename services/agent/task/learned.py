@@ -41,6 +41,8 @@ def notes_on(experience: Experience) -> str:
         lines.append(f"The tests here last ran with `{experience.suite}`.")
     if experience.command and experience.command != experience.suite:
         lines.append(f"`{experience.command}` did this last time.")
+    elif not experience.command:
+        lines += [f'`{run.command}` was run for "{run.request}".' for run in experience.runs[:1]]
     if experience.files:
         lines.append(f"A like request was carried out in {', '.join(experience.files)}.")
     return "\n".join(lines)

@@ -21,6 +21,7 @@ from hearth.services.agent.context.words import (
 )
 from hearth.services.agent.edit.regions import literals_in
 from hearth.services.agent.extensions.matching import Candidate, match
+from hearth.services.agent.task import earlier_commands
 from hearth.services.agent.task.order import Order
 from hearth.services.agent.task.report import NOT_DONE
 from hearth.services.agent.task.roles.table import ROLES
@@ -124,16 +125,20 @@ async def understand(turn: TurnContext) -> Understood:
 
 
 async def _command_of_last_time(turn: TurnContext, order: Order) -> str:
-    """Memory has one where the same request was carried out here before, so the model need not be asked."""
-    command = turn.briefing.experience.command
-    if not command or order.pasted or turn.request.images:
+    """Where memory has the same request or one like it, the model need not be asked what kind of message this is."""
+    experience = turn.briefing.experience
+    if not (experience.command or experience.runs) or order.pasted or turn.request.images:
         return ""
     from hearth.services.agent.task.policies.guided.commands import may_be_repeated  # an answer needs no parsers
 
-    reading = await read(turn, order.text)
+    reading, command = await read(turn, order.text), experience.command
     only_talks = reading.of("remark", "advice", "general", "no", "+if") >= 0.5
     only_asks = order.text.endswith(("?", "？")) and reading.acts < _CLOSE
-    return command if may_be_repeated(command) and not (only_talks or only_asks) else ""
+    if only_talks or only_asks:
+        return ""
+    if not command and reading.of("run") >= _SURE and reading.of("+more") < 0.5:
+        command = await earlier_commands.adapted(turn, order.text)
+    return command if may_be_repeated(command) else ""
 
 
 def _intent(source: Mapping[str, float], *, is_follow_up: bool) -> Intent:

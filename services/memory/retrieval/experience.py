@@ -6,25 +6,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hearth.bus.messages.memory import Experience, Fix
+from hearth.bus.messages.memory import Experience, Fix, Run
 from hearth.services.lib.redact import MARK
-from hearth.services.memory.language.sentences import terms, topic_terms
+from hearth.services.memory.language.sentences import sentences, terms, topic_terms
 from hearth.services.memory.state.store import Store
 from hearth.services.memory.storage.records import Record, Viewer
 from hearth.services.memory.storage.vectors import Floats
 
 _IN_VIEW = 200  # the newest tasks, and receipts
 _ALIKE, _THE_SAME = 0.55, 0.75  # two requests, by meaning or by the share of their words
-_MOST_FILES = 3
+_MAYBE_ALIKE = 0.2  # low, since a command in a request's text takes its vector far from the words alone
+_MOST_FILES, _MOST_RUNS = 3, 5
 _MOST_FIXES = 8
+_LONGEST_EXAMPLE = 200  # characters
 _OURS = "workspace = ? and not (private and ?)"
 _NEGATION = re.compile(r"(?i)\b(?:not|no)\b|n't")  # which `terms` leaves out
+_WANTS_AN_ANSWER = re.compile(r"(?i)(?:wh(?:y|at|en|ere|o|ich)|how|did|does|has|have|is|are|was|were|should)\b")
 _PARTICULAR = re.compile(r"\S*[\d_/.=-]\w\S*|\d")  # a number, a path, a name or a flag
 
 
 class Task(NamedTuple):
     request: Record
     outcome: Record
+
+    @property
+    def prose(self) -> str:
+        return " ".join(re.sub(r"`[^`]*`", " ", self.request.text).split()).strip(" ,:.")
 
 
 def _tasks(store: Store, viewer: Viewer) -> list[Task]:
@@ -68,10 +75,16 @@ def experience_for(store: Store, viewer: Viewer, text: str, vector: Floats | Non
         if likeness >= _THE_SAME and task.outcome.detail.command in working and _asks_the_same(text, task)
     ][:1]
     alike = [task.outcome for likeness, task in ranked if likeness >= _ALIKE and task.outcome.detail.files][:2]
+    runs = {
+        task.outcome.detail.command: task.prose
+        for likeness, task in reversed(ranked)
+        if likeness >= _MAYBE_ALIKE and task.outcome.detail.command in working and _describes_its_command(task)
+    }
     fixes = [(failure, run) for failure, run in _fixes(store, viewer) if run.detail.command in working]
     return Experience(
         suite[0].detail.command if suite else "",
         same[0].detail.command if same else "",
+        [Run(request, command) for command, request in reversed(runs.items())][:_MOST_RUNS],
         list(dict.fromkeys(path for outcome in alike for path in outcome.detail.files))[:_MOST_FILES],
         [Fix(failure.detail.command, failure.text.partition("\n")[2], run.detail.command) for failure, run in fixes],
     )
@@ -79,8 +92,11 @@ def experience_for(store: Store, viewer: Viewer, text: str, vector: Floats | Non
 
 def _likeness(store: Store, text: str, vector: Floats | None, tasks: Sequence[Task]) -> list[float]:
     """A request that spelt its command out is mostly that command, so what it has of the new one's words counts too."""
-    mine = set(topic_terms(text))
-    by_words = [len(mine & set(terms(task.request.text))) / max(2, len(mine)) for task in tasks]
+    mine, every = set(topic_terms(text)), set(terms(text))
+    by_words = [
+        1.0 if every == set(terms(task.prose)) else len(mine & set(terms(task.request.text))) / max(2, len(mine))
+        for task in tasks
+    ]
     known = store.vectors.get(np.array([task.request.seq for task in tasks], np.intp))
     if vector is None or len(vector) != known.shape[1]:
         return by_words
@@ -88,15 +104,26 @@ def _likeness(store: Store, text: str, vector: Floats | None, tasks: Sequence[Ta
     return found
 
 
+def _describes_its_command(task: Task) -> bool:
+    """As "run `make`" does not. A long request makes a poor example."""
+    return bool(set(terms(task.prose)) - {"run"}) and len(task.prose) <= _LONGEST_EXAMPLE
+
+
+def _is_a_question(text: str) -> bool:
+    """It may have all the words of a request, as "why did you build the docs" has."""
+    return any(_WANTS_AN_ANSWER.match(one.text) for one in sentences(text))
+
+
 def _asks_the_same(text: str, task: Task) -> bool:
     """Near in meaning is not enough: "build the docs" is near "build the wheel", and "port 80" is near "port 90"."""
-    before, command = task.request.text, task.outcome.detail.command
-    prose = re.sub(r"`[^`]*`", " ", before)
+    before, command, prose = task.request.text, task.outcome.detail.command, task.prose
     mine, theirs = set(topic_terms(text)), set(topic_terms(prose))
     in_command = set(terms(command))
     particulars = {word.strip(".,?!`") for word in _PARTICULAR.findall(text)}
     return (
         "`" not in text
+        and bool(mine)
+        and (_is_a_question(prose) or not _is_a_question(text))
         and mine <= theirs | in_command
         and theirs & in_command <= mine
         and all(word in f"{before} {command}" for word in particulars)

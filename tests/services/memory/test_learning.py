@@ -67,11 +67,24 @@ def test_a_command_that_worked_is_offered_for_the_same_request_until_it_fails(mi
     assert [offered(text) for text in ("Build the wheel", "Don't build the docs", "Build the docs for v2.1")] == [
         ""
     ] * 3
+    assert offered("why did you build the docs") == ""
     mind.workspace = "/other"
     assert offered("Build the docs") == ""
     mind.workspace = "/shop"
     mind.work("Build the docs", ("shell make docs\nfailed (not found)", "DO", -1.0), command="make docs", ok=False)
     assert offered("Build the docs") == ""
+
+
+def test_a_request_is_known_again_without_the_command_that_it_spelt_out(mind):
+    command = "cp -p LEDGER LEDGER.old"
+    mind.work(f"back up the ledger, `{command}`", (f"shell {command}\nexit 0", "DO", 1.0), command=command)
+    mind.work("run `make ledger`", ("shell make ledger\nexit 0", "DO", 1.0), command="make ledger")
+    assert mind.brief("back up the ledger").experience.command == command
+    other = mind.brief("check the ledger").experience
+    assert (other.command, [(run.request, run.command) for run in other.runs]) == (
+        "",
+        [("back up the ledger", command)],
+    )
 
 
 def test_a_like_request_is_told_the_files_that_the_last_one_ended_in(mind):

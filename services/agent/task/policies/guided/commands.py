@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from hearth.bus.messages.tools import Receipt
 from hearth.services.agent.context.fences import blocks_of
-from hearth.services.agent.context.questions import odds_of, reply_to
+from hearth.services.agent.context.questions import QUESTIONS, odds_of, reply_to
 from hearth.services.agent.context.reading import read
 from hearth.services.agent.context.turn_context import StepFailed
-from hearth.services.agent.context.words import code_names, command_line_in, flags_in, path_words
+from hearth.services.agent.context.words import code_names, command_line_in, flags_in, is_file_name, path_words
 from hearth.services.agent.edit import imports
 from hearth.services.agent.edit.workspace import Workspace
 from hearth.services.agent.safety.permissions.shell_words import Budget, Line
-from hearth.services.agent.task import learned, report
+from hearth.services.agent.task import earlier_commands, learned, report
 from hearth.services.agent.task.executor import ToolExecutor
 from hearth.services.agent.task.order import Offer, Order
 from hearth.services.agent.task.policies.guided.files import is_conditional, listed, restore, was_seen
@@ -93,20 +93,33 @@ def may_be_repeated(command: str) -> bool:
     )
 
 
+def _copies_an_example(command: str, message: str) -> bool:
+    """A model that is at a loss gives one of its examples back, with names that mean nothing here."""
+    asked = next((asked for asked, answer in QUESTIONS["command"]["examples"] if answer == command), "")
+    names = [*code_names(asked), *filter(is_file_name, asked.split())]
+    return any(name in command and name not in message for name in names)
+
+
 class Commands:
     def __init__(self, executor: ToolExecutor, workspace: Workspace, verifier: Verifier, order: Order) -> None:
         self._executor, self._workspace, self._verifier = executor, workspace, verifier
         self._order = order
 
     async def write(self, part: str, failed: str, start: str) -> str:
+        turn = self._workspace.turn
+        if not (failed or start) and may_be_repeated(command := await earlier_commands.adapted(turn, part)):
+            return command
         message = await self._state(part) + failed + " ".join(part.split())
-        reply = await reply_to(self._workspace.turn, "command", message, _TOKENS, prefill=start)
+        more = [earlier[:2]] if (earlier := await earlier_commands.nearest(turn, part)) else []
+        reply = await reply_to(turn, "command", message, _TOKENS, prefill=start, more=more)
         blocks = blocks_of(reply.text)
         command = (blocks[0].code if blocks else reply.text).strip().partition("\n")[0].strip("`")
         # The shell would run whatever a sentence has in backticks.
         is_a_sentence = re.match(r"[A-Z][a-z']*,? ", command) or "`" in command
         if reply.cut or not command or (is_a_sentence and command not in part):
             raise StepFailed("The model wrote no whole command. Give the command to run.")
+        if _copies_an_example(command, message):
+            raise StepFailed("The model found no command for that. Give the command to run.")
         return command
 
     async def _state(self, part: str) -> str:

@@ -14,6 +14,7 @@ from hearth.services.agent.context.words import (
 )
 from hearth.services.agent.edit.places import is_settings
 from hearth.services.agent.edit.workspace import Workspace
+from hearth.services.agent.task import earlier_commands
 from hearth.services.agent.task.order import Order, Step
 from hearth.services.agent.task.policies.guided.git import Git
 from hearth.services.agent.task.policies.guided.listing import NAMES_A_COMMIT, Lister
@@ -63,12 +64,14 @@ class Planner:
         return steps
 
     async def _evidence(self) -> dict[str, float]:
-        """What the workspace says of the request's words: that a name is new, or stands for a file of settings."""
+        """What the workspace says of the request: that a command did it before, a name is new, or it is a setting."""
         workspace, request, weights = self._workspace, self._request, dict[str, float]()
         if spelt := command_line_in(request):  # whose words are no names to define
             request = request.replace(f"`{spelt}`", " ")
             if not workspace.files_hinted(request):
                 weights["run"] = weights["git"] = _TELLING**2
+        elif (earlier := await earlier_commands.nearest(self._turn, request)) and earlier.asks_the_same:
+            weights["run"] = _TELLING**2
         for name in [name for name in code_names(request) if not is_an_error(name)][:_MOST_NAMES]:
             owner, _, member = name.rpartition(".")
             if owner[:1].isupper() and await workspace.definers(owner) and not await workspace.definers(member):
