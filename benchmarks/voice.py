@@ -97,7 +97,7 @@ async def turn(invocation: Invocation, question: str, room: Room | None) -> tupl
 
 
 async def turns(invocation: Invocation, count: int) -> None:
-    invocation.set_voice(cache_megabytes=0)
+    invocation.change("voice", cache_megabytes=0)
     silent, aloud, waits = [], [], []
     with virtual_room() as room:
         os.environ.update(room.env)

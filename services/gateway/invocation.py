@@ -3,19 +3,18 @@
 import argparse
 import asyncio
 import contextlib
-import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import msgspec
+from msgspec.structs import replace
 
-from hearth.bus.contract import Context, Question
+from hearth.bus.contract import Context, Question, Request
 from hearth.bus.messages.tools import Approve, Verdict
 from hearth.bus.rendezvous import Launch, read_endpoint
 from hearth.configs.errors import UsageError
 from hearth.configs.loader import load_settings, on_tier
-from hearth.configs.paths import find_home, find_models
+from hearth.configs.paths import Home, find_home, find_models
 from hearth.configs.workspace import find_workspace
 from hearth.services.gateway.console import terminal
 from hearth.services.gateway.render import approval
@@ -33,6 +32,17 @@ def current_folder() -> Path:
         raise UsageError("The current folder no longer exists. Change to another, or give one with -C.") from None
 
 
+async def if_running(home: Home, work: Callable[["Client"], Awaitable[T]], context: Context | None = None) -> T | None:
+    """It never starts a supervisor, which the user may have stopped."""
+    from hearth.bus import launcher
+    from hearth.bus.client import Client
+
+    if not (attached := await launcher.attach(home)):
+        return None
+    with contextlib.closing(attached[0]) as connection:
+        return await work(Client(connection, context))
+
+
 class Invocation:
     def __init__(self, arguments: argparse.Namespace, folder: str | None = None) -> None:
         self.home = find_home()
@@ -46,18 +56,17 @@ class Invocation:
         resolved = load_settings(self.home, self.workspace, flags, running_tier=running.tier if running else None)
         self.settings, self.values = resolved.settings, resolved.values
         self.launch = Launch(self.home, resolved.for_daemon)
-        for text in resolved.warnings:
-            terminal.warning(text)
+        terminal.warning(*resolved.warnings)
         self.environment: dict[str, str] = {}
         if self.settings.offline:
             self._guard()
 
     def share_environment(self) -> None:
         """Send this process's variables, keys among them, with its requests. Only a turn needs them."""
-        self.environment = {terminal.valid_text(name): terminal.valid_text(text) for name, text in os.environ.items()}
+        self.environment = terminal.environment()
 
     def set_offline(self, offline: bool) -> None:
-        self.settings = msgspec.structs.replace(self.settings, offline=offline)
+        self.change(offline=offline)
         if offline:
             self._guard()
 
@@ -67,15 +76,13 @@ class Invocation:
         network.guard_process(lambda: self.settings)
 
     def use_model(self, model: str) -> None:
-        self.settings = msgspec.structs.replace(self.settings, model=model)
+        self.change(model=model)
 
-    def approve_plans(self, always: bool) -> None:
-        agent = msgspec.structs.replace(self.settings.agent, approve_plans=always)
-        self.settings = msgspec.structs.replace(self.settings, agent=agent)
-
-    def set_voice(self, **changes: object) -> None:
-        voice = msgspec.structs.replace(self.settings.voice, **changes)
-        self.settings = msgspec.structs.replace(self.settings, voice=voice)
+    def change(self, section: str = "", **values: object) -> None:
+        """Settings, for as long as this command runs."""
+        if section:
+            values = {section: replace(getattr(self.settings, section), **values)}
+        self.settings = replace(self.settings, **values)
 
     def follow_tier(self) -> None:
         """Take on the tier that the supervisor is on now, which may have moved since this command began."""
@@ -105,6 +112,9 @@ class Invocation:
                 return await work(bus)
 
         return asyncio.run(main())
+
+    def call(self, request: Request[T]) -> T:
+        return self.run(lambda bus: bus.call(request, answerer=self.answer))
 
     async def answer(self, question: Question[Any]) -> bool | Verdict:
         """Put a service's question to the user. With no terminal and no --yes, the answer is no."""

@@ -17,7 +17,7 @@ from hearth.services.gateway.cli.flags import (
     turns,
     voice,
 )
-from hearth.services.gateway.cli.flags.common import json_flag
+from hearth.services.gateway.cli.flags.common import common_flags
 
 
 class Parser(argparse.ArgumentParser):
@@ -48,7 +48,7 @@ def build_parser() -> Parser:
         "--role", metavar="NAME", help="with -p: hand it to the planner, architect, coder, reviewer or tester"
     )
     turns.turn_flags(parser)
-    json_flag(parser)
+    common_flags(parser, "json")
     parser.set_defaults(run=None)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
 
@@ -56,7 +56,7 @@ def build_parser() -> Parser:
         added = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
         added.set_defaults(run=run)
         if reports:
-            json_flag(added)
+            common_flags(added, "json")
         return added
 
     for area in (turns, voice, code, tools, memory, extensions, fronts, models, housekeeping):

@@ -11,10 +11,19 @@ from typing import Any
 import msgspec
 
 from hearth.configs.errors import Code, HearthError, UsageError
-from hearth.configs.textfile import encoding_of
+from hearth.configs.textfile import decode_text, encoding_of
 from hearth.services.gateway.console import terminal
 
 MAX_LINE_CHARACTERS = 2_000_000
+
+
+def text(most_bytes: int, too_long: HearthError) -> str:
+    """All of stdin."""
+    if len(data := sys.stdin.buffer.read(most_bytes + 1)) > most_bytes:
+        raise too_long
+    if (decoded := decode_text(data)) is None:
+        raise UsageError("The piped input is not text. Pipe text.")
+    return decoded
 
 
 async def lines() -> AsyncGenerator[str]:

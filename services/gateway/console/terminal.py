@@ -31,6 +31,10 @@ def valid_text(text: str) -> str:
     return text
 
 
+def environment() -> dict[str, str]:
+    return {valid_text(name): valid_text(text) for name, text in os.environ.items()}
+
+
 def is_screen(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
@@ -63,7 +67,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
 
 
-def table(rows: list[list[str]]) -> None:
+def table(rows: Sequence[Sequence[str]]) -> None:
     """Aligned columns. The first row is the heading."""
     for number, line in enumerate(aligned(rows)):
         write((visible(line) if number else styled(line, "bold")) + "\n")
@@ -80,8 +84,9 @@ def aside(text: str) -> None:
     print(styled(text, "dim", sys.stderr), end="", file=sys.stderr, flush=True)
 
 
-def warning(text: str) -> None:
-    notice(text, "yellow")
+def warning(*texts: str) -> None:
+    for text in texts:
+        notice(text, "yellow")
 
 
 def error(text: str) -> None:

@@ -3,7 +3,6 @@
 A lookup's fields are its schema and its docstring is its description.
 """
 
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple
 
@@ -13,11 +12,12 @@ from msgspec import Meta, Struct
 from hearth.bus.client import Client
 from hearth.bus.contract import Question
 from hearth.bus.messages import locate, memory, retriever
-from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS, Index, IndexProgress, IndexSummary
+from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS, Index
 from hearth.bus.messages.tools import Verdict
 from hearth.configs.errors import Code, HearthError, UsageError, wrong_field
 from hearth.configs.settings import Settings
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.operations import index
 from hearth.services.gateway.setup.downloads import ensure_embedder
 
 Answer = dict[str, Any]
@@ -26,28 +26,15 @@ Symbol = Annotated[str, Meta(min_length=1, description="A name, a dotted name su
 Depth = Annotated[int, Meta(ge=0, le=retriever.MAX_DEPTH, description="How many steps to follow; 0 is the usual")]
 
 
-async def _unheard(_update: IndexProgress) -> None:
-    pass
-
-
 class Asker(NamedTuple):
     invocation: Invocation
     bus: Client
-    on_progress: Callable[[IndexProgress], Awaitable[None]] = _unheard
+    on_progress: index.OnProgress = lambda _: None
     may_be_cloud: bool = False  # the answer may be shown to a cloud model
 
     async def refresh_index(self, vectors_seconds: float = 0.0) -> list[str]:
         """Returns the notices."""
-        try:
-            async for update in self.bus.stream(Index(first_vectors_seconds=vectors_seconds)):
-                if isinstance(update, IndexProgress):
-                    await self.on_progress(update)
-        except HearthError as error:
-            if error.code not in (Code.UNAVAILABLE, Code.DISK_FULL):
-                raise
-            return [f"The index may be out of date. {error}"]
-        assert isinstance(update, IndexSummary)
-        return update.notices + ([update.empty_notice] if not update.chunks else [])
+        return await index.refresh(self.bus, Index(first_vectors_seconds=vectors_seconds), self.on_progress)
 
 
 class Lookup(Struct, frozen=True, forbid_unknown_fields=True):

@@ -6,7 +6,7 @@ from hearth.bus.contract import Confirm
 from hearth.bus.messages import memory as m
 from hearth.bus.messages.tools import Approve
 from hearth.services.gateway.console.terminal import counted
-from hearth.services.gateway.render.blocks import Block, Line, Note, Table, as_text
+from hearth.services.gateway.render.blocks import Block, Line, Note, Table, as_text, warnings
 from hearth.services.gateway.render.reports import local_time
 
 PURGE = Confirm(
@@ -19,10 +19,6 @@ _LONGEST = 300
 def brief(text: str, length: int = _LONGEST) -> str:
     text = " ".join(text.split())
     return text if len(text) <= length else f"{text[: length - 1]}…"
-
-
-def warnings(texts: Sequence[str]) -> list[Block]:
-    return [Note(text, "warning") for text in texts]
 
 
 def _day(time: str | None) -> str:

@@ -1,9 +1,5 @@
 """The supervisor's status. Asking for it starts nothing."""
 
-import contextlib
-
-from hearth.bus import launcher
-from hearth.bus.client import Client
 from hearth.bus.messages.supervisor import SERVICES, GetStatus, ServiceStatus, Status
 from hearth.configs import hardware
 from hearth.configs.errors import UsageError
@@ -11,12 +7,12 @@ from hearth.configs.loader import load_settings
 from hearth.configs.paths import Home
 from hearth.configs.shipped import tier_for
 from hearth.services.gateway.console import terminal
+from hearth.services.gateway.invocation import if_running
 
 
 async def current(home: Home) -> Status:
-    if attached := await launcher.attach(home):
-        with contextlib.closing(attached[0]) as connection:
-            return await Client(connection).call(GetStatus())
+    if status := await if_running(home, lambda bus: bus.call(GetStatus())):
+        return status
     try:
         settings = load_settings(home).settings
     except UsageError as error:

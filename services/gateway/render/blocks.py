@@ -1,11 +1,17 @@
 """What a command gives back. Each front draws these in its own way; all their text is data, never markup."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from hearth.services.gateway.console import terminal
+
+_TONES: dict[str, Callable[[str], None]] = {
+    "quiet": terminal.notice,
+    "warning": terminal.warning,
+    "error": terminal.error,
+}
 
 
 class Note(Struct, frozen=True, tag=True):
@@ -67,6 +73,10 @@ Shown = Note | Line | Heading | Markdown | Code | Diff | Table | Gauge
 Block = Shown | Send | Leave
 
 
+def warnings(texts: Iterable[str]) -> list[Block]:
+    return [Note(text, "warning") for text in texts]
+
+
 def as_text(blocks: Iterable[Block]) -> str:
     """For a front that has only plain text."""
     return "\n".join(_plain(block) for block in blocks if not isinstance(block, Send | Leave))
@@ -82,8 +92,12 @@ def _plain(block: Shown) -> str:
 
 def show(blocks: Iterable[Block]) -> None:
     """As plain lines: notes on stderr, and results on stdout."""
-    for block in blocks:
+    for number, block in enumerate(blocks):
         if isinstance(block, Note):
-            {"quiet": terminal.notice, "warning": terminal.warning, "error": terminal.error}[block.tone](block.text)
+            _TONES[block.tone](block.text)
+        elif isinstance(block, Heading) and number:
+            terminal.result(f"\n{block.text}")
+        elif isinstance(block, Table) and block.heading:
+            terminal.table([block.heading, *block.rows])
         elif text := as_text([block]):
             terminal.result(text)

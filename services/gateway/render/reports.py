@@ -1,8 +1,9 @@
 """Results that a command and its slash command both show."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from hearth.bus.messages.agent import SavedTurn
+from hearth.bus.messages.agent import SavedTurn, SessionInfo
 from hearth.bus.messages.retriever import EntropyReport
 from hearth.bus.messages.tools import JobInfo, PermissionReport, UndoHistory, Undone
 from hearth.services.gateway.render.blocks import Heading, Line, Note, Shown, Table
@@ -12,10 +13,19 @@ _PATHS_IN_A_ROW = 3
 _STATUSES = {"open": "running", "done": "done", "partial": "half undone", "undone": "undone"}
 
 
-def some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + (
-        f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    )
+def some(names: Sequence[str], most: int = _MOST_NAMED, total: int = 0) -> str:
+    more = max(total, len(names)) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def title_of(session: SessionInfo) -> str:
+    return " ".join(session.title.split())
+
+
+def sessions(saved: Sequence[SessionInfo], current: str | None = None) -> Table | Note:
+    rows = [(s.id + (" *" if s.id == current else ""), local_time(s.updated), str(s.turns), title_of(s)) for s in saved]
+    heading = ("ID", "UPDATED", "TURNS", "FIRST QUESTION")
+    return Table(rows, heading) if rows else Note("No conversations are saved for this workspace.")
 
 
 def ending(turn: SavedTurn) -> str:
@@ -57,12 +67,8 @@ def undone(report: Undone, redo_command: str = "") -> list[Line]:
 def undo_history(history: UndoHistory) -> list[Shown]:
     rows = []
     for turn in history.turns:
-        files = ", ".join(turn.paths[:_PATHS_IN_A_ROW])
-        if turn.changed > _PATHS_IN_A_ROW:
-            files += f" and {turn.changed - _PATHS_IN_A_ROW:,} more"
-        rows.append(
-            (turn.time.replace("T", " "), _STATUSES[turn.status], turn.branch[:40], ", ".join(turn.tools), files)
-        )
+        files, time = some(turn.paths, _PATHS_IN_A_ROW, turn.changed), turn.time.replace("T", " ")
+        rows.append((time, _STATUSES[turn.status], turn.branch[:40], ", ".join(turn.tools), files))
     listing = Table(rows, ("TIME", "STATE", "BRANCH", "TOOLS", "FILES")) if rows else Line("No turn is on record here.")
     return [listing, *(Line(f"Earlier versions are kept in {folder}") for folder in history.set_aside)]
 

@@ -59,7 +59,7 @@ class Talk:
         try:
             self._voice = await ready_to_speak(state) if state.settings.voice.speak else self._voice
         except HearthError as error:
-            state.invocation.set_voice(speak=False)
+            state.invocation.change("voice", speak=False)
             failures["speech"] = error
         return [_without(" or ".join(failures), error) for error in list(failures.values())[:1]]
 

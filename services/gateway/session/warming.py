@@ -2,14 +2,16 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from hearth.bus.messages.agent import WarmUp
 from hearth.bus.messages.indexer import Index, IndexProgress
+from hearth.bus.messages.supervisor import Retain
 from hearth.configs.errors import Code, HearthError
+from hearth.configs.paths import Home
+from hearth.services.gateway.invocation import if_running
 from hearth.services.gateway.render.events import STAGES
-from hearth.services.gateway.session import presence
 from hearth.services.gateway.session.state import ChatState
 from hearth.services.lib.models import catalog
 from hearth.services.lib.models.catalog import Entry
@@ -18,6 +20,19 @@ if TYPE_CHECKING:
     from hearth.bus.client import Client
 
 Report = Callable[[str, str], None]
+_RETRY_SECONDS = 2.0
+
+
+async def _whenever_running(home: Home, work: Callable[["Client"], Awaitable[None]]) -> None:
+    while True:
+        with contextlib.suppress(HearthError):
+            await if_running(home, work)
+        await asyncio.sleep(_RETRY_SECONDS)
+
+
+async def keep_model(home: Home) -> None:
+    """Until cancelled, a loaded model stays loaded, unless its memory is needed."""
+    await _whenever_running(home, lambda bus: bus.call(Retain("inference")))
 
 
 def missing_embedder(state: ChatState) -> Entry | None:
@@ -28,13 +43,14 @@ def missing_embedder(state: ChatState) -> Entry | None:
 
 async def warm_up(state: ChatState, report: Report) -> None:
     """Index and load the model side by side, since one needs the cores and the other the disk. Then keep it loaded."""
+    from hearth.services.gateway.operations.index import (
+        run as run_indexer,  # and the bus, which the prompt does without
+    )
 
     async def index(bus: "Client") -> None:
         try:
             report("index", "indexing")
-            async for update in bus.stream(Index()):
-                if isinstance(update, IndexProgress):
-                    report("index", _progress(update))
+            await run_indexer(bus, Index(), lambda update: report("index", _progress(update)))
             report("index", "")
         except HearthError as error:
             report("index", "not indexed" if error.code == Code.NOT_INDEXED else "")
@@ -48,7 +64,7 @@ async def warm_up(state: ChatState, report: Report) -> None:
     with contextlib.suppress(HearthError):
         async with state.invocation.connected() as bus:
             await asyncio.gather(index(bus), load(bus))
-    await presence.keep_model(state.invocation.home)
+    await keep_model(state.invocation.home)
 
 
 async def learn_commands(state: ChatState) -> None:
@@ -82,7 +98,7 @@ async def follow_index(state: ChatState, report: Report) -> None:
             if update.workspace == str(state.invocation.workspace):
                 report("index", _progress(update))
 
-    await presence.whenever_running(state.invocation.home, follow)
+    await _whenever_running(state.invocation.home, follow)
 
 
 def _progress(update: IndexProgress) -> str:

@@ -21,6 +21,11 @@ class Listing(NamedTuple):
     problem: str = ""
 
 
+def roles_of(model: Served) -> tuple[str, ...]:
+    able = {"chat": True, "tools": model.tools, "reasoning": model.thinking, "vision": model.vision}
+    return tuple(role for role, has in able.items() if has)
+
+
 async def listing(invocation: Invocation, provider: Provider, *, refresh: bool = True) -> Listing:
     """The user's own servers are always asked. Others only with `refresh`; otherwise their last answer stands."""
     saved = Path(invocation.home.cache, "providers", f"{provider.name}.json")

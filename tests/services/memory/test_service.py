@@ -138,8 +138,8 @@ def test_the_next_task_takes_the_command_and_the_fix_that_worked_without_asking_
     home.script.forget()
     again = turn(home, "Run the readiness script, please", **plan)
     assert (again.ok, len(again.tool_calls), home.script.asked("command")) == (True, 1, [])
-    home.script.reads(kind="run", plan="run: start the status program", command=["ecko ready", "false"])
-    assert turn(home, "Start the status program", **plan).ok
+    home.script.reads(kind="run", plan="run: launch the zebra painter", command=["ecko ready", "false"])
+    assert turn(home, "Launch the zebra painter", **plan).ok
     assert len(home.script.asked("command")) == 1
 
 

@@ -18,8 +18,8 @@ from hearth.bus.contract import Question
 from hearth.bus.messages.agent import MAX_INPUT_CHARACTERS, Finished, ListSessions, Turn, TurnEvent
 from hearth.bus.messages.extensions import ExpandCommand
 from hearth.configs.errors import Code, HearthError, UsageError
-from hearth.configs.textfile import decode_text
-from hearth.services.gateway.console import terminal
+from hearth.services.gateway.cli.results import report
+from hearth.services.gateway.console import piped, terminal
 from hearth.services.gateway.fronts.terminal.turn_view import TurnView
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.render import blocks, reports, stats
@@ -117,21 +117,10 @@ def _piped_input() -> str:
         if not stat.S_ISFIFO(os.fstat(sys.stdin.fileno()).st_mode):
             return ""  # a socket that the starter left open, not a shell's pipe
         terminal.notice("Waiting for piped input to end. If there is none, add </dev/null.")
-    data = sys.stdin.buffer.read(MAX_INPUT_CHARACTERS + 1)
-    if len(data) > MAX_INPUT_CHARACTERS:
-        raise HearthError("The piped input is too long for any context: over 1 MB. Pipe less.", Code.CONTEXT_FULL)
-    text = decode_text(data)
-    if text is None:
-        raise UsageError("The piped input is not text. Pipe text, or nothing.")
-    return text
+    too_long = HearthError("The piped input is too long for any context: over 1 MB. Pipe less.", Code.CONTEXT_FULL)
+    return piped.text(MAX_INPUT_CHARACTERS, too_long)
 
 
 def sessions(arguments: argparse.Namespace) -> None:
-    saved = Invocation(arguments).run(lambda bus: bus.call(ListSessions()))
-    if arguments.json:
-        terminal.result_json({"sessions": saved})
-    elif saved:
-        rows = [[s.id, reports.local_time(s.updated), str(s.turns), " ".join(s.title.split())] for s in saved]
-        terminal.table([["ID", "UPDATED", "TURNS", "FIRST QUESTION"], *rows])
-    else:
-        terminal.notice("No conversations are saved for this workspace.")
+    saved = Invocation(arguments).call(ListSessions())
+    report(arguments, {"sessions": saved}, [reports.sessions(saved)])

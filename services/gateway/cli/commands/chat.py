@@ -32,9 +32,9 @@ def chat(arguments: argparse.Namespace) -> None:
         asyncio.run(trust_question.settle(invocation, approval.confirm))
     provision.ensure_chat_model(invocation)
     if arguments.plan:
-        invocation.approve_plans(True)
+        invocation.change("agent", approve_plans=True)
     if arguments.voice:
-        invocation.set_voice(speak=True)
+        invocation.change("voice", speak=True)
     state = ChatState(invocation, images=load_images(arguments.image or (), terminal.notice), listening=arguments.voice)
     # Not asyncio.run, which at the end would wait for a download or a starting supervisor in its thread.
     asyncio.new_event_loop().run_until_complete(_converse(state, arguments))

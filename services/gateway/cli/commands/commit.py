@@ -26,7 +26,7 @@ def commit(arguments: argparse.Namespace) -> None:
     invocation = Invocation(arguments)
     provision.ensure_chat_model(invocation)
     terminal.progress("Writing a message")
-    written = invocation.run(lambda bus: bus.call(WriteCommitMessage(), answerer=invocation.answer))
+    written = invocation.call(WriteCommitMessage())
     if written.by == "code" and written.reason:
         terminal.notice(f"The model's message was not used, because {written.reason}. This one is read off the diff.")
     message, receipt = written.message, None
@@ -82,8 +82,7 @@ def _commit(invocation: Invocation, message: str, *, is_approved: bool) -> Recei
         return await invocation.answer(question)
 
     receipt = invocation.run(lambda bus: bus.call(RunTool("git_commit", {"message": message}), answerer=answer))
-    for text in receipt.notices:
-        terminal.warning(text)
+    terminal.warning(*receipt.notices)
     if receipt.output.strip():
         terminal.notice(receipt.output.rstrip())
     return receipt

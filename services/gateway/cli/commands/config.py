@@ -11,8 +11,9 @@ from hearth.configs.exposure import exposure
 from hearth.configs.paths import find_home
 from hearth.configs.settings import WORKSPACE_KEYS
 from hearth.configs.workspace import find_workspace, needs_trust, workspace_file
-from hearth.services.gateway.console import terminal
+from hearth.services.gateway.cli.results import report
 from hearth.services.gateway.invocation import Invocation, current_folder
+from hearth.services.gateway.render.blocks import Table
 from hearth.services.gateway.setup import provision
 from hearth.services.lib import vector_servers
 from hearth.services.lib.models import catalog
@@ -24,19 +25,15 @@ def _as_toml(value: Any) -> str:
 
 def show(arguments: argparse.Namespace) -> None:
     values = Invocation(arguments).values
-    if arguments.json:
-        terminal.result_json({"settings": {key: {"value": v.value, "source": v.origin} for key, v in values.items()}})
-    else:
-        terminal.table([["SETTING", "VALUE", "FROM"], *([k, _as_toml(v.value), v.origin] for k, v in values.items())])
+    table = Table([(key, _as_toml(v.value), v.origin) for key, v in values.items()], ("SETTING", "VALUE", "FROM"))
+    report(arguments, {"settings": {key: {"value": v.value, "source": v.origin} for key, v in values.items()}}, [table])
 
 
 def get_value(arguments: argparse.Namespace) -> None:
     keys.type_of(arguments.key, "config get")
     entry = Invocation(arguments).values[arguments.key]
-    if arguments.json:
-        terminal.result_json({"key": arguments.key, "value": entry.value, "source": entry.origin})
-    else:
-        terminal.result(entry.value if isinstance(entry.value, str) else _as_toml(entry.value))
+    said = entry.value if isinstance(entry.value, str) else _as_toml(entry.value)
+    report(arguments, {"key": arguments.key, "value": entry.value, "source": entry.origin}, said)
 
 
 def set_value(arguments: argparse.Namespace) -> None:
@@ -80,7 +77,5 @@ def _change(arguments: argparse.Namespace, path: Path, value: Any) -> None:
     if stays_trusted:
         home, workspace = find_home(), find_workspace(current_folder())
         trust_answers.record(home, workspace, exposure(home, workspace), trusted=True)
-    if arguments.json:
-        terminal.result_json({"key": arguments.key, "value": value, "path": str(path)})
-    else:
-        terminal.result(f"{arguments.key} {'is unset' if value is None else '= ' + _as_toml(value)} in {path}")
+    said = f"{arguments.key} {'is unset' if value is None else '= ' + _as_toml(value)} in {path}"
+    report(arguments, {"key": arguments.key, "value": value, "path": str(path)}, said)

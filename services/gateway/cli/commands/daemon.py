@@ -10,7 +10,7 @@ from hearth.bus.messages.supervisor import SERVICES, GetStatus, Restart
 from hearth.configs.errors import HearthError, UsageError, nearest
 from hearth.configs.loader import load_settings
 from hearth.configs.paths import find_home
-from hearth.services.gateway.console import terminal
+from hearth.services.gateway.cli.results import report
 from hearth.services.gateway.invocation import Invocation
 
 
@@ -24,19 +24,13 @@ def up(arguments: argparse.Namespace) -> None:
     if arguments.foreground:
         os.chdir("/")
         os.execve(sys.executable, launcher.supervisor_command(invocation.launch), launcher.daemon_environment())
-    report = invocation.run(lambda bus: bus.call(GetStatus()))
-    if arguments.json:
-        terminal.result_json(report)
-    else:
-        terminal.result(f"Hearth is up: pid {report.pid}, tier {report.tier}. Services start when they are needed.")
+    status = invocation.call(GetStatus())
+    report(arguments, status, f"Hearth is up: pid {status.pid}, tier {status.tier}. Services start when needed.")
 
 
 def down(arguments: argparse.Namespace) -> None:
     stopped = asyncio.run(launcher.stop(find_home()))
-    if arguments.json:
-        terminal.result_json({"stopped": stopped})
-    else:
-        terminal.result("Hearth is stopped." if stopped else "Hearth was not running.")
+    report(arguments, {"stopped": stopped}, "Hearth is stopped." if stopped else "Hearth was not running.")
 
 
 def known_service(name: str, names: tuple[str, ...] = SERVICES) -> str:
@@ -47,8 +41,5 @@ def known_service(name: str, names: tuple[str, ...] = SERVICES) -> str:
 
 def restart(arguments: argparse.Namespace) -> None:
     name = known_service(arguments.service)
-    service = Invocation(arguments).run(lambda bus: bus.call(Restart(name)))
-    if arguments.json:
-        terminal.result_json(service)
-    else:
-        terminal.result(f"{name} is ready: pid {service.pid}.")
+    service = Invocation(arguments).call(Restart(name))
+    report(arguments, service, f"{name} is ready: pid {service.pid}.")

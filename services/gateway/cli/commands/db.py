@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import sys
 from pathlib import Path
 
 from hearth.bus.messages.tools import MAX_ARGUMENT_BYTES
@@ -11,10 +10,11 @@ from hearth.configs import editing, keys
 from hearth.configs.errors import UsageError
 from hearth.configs.loader import read_toml
 from hearth.configs.paths import find_home
-from hearth.configs.textfile import decode_text
 from hearth.services.gateway.cli.commands.tool import tool
-from hearth.services.gateway.console import terminal
+from hearth.services.gateway.cli.results import report
+from hearth.services.gateway.console import piped
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.render.blocks import Note, Table
 from hearth.services.lib import database_profiles as profiles
 
 _KEY = "sql.profiles"
@@ -22,14 +22,10 @@ _KEY = "sql.profiles"
 
 def show(arguments: argparse.Namespace) -> None:
     rows = profiles.listing(Invocation(arguments).settings)
-    if arguments.json:
-        terminal.result_json({"databases": [{"name": name, "url": url, "in_use": used} for name, url, used in rows]})
-    elif rows:
-        terminal.table(
-            [["NAME", "ADDRESS"], *([name + (" (in use)" if used else ""), url] for name, url, used in rows)]
-        )
-    else:
-        terminal.notice("There are no databases. Add one with `hearth db add NAME URL`.")
+    table = Table([(name + (" (in use)" if used else ""), url) for name, url, used in rows], ("NAME", "ADDRESS"))
+    listed = [{"name": name, "url": url, "in_use": used} for name, url, used in rows]
+    nothing = Note("There are no databases. Add one with `hearth db add NAME URL`.")
+    report(arguments, {"databases": listed}, [table if rows else nothing])
 
 
 def _saved(path: Path) -> dict[str, str]:
@@ -44,13 +40,6 @@ def _absolute(written: str) -> str:
     return path
 
 
-def _report(arguments: argparse.Namespace, result: dict[str, str], sentence: str) -> None:
-    if arguments.json:
-        terminal.result_json(result)
-    else:
-        terminal.result(sentence)
-
-
 def add(arguments: argparse.Namespace) -> None:
     path, profile = find_home().config_file, profiles.checked(arguments.name, arguments.url)
     profile.check_shape()
@@ -59,7 +48,7 @@ def add(arguments: argparse.Namespace) -> None:
     first = {} if read_toml(path).get("database") else {"database": profile.name}
     editing.update_file(path, {_KEY: list(saved.values()), **first})
     sentence = f"{profile.name} is added{', and in use' if first else ''}. Try `hearth db test {profile.name}`."
-    _report(arguments, {"name": profile.name, "url": url}, sentence)
+    report(arguments, {"name": profile.name, "url": url}, sentence)
 
 
 def remove(arguments: argparse.Namespace) -> None:
@@ -68,7 +57,7 @@ def remove(arguments: argparse.Namespace) -> None:
         raise UsageError(f"There is no profile '{arguments.name}' in {path}. See `hearth db list`.")
     in_use = {"database": None} if read_toml(path).get("database") == arguments.name else {}
     editing.update_file(path, {_KEY: list(saved.values()), **in_use})
-    _report(arguments, {"removed": arguments.name}, f"{arguments.name} is removed.")
+    report(arguments, {"removed": arguments.name}, f"{arguments.name} is removed.")
 
 
 def use(arguments: argparse.Namespace) -> None:
@@ -76,13 +65,13 @@ def use(arguments: argparse.Namespace) -> None:
     name = profiles.profile_named(arguments.name, invocation.settings).name
     name = _absolute(name) if profiles.is_file_name(name) else name
     editing.update_file(invocation.home.config_file, {"database": name})
-    _report(arguments, {"database": name}, f"{name} is now in use.")
+    report(arguments, {"database": name}, f"{name} is now in use.")
 
 
 def run_tool(arguments: argparse.Namespace) -> None:
     given = {key: value for key in ("sql", "table") if (value := getattr(arguments, key, None)) is not None}
     if given.get("sql") == "-":
-        given["sql"] = decode_text(sys.stdin.buffer.read(MAX_ARGUMENT_BYTES // 4)) or ""
+        given["sql"] = piped.text(MAX_ARGUMENT_BYTES // 4, UsageError("The statement is too long. Send less."))
     if name := arguments.database or getattr(arguments, "named", None):
         given["database"] = _absolute(name) if profiles.is_file_name(name) else name
         os.environ["HEARTH_DATABASE"] = given["database"]  # the tools are offered only while one is chosen

@@ -57,8 +57,7 @@ def _context(home: Home) -> tuple[Context, list[Finding]]:
     with contextlib.suppress(OSError):  # which the check of the daemon reports
         tier = running.tier if (running := read_endpoint(home)) else None
     settings, findings = machine.settings_of(home, workspace, tier)
-    environment = {terminal.valid_text(name): terminal.valid_text(text) for name, text in os.environ.items()}
-    return Context(str(workspace), settings, str(find_models()), str(Path.home()), environment), findings
+    return Context(str(workspace), settings, str(find_models()), str(Path.home()), terminal.environment()), findings
 
 
 def _reported(findings: Iterable[Finding], as_json: bool) -> list[Finding]:

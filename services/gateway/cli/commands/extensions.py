@@ -7,8 +7,10 @@ from hearth.configs import trust as trusting
 from hearth.configs import trust_answers
 from hearth.configs.paths import find_home
 from hearth.configs.workspace import find_workspace
+from hearth.services.gateway.cli.results import report
 from hearth.services.gateway.console import terminal
 from hearth.services.gateway.invocation import Invocation, current_folder
+from hearth.services.gateway.render.blocks import Note, Table, warnings
 from hearth.services.gateway.setup import trust_question
 
 _DESCRIPTION_WIDTH = 60
@@ -17,17 +19,11 @@ _DESCRIPTION_WIDTH = 60
 def extensions(arguments: argparse.Namespace) -> None:
     invocation = Invocation(arguments)
     invocation.share_environment()
-    found = invocation.run(lambda bus: bus.call(ListExtensions((arguments.kind,) if arguments.kind else ())))
-    if arguments.json:
-        terminal.result_json({"extensions": found})
-        return
-    rows = [[one.kind, one.name, one.origin, one.state, one.description[:_DESCRIPTION_WIDTH]] for one in found]
-    if rows:
-        terminal.table([["KIND", "NAME", "FROM", "STATE", "ABOUT"], *rows])
-    else:
-        terminal.notice("There is none of that kind.")
-    for problem in dict.fromkeys(one.problem for one in found if one.problem):
-        terminal.warning(problem)
+    found = invocation.call(ListExtensions((arguments.kind,) if arguments.kind else ()))
+    rows = [(one.kind, one.name, one.origin, one.state, one.description[:_DESCRIPTION_WIDTH]) for one in found]
+    table = Table(rows, ("KIND", "NAME", "FROM", "STATE", "ABOUT")) if rows else Note("There is none of that kind.")
+    problems = [] if arguments.json else warnings(dict.fromkeys(one.problem for one in found if one.problem))
+    report(arguments, {"extensions": found}, [table, *problems])
 
 
 def trust(arguments: argparse.Namespace) -> None:

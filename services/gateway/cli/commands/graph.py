@@ -8,15 +8,14 @@ import msgspec
 
 from hearth.bus.client import Client
 from hearth.bus.messages.retriever import DrawMap, GraphEdge, GraphResult, ListEdges, Node, QueryGraph
-from hearth.services.gateway.cli.commands.index import ensure_index
+from hearth.services.gateway.cli.commands.index import run_indexed
+from hearth.services.gateway.cli.results import report
 from hearth.services.gateway.console import piped, terminal
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.render import mermaid
 
 
 def query(arguments: argparse.Namespace) -> None:
-    invocation = Invocation(arguments)
-
     async def work(bus: Client) -> None:
         async def ask(symbol: str) -> GraphResult:
             return await bus.call(QueryGraph(arguments.verb, symbol, arguments.depth, arguments.direction))
@@ -25,7 +24,6 @@ def query(arguments: argparse.Namespace) -> None:
             began = time.perf_counter()
             return msgspec.structs.asdict(await ask(symbol)) | {"ms": round((time.perf_counter() - began) * 1000, 2)}
 
-        await ensure_index(invocation, bus)
         if arguments.symbol == "-":
             await piped.answer_each(as_json)
         elif arguments.json or arguments.format == "json":
@@ -33,7 +31,7 @@ def query(arguments: argparse.Namespace) -> None:
         else:
             _show(await ask(arguments.symbol), arguments.symbol, arguments.format)
 
-    invocation.run(work)
+    run_indexed(Invocation(arguments), work)
 
 
 def _line(node: Node) -> str:
@@ -90,13 +88,10 @@ _HEADINGS = {
 
 
 def edges(arguments: argparse.Namespace) -> None:
-    invocation = Invocation(arguments)
-
     async def work(bus: Client) -> list[GraphEdge]:
-        await ensure_index(invocation, bus)
         return [edge async for chunk in bus.stream(ListEdges(tuple(arguments.kind))) for edge in chunk]
 
-    found = invocation.run(work)
+    found = run_indexed(Invocation(arguments), work)
     if arguments.json or arguments.format == "json":
         terminal.result_json({"edges": found})
     elif arguments.format == "mermaid":
@@ -108,14 +103,5 @@ def edges(arguments: argparse.Namespace) -> None:
 
 
 def repository_map(arguments: argparse.Namespace) -> None:
-    invocation = Invocation(arguments)
-
-    async def work(bus: Client) -> None:
-        await ensure_index(invocation, bus)
-        drawn = await bus.call(DrawMap(arguments.tokens))
-        if arguments.json:
-            terminal.result_json({"map": drawn.text, "tokens": drawn.tokens})
-        else:
-            terminal.result(drawn.text)
-
-    invocation.run(work)
+    drawn = run_indexed(Invocation(arguments), lambda bus: bus.call(DrawMap(arguments.tokens)))
+    report(arguments, {"map": drawn.text, "tokens": drawn.tokens}, drawn.text)

@@ -2,54 +2,52 @@
 
 import argparse
 import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 import msgspec
 
 from hearth.bus.client import Client
-from hearth.bus.messages.indexer import Forget, Index, IndexSummary
-from hearth.configs.errors import Code, HearthError
+from hearth.bus.messages.indexer import Forget, Index, IndexProgress
+from hearth.services.gateway.cli.results import report
 from hearth.services.gateway.console import terminal
 from hearth.services.gateway.console.terminal import counted
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.operations import index as indexing
 from hearth.services.gateway.render import events
 from hearth.services.gateway.setup import provision
 
-
-async def run_indexer(invocation: Invocation, bus: Client, request: Index) -> IndexSummary:
-    async for update in bus.stream(request, answerer=invocation.answer):
-        if not isinstance(update, IndexSummary):
-            terminal.progress(str(events.doing(update)))
-    assert isinstance(update, IndexSummary)
-    for text in update.notices:
-        terminal.warning(text)
-    if not update.chunks:
-        terminal.warning(update.empty_notice)
-    return update
+T = TypeVar("T")
 
 
-async def ensure_index(
-    invocation: Invocation, bus: Client, vectors_seconds: float = 0.0, *, graph: bool = True
-) -> None:
-    try:
-        await run_indexer(invocation, bus, Index("words" if graph else "text", first_vectors_seconds=vectors_seconds))
-    except HearthError as error:
-        if error.code not in (Code.UNAVAILABLE, Code.DISK_FULL):
-            raise
-        terminal.warning(f"The index may be out of date. {error}")
+def _show_progress(update: IndexProgress) -> None:
+    terminal.progress(str(events.doing(update)))
+
+
+def run_indexed(
+    invocation: Invocation, work: Callable[[Client], Awaitable[T]], vectors_seconds: float = 0.0, *, graph: bool = True
+) -> T:
+    """Once the index is up to date."""
+    request = Index("words" if graph else "text", first_vectors_seconds=vectors_seconds)
+
+    async def indexed(bus: Client) -> T:
+        terminal.warning(*await indexing.refresh(bus, request, _show_progress, invocation.answer))
+        return await work(bus)
+
+    return invocation.run(indexed)
 
 
 def index(arguments: argparse.Namespace) -> None:
     invocation = Invocation(arguments, arguments.path)
     if arguments.forget:
-        existed = invocation.run(lambda bus: bus.call(Forget()))
-        if arguments.json:
-            terminal.result_json({"workspace": str(invocation.workspace), "forgotten": existed})
-        else:
-            terminal.result(f"Forgot {invocation.workspace}." if existed else f"{invocation.workspace} has no index.")
+        existed = invocation.call(Forget())
+        said = f"Forgot {invocation.workspace}." if existed else f"{invocation.workspace} has no index."
+        report(arguments, {"workspace": str(invocation.workspace), "forgotten": existed}, said)
         return
     provision.ensure_embedder(invocation)
-    began = time.perf_counter()
-    summary = invocation.run(lambda bus: run_indexer(invocation, bus, Index(arguments.wait, explicit=True)))
+    began, request = time.perf_counter(), Index(arguments.wait, explicit=True)
+    summary = invocation.run(lambda bus: indexing.run(bus, request, _show_progress, invocation.answer))
+    terminal.warning(*indexing.notices_of(summary))
     seconds = round(time.perf_counter() - began, 2)
     if arguments.json:
         terminal.result_json(msgspec.structs.asdict(summary) | {"seconds": seconds})

@@ -7,6 +7,7 @@ from hearth.bus.messages.memory import SetIdentity
 from hearth.configs import editing
 from hearth.configs.paths import find_home
 from hearth.services.gateway.cli.commands.config import checked_value
+from hearth.services.gateway.cli.results import report
 from hearth.services.gateway.console import terminal
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.setup import first_run
@@ -27,9 +28,7 @@ def init(arguments: argparse.Namespace) -> None:
     created = editing.create_template(path)
     if changes:
         editing.update_file(path, changes)
-    if arguments.json:
-        terminal.result_json({"path": str(path), "created": created, "changed": changes})
-    elif created or changes:
-        terminal.result(f"{'Wrote' if created else 'Updated'} {path}. Change it there, or with `hearth config set`.")
-    else:
-        terminal.result(f"{path} exists and is unchanged. `hearth config --show` lists the settings in force.")
+    said = f"{'Wrote' if created else 'Updated'} {path}. Change it there, or with `hearth config set`."
+    if not (created or changes):
+        said = f"{path} exists and is unchanged. `hearth config --show` lists the settings in force."
+    report(arguments, {"path": str(path), "created": created, "changed": changes}, said)

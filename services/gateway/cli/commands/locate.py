@@ -10,7 +10,7 @@ from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS
 from hearth.bus.messages.locate import Locate, Located
 from hearth.bus.messages.retriever import MAX_HITS
 from hearth.configs.errors import UsageError
-from hearth.services.gateway.cli.commands.index import ensure_index
+from hearth.services.gateway.cli.commands.index import run_indexed
 from hearth.services.gateway.console import piped, terminal
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.setup import provision
@@ -34,14 +34,12 @@ def locate(arguments: argparse.Namespace) -> None:
     request = Locate(text, arguments.test, os.path.relpath(".", invocation.workspace), arguments.k)
 
     async def work(bus: Client) -> tuple[Located, float]:
-        await ensure_index(invocation, bus, 0.0 if request.command else FIRST_VECTORS_SECONDS)
         began = time.perf_counter()
         found = await bus.call(request, answerer=invocation.answer)
         return found, round((time.perf_counter() - began) * 1000, 2)
 
-    found, elapsed = invocation.run(work)
-    for notice in found.notices:
-        terminal.warning(notice)
+    found, elapsed = run_indexed(invocation, work, 0.0 if request.command else FIRST_VECTORS_SECONDS)
+    terminal.warning(*found.notices)
     if arguments.json:
         terminal.result_json({"strategy": "hybrid", "ms": elapsed, "hits": found.hits, "failing": found.failing})
         return

@@ -6,29 +6,29 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from hearth.bus.client import Client
-from hearth.bus.contract import Confirm, Request
+from hearth.bus.contract import Confirm
 from hearth.bus.messages import memory as m
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.paths import private_folder
-from hearth.configs.textfile import decode_text, write_atomically
+from hearth.configs.textfile import write_atomically
+from hearth.services.gateway.cli.results import report
 from hearth.services.gateway.console import piped, terminal
 from hearth.services.gateway.console.terminal import counted
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.operations import memory
 from hearth.services.gateway.render import blocks
-from hearth.services.gateway.render.blocks import Block, Line, Note, Table
+from hearth.services.gateway.render.blocks import Note, Table
 from hearth.services.gateway.setup import provision
 from hearth.services.lib.tombstones import record_digest
 
-T = TypeVar("T")
 _SIGNALS_SHOWN = 5
 
 
@@ -38,41 +38,22 @@ def _invocation(arguments: argparse.Namespace) -> Invocation:
     return invocation
 
 
-def _call(arguments: argparse.Namespace, request: Request[T]) -> T:
-    return _invocation(arguments).run(lambda bus: bus.call(request))
-
-
-def _warn(notices: Iterable[str]) -> None:
-    blocks.show(memory.warnings(list(notices)))
-
-
-def _report(arguments: argparse.Namespace, as_json: object, shown: Sequence[Block]) -> None:
-    if arguments.json:
-        blocks.show(block for block in shown if isinstance(block, Note) and block.tone == "warning")
-        terminal.result_json(as_json)
-    else:
-        blocks.show(shown)
-
-
 def add(arguments: argparse.Namespace) -> None:
-    text: str | None = " ".join(arguments.text)
-    if text == "-":
-        text = decode_text(sys.stdin.buffer.read(4 * m.MAX_TEXT_CHARACTERS + 8))
-    if text is None:
-        raise UsageError("The input is not text. Pipe in the words to remember.")
+    too_long = HearthError(f"A memory may have {m.MAX_TEXT_CHARACTERS:,} characters at most. Split it.", Code.TOO_LARGE)
+    text = piped.text(4 * m.MAX_TEXT_CHARACTERS, too_long) if arguments.text == ["-"] else " ".join(arguments.text)
     _add(arguments, m.Add(text, arguments.id, arguments.time, everywhere=arguments.everywhere, waits=True))
 
 
 def _add(arguments: argparse.Namespace, request: m.Add) -> None:
     invocation = _invocation(arguments)
     provision.use_installed_model(invocation)
-    added = invocation.run(lambda bus: bus.call(request))
-    _report(arguments, added, memory.added(added))
+    added = invocation.call(request)
+    report(arguments, added, memory.added(added))
 
 
 def rules(arguments: argparse.Namespace) -> None:
-    found = _call(arguments, m.Facts(rules=True))
-    _report(arguments, {"rules": found}, memory.rules(found, "`hearth memory rules add TEXT`"))
+    found = _invocation(arguments).call(m.Facts(rules=True))
+    report(arguments, {"rules": found}, memory.rules(found, "`hearth memory rules add TEXT`"))
 
 
 def add_rule(arguments: argparse.Namespace) -> None:
@@ -81,8 +62,8 @@ def add_rule(arguments: argparse.Namespace) -> None:
 
 
 def revoke(arguments: argparse.Namespace) -> None:
-    found = _call(arguments, m.Revoke(tuple(arguments.ids)))
-    _report(arguments, {"revoked": found}, memory.revoked(found))
+    found = _invocation(arguments).call(m.Revoke(tuple(arguments.ids)))
+    report(arguments, {"revoked": found}, memory.revoked(found))
 
 
 def recall(arguments: argparse.Namespace) -> None:
@@ -92,7 +73,7 @@ def recall(arguments: argparse.Namespace) -> None:
     async def work(bus: Client) -> None:
         async def ask(query: str) -> m.Recalled:
             found = await bus.call(m.Recall(query, arguments.k))
-            _warn(text for text in found.notices if text not in said)
+            terminal.warning(*(text for text in found.notices if text not in said))
             said.update(found.notices)
             return found
 
@@ -112,13 +93,13 @@ def recall(arguments: argparse.Namespace) -> None:
 
 
 def facts(arguments: argparse.Namespace) -> None:
-    found = _call(arguments, m.Facts(arguments.history, arguments.as_of))
+    found = _invocation(arguments).call(m.Facts(arguments.history, arguments.as_of))
     nothing = Note("No facts are known. `hearth memory add TEXT` adds one.")
-    _report(arguments, {"facts": found}, [memory.facts(found) if found else nothing])
+    report(arguments, {"facts": found}, [memory.facts(found) if found else nothing])
 
 
 def why(arguments: argparse.Namespace) -> None:
-    reasons = _call(arguments, m.Why(" ".join(arguments.about)))
+    reasons = _invocation(arguments).call(m.Why(" ".join(arguments.about)))
     if arguments.json:
         terminal.result_json({"reasons": reasons})
         return
@@ -134,11 +115,11 @@ def why(arguments: argparse.Namespace) -> None:
 
 
 def status(arguments: argparse.Namespace) -> None:
-    _show_status(arguments, _call(arguments, m.GetMemoryStatus()))
+    _show_status(arguments, _invocation(arguments).call(m.GetMemoryStatus()))
 
 
 def _show_status(arguments: argparse.Namespace, found: m.MemoryStatus) -> None:
-    _warn(found.problems)
+    terminal.warning(*found.problems)
     if arguments.json:
         terminal.result_json(found)
         return
@@ -173,11 +154,9 @@ def vectors(arguments: argparse.Namespace) -> None:
             if isinstance(news, m.Progress):
                 terminal.progress(f"Sent {news.done:,} of {news.total:,} vectors")
                 continue
-            _warn(copy.problem for copy in news.copies if copy.problem)
-            if arguments.json:
-                terminal.result_json({"copies": news.copies})
-            else:
-                terminal.result("\n".join(map(_about, news.copies)) or "No server has a copy of memory's vectors.")
+            terminal.warning(*(copy.problem for copy in news.copies if copy.problem))
+            said = "\n".join(map(_about, news.copies)) or "No server has a copy of memory's vectors."
+            report(arguments, {"copies": news.copies}, said)
 
     _invocation(arguments).run(work)
 
@@ -195,7 +174,7 @@ def forget(arguments: argparse.Namespace) -> None:
         return await bus.call(replace(request, dry_run=arguments.dry_run))
 
     erased = invocation.run(work)
-    _report(arguments, erased, memory.erased(erased, is_preview=arguments.dry_run, with_texts=not is_asked))
+    report(arguments, erased, memory.erased(erased, is_preview=arguments.dry_run, with_texts=not is_asked))
 
 
 def purge(arguments: argparse.Namespace) -> None:
@@ -207,7 +186,7 @@ def purge(arguments: argparse.Namespace) -> None:
         return await bus.call(m.Purge())
 
     erased = invocation.run(work)
-    _report(arguments, erased, memory.erased(erased))
+    report(arguments, erased, memory.erased(erased))
 
 
 def export(arguments: argparse.Namespace) -> None:
@@ -230,7 +209,7 @@ def export(arguments: argparse.Namespace) -> None:
         write_atomically(path, data := b"".join(chunks))
         lines = data.count(b"\n")
         done = f"Wrote {counted(lines, 'line')} to {path}" + (", in place of what it held." if was_there else ".")
-        _report(arguments, {"path": str(path), "lines": lines}, [Line(done)])
+        report(arguments, {"path": str(path), "lines": lines}, done)
 
 
 class _Exported(msgspec.Struct):
@@ -278,13 +257,10 @@ def import_(arguments: argparse.Namespace) -> None:
             if isinstance(news, m.Progress):
                 terminal.progress(f"Embedding {news.done:,} of {news.total:,} records")
                 continue
-            _warn(news.notices)
-            if arguments.json:
-                terminal.result_json(msgspec.structs.asdict(news))
-            else:
-                counts = {"known already": news.known, "forgotten": news.forgotten}
-                rest = [f"{count:,} {what}" for what, count in counts.items() if count]
-                terminal.result("; ".join([f"Imported {counted(news.added, 'record')}", *rest]) + ".")
+            terminal.warning(*news.notices)
+            counts = {"known already": news.known, "forgotten": news.forgotten}
+            rest = [f"{count:,} {what}" for what, count in counts.items() if count]
+            report(arguments, asdict(news), "; ".join([f"Imported {counted(news.added, 'record')}", *rest]) + ".")
 
     with _as_a_file(invocation, arguments.file) as path:
         provision.ensure_embedder(invocation)

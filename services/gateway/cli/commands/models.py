@@ -9,6 +9,7 @@ import msgspec
 from hearth.configs import editing
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.configs.paths import find_home, find_models
+from hearth.services.gateway.cli.results import report
 from hearth.services.gateway.console import terminal
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.setup import provision
@@ -43,9 +44,7 @@ def models(arguments: argparse.Namespace) -> None:
             provider = found.provider.name
             problems |= {provider: found.problem} if found.problem else {}
             for model in found.models:
-                able = {"chat": True, "tools": model.tools, "reasoning": model.thinking, "vision": model.vision}
-                roles = tuple(role for role, has in able.items() if has)
-                context = model.default_context or model.context
+                roles, context = servers.roles_of(model), model.default_context or model.context
                 rows.append(Row(f"{provider}:{model.name}", provider, "chat", roles, True, context))
     rows = [row for row in rows if arguments.role in (None, *row.roles)]
     if arguments.json:
@@ -85,14 +84,8 @@ def local_rows(invocation: Invocation) -> Iterator[Row]:
 def show(rows: list[Row], default: str) -> None:
     """The models of one provider."""
     local = rows[0].provider == "local"
-    lines = [
-        [
-            rows[0].provider.upper(),
-            "CONTEXT",
-            "ROLES",
-            *(["DOWNLOAD", "MEMORY", "INSTALLED", "ALIASES"] if local else []),
-        ]
-    ]
+    more = ["DOWNLOAD", "MEMORY", "INSTALLED", "ALIASES"] if local else []
+    lines = [[rows[0].provider.upper(), "CONTEXT", "ROLES", *more]]
     for row in rows:
         sizes = [size_text(size * MB) if size else "" for size in (row.download_mb, row.memory_mb)]
         more = [*sizes, "yes" if row.installed else "", " ".join(row.aliases)] if local else []
@@ -106,10 +99,7 @@ def default(arguments: argparse.Namespace) -> None:
     if catalog.is_path(name):
         catalog.weights_of(name, find_models())
     editing.update_file(find_home().config_file, {"model": name})
-    if arguments.json:
-        terminal.result_json({"default": name})
-    else:
-        terminal.result(f"{name or 'The best model for this machine'} is now the default.")
+    report(arguments, {"default": name}, f"{name or 'The best model for this machine'} is now the default.")
     if name in catalog.chat_models() and name not in catalog.installed_chat_models(find_models()):
         terminal.notice(f"It is downloaded when first used, or by `hearth pull {name}`.")
 
@@ -127,7 +117,4 @@ def remove(arguments: argparse.Namespace) -> None:
     if invocation.values["model"] == (entry.name, str(invocation.home.config_file)):
         editing.update_file(invocation.home.config_file, {"model": None})
         terminal.notice("It was the default. Hearth now takes the best model for this machine.")
-    if arguments.json:
-        terminal.result_json({"removed": entry.name})
-    else:
-        terminal.result(f"{entry.name} is removed.")
+    report(arguments, {"removed": entry.name}, f"{entry.name} is removed.")

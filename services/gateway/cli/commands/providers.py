@@ -12,6 +12,7 @@ from hearth.configs.errors import UsageError
 from hearth.configs.loader import read_toml
 from hearth.configs.paths import find_home
 from hearth.configs.shipped import shipped
+from hearth.services.gateway.cli.results import report
 from hearth.services.gateway.console import terminal
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.lib import network
@@ -69,10 +70,7 @@ def remove(arguments: argparse.Namespace) -> None:
     if name not in shipped("providers") and str(read_toml(home.config_file).get("model")).startswith(f"{name}:"):
         editing.update_file(home.config_file, {"model": None})
         terminal.notice("The default model was one of its. Hearth now takes the best for this machine.")
-    if arguments.json:
-        terminal.result_json({"removed": name})
-    else:
-        terminal.result(f"{name} is removed.")
+    report(arguments, {"removed": name}, f"{name} is removed.")
 
 
 def test(arguments: argparse.Namespace) -> None:
@@ -96,14 +94,12 @@ def test(arguments: argparse.Namespace) -> None:
     trial = None
     # A model that costs money is tried only when it is named.
     if colon or (len(models) == 1 and not (server.cloud or models[0].relayed)):
-        settings = invocation.settings
-        routing = msgspec.structs.replace(settings.routing, fallback=False)
         tried = arguments.name if colon else f"{name}:{models[0].name}"
-        invocation.settings = msgspec.structs.replace(settings, model=tried, routing=routing)
+        invocation.use_model(tried)
+        invocation.change("routing", fallback=False)
         terminal.progress(f"Trying {tried}")
-        trial = invocation.run(lambda bus: try_model(bus, settings.inference.thinking))
-        for text in trial.notices:
-            terminal.warning(text)
+        trial = invocation.run(lambda bus: try_model(bus, invocation.settings.inference.thinking))
+        terminal.warning(*trial.notices)
     if arguments.json:
         found = {"name": name, "url": provider.url, "ms": milliseconds, "models": [model.name for model in models]}
         terminal.result_json(found | (msgspec.structs.asdict(trial) if trial else {"reply": None, "tool_call": None}))

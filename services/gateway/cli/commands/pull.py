@@ -8,6 +8,7 @@ import msgspec
 
 from hearth.configs.errors import HearthError, UsageError
 from hearth.services.gateway.cli.commands import models
+from hearth.services.gateway.cli.results import report
 from hearth.services.gateway.console import terminal
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.setup import provision
@@ -53,10 +54,7 @@ def _pull_llama(invocation: Invocation, arguments: argparse.Namespace) -> None:
     is_replaced = arguments.force and choice.has_llama()
     provision.install_llama(invocation, again=arguments.force)
     path = llama.location()
-    if arguments.json:
-        terminal.result_json({"name": llama.NAME, "path": path})
-    else:
-        terminal.result(f"{llama.NAME} is installed at {path}")
+    report(arguments, {"name": llama.NAME, "path": path}, f"{llama.NAME} is installed at {path}")
     if is_replaced:
         terminal.notice("If Hearth is running, `hearth restart inference` makes it use the new build.")
 

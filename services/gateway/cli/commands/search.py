@@ -9,7 +9,7 @@ from typing import Any
 from hearth.bus.client import Client
 from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS
 from hearth.bus.messages.retriever import Hit, Search
-from hearth.services.gateway.cli.commands.index import ensure_index
+from hearth.services.gateway.cli.commands.index import run_indexed
 from hearth.services.gateway.console import piped, terminal
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.setup import provision
@@ -32,13 +32,10 @@ def search(arguments: argparse.Namespace) -> None:
                 Search(query, arguments.k, arguments.strategy, paths=paths, languages=tuple(arguments.language))
             )
             elapsed = round((time.perf_counter() - began) * 1000, 2)
-            for text in result.notices:
-                if text not in said:
-                    said.add(text)
-                    terminal.warning(text)
+            terminal.warning(*(text for text in result.notices if text not in said))
+            said.update(result.notices)
             return {"strategy": result.strategy, "ms": elapsed, "hits": result.hits}
 
-        await ensure_index(invocation, bus, FIRST_VECTORS_SECONDS, graph=_needs_graph(arguments))
         if arguments.query == ["-"]:
             await piped.answer_each(answer)
         elif arguments.json:
@@ -46,7 +43,7 @@ def search(arguments: argparse.Namespace) -> None:
         else:
             _show((await answer(" ".join(arguments.query)))["hits"])
 
-    invocation.run(work)
+    run_indexed(invocation, work, FIRST_VECTORS_SECONDS, graph=_needs_graph(arguments))
 
 
 def _needs_graph(arguments: argparse.Namespace) -> bool:

@@ -9,6 +9,7 @@ from hearth.configs.errors import HearthError
 from hearth.configs.loader import load_settings
 from hearth.configs.paths import Home, find_home
 from hearth.configs.textfile import write_atomically
+from hearth.services.gateway.cli.results import report
 from hearth.services.gateway.console import terminal
 from hearth.services.gateway.setup.autostart.managers import Manager, this_manager
 
@@ -52,10 +53,8 @@ def uninstall(arguments: argparse.Namespace) -> None:
         with contextlib.suppress(HearthError):  # the manager need not know of it, or be running
             manager.stop()
         manager.remove()
-    if arguments.json:
-        terminal.result_json({"removed": installed, "path": str(manager.file)})
-    else:
-        terminal.result(f"Removed {manager.file}. Your data is kept." if installed else "No service is installed.")
+    said = f"Removed {manager.file}. Your data is kept." if installed else "No service is installed."
+    report(arguments, {"removed": installed, "path": str(manager.file)}, said)
 
 
 def status(arguments: argparse.Namespace) -> None:

@@ -2,18 +2,16 @@
 
 import argparse
 import json
-import sys
 from typing import Any
 
 import msgspec
 
 from hearth.bus.messages.tools import MAX_ARGUMENT_BYTES, ListTools, Receipt, RunTool, ShowPermissions
 from hearth.configs.errors import HearthError, UsageError
-from hearth.configs.textfile import decode_text
-from hearth.services.gateway.console import terminal
+from hearth.services.gateway.cli.results import report
+from hearth.services.gateway.console import piped, terminal
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.render import reports
-from hearth.services.gateway.render.blocks import as_text
 
 
 def tool(arguments: argparse.Namespace) -> None:
@@ -23,9 +21,8 @@ def tool(arguments: argparse.Namespace) -> None:
         _list_tools(invocation, arguments.json)
         return
     request = RunTool(arguments.name, _parsed(arguments.arguments))
-    receipt = invocation.run(lambda bus: bus.call(request, answerer=invocation.answer))
-    for text in receipt.notices:
-        terminal.warning(text)
+    receipt = invocation.call(request)
+    terminal.warning(*receipt.notices)
     if arguments.json:
         terminal.result_json(receipt)
     else:
@@ -36,10 +33,8 @@ def tool(arguments: argparse.Namespace) -> None:
 
 def _parsed(text: str) -> dict[str, Any]:
     if text == "-":
-        data = sys.stdin.buffer.read(MAX_ARGUMENT_BYTES + 1)
-        if len(data) > MAX_ARGUMENT_BYTES:
-            raise UsageError(f"A call's arguments may be {MAX_ARGUMENT_BYTES >> 20} MB at most. Send less.")
-        text = decode_text(data) or ""
+        too_long = UsageError(f"A call's arguments may be {MAX_ARGUMENT_BYTES >> 20} MB at most. Send less.")
+        text = piped.text(MAX_ARGUMENT_BYTES, too_long)
     example = """Write one object in single quotes, like '{"path": "README.md"}'."""
     try:
         parsed = json.loads(text, strict=False)  # which lets a string have real line breaks
@@ -63,7 +58,7 @@ def _show(receipt: Receipt) -> None:
 
 
 def _list_tools(invocation: Invocation, as_json: bool) -> None:
-    tools = invocation.run(lambda bus: bus.call(ListTools()))
+    tools = invocation.call(ListTools())
     if as_json:
         terminal.result_json({"tools": tools})
         return
@@ -77,8 +72,5 @@ def _list_tools(invocation: Invocation, as_json: bool) -> None:
 def permissions(arguments: argparse.Namespace) -> None:
     invocation = Invocation(arguments)
     invocation.share_environment()
-    report = invocation.run(lambda bus: bus.call(ShowPermissions(arguments.reset)))
-    if arguments.json:
-        terminal.result_json(report)
-        return
-    terminal.result(as_text(reports.permissions(report)))
+    found = invocation.call(ShowPermissions(arguments.reset))
+    report(arguments, found, reports.permissions(found))

@@ -2,12 +2,12 @@
 
 import argparse
 import asyncio
-import sys
 
 from hearth.configs.errors import Code, HearthError, UsageError
-from hearth.configs.textfile import decode_text
-from hearth.services.gateway.console import terminal
+from hearth.services.gateway.cli.results import report
+from hearth.services.gateway.console import piped, terminal
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.render.blocks import Note
 from hearth.services.gateway.setup import audio_devices
 from hearth.services.gateway.voice import assets, files
 from hearth.services.gateway.voice.outlets import Speaker, WavFile
@@ -43,13 +43,12 @@ def say(arguments: argparse.Namespace) -> None:
 
 
 def _text(words: list[str]) -> str:
-    text: str | None = " ".join(words)
-    if text == "-":
-        text = decode_text(sys.stdin.buffer.read(4 * _MOST_CHARACTERS + 8))
-    if text is None:
-        raise UsageError("The piped input is not text. Pipe text.")
-    if len(text) > _MOST_CHARACTERS:
-        raise HearthError(f"The text is too long: over {_MOST_CHARACTERS:,} characters. Split it.", Code.TOO_LARGE)
+    too_long = HearthError(f"The text is too long: over {_MOST_CHARACTERS:,} characters. Split it.", Code.TOO_LARGE)
+    if (
+        len(text := piped.text(4 * _MOST_CHARACTERS, too_long) if words == ["-"] else " ".join(words))
+        > _MOST_CHARACTERS
+    ):
+        raise too_long
     if not Sentences(hurried=False).add(f"{text}\n\n"):
         raise UsageError("The text has no words in it. Write something to say.")
     return text
@@ -58,11 +57,6 @@ def _text(words: list[str]) -> str:
 def transcribe(arguments: argparse.Namespace) -> None:
     invocation = Invocation(arguments)
     if arguments.language:
-        invocation.set_voice(language=arguments.language)
+        invocation.change("voice", language=arguments.language)
     heard = files.transcribe(invocation, arguments.file)
-    if arguments.json:
-        terminal.result_json(heard)
-    elif heard.text:
-        terminal.result(heard.text)
-    else:
-        terminal.notice("No words were heard.")
+    report(arguments, heard, heard.text or [Note("No words were heard.")])

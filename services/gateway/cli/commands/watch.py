@@ -19,8 +19,9 @@ from hearth.configs.workspace import is_too_broad
 from hearth.services.gateway.console import terminal
 from hearth.services.gateway.console.terminal import counted
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.operations import index
 from hearth.services.gateway.operations.saves import Saves
-from hearth.services.gateway.render import approval
+from hearth.services.gateway.render import approval, reports
 from hearth.services.gateway.setup import provision
 from hearth.services.lib.models import catalog
 
@@ -83,8 +84,7 @@ class _Watch:
         """So that the graph is ready by the first save."""
         try:
             async with self._invocation.connected() as bus:
-                async for _ in bus.stream(Index()):
-                    pass
+                await index.run(bus, Index(), lambda _: None)
         except HearthError as error:
             self._show(events.Warned(f"Without an index, each save runs the whole command. {error}"))
 
@@ -148,7 +148,8 @@ class _Watch:
             case events.Testing():
                 which = counted(len(event.tests), "affected test file") if event.tests else "all tests"
                 terminal.notice(
-                    (f"{_some(event.saved)} changed. " if event.saved else "") + f"Running {which}: {event.command}"
+                    (f"{reports.some(event.saved, _MOST_NAMED)} changed. " if event.saved else "")
+                    + f"Running {which}: {event.command}"
                 )
             case events.Tested():
                 lines = event.output.split("\n")[-1 if event.ok else -_LINES_OF_A_FAILURE :]
@@ -172,14 +173,10 @@ class _Watch:
                 if not self._can_ask:
                     terminal.result(event.diff.removesuffix("\n"))
             case events.Applied():
-                terminal.notice(f"Changed {_some(event.paths)}. `hearth undo` puts it back.", "green")
+                terminal.notice(
+                    f"Changed {reports.some(event.paths, _MOST_NAMED)}. `hearth undo` puts it back.", "green"
+                )
             case events.Cancelled():
-                terminal.notice(f"Cancelled, since {_some(event.saved)} changed.")
+                terminal.notice(f"Cancelled, since {reports.some(event.saved, _MOST_NAMED)} changed.")
             case events.Warned():
                 terminal.warning(event.text)
-
-
-def _some(paths: list[str]) -> str:
-    return ", ".join(paths[:_MOST_NAMED]) + (
-        f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
-    )

@@ -2,7 +2,7 @@
 
 import argparse
 
-from hearth.services.gateway.cli.flags.common import AddCommand, json_flag, offline_flag, yes_flag
+from hearth.services.gateway.cli.flags.common import AddCommand, common_flags
 
 _STRATEGIES = ("semantic", "structural", "hybrid", "keyword")
 _VERBS = {
@@ -29,8 +29,7 @@ def add_commands(command: AddCommand) -> None:
         help="return once the text is searchable, the graph too (words), or the vectors too (all)",
     )
     index.add_argument("--forget", action="store_true", help="stop watching, and delete the index")
-    yes_flag(index)
-    offline_flag(index)
+    common_flags(index, "yes offline")
 
     search = command("search", "search:search", "search this workspace")
     search.add_argument("query", nargs="+", metavar="QUERY", help="`-` reads one JSON string per line from stdin")
@@ -42,14 +41,13 @@ def add_commands(command: AddCommand) -> None:
     search.add_argument(
         "--language", "--lang", action="append", default=[], help="only in this language; may be repeated"
     )
-    offline_flag(search)
+    common_flags(search, "offline")
 
     locate = command("locate", "locate:locate", "find where a fault probably is, with no chat model")
     locate.add_argument("text", nargs="*", metavar="TEXT", help="a description or a traceback; `-` reads it from stdin")
     locate.add_argument("--test", default="", metavar="CMD", help="a command that fails; it is run in a copy")
     locate.add_argument("-k", type=int, default=5, metavar="N", help="how many places (default: 5)")
-    yes_flag(locate)
-    offline_flag(locate)
+    common_flags(locate, "yes offline")
 
     _add_graph(command("graph", "graph:query", "query the code graph"))
     command("entropy", "entropy:entropy", "find dead code, unused dependencies and stale .env keys")
@@ -61,7 +59,7 @@ def _add_graph(graph: argparse.ArgumentParser) -> None:
     def verb(name: str, summary: str, run: str) -> argparse.ArgumentParser:
         added = verbs.add_parser(name, help=summary)
         added.set_defaults(run=run, depth=0, direction="up" if name == "imports" else "both")
-        json_flag(added)
+        common_flags(added, "json")
         if name != "map":
             added.add_argument("--format", choices=("text", "json", "mermaid"), default="text")
         return added

@@ -4,6 +4,12 @@ import argparse
 from typing import Any, Protocol
 
 TIERS = ("lite", "standard", "full")
+_COMMON: dict[str, tuple[str, dict[str, Any]]] = {
+    "json": ("--json", {"action": "store_true", "help": "print the result as JSON"}),
+    "model": ("-m --model", {"help": "a name from `hearth models`, a GGUF file, PROVIDER:NAME, or auto"}),
+    "offline": ("--offline", {"action": "store_true", "help": "connect to nothing but your own machines"}),
+    "yes": ("-y --yes", {"action": "store_true", "help": "approve whatever would be asked"}),
+}
 
 
 class AddCommand(Protocol):
@@ -16,25 +22,15 @@ def flag(parser: argparse.ArgumentParser, *names: str, help: str, **options: Any
     parser.add_argument(*names, default=argparse.SUPPRESS, help=help, **options)
 
 
-def json_flag(parser: argparse.ArgumentParser) -> None:
-    flag(parser, "--json", action="store_true", help="print the result as JSON")
-
-
-def offline_flag(parser: argparse.ArgumentParser) -> None:
-    flag(parser, "--offline", action="store_true", help="connect to nothing but your own machines")
-
-
-def model_flag(parser: argparse.ArgumentParser) -> None:
-    flag(parser, "-m", "--model", help="a name from `hearth models`, a GGUF file, PROVIDER:NAME, or auto")
+def common_flags(parser: argparse.ArgumentParser, names: str) -> None:
+    for name in names.split():
+        spellings, options = _COMMON[name]
+        flag(parser, *spellings.split(), **options)
 
 
 def add_verb(verbs: Any, name: str, run: str, summary: str) -> argparse.ArgumentParser:
     """A command's own subcommand. `verbs` comes from its add_subparsers."""
     verb: argparse.ArgumentParser = verbs.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
     verb.set_defaults(run=run)
-    json_flag(verb)
+    common_flags(verb, "json")
     return verb
-
-
-def yes_flag(parser: argparse.ArgumentParser) -> None:
-    flag(parser, "-y", "--yes", action="store_true", help="approve whatever would be asked")

@@ -1,6 +1,6 @@
 """Commands about what the user and the workspace add to Hearth."""
 
-from hearth.services.gateway.cli.flags.common import AddCommand, offline_flag
+from hearth.services.gateway.cli.flags.common import AddCommand, common_flags
 
 KINDS = ("instructions", "persona", "command", "skill", "middleware", "hook", "tool", "mcp")
 
@@ -8,7 +8,7 @@ KINDS = ("instructions", "persona", "command", "skill", "middleware", "hook", "t
 def add_commands(command: AddCommand) -> None:
     extensions = command("extensions", "extensions:extensions", "list the extensions, and what is wrong with any")
     extensions.add_argument("kind", nargs="?", choices=KINDS, metavar="KIND", help=f"one of {', '.join(KINDS)}")
-    offline_flag(extensions)
+    common_flags(extensions, "offline")
 
     trust = command("trust", "extensions:trust", "use this workspace's extensions, settings and keys, as they are now")
     what = trust.add_mutually_exclusive_group()

@@ -2,23 +2,21 @@
 
 import argparse
 
-from hearth.services.gateway.cli.flags.common import AddCommand, add_verb, model_flag, offline_flag, yes_flag
+from hearth.services.gateway.cli.flags.common import AddCommand, add_verb, common_flags
 
 
 def add_commands(command: AddCommand) -> None:
-    offline_flag(command("mcp", "fronts:mcp", "serve the index and the memory over MCP, on stdio", reports=False))
+    common_flags(
+        command("mcp", "fronts:mcp", "serve the index and the memory over MCP, on stdio", reports=False), "offline"
+    )
 
     rpc = command("rpc", "fronts:rpc", "serve an editor over the Agent Client Protocol, on stdio", reports=False)
-    model_flag(rpc)
-    offline_flag(rpc)
-    yes_flag(rpc)
+    common_flags(rpc, "model offline yes")
 
     web = command("web", "fronts:web", "serve a page for your browser, on this machine only", reports=False)
     web.add_argument("--port", type=int, metavar="N", help="0 takes any that is free (default: 7420, or else any)")
     web.add_argument("--no-browser", action="store_true", help="only print the address")
-    model_flag(web)
-    offline_flag(web)
-    yes_flag(web)
+    common_flags(web, "model offline yes")
 
     _database_verbs(command("db", "db:show", "list, add, choose and look into your databases"))
 
@@ -53,5 +51,4 @@ def _database_verbs(db: argparse.ArgumentParser) -> None:
         verb.add_argument(
             "-d", "--database", metavar="NAME", help="a profile or a SQLite file (default: the one in use)"
         )
-        offline_flag(verb)
-        yes_flag(verb)
+        common_flags(verb, "offline yes")

@@ -1,6 +1,6 @@
 """Commands about settings and the supervisor."""
 
-from hearth.services.gateway.cli.flags.common import TIERS, AddCommand, add_verb, flag, json_flag, yes_flag
+from hearth.services.gateway.cli.flags.common import TIERS, AddCommand, add_verb, common_flags, flag
 
 
 def add_commands(command: AddCommand) -> None:
@@ -10,7 +10,7 @@ def add_commands(command: AddCommand) -> None:
     init.add_argument("--temperament", choices=("balanced", "curious", "deliberate", "builder"), help="its leaning")
     flag(init, "-m", "--model", help="the model to use by default")
     flag(init, "--tier", choices=TIERS, help="a tier, in place of the detected one")
-    yes_flag(init)
+    common_flags(init, "yes")
     config = command("config", "config:show", "show or change settings")
     config.add_argument("--show", action="store_true", help="list every value and where it came from (the default)")
     verbs = config.add_subparsers(metavar="VERB")
@@ -22,7 +22,7 @@ def add_commands(command: AddCommand) -> None:
         verb = verbs.add_parser(name, help=summary)
         verb.set_defaults(run=run)
         verb.add_argument("key", metavar="KEY")
-        json_flag(verb)
+        common_flags(verb, "json")
         if name == "set":
             verb.add_argument("value", metavar="VALUE")
         if name != "get":

@@ -1,6 +1,6 @@
 """Commands about long-term memory."""
 
-from hearth.services.gateway.cli.flags.common import AddCommand, add_verb, model_flag, offline_flag, yes_flag
+from hearth.services.gateway.cli.flags.common import AddCommand, add_verb, common_flags
 
 
 def add_commands(command: AddCommand) -> None:
@@ -43,7 +43,7 @@ def add_commands(command: AddCommand) -> None:
     merge.add_argument("file", metavar="FILE", help="- reads stdin")
     work = add_verb(verbs, "consolidate", "memory:consolidate", "do the background work now")
     work.add_argument("--rebuild", action="store_true", help="first derive everything anew from the records")
-    model_flag(work)
+    common_flags(work, "model")
     vectors = add_verb(
         verbs, "vectors", "memory:vectors", "bring a server's copy of the vectors up to date, and show it"
     )
@@ -52,6 +52,6 @@ def add_commands(command: AddCommand) -> None:
     way.add_argument("--drop", action="store_true", help="delete the copies that are no longer in use")
     vectors.add_argument("--force", action="store_true", help="with --drop, give up on a server that cannot be reached")
     for verb in (forget, purge, export):
-        yes_flag(verb)
+        common_flags(verb, "yes")
     for verb in (add, new, edit, recall, merge, work, forget, purge, vectors):
-        offline_flag(verb)
+        common_flags(verb, "offline")

@@ -1,6 +1,6 @@
 """Commands about models, and where they come from."""
 
-from hearth.services.gateway.cli.flags.common import AddCommand, add_verb, model_flag, offline_flag
+from hearth.services.gateway.cli.flags.common import AddCommand, add_verb, common_flags
 
 ROLES = ("chat", "code", "tools", "reasoning", "vision", "embedding", "tts", "stt")
 
@@ -10,7 +10,7 @@ def add_commands(command: AddCommand) -> None:
     models.add_argument("--vram", type=float, metavar="GB", help="only the local models that fit in this much memory")
     models.add_argument("--role", choices=ROLES, help="only the models that are good for this")
     models.add_argument("--refresh", action="store_true", help="ask the cloud providers too")
-    offline_flag(models)
+    common_flags(models, "offline")
     verbs = models.add_subparsers(metavar="VERB")
     add_verb(verbs, "default", "models:default", "use a model unless -m names another").add_argument(
         "name", metavar="NAME"
@@ -21,7 +21,7 @@ def add_commands(command: AddCommand) -> None:
     bench.add_argument("--minutes", type=float, default=5.0, help="start no task after this long (default: 5)")
     bench.add_argument("--policy", choices=("native", "guided"), help="try only this policy")
     bench.add_argument("--task", action="append", metavar="TASK", help="run only this task; may be repeated")
-    offline_flag(bench)
+    common_flags(bench, "offline")
 
     pull = command("pull", "pull:pull", "download a model")
     what = pull.add_mutually_exclusive_group(required=True)
@@ -33,8 +33,7 @@ def add_commands(command: AddCommand) -> None:
     pull.add_argument("--to", metavar="FOLDER", help="put it there, to be copied to another device")
     pull.add_argument("--projector", metavar="FILE", default="", help="the repository's file that lets the model see")
     pull.add_argument("--force", action="store_true", help="replace an installed copy")
-    model_flag(pull)
-    offline_flag(pull)
+    common_flags(pull, "model offline")
 
     command("detect", "detect:detect", "show this machine's hardware, and the model that suits it")
 
@@ -58,5 +57,5 @@ def add_commands(command: AddCommand) -> None:
         verbs, "test", "providers:test", "list its models; with PROVIDER:MODEL, also get a reply and a tool call"
     )
     test.add_argument("name", metavar="NAME")
-    offline_flag(test)
+    common_flags(test, "offline")
     add_verb(verbs, "remove", "providers:remove", "remove one").add_argument("name", metavar="NAME")

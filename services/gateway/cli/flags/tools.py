@@ -1,22 +1,20 @@
 """Commands about the agent's tools."""
 
-from hearth.services.gateway.cli.flags.common import AddCommand, flag, model_flag, offline_flag, yes_flag
+from hearth.services.gateway.cli.flags.common import AddCommand, common_flags, flag
 
 
 def add_commands(command: AddCommand) -> None:
     tool = command("tool", "tool:tool", "run one of the agent's tools by hand, or list them")
     tool.add_argument("name", nargs="?", metavar="NAME", help="the tool (default: list them all)")
     tool.add_argument("arguments", nargs="?", default="{}", metavar="JSON", help="its arguments; `-` reads stdin")
-    yes_flag(tool)
-    offline_flag(tool)
-    model_flag(tool)
+    common_flags(tool, "yes offline model")
     undo = command("undo", "undo:undo", "put back the files that the last turn or tool changed")
     forcing = "on another branch than the turn's, take the files that match"
     modes = undo.add_mutually_exclusive_group()
     modes.add_argument("--list", action="store_true", help="show the turns, and change nothing")
     modes.add_argument("--force", action="store_true", help=forcing)
     modes.add_argument("--clear", action="store_true", help="erase this workspace's turns and all copies; asks first")
-    yes_flag(undo)
+    common_flags(undo, "yes")
     redo = command("redo", "undo:redo", "make the changes that were last undone again")
     redo.add_argument("--force", action="store_true", help=forcing)
     permissions = command("permissions", "tool:permissions", "show the sandbox, the rules and what is always allowed")
@@ -28,20 +26,15 @@ def add_commands(command: AddCommand) -> None:
     review.add_argument("--staged", action="store_true", help="only what is staged")
     review.add_argument("--no-tests", action="store_true", help="do not run the affected tests")
     review.add_argument("--no-model", action="store_true", help="only the checks and the tests")
-    model_flag(review)
-    offline_flag(review)
-    yes_flag(review)
+    common_flags(review, "model offline yes")
 
     commit = command("commit", "commit:commit", "write a message for the staged changes, and commit with it")
     commit.add_argument("--print", action="store_true", help="only print the message")
-    model_flag(commit)
-    offline_flag(commit)
-    yes_flag(commit)
+    common_flags(commit, "model offline yes")
 
     watch = command("watch", "watch:watch", "run the affected tests on each save, and offer a repair if they fail")
     about = "the command that runs the tests; {tests} in it stands for the affected test files"
     watch.add_argument("--test", required=True, metavar="CMD", help=about)
     watch.add_argument("--no-repair", action="store_true", help="only run the tests")
-    model_flag(watch)
-    offline_flag(watch)
+    common_flags(watch, "model offline")
     flag(watch, "-y", "--yes", action="store_true", help="approve what a repair asks in its copy; it applies nothing")

@@ -2,7 +2,7 @@
 
 import argparse
 
-from hearth.services.gateway.cli.flags.common import AddCommand, flag, offline_flag
+from hearth.services.gateway.cli.flags.common import AddCommand, common_flags, flag
 
 
 def prompt_flags(parser: argparse.ArgumentParser) -> None:
@@ -15,9 +15,9 @@ def add_commands(command: AddCommand) -> None:
     say.add_argument("text", nargs="+", metavar="TEXT", help="plain text or Markdown; `-` reads stdin")
     flag(say, "-o", "--output", metavar="FILE.wav", help="write a file instead of playing; `-` is stdout")
     say.add_argument("--voice", dest="profile", metavar="PROFILE", help="balanced, narrative, technical or energetic")
-    offline_flag(say)
+    common_flags(say, "offline")
 
     transcribe = command("transcribe", "voice:transcribe", "write out the words in a recording")
     transcribe.add_argument("file", metavar="FILE", help="WAV, MP3, FLAC or Ogg; `-` reads stdin")
     transcribe.add_argument("--language", metavar="CODE", help="the language spoken, such as de (default: detect it)")
-    offline_flag(transcribe)
+    common_flags(transcribe, "offline")

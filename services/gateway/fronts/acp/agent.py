@@ -23,6 +23,7 @@ from hearth.services.gateway.fronts.stdio import INVALID_REQUEST, MAX_OPEN_REQUE
 from hearth.services.gateway.invocation import Invocation
 from hearth.services.gateway.operations import lookups
 from hearth.services.gateway.render.failures import explained
+from hearth.services.gateway.render.reports import title_of
 from hearth.services.gateway.setup import trust_question
 
 NOT_FOUND, _METHOD_NOT_FOUND, _INVALID_PARAMS, _INTERNAL_ERROR = -32002, -32601, -32602, -32603
@@ -227,12 +228,7 @@ class Agent:
         saved.sort(key=lambda session: session.updated, reverse=True)
         end = int(cursor) + _PAGE
         page = [
-            {
-                "sessionId": s.id,
-                "cwd": asked.cwd or s.workspace,
-                "title": " ".join(s.title.split()),
-                "updatedAt": s.updated,
-            }
+            {"sessionId": s.id, "cwd": asked.cwd or s.workspace, "title": title_of(s), "updatedAt": s.updated}
             for s in saved[end - _PAGE : end]
         ]
         return {"sessions": page} | ({"nextCursor": str(end)} if end < len(saved) else {})

@@ -67,7 +67,7 @@ class Session:
         if value not in choices[key]:
             raise UsageError(f"The {key} cannot be '{value[:100]}'. The choices are {', '.join(choices[key])}.")
         if key == "mode":
-            self.state.invocation.approve_plans(value == "plan")
+            self.state.invocation.change("agent", approve_plans=value == "plan")
         elif key == "model":
             self.state.invocation.use_model(value)
         else:

@@ -74,8 +74,7 @@ class TurnView:
                 if terminal.is_screen(sys.stderr):
                     diffs.show(self._tail.rows)
                 diffs.show(unseen_diff(receipt, yes=self._yes))
-                for text in receipt.notices:
-                    terminal.warning(text)
+                terminal.warning(*receipt.notices)
             case Finished() if self._stats:
                 terminal.notice(turn_line(event))
         if doing := events.doing(event):

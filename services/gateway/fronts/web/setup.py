@@ -49,9 +49,7 @@ async def offers(site: Site, asked: Wanted) -> object:
     invocation, settings = site.invocation, site.invocation.settings
     is_fixed = _is_held_offline(invocation)
     offline, choosing = asked.offline or is_fixed, copy.copy(invocation)
-    choosing.settings = msgspec.structs.replace(
-        settings, offline=settings.offline and offline
-    )  # listing them needs no network
+    choosing.change(offline=settings.offline and offline)  # listing them needs no network
     models = await asyncio.to_thread(first_run.offered_models, choosing, offline=offline)
     if settings.offline:  # asking for its models does
         models.pop(first_run.CLAUDE, None)

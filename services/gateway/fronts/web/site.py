@@ -1,17 +1,13 @@
 """What all the requests to one `hearth web` share."""
 
 import asyncio
-import contextlib
 from typing import Any, NamedTuple, TypeVar
 
-from hearth.bus import launcher
-from hearth.bus.client import Client
 from hearth.bus.contract import Request
 from hearth.configs.errors import Code, HearthError
-from hearth.services.gateway.invocation import Invocation
-from hearth.services.gateway.session import presence
+from hearth.services.gateway.invocation import Invocation, if_running
 from hearth.services.gateway.session.state import ChatState
-from hearth.services.gateway.session.warming import warm_up
+from hearth.services.gateway.session.warming import keep_model, warm_up
 from hearth.services.gateway.setup import trust_question
 
 R = TypeVar("R")
@@ -49,12 +45,10 @@ class Site:
             self._has_run = True
             return reply
         await self.follow_settings()
-        if not (attached := await launcher.attach(self.invocation.home)):
-            raise HearthError(
-                "Hearth is stopped. Sending a message starts it, and so does `hearth up`.", Code.UNAVAILABLE
-            )
-        with contextlib.closing(attached[0]) as connection:
-            return await Client(connection, self.invocation.context).call(request)
+        found = await if_running(self.invocation.home, lambda bus: bus.call(request), self.invocation.context)
+        if found is None:
+            raise HearthError("Hearth is stopped. A message starts it, and so does `hearth up`.", Code.UNAVAILABLE)
+        return found
 
     async def follow_settings(self) -> None:
         await trust_question.settle(self.invocation, None)
@@ -70,7 +64,7 @@ class Site:
 
     def note_visit(self) -> None:
         """The model stays loaded while a page is in view, and not for as long as the server runs."""
-        self._warming = self._warming or asyncio.create_task(presence.keep_model(self.invocation.home))
+        self._warming = self._warming or asyncio.create_task(keep_model(self.invocation.home))
         if self._cooling:
             self._cooling.cancel()
         self._cooling = asyncio.get_running_loop().call_later(_ABSENT_SECONDS, self._cool)

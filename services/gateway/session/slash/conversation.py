@@ -5,12 +5,12 @@ import os
 import msgspec
 
 from hearth.bus.contract import Confirm
-from hearth.bus.messages.agent import Compact, ListSessions, SessionInfo, ShowSession, Transcript
+from hearth.bus.messages.agent import Compact, ListSessions, ShowSession, Transcript
 from hearth.configs.errors import HearthError, UsageError
 from hearth.configs.textfile import write_atomically
 from hearth.services.gateway.console.terminal import counted
 from hearth.services.gateway.render import reports
-from hearth.services.gateway.render.blocks import Block, Heading, Line, Markdown, Note, Send, Table
+from hearth.services.gateway.render.blocks import Block, Heading, Line, Markdown, Note, Send
 from hearth.services.gateway.session.slash.registry import command
 from hearth.services.gateway.session.state import ChatState, Option
 from hearth.services.lib.tokens import tokens_for
@@ -114,14 +114,9 @@ async def sessions(state: ChatState, argument: str) -> list[Block]:
     if argument:
         return await resume_session(state, argument)
     saved = await state.call(ListSessions())
-    if not saved:
-        return [Note("No conversations are saved for this workspace.")]
-    rows = [
-        (s.id + (" *" if s.id == state.session else ""), reports.local_time(s.updated), str(s.turns), _title(s))
-        for s in saved[:_MOST_SESSIONS]
-    ]
     more = f" `hearth sessions` lists all {len(saved)}." if len(saved) > _MOST_SESSIONS else ""
-    return [Table(rows, ("ID", "UPDATED", "TURNS", "FIRST QUESTION")), Note(f"/resume picks one.{more}")]
+    advice = [Note(f"/resume picks one.{more}")] if saved else []
+    return [reports.sessions(saved[:_MOST_SESSIONS], state.session), *advice]
 
 
 @command("/resume [ID]")
@@ -129,7 +124,8 @@ async def resume(state: ChatState, argument: str) -> list[Block]:
     """Pick a saved conversation to go on with."""
     if not argument and (saved := await state.call(ListSessions())):
         options = [
-            Option(s.id, f"{reports.local_time(s.updated)}, {counted(s.turns, 'turn')}", _title(s)[:48]) for s in saved
+            Option(s.id, f"{reports.local_time(s.updated)}, {counted(s.turns, 'turn')}", reports.title_of(s)[:48])
+            for s in saved
         ]
         argument = await state.front.choose("Which conversation?", options, state.session or "") or ""
         if not argument and state.front.attended:
@@ -150,10 +146,6 @@ async def resume_session(state: ChatState, session: str) -> list[Block]:
     return [*stopped, *recap, Note(f"Resumed {session}, which has {counted(len(transcript.turns), 'turn')}.")]
 
 
-def _title(session: SessionInfo) -> str:
-    return " ".join(session.title.split())
-
-
 @command("/plan [TASK|on|off]", words="on off")
 async def plan(state: ChatState, argument: str) -> list[Block]:
     """Approve a task's plan before anything runs.
@@ -161,7 +153,7 @@ async def plan(state: ChatState, argument: str) -> list[Block]:
     `on` does so for every task. Bare, it shows the last plan.
     """
     if argument.lower() in ("on", "off"):
-        state.invocation.approve_plans(argument.lower() == "on")
+        state.invocation.change("agent", approve_plans=argument.lower() == "on")
     elif argument:
         return [Send(argument, plan=True)]
     if state.settings.agent.approve_plans:

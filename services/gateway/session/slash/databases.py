@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from hearth.configs.errors import HearthError, UsageError, nearest
-from hearth.services.gateway.render.blocks import Block, Code, Note, Table
+from hearth.services.gateway.render.blocks import Block, Code, Note, Table, warnings
 from hearth.services.gateway.session.slash.registry import command
 from hearth.services.gateway.session.state import ChatState, Option
 from hearth.services.lib import database_profiles as profiles
@@ -46,11 +44,9 @@ async def _run(state: ChatState, verb: str, argument: str) -> list[Block]:
     receipt = await state.tool(f"db_{verb}", **{_ARGUMENTS[verb]: argument})
     if not receipt.ok:
         raise HearthError(receipt.error, receipt.code)
-    shown: list[Block] = [
-        Note(receipt.output) if verb == "test" else Code(receipt.output, "a.sql" if verb == "schema" else "")
-    ]
-    warnings = [Note(text, "warning") for text in receipt.notices]
-    return [*(shown if receipt.output else []), *warnings, *([Note(receipt.hint)] if receipt.hint else [])]
+    shown = Note(receipt.output) if verb == "test" else Code(receipt.output, "a.sql" if verb == "schema" else "")
+    hint = [Note(receipt.hint)] if receipt.hint else []
+    return [*([shown] if receipt.output else []), *warnings(receipt.notices), *hint]
 
 
 async def _use(state: ChatState, name: str) -> list[Block]:
@@ -60,9 +56,9 @@ async def _use(state: ChatState, name: str) -> list[Block]:
         name = (await state.front.choose("Which database?", options, before) if options else None) or ""
     if not name:
         raise UsageError("Write /db use NAME, with a profile or a SQLite file. /db list names the profiles.")
-    state.invocation.settings = replace(state.settings, database=profiles.profile_named(name, state.settings).name)
+    state.invocation.change(database=profiles.profile_named(name, state.settings).name)
     try:
         return [*await _run(state, "test", ""), Note(f"{name} is in use until this chat ends.")]
     except BaseException:
-        state.invocation.settings = replace(state.settings, database=before)
+        state.invocation.change(database=before)
         raise

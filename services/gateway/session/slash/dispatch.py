@@ -10,7 +10,7 @@ from typing import Any
 from hearth.bus.contract import Question
 from hearth.bus.messages.tools import Approve, StreamTool, ToolDone
 from hearth.configs.errors import UsageError
-from hearth.services.gateway.render.blocks import Block, Code, Leave, Note, Send
+from hearth.services.gateway.render.blocks import Block, Code, Leave, Note, Send, warnings
 from hearth.services.gateway.render.calls import Tail
 from hearth.services.gateway.session.slash import extensions, registry
 from hearth.services.gateway.session.state import ChatState, Ran
@@ -79,7 +79,7 @@ async def _shell(state: ChatState, command: str) -> list[Block]:
     output = receipt.output.replace("\r\n", "\n").rstrip("\n")
     state.ran = Ran(command, f"{output}\n{receipt.error}".strip())
     state.receipts += [receipt] if receipt.changes else []
-    blocks: list[Block] = [Note(text, "warning") for text in receipt.notices]
+    blocks = warnings(receipt.notices)
     if receipt.job is not None and receipt.ok:  # its output ends with advice that is for a model
         blocks += [Code("\n".join(tail.lines))] if tail.lines else []
         blocks.append(Note(f"It runs in the background, as job {receipt.job}. See /jobs."))

@@ -1,7 +1,5 @@
 """Commands about what the user and the workspace add to Hearth."""
 
-from msgspec.structs import replace
-
 from hearth.bus.messages.extensions import ExpandCommand, Extension, Kind, ListExtensions
 from hearth.configs.errors import UsageError, nearest
 from hearth.services.gateway.render.blocks import Block, Note, Send, Table
@@ -44,7 +42,7 @@ async def persona(state: ChatState, argument: str) -> list[Block]:
     if name and name not in known:
         meant = f"There is no persona '{name[:100]}'. Did you mean '{nearest(name[:100], known)}'?"
         raise UsageError(broken.get(name) or meant)
-    state.invocation.settings = replace(state.settings, persona=name or current)
+    state.invocation.change(persona=name or current)
     return [Note(f"The persona is {name or current}.")]
 
 

@@ -1,12 +1,9 @@
 """Commands that review and commit the workspace's changes."""
 
-from contextlib import aclosing
-
-from hearth.bus.messages.inference import Notice
-from hearth.bus.messages.review import Remark, Review, Reviewed, WriteCommitMessage
+from hearth.bus.messages.review import Review, WriteCommitMessage
 from hearth.configs.errors import HearthError
-from hearth.services.gateway.render import reviews
-from hearth.services.gateway.render.blocks import Block, Line, Note
+from hearth.services.gateway.operations import review as reviews
+from hearth.services.gateway.render.blocks import Block, Line, Note, warnings
 from hearth.services.gateway.session.slash.registry import command
 from hearth.services.gateway.session.state import ChatState
 
@@ -17,18 +14,10 @@ async def review(state: ChatState, argument: str) -> list[Block]:
 
     It checks names and callers, asks to run the affected tests, and then has the model read the diff.
     """
-    findings: list[Block] = []
-    request = Review(argument or "HEAD")
-    async with state.connected() as bus, aclosing(bus.stream(request, answerer=state.front.answer)) as events:
-        async for event in events:
-            if isinstance(event, Notice):
-                state.front.show([Note(event.text, "warning")])
-            elif isinstance(event, Remark):
-                findings.append(Line(reviews.finding(event)))
-            elif not isinstance(event, Reviewed):
-                state.front.progress(reviews.progress(event))
-    assert isinstance(event, Reviewed)
-    return [*findings, *map(Note, reviews.summary(event, len(findings)))]
+    front, request = state.front, Review(argument or "HEAD")
+    async with state.connected() as bus:
+        remarks, done = await reviews.run(bus, request, front.answer, front.show, front.progress)
+    return [*map(Note, reviews.summary(done, len(remarks)))]
 
 
 @command("/commit [MESSAGE]")
@@ -43,4 +32,4 @@ async def commit(state: ChatState, argument: str) -> list[Block]:
         message = receipt.reason
     if not receipt.ok:
         raise HearthError(f"Nothing was committed. {receipt.error} {receipt.output}".strip(), receipt.code)
-    return [*(Note(text, "warning") for text in receipt.notices), Line(receipt.output.rstrip())]
+    return [*warnings(receipt.notices), Line(receipt.output.rstrip())]

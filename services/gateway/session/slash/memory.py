@@ -7,7 +7,7 @@ from hearth.bus.messages.memory import Add, Erased, Fact, Facts, Forget, GetMemo
 from hearth.configs.errors import Code, HearthError, UsageError
 from hearth.services.gateway.console.terminal import counted
 from hearth.services.gateway.operations import memory
-from hearth.services.gateway.render.blocks import Block, Line, Note, Table
+from hearth.services.gateway.render.blocks import Block, Line, Note, Table, warnings
 from hearth.services.gateway.session.slash.registry import command, required
 from hearth.services.gateway.session.state import ChatState, Option
 
@@ -23,7 +23,7 @@ async def show(state: ChatState, argument: str) -> list[Block]:
     """
     if argument.lower() not in ("", "facts", "status", "history"):
         recalled = await state.call(Recall(argument, _HITS))
-        return [*memory.warnings(recalled.notices), *memory.recalled(recalled)]
+        return [*warnings(recalled.notices), *memory.recalled(recalled)]
     facts, status = await state.call(Facts(history=argument.lower() == "history")), await state.call(GetMemoryStatus())
     blocks: list[Block] = [
         memory.facts(facts[-_MOST_FACTS:]) if facts else Line("No facts are known yet. /remember adds one.")
@@ -32,7 +32,7 @@ async def show(state: ChatState, argument: str) -> list[Block]:
         blocks.append(Note(f"`hearth memory facts` lists all {len(facts):,}."))
     sizes = {"record": status.records, "fact": status.facts, "concept": status.concepts, "lesson": status.lessons}
     blocks.append(Note(f"Memory holds {', '.join(counted(size, noun) for noun, size in sizes.items())}."))
-    return [*blocks, *memory.warnings(status.problems)]
+    return [*blocks, *warnings(status.problems)]
 
 
 @command("/remember TEXT")

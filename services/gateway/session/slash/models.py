@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec.structs import replace
-
 from hearth.bus.contract import Confirm
 from hearth.bus.messages.inference import ChooseModel, Needs
 from hearth.services.gateway.console.terminal import counted
@@ -39,11 +37,8 @@ async def _all_options(state: ChatState, *, refresh: bool) -> tuple[list[Option]
     for found in await asyncio.gather(*asked):
         place = "cloud" if found.provider.is_cloud(state.settings) else "your server"
         for model in found.models:
-            able = {"chat": True, "tools": model.tools, "reasoning": model.thinking, "vision": model.vision}
-            roles = ", ".join(role for role, has in able.items() if has)
-            served.append(
-                Option(f"{found.provider.name}:{model.name}", f"{'cloud' if model.relayed else place}; {roles}")
-            )
+            about = f"{'cloud' if model.relayed else place}; {', '.join(servers.roles_of(model))}"
+            served.append(Option(f"{found.provider.name}:{model.name}", about))
         if found.problem:
             problems.append(Note(f"{found.provider.name}: {found.problem.replace('hearth models', '/models')}"))
     local, present = list(local_options(state)), len(catalog.installed_chat_models(invocation.models))
@@ -129,8 +124,7 @@ async def thinking(state: ChatState, argument: str) -> list[Block]:
         thought = state.last.thinking if state.last else ""
         return [Markdown(thought) if thought else Note("The last turn had no thinking.")]
     if effort:
-        inference = replace(state.settings.inference, thinking=effort)
-        state.invocation.settings = replace(state.settings, inference=inference)
+        state.invocation.change("inference", thinking=effort)
     return [Note(f"Thinking is {state.settings.inference.thinking}.")]
 
 

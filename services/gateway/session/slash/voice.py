@@ -34,7 +34,7 @@ async def voice(state: ChatState, argument: str) -> list[Block]:
         return [Table(rows)]
     if word == "off":
         state.listening = False
-        invocation.set_voice(speak=False)
+        invocation.change("voice", speak=False)
         return [Note("Voice is off.")]
     if word not in ("on", "listen", *known):
         raise UsageError(
@@ -43,10 +43,10 @@ async def voice(state: ChatState, argument: str) -> list[Block]:
     if not state.front.has_sound:
         raise HearthError("Only the terminal's chat speaks and listens. Run `hearth chat --voice`.")
     if word in known:
-        invocation.set_voice(profile=word)
+        invocation.change("voice", profile=word)
     audio_devices.look_again()
     await (talk.ready_to_listen if word == "listen" else talk.ready_to_speak)(state)
     state.listening |= word == "listen"
-    invocation.set_voice(speak=True)
+    invocation.change("voice", speak=True)
     doing = "Listening, and speaking" if state.listening else "Speaking"
     return [Note(f"{doing} with the {state.settings.voice.profile} profile.")]

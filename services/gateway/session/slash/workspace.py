@@ -3,12 +3,13 @@
 import os
 import re
 
-from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS, Index, IndexProgress
+from hearth.bus.messages.indexer import FIRST_VECTORS_SECONDS, Index
 from hearth.bus.messages.retriever import MeasureEntropy, Search
 from hearth.bus.messages.tools import ListTools, ListUndo, Redo, ShowPermissions, Undo
 from hearth.configs.errors import HearthError, UsageError, nearest
-from hearth.services.gateway.render import reports
-from hearth.services.gateway.render.blocks import Block, Code, Diff, Gauge, Heading, Line, Note, Table
+from hearth.services.gateway.operations import index
+from hearth.services.gateway.render import events, reports
+from hearth.services.gateway.render.blocks import Block, Code, Diff, Gauge, Heading, Line, Note, Table, warnings
 from hearth.services.gateway.session.slash.registry import command, one_of, required
 from hearth.services.gateway.session.state import ChatState
 
@@ -18,20 +19,18 @@ _MOST_LISTED = 20
 _TRUNKS = {"LOOK": "These only read", "DO": "These change things, and ask first", "SPEAK": "These talk to you"}
 
 
-async def _index(state: ChatState) -> None:
-    async with state.invocation.connected() as bus:
-        async for update in bus.stream(Index(first_vectors_seconds=FIRST_VECTORS_SECONDS)):
-            if isinstance(update, IndexProgress):
-                state.front.progress(f"Indexing {update.done:,} of {update.total:,}")
+async def _index(state: ChatState) -> list[str]:
+    request = Index(first_vectors_seconds=FIRST_VECTORS_SECONDS)
+    async with state.connected() as bus:
+        return await index.refresh(bus, request, lambda update: state.front.progress(str(events.doing(update))))
 
 
 @command("/search QUERY")
 async def search(state: ChatState, argument: str) -> list[Block]:
     """Search the code, with no model."""
     query = required("/search", argument)
-    await _index(state)
-    result = await state.call(Search(query, _HITS))
-    blocks: list[Block] = [Note(text, "warning") for text in result.notices]
+    notices, result = await _index(state), await state.call(Search(query, _HITS))
+    blocks = warnings([*notices, *result.notices])
     for hit in result.hits:
         lines = [line[:160] for line in hit.text.split("\n") if line.strip()][:_PREVIEW_LINES]
         blocks.append(Heading(f"{hit.path}:{hit.start}-{hit.end}  {hit.symbol or hit.title}".rstrip()))
@@ -84,10 +83,10 @@ async def undo(state: ChatState, argument: str) -> list[Block]:
     word = one_of("/undo", argument.removeprefix("--"))
     if word == "list":
         history = await state.call(ListUndo())
-        return [*(Note(text, "warning") for text in history.notices), *reports.undo_history(history)]
+        return [*warnings(history.notices), *reports.undo_history(history)]
     undone = await state.call(Undo(word == "force"))
     state.undone_turns.add(undone.turn)
-    return [*(Note(text, "warning") for text in undone.notices), *reports.undone(undone, "/redo")]
+    return [*warnings(undone.notices), *reports.undone(undone, "/redo")]
 
 
 @command("/redo [force]", words="force")
@@ -95,16 +94,15 @@ async def redo(state: ChatState, argument: str) -> list[Block]:
     """Make the changes that were last undone again."""
     redone = await state.call(Redo(bool(one_of("/redo", argument.removeprefix("--")))))
     state.undone_turns.discard(redone.turn)
-    return [*(Note(text, "warning") for text in redone.notices), *reports.undone(redone)]
+    return [*warnings(redone.notices), *reports.undone(redone)]
 
 
 @command("/entropy", aliases=["/gc"])
 async def entropy(state: ChatState, _argument: str) -> list[Block]:
     """Find dead code and unused dependencies."""
-    await _index(state)
-    report = await state.call(MeasureEntropy())
+    notices, report = await _index(state), await state.call(MeasureEntropy())
     score = Gauge("Entropy", report.score / 100, f"{report.score} of 100, where 0 is clean")
-    return [*(Note(text, "warning") for text in report.notices), score, *reports.entropy_findings(report, _MOST_LISTED)]
+    return [*warnings([*notices, *report.notices]), score, *reports.entropy_findings(report, _MOST_LISTED)]
 
 
 @command("/tools [NAME]")
@@ -129,8 +127,8 @@ async def tools(state: ChatState, argument: str) -> list[Block]:
         (name, f"{shape.get('type', 'any')}, {'required' if name in needed else 'optional'}")
         for name, shape in tool.schema.get("properties", {}).items()
     ]
-    warnings = [Note(tool.unavailable, "warning")] if tool.unavailable else []
-    return [Heading(f"{tool.name} ({tool.trunk})"), Line(tool.description), Table(rows), *warnings]
+    problem = warnings([tool.unavailable] if tool.unavailable else [])
+    return [Heading(f"{tool.name} ({tool.trunk})"), Line(tool.description), Table(rows), *problem]
 
 
 @command("/permissions [reset]", words="reset")

@@ -1,7 +1,6 @@
 """The checks that belong to no one service: settings, folders, disks, audio and the supervisor."""
 
 import asyncio
-import contextlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -9,13 +8,12 @@ from pathlib import Path
 
 import msgspec
 
-from hearth.bus import launcher
-from hearth.bus.client import Client
-from hearth.bus.messages.supervisor import GetStatus, Status
+from hearth.bus.messages.supervisor import GetStatus
 from hearth.configs.errors import HearthError
 from hearth.configs.loader import load_settings
 from hearth.configs.paths import Home
 from hearth.configs.settings import Settings
+from hearth.services.gateway.invocation import if_running
 from hearth.services.lib import disk
 from hearth.services.lib.checkups import Finding, failure, warning
 from hearth.services.lib.models.catalog import MB, size_text
@@ -95,7 +93,7 @@ def audio(settings: Settings) -> Iterator[Finding]:
 
 def daemon(home: Home) -> Iterator[Finding]:
     try:
-        status = asyncio.run(asyncio.wait_for(_status(home), _ANSWER_SECONDS))
+        status = asyncio.run(asyncio.wait_for(if_running(home, lambda bus: bus.call(GetStatus())), _ANSWER_SECONDS))
     except TimeoutError:
         yield Finding("daemon", "failed", "The supervisor is running, and does not answer.", "Run `hearth down`.")
         return
@@ -111,10 +109,3 @@ def daemon(home: Home) -> Iterator[Finding]:
         if service.state in ("failed", "backoff"):
             detail = f"The {service.name} service keeps dying: {service.last_error}"
             yield Finding("daemon", "failed" if service.state == "failed" else "warning", detail, fix)
-
-
-async def _status(home: Home) -> Status | None:
-    if not (attached := await launcher.attach(home)):
-        return None
-    with contextlib.closing(attached[0]) as connection:
-        return await Client(connection).call(GetStatus())
