@@ -105,8 +105,10 @@ def weighed(candidates: Sequence[Candidate], odds: Sequence[float]) -> list[tupl
 def choice_among(candidates: Sequence[Candidate], odds: Sequence[float], query: Query) -> Choice:
     (probability, best), *others = weighed(candidates, odds)
     answer = _in_words(best)
-    if probability < _SURE:
-        rival = others[0][1]
+    # A small model is sure of its mistakes too, so the one that it has overruled is named.
+    by_evidence = max(candidates, key=lambda one: one.score)
+    if probability < _SURE or by_evidence is not best:
+        rival = others[0][1] if probability < _SURE else by_evidence
         return Choice(answer, REPLIES["may_also_be"].format(rival=f"`{rival.written or rival.text}`"), [best, rival])
     found = best.words_of(query)
     if query.weights and query.share(found) < _COVERED:

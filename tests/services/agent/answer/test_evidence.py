@@ -34,6 +34,14 @@ def test_a_name_is_one_of_the_real_candidates_whatever_the_model_would_write(sto
     assert "made_up" not in done.answer
 
 
+def test_the_candidate_that_the_model_overrules_is_named(store):
+    question = "Which function adds the tax?"
+    assert "Note:" not in store.say(question, choice="add_vat").answer
+    store.session = None
+    overruled = store.say(question, choice="total_price").answer
+    assert ("`Basket.total_price`" in overruled, "It may also be `add_vat`" in overruled) == (True, True)
+
+
 def test_the_deciding_lines_come_before_the_first_word_and_again_under_the_answer(store):
     done = store.say("Does total_price include the tax?", "Yes, `total_price` calls `add_vat`.")
     first, *_ = (event for event in store.events if isinstance(event, Sources | Text))
