@@ -26,6 +26,7 @@ from hearth.bus.messages.memory import Add, Consolidate, Entry, Facts, Keep, Rev
 from hearth.services.memory.facts import questions, relations
 from hearth.services.memory.facts.relations import RELATIONS, Opinion, Pair, Relation
 from hearth.services.memory.language import remarks
+from hearth.services.memory.language.shipped import load
 from hearth.services.memory.storage.vectors import units
 
 SHRINKAGE, FOLDS = 0.5, 8
@@ -106,12 +107,14 @@ def chances_by(signals: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 async def cached_opinion(bus: Client, model: str, earlier: str, later: str) -> Opinion:
-    prompt = Path(questions.__file__).with_suffix(".toml").read_text(encoding="utf-8").partition("[lasting]")[0]
-    path = CACHE / "opinions" / hashlib.sha256(f"{model}|{prompt}|{earlier}|{later}".encode()).hexdigest()
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(pickle.dumps(tuple(await questions.opinion_of(bus, earlier, later))))
-    return Opinion(*pickle.loads(path.read_bytes()))
+    prompts, answers = load("facts/questions"), []
+    for question, words in ((questions.relation_of, {}), (questions.odds_of_holding, prompts["holding"])):
+        key = repr((model, prompts["relation"], words, earlier, later))
+        if not (path := CACHE / "opinions" / hashlib.sha256(key.encode()).hexdigest()).exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(pickle.dumps(await question(bus, earlier, later)))
+        answers.append(pickle.loads(path.read_bytes()))
+    return Opinion(*answers[0], answers[1])
 
 
 async def fit(bus: Client, model: str) -> None:

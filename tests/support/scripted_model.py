@@ -134,7 +134,7 @@ class Script:
     def reads(self, **answers):
         """By question: a choice's name, odds by name, the text to write, or a list of these to give in turn.
 
-        They replace all earlier answers. `choice` is picked wherever it is offered, and else the first option is.
+        They replace all earlier answers. `choice`, or one of a tuple, is picked where it is offered; else the first is.
         """
         assert set(answers) <= {*QUESTIONS, *_OTHERS}
         if "plan" in answers:
@@ -155,7 +155,8 @@ class Script:
         answer = _next_of(self._answers.get(name, [_DEFAULTS.get(name, "")]))
         if name == "choice":
             offered = _newest(request).rpartition(":\n")[2].split("\n")
-            return _scored({answer if answer in offered else offered[0]: 1})
+            wanted = answer if isinstance(answer, tuple) else (answer,)
+            return _scored({next((one for one in wanted if one in offered), offered[0]): 1})
         if replies := QUESTIONS.get(name, {}).get("replies"):
             odds = answer if isinstance(answer, dict) else {answer or next(iter(replies)): 1}
             return _scored({replies[choice].split()[0].rstrip("."): share for choice, share in odds.items()})

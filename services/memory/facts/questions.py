@@ -1,4 +1,4 @@
-"""The two things that memory asks a chat model. It chooses among answers, so none of its words become a fact."""
+"""What memory asks a chat model. It chooses among answers, so none of its words become a fact."""
 
 from hearth.bus.client import Client
 from hearth.bus.messages.inference import Generate, Message, Scored, Text
@@ -16,6 +16,7 @@ _ANSWERS = {
     "end": (" an end", " to it."),
 }
 _LASTS, _PASSES = " a lasting", " only"
+_HOLDS, _ENDED = " still", " no"
 
 
 def _both(earlier: str, later: str) -> Message:
@@ -36,6 +37,10 @@ async def _topic(bus: Client, messages: list[Message], prefill: str) -> str:
 
 
 async def opinion_of(bus: Client, earlier: str, later: str) -> Opinion:
+    return Opinion(*await relation_of(bus, earlier, later), await odds_of_holding(bus, earlier, later))
+
+
+async def relation_of(bus: Client, earlier: str, later: str) -> tuple[tuple[float, ...], tuple[str, str]]:
     """The model names each statement's topic first: without that, a small one takes any two for a change."""
     messages = [Message("system", _PROMPTS["relation"]["task"])]
     for before, now, relation, first, second in _PROMPTS["relation"]["examples"]:
@@ -45,7 +50,18 @@ async def opinion_of(bus: Client, earlier: str, later: str) -> Opinion:
     first = await _topic(bus, messages, "Before is about")
     second = await _topic(bus, messages, f"Before is about {first}. Now is about")
     prefill = f"Before is about {first}. Now is about {second}. Now is"
-    return Opinion(await _odds(bus, messages, prefill, tuple(_ANSWERS[name][0] for name in RELATIONS)), (first, second))
+    return await _odds(bus, messages, prefill, tuple(_ANSWERS[name][0] for name in RELATIONS)), (first, second)
+
+
+async def odds_of_holding(bus: Client, earlier: str, later: str) -> float:
+    def asked(earlier: str, later: str) -> Message:
+        return Message("user", _PROMPTS["holding"]["question"].format(earlier=earlier, later=later))
+
+    messages = [Message("system", _PROMPTS["holding"]["task"])]
+    for before, now, relation, *_ in _PROMPTS["relation"]["examples"]:
+        answer = f"It is{_HOLDS} true." if relation in ("add", "repeat") else f"It is{_ENDED} longer true."
+        messages += [asked(before, now), Message("assistant", answer)]
+    return (await _odds(bus, [*messages, asked(earlier, later)], "It is", (_HOLDS, _ENDED)))[0]
 
 
 async def odds_of_lasting(bus: Client, sentence: str) -> float:

@@ -18,7 +18,8 @@ RELATIONS: tuple[Relation, ...] = get_args(Relation)
 Odds = Mapping[Relation, float]
 
 _WEIGHTS = load("facts/relations")
-_SURE_TO_END = 0.8  # a true fact that is ended costs more than an old one that stays beside the new
+_SURE_TO_END = 0.75  # a true fact that is ended costs more than an old one that stays beside the new
+_LIKELY_A_REPEAT, _SURELY_A_REPEAT = 0.65, 0.9
 _SURE_TO_LAST, _MAY_LAST = 0.6, -1.3
 _LEAST_ODDS = 0.003
 _NEARLY_THE_SAME = 0.65
@@ -38,6 +39,7 @@ class Pair(NamedTuple):
 class Opinion(NamedTuple):
     odds: tuple[float, ...]  # in the order of RELATIONS
     topics: tuple[str, str]  # what the model says that each statement is about
+    holds: float  # the chance, by its answer to another question, that the earlier one is still true
     cosine: float | None = None  # of the topics
 
 
@@ -66,6 +68,11 @@ def _differences(pair: Pair) -> tuple[int, float]:
     return sum(kind == "replace" for kind, *_ in matcher.get_opcodes()), matcher.ratio()
 
 
+def _swaps_one_word(pair: Pair) -> bool:
+    places, sameness = _differences(pair)
+    return places == 1 and sameness >= _NEARLY_THE_SAME
+
+
 def _has_new_subject(pair: Pair) -> bool:
     """Whether the later one starts with "my sister" or "our cache", of which the earlier one says nothing."""
     words = re.findall(r"\w+", pair.later.lower())
@@ -88,12 +95,17 @@ def signals(pair: Pair, opinion: Opinion | None = None) -> dict[str, float]:
         "same_names": 2.0 if earlier_names and earlier_names <= later_words and not _has_new_names(pair) else 0.0,
         "new_subject": 2.0 if _has_new_subject(pair) else 0.0,
         "dropped_names": float(bool(earlier_names - later_words)),
+        "lost_words": math.log1p(len(set(terms(pair.earlier)) - later_words)),
+        "sameness": 3 * sameness,
+        "same_opening": float(pair.earlier.lower().split()[:1] == pair.later.lower().split()[:1]),
+        "one_swap": 2.0 if _swaps_one_word(pair) else 0.0,
         # One frame with another subject and another value: "The app is in Swift", "The server is in Go".
         "parallel": 2.0 if places >= 2 and sameness >= 0.4 else 0.0,
     }
     if opinion:
         logs = [math.log(chance + _LEAST_ODDS) for chance in opinion.odds]
         found |= {f"model_{name}": one - sum(logs) / len(logs) for name, one in zip(RELATIONS, logs, strict=True)}
+        found["model_holds"] = 3 * _log_odds(opinion.holds)
         found["topic_likeness"] = 3 * (_shared(*opinion.topics) if opinion.cosine is None else opinion.cosine)
         found["same_topic"] = float(opinion.topics[0] == opinion.topics[1])
         found["new_value"] = 2.0 if found["topic_likeness"] > 2.4 and _has_new_names(pair) else 0.0
@@ -119,10 +131,9 @@ def checked(pair: Pair, odds: Odds) -> Relation:
         names = _names(pair.earlier)
         is_of_another = names and _has_new_names(pair) and not names.intersection(terms(pair.later))
         return "add" if is_of_another else "end"
-    # A repeat is not kept as a fact of its own, so it may hold no new name or number, and may swap no word for another.
-    places, sameness = _differences(pair)
-    would_lose = _has_new_names(pair) or (places == 1 and sameness >= _NEARLY_THE_SAME)
-    return "repeat" if odds["repeat"] > odds["add"] + ends(odds) / 2 and not would_lose else "add"
+    # A repeat is not kept as a fact of its own, so it may hold no new name or number. A swap may be for an opposite.
+    least = _SURELY_A_REPEAT if _swaps_one_word(pair) else _LIKELY_A_REPEAT
+    return "repeat" if odds["repeat"] >= least and not _has_new_names(pair) else "add"
 
 
 def decided(pair: Pair, opinion: Opinion) -> Relation:

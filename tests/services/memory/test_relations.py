@@ -17,7 +17,7 @@ TAGS = {"+over": 0.5, "+changed": 0.5, "+also": 0.5}
     ],
 )
 def test_code_overrules_an_opinion_that_would_lose_something(earlier, later, believed, decided):
-    odds = {relation: 0.97 if relation == believed else 0.01 for relation in RELATIONS}
+    odds = {relation: 0.85 if relation == believed else 0.05 for relation in RELATIONS}
     assert checked(Pair(earlier, later, TAGS, 0.8), odds) == decided
 
 

@@ -188,7 +188,7 @@ def test_what_was_said_offline_never_reaches_a_cloud_model(home):
 
 
 def test_a_model_settles_a_loose_statement_and_until_then_only_the_newer_one_is_told(home):
-    home.script.reads(choice="an end")
+    home.script.reads(choice=("an end", "no"))
     ask(home, m.Add("I own a sailing boat"))
     turn(home, "The sailing boat has been sold", **{"memory.extraction": "off"})
     turn(home, "Do I own a boat?", **{"memory.extraction": "off"})
