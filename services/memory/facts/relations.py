@@ -18,7 +18,7 @@ RELATIONS: tuple[Relation, ...] = get_args(Relation)
 Odds = Mapping[Relation, float]
 
 _WEIGHTS = load("facts/relations")
-_SURE_TO_END = 0.75  # a true fact that is ended costs more than an old one that stays beside the new
+_SURE_TO_END = 0.8  # a true fact that is ended costs more than an old one that stays beside the new
 _LIKELY_A_REPEAT, _SURELY_A_REPEAT = 0.65, 0.9
 _SURE_TO_LAST, _MAY_LAST = 0.6, -1.3
 _LEAST_ODDS = 0.003
