@@ -31,10 +31,6 @@ TEMPERAMENTS = {
 }
 
 
-def is_due(invocation: Invocation) -> bool:
-    return is_new(invocation) and terminal.is_interactive()
-
-
 def is_new(invocation: Invocation) -> bool:
     """Whoever has a settings file, names a model or passes --yes has made their choices."""
     return not (invocation.settings.model or invocation.yes or invocation.home.config_file.exists())

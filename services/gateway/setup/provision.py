@@ -133,18 +133,8 @@ def _installing_llama(invocation: Invocation, report: Report, *, again: bool = F
         installation.wait()
 
 
-def install_in_loop(invocation: Invocation, entry: Entry) -> None:
-    with _interruptible():
-        install(invocation, entry)
-
-
-def ensure_llama_in_loop(invocation: Invocation) -> None:
-    with _interruptible():
-        ensure_llama(invocation)
-
-
 @contextlib.contextmanager
-def _interruptible() -> Iterator[None]:
+def interruptible() -> Iterator[None]:
     """The block holds up the event loop, since only on the main thread can Ctrl-C stop a download."""
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

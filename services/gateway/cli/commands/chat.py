@@ -25,7 +25,7 @@ _YOUNG_OBJECTS = 100_000  # at Python's usual 700, loading the libraries sets of
 def chat(arguments: argparse.Namespace) -> None:
     gc.set_threshold(_YOUNG_OBJECTS)
     invocation = Invocation(arguments)
-    if first_run.is_due(invocation):
+    if first_run.is_new(invocation) and terminal.is_interactive():
         first_run.guide(invocation)
         invocation = Invocation(arguments)
     if terminal.is_interactive():  # first, since a trusted workspace may choose the model

@@ -33,9 +33,8 @@ _SIGNALS_SHOWN = 5
 
 
 def _invocation(arguments: argparse.Namespace) -> Invocation:
-    invocation = Invocation(arguments)
-    invocation.share_environment()  # for the password of a server that has a copy of the vectors, in use or not
-    return invocation
+    """With the environment, for the password of a server that has a copy of the vectors, in use or not."""
+    return Invocation(arguments, shares=True)
 
 
 def add(arguments: argparse.Namespace) -> None:

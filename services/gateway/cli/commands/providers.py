@@ -15,23 +15,21 @@ from hearth.configs.shipped import shipped
 from hearth.services.gateway.cli.results import report
 from hearth.services.gateway.console import terminal
 from hearth.services.gateway.invocation import Invocation
+from hearth.services.gateway.render.blocks import Table
 from hearth.services.lib import network
 from hearth.services.lib.models import providers
 
 
 def show(arguments: argparse.Namespace) -> None:
-    invocation = Invocation(arguments)
-    invocation.share_environment()
+    invocation = Invocation(arguments, shares=True)
     rows = []
     for provider in providers.all_providers(invocation.home, invocation.environment).values():
         _, origin = providers.find_key(provider, invocation.home, invocation.context)
         place = "cloud" if provider.is_cloud(invocation.settings) else "own"
         key = provider.key_variable and f"{provider.key_variable} ({origin or 'not set'})"
         rows.append({"name": provider.name, "kind": provider.kind, "url": provider.url, "place": place, "key": key})
-    if arguments.json:
-        terminal.result_json({"providers": rows})
-    else:
-        terminal.table([[name.upper() for name in rows[0]], *(list(row.values()) for row in rows)])
+    table = Table([list(row.values()) for row in rows], [name.upper() for name in rows[0]])
+    report(arguments, {"providers": rows}, [table])
 
 
 def add(arguments: argparse.Namespace) -> None:
@@ -77,8 +75,7 @@ def test(arguments: argparse.Namespace) -> None:
     from hearth.services.gateway.operations.model_trial import try_model
     from hearth.services.lib.models import served
 
-    invocation = Invocation(arguments)
-    invocation.share_environment()
+    invocation = Invocation(arguments, shares=True)
     name, colon, _ = arguments.name.partition(":")
     provider = providers.provider_named(name, invocation.home, invocation.environment)
     server, began = providers.open_server(provider, invocation.home, invocation.context), time.perf_counter()

@@ -38,14 +38,11 @@ def pull(arguments: argparse.Namespace) -> None:
             paths[entry.name] = str(_put(invocation, entry, folder, again=arguments.force))
         except HearthError as error:
             terminal.warning(f"Voice will not work without {entry.name}. {error}")
-    if arguments.json:
-        listed = [{"name": name, "path": path} for name, path in paths.items()]
-        terminal.result_json({"folder": str(folder), "models": listed} if arguments.all_needed else listed[0])
-        return
-    for name, path in paths.items():
-        terminal.result(f"{name} is installed at {path}")
+    listed = [{"name": name, "path": path} for name, path in paths.items()]
+    said = "\n".join(f"{name} is installed at {path}" for name, path in paths.items())
     if arguments.all_needed:
-        terminal.result(f"For a device without a network, copy {folder} there and point HEARTH_MODELS at the copy.")
+        said += f"\nFor a device without a network, copy {folder} there and point HEARTH_MODELS at the copy."
+    report(arguments, {"folder": str(folder), "models": listed} if arguments.all_needed else listed[0], said)
 
 
 def _pull_llama(invocation: Invocation, arguments: argparse.Namespace) -> None:

@@ -15,8 +15,7 @@ from hearth.services.gateway.render import reports
 
 
 def tool(arguments: argparse.Namespace) -> None:
-    invocation = Invocation(arguments)
-    invocation.share_environment()
+    invocation = Invocation(arguments, shares=True)
     if arguments.name is None:
         _list_tools(invocation, arguments.json)
         return
@@ -70,7 +69,6 @@ def _list_tools(invocation: Invocation, as_json: bool) -> None:
 
 
 def permissions(arguments: argparse.Namespace) -> None:
-    invocation = Invocation(arguments)
-    invocation.share_environment()
+    invocation = Invocation(arguments, shares=True)
     found = invocation.call(ShowPermissions(arguments.reset))
     report(arguments, found, reports.permissions(found))

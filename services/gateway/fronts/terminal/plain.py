@@ -129,8 +129,8 @@ class PlainFront(Front):
     async def get_ready(self) -> None:
         invocation = self._state.invocation
         if provision.lacks_llama(invocation, invocation.settings.model):
-            with self._paused():
-                provision.ensure_llama_in_loop(invocation)
+            with self._paused(), provision.interruptible():
+                provision.ensure_llama(invocation)
         await self.follow_settings(invocation, asking=True)
 
     def showing(self) -> contextlib.AbstractContextManager[Callable[[TurnEvent], None]]:
@@ -158,5 +158,5 @@ class PlainFront(Front):
         return None if chosen is None else options[chosen].value
 
     async def install(self, entry: Entry) -> None:
-        with self._paused():
-            provision.install_in_loop(self._state.invocation, entry)
+        with self._paused(), provision.interruptible():
+            provision.install(self._state.invocation, entry)
