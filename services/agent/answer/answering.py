@@ -26,6 +26,8 @@ MOST_CONTINUATIONS = 8  # of one reply that is cut at its length limit
 _MOST_WORDS_OF_A_SEQUEL = 2  # that say what it is about
 _EXPLAINED = ("how", "why", "outline", "project", "usage", *NOT_OF_THE_CODE)
 _SURE_OF_A_READING = 0.6
+_ON_A_RETRY = 2  # sentences
+_LONG_QUESTION = 18  # words. A small model spends its answer on saying a longer one back
 _STOPPED_EARLY = {
     "length": "The answer was cut off at its length limit. Raise inference.max_output for longer ones.",
     "repetition": "The model began to repeat itself and was stopped.",
@@ -46,6 +48,7 @@ class Answering:
             self.intent = Intent.FOLLOW_UP
         self._evidence = Evidence(turn, Form(), Findings())
         self._has_searched = False
+        self._subjects: list[str] = []  # the definitions, one of which the answer must open with
         self.message = turn.question
         if turn.attachment:
             self.message = PROMPTS["attached"].format(attachment=turn.attachment, question=turn.question)
@@ -119,6 +122,8 @@ class Answering:
         budget = grounding.budget_for(turn.call, turn.model, spare, is_short=is_short)
         outline, used = await grounding.fitted_lines(turn.call, found.outline or found.answer, budget * 2 // 3)
         excerpts = await grounding.excerpts_of(turn.call, found.passages, found.query, budget - used)
+        if not outline and len(self._question.split()) > _LONG_QUESTION:
+            self._subjects = [passage.title for passage in excerpts if passage.node]
         if found.passages and not excerpts:
             turn.notice("The question leaves no room in the context for the code that was found.")
         evidence.show(list(excerpts) if for_work or not excerpts else found.passages)
@@ -194,7 +199,7 @@ class Answering:
             if self._may_be_about_the_code() and len(topic(turn.question[:2000])) > 1:
                 turn.say(REPLIES["general_preface"])
         sentences = self._manner()["sentences"] if has_code and turn.model.grammar else 0
-        await self._write(fitter, await self._conversation(fitter, message), grounding.paragraph_grammar(sentences))
+        await self._write(fitter, await self._conversation(fitter, message), sentences)
 
     def _is_about_the_code(self, found: Findings) -> bool:
         if self.intent is Intent.UNCLEAR:
@@ -206,9 +211,9 @@ class Answering:
             return self._evidence.form.name not in ("usage", *NOT_OF_THE_CODE)
         return self.intent is Intent.UNCLEAR
 
-    async def _write(self, fitter: PromptFitter, messages: list[Message], grammar: str) -> None:
+    async def _write(self, fitter: PromptFitter, messages: list[Message], sentences: int) -> None:
         """A reply with broken code, or with a claim that has no source, gets one more try."""
-        reply = await self._reply(fitter, messages, grammar)
+        reply = await self._reply(fitter, messages, grounding.paragraph_grammar(sentences, self._subjects))
         if self.intent is not Intent.CHAT and (critique := self._critique(reply)):
             self._turn.say(REPLIES["second_try"])
             again = Message("user", PROMPTS["retry"].format(critique=critique))
@@ -217,7 +222,8 @@ class Answering:
             messages = [*messages, reply, Message("user", GROUNDING["unsupported"].format(claims=", ".join(doubted)))]
             if await fitter.measure(messages) <= fitter.room:
                 self._evidence.note_before_a_retry(reply.content, doubted)
-                reply = await self._reply(fitter, messages, grammar)
+                # It may now say that it cannot tell.
+                reply = await self._reply(fitter, messages, grounding.paragraph_grammar(min(sentences, _ON_A_RETRY)))
         self.cite(reply.content)
         self.note_an_early_stop()
 

@@ -1,6 +1,7 @@
 """Puts the evidence into the question, within what the model can read while a person waits."""
 
 import itertools
+import json
 from collections.abc import Sequence
 
 from hearth.bus.call import Call
@@ -65,8 +66,17 @@ async def _block(call: Call, passage: Passage, query: Query, tokens: float) -> t
     return block, size
 
 
-def paragraph_grammar(most: int) -> str:
-    """Of at most so many sentences, or none for 0. A small model that is left to itself goes on until it is cut off."""
+def paragraph_grammar(most: int, subjects: Sequence[str] = ()) -> str:
+    """Of at most so many sentences, or none for 0. A small model that is left to itself goes on until it is cut off.
+
+    It opens with one of the `subjects`, if there are any.
+    """
     if not most:
         return ""
-    return f'root ::= sentence (" " sentence){{0,{most - 1}}}\nsentence ::= ([^.\\n] | "."+ [^. \\n])+ "."+'
+    sentences = f'sentence (" " sentence){{0,{most - 1}}}'
+    sentence = 'sentence ::= ([^.\\n] | "."+ [^. \\n])+ "."+'
+    if not subjects:
+        return f"root ::= {sentences}\n{sentence}"
+    named = " | ".join(json.dumps(f"`{subject}`", ensure_ascii=False) for subject in subjects)
+    # After the name comes a word, or the model would go on to list its other excerpts.
+    return f'root ::= "In " ({named}) ", " [a-zA-Z] {sentences}\n{sentence}'

@@ -5,8 +5,11 @@ import re
 import pytest
 
 from hearth.bus.messages.agent import Sources
-from hearth.bus.messages.inference import Text
+from hearth.bus.messages.inference import Message, Text
 from hearth.services.agent.answer import literals
+from hearth.services.agent.answer.grounding import paragraph_grammar
+from tests.support.hearth_home import SMALL_MODEL
+from tests.support.replies import generate
 
 NATIVE = {"agent.strategy": "native"}
 
@@ -156,3 +159,10 @@ def test_an_explanation_names_further_files_that_the_model_has_not_read(store):
     further = answer.partition("See also")[2]
     assert "shop/" in further
     assert not any(place in store.model.prompts[0] for place in re.findall(r"shop/\w+\.py", further))
+
+
+async def test_a_real_model_opens_with_a_definition_that_it_was_shown(shared):
+    question = [Message("user", "What is the role of the method that adds up a basket?")]
+    async with shared.bus(model=str(SMALL_MODEL)) as bus:
+        answer = await generate(bus, question, 30, grammar=paragraph_grammar(1, ["Basket.total_price", 'say"é']))
+    assert re.match(r'In `(?:Basket\.total_price|say"é)`, [a-zA-Z]', answer.text)
