@@ -97,7 +97,6 @@ def signals(pair: Pair, opinion: Opinion | None = None) -> dict[str, float]:
         "dropped_names": float(bool(earlier_names - later_words)),
         "lost_words": math.log1p(len(set(terms(pair.earlier)) - later_words)),
         "sameness": 3 * sameness,
-        "same_opening": float(pair.earlier.lower().split()[:1] == pair.later.lower().split()[:1]),
         "one_swap": 2.0 if _swaps_one_word(pair) else 0.0,
         # One frame with another subject and another value: "The app is in Swift", "The server is in Go".
         "parallel": 2.0 if places >= 2 and sameness >= 0.4 else 0.0,
