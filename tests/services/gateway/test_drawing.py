@@ -83,7 +83,7 @@ def test_a_streamed_reply_ends_up_as_the_whole_one_would(text, size):
 
 
 def test_a_reply_taller_than_the_screen_reaches_the_scrollback_once(seen):
-    code = [f"value_{number} = {number}" for number in range(40)]
+    code = [f"value_{number} = '{number}'" for number in range(40)]
     rows = [f"| row_{number} | x |" for number in range(25)]
     screen = screen_of()
     turn = LiveTurn(screen, yes=False)
@@ -91,7 +91,7 @@ def test_a_reply_taller_than_the_screen_reaches_the_scrollback_once(seen):
         turn.take(Text(line + "\n"))
         screen.frame()
         if line == code[-1]:
-            assert (code[0] in seen.scrollback, seen.look_of("39").fg != "default") == (True, True)
+            assert (code[0] in seen.scrollback, seen.look_of("'39'").fg != "default") == (True, True)
     turn.close()
     screen.rest()
     lines = seen.text.split("\n")
