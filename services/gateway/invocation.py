@@ -44,8 +44,7 @@ async def if_running(home: Home, work: Callable[["Client"], Awaitable[T]], conte
 
 
 class Invocation:
-    def __init__(self, arguments: argparse.Namespace, folder: str | None = None, *, shares: bool = False) -> None:
-        """One that `shares` sends its environment with each request."""
+    def __init__(self, arguments: argparse.Namespace, folder: str | None = None) -> None:
         self.home = find_home()
         self.models = find_models()
         self.workspace = find_workspace(Path(folder) if folder else current_folder())
@@ -58,7 +57,7 @@ class Invocation:
         self.settings, self.values = resolved.settings, resolved.values
         self.launch = Launch(self.home, resolved.for_daemon)
         terminal.warning(*resolved.warnings)
-        self.environment = terminal.environment() if shares else {}
+        self.environment: dict[str, str] = {}
         if self.settings.offline:
             self._guard()
 

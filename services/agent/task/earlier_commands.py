@@ -25,18 +25,20 @@ async def nearest(turn: TurnContext, request: str) -> Earlier | None:
     """A request that spells its own command out needs none."""
     if not (runs := turn.briefing.experience.runs) or "`" in request:
         return None
-    embedder, words = turn.call.context.settings.embedding.model, content_words(request)
-    by_meaning = await closeness_of(turn.call.bus, embedder, request, [run.request for run in runs])
-    by_words = [
-        len(words & theirs) / max(1, len(words | theirs)) for theirs in (content_words(r.request) for r in runs)
-    ]
-    closeness, run = max(zip(by_meaning or by_words, runs, strict=True), key=lambda pair: pair[0])
+    embedder, requests = turn.call.context.settings.embedding.model, [run.request for run in runs]
+    near = await closeness_of(turn.call.bus, embedder, request, requests) or _by_words(request, requests)
+    closeness, run = max(zip(near, runs, strict=True), key=lambda pair: pair[0])
     return Earlier(run.request, run.command, closeness) if closeness >= _RELATED else None
 
 
-async def adapted(turn: TurnContext, request: str) -> str:
+def _by_words(request: str, others: list[str]) -> list[float]:
+    words = content_words(request)
+    return [len(words & theirs) / max(1, len(words | theirs)) for theirs in map(content_words, others)]
+
+
+async def adapted(turn: TurnContext, request: str, earlier: Earlier | None) -> str:
     """What the model writes with the earlier request as its only example, if code can vouch for that."""
-    if not (earlier := await nearest(turn, request)):
+    if not earlier:
         return ""
     reply = await reply_to(turn, "command", " ".join(request.split()), _TOKENS, only=[earlier[:2]])
     command = reply.text.strip()

@@ -137,7 +137,7 @@ async def _command_of_last_time(turn: TurnContext, order: Order) -> str:
     if only_talks or only_asks:
         return ""
     if not command and reading.of("run") >= _SURE and reading.of("+more") < 0.5:
-        command = await earlier_commands.adapted(turn, order.text)
+        command = await earlier_commands.adapted(turn, order.text, await earlier_commands.nearest(turn, order.text))
     return command if may_be_repeated(command) else ""
 
 

@@ -93,10 +93,11 @@ def experience_for(store: Store, viewer: Viewer, text: str, vector: Floats | Non
 def _likeness(store: Store, text: str, vector: Floats | None, tasks: Sequence[Task]) -> list[float]:
     """A request that spelt its command out is mostly that command, so what it has of the new one's words counts too."""
     mine, every = set(topic_terms(text)), set(terms(text))
-    by_words = [
-        1.0 if every == set(terms(task.prose)) else len(mine & set(terms(task.request.text))) / max(2, len(mine))
-        for task in tasks
-    ]
+    by_words = []
+    for task in tasks:
+        theirs = set(terms(task.request.text))
+        in_prose = set(terms(task.prose)) if "`" in task.request.text else theirs
+        by_words.append(1.0 if every == in_prose else len(mine & theirs) / max(2, len(mine)))
     known = store.vectors.get(np.array([task.request.seq for task in tasks], np.intp))
     if vector is None or len(vector) != known.shape[1]:
         return by_words

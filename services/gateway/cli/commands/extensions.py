@@ -17,7 +17,8 @@ _DESCRIPTION_WIDTH = 60
 
 
 def extensions(arguments: argparse.Namespace) -> None:
-    invocation = Invocation(arguments, shares=True)
+    invocation = Invocation(arguments)
+    invocation.share_environment()
     found = invocation.call(ListExtensions((arguments.kind,) if arguments.kind else ()))
     rows = [(one.kind, one.name, one.origin, one.state, one.description[:_DESCRIPTION_WIDTH]) for one in found]
     table = Table(rows, ("KIND", "NAME", "FROM", "STATE", "ABOUT")) if rows else Note("There is none of that kind.")

@@ -11,7 +11,8 @@ from hearth.services.gateway.invocation import Invocation
 def mcp(arguments: argparse.Namespace) -> None:
     from hearth.services.gateway.fronts.mcp.server import serve
 
-    invocation = Invocation(arguments, shares=True)  # memory may need the password of a server
+    invocation = Invocation(arguments)
+    invocation.share_environment()  # memory may need the password of a server
     asyncio.run(serve(invocation, _stdio()))
 
 

@@ -21,7 +21,8 @@ def init(arguments: argparse.Namespace) -> None:
     }
     changes |= identity.changes(SetIdentity(arguments.name, arguments.assistant, arguments.temperament))
     if not (changes or arguments.yes or arguments.json) and terminal.is_interactive():
-        invocation = Invocation(arguments, shares=True)
+        invocation = Invocation(arguments)
+        invocation.share_environment()
         changes = first_run.ask_identity(invocation)
         changes["model"] = first_run.choose_model(invocation, offline=invocation.settings.offline)
     created = editing.create_template(path)

@@ -28,7 +28,8 @@ def locate(arguments: argparse.Namespace) -> None:
         raise UsageError('Describe the fault, or name a command that fails: hearth locate --test "pytest -q".')
     if not 1 <= arguments.k <= MAX_HITS:
         raise UsageError(f"-k takes a number from 1 to {MAX_HITS}.")
-    invocation = Invocation(arguments, shares=True)
+    invocation = Invocation(arguments)
+    invocation.share_environment()
     provision.ensure_embedder(invocation)
     request = Locate(text, arguments.test, os.path.relpath(".", invocation.workspace), arguments.k)
 

@@ -33,8 +33,9 @@ _SIGNALS_SHOWN = 5
 
 
 def _invocation(arguments: argparse.Namespace) -> Invocation:
-    """With the environment, for the password of a server that has a copy of the vectors, in use or not."""
-    return Invocation(arguments, shares=True)
+    invocation = Invocation(arguments)
+    invocation.share_environment()  # for the password of a server that has a copy of the vectors, in use or not
+    return invocation
 
 
 def add(arguments: argparse.Namespace) -> None:

@@ -21,7 +21,8 @@ from hearth.services.lib.models import providers
 
 
 def show(arguments: argparse.Namespace) -> None:
-    invocation = Invocation(arguments, shares=True)
+    invocation = Invocation(arguments)
+    invocation.share_environment()
     rows = []
     for provider in providers.all_providers(invocation.home, invocation.environment).values():
         _, origin = providers.find_key(provider, invocation.home, invocation.context)
@@ -75,7 +76,8 @@ def test(arguments: argparse.Namespace) -> None:
     from hearth.services.gateway.operations.model_trial import try_model
     from hearth.services.lib.models import served
 
-    invocation = Invocation(arguments, shares=True)
+    invocation = Invocation(arguments)
+    invocation.share_environment()
     name, colon, _ = arguments.name.partition(":")
     provider = providers.provider_named(name, invocation.home, invocation.environment)
     server, began = providers.open_server(provider, invocation.home, invocation.context), time.perf_counter()

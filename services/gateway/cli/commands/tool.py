@@ -15,7 +15,8 @@ from hearth.services.gateway.render import reports
 
 
 def tool(arguments: argparse.Namespace) -> None:
-    invocation = Invocation(arguments, shares=True)
+    invocation = Invocation(arguments)
+    invocation.share_environment()
     if arguments.name is None:
         _list_tools(invocation, arguments.json)
         return
@@ -69,6 +70,7 @@ def _list_tools(invocation: Invocation, as_json: bool) -> None:
 
 
 def permissions(arguments: argparse.Namespace) -> None:
-    invocation = Invocation(arguments, shares=True)
+    invocation = Invocation(arguments)
+    invocation.share_environment()
     found = invocation.call(ShowPermissions(arguments.reset))
     report(arguments, found, reports.permissions(found))

@@ -44,10 +44,8 @@ def say(arguments: argparse.Namespace) -> None:
 
 def _text(words: list[str]) -> str:
     too_long = HearthError(f"The text is too long: over {_MOST_CHARACTERS:,} characters. Split it.", Code.TOO_LARGE)
-    if (
-        len(text := piped.text(4 * _MOST_CHARACTERS, too_long) if words == ["-"] else " ".join(words))
-        > _MOST_CHARACTERS
-    ):
+    text = piped.text(4 * _MOST_CHARACTERS, too_long) if words == ["-"] else " ".join(words)
+    if len(text) > _MOST_CHARACTERS:
         raise too_long
     if not Sentences(hurried=False).add(f"{text}\n\n"):
         raise UsageError("The text has no words in it. Write something to say.")

@@ -158,9 +158,8 @@ class Agent:
 
     def _at(self, cwd: str | None) -> Invocation:
         if cwd not in self._invocations:
-            self._invocations[cwd] = Invocation(
-                self._arguments, None if cwd is None else str(_folder(cwd)), shares=True
-            )
+            self._invocations[cwd] = Invocation(self._arguments, None if cwd is None else str(_folder(cwd)))
+            self._invocations[cwd].share_environment()
         return self._invocations[cwd]
 
     async def _initialize(self, asked: schema.InitializeRequest) -> Result:
@@ -185,7 +184,8 @@ class Agent:
     def _open(self, session_id: str, asked: schema.NewSessionRequest | schema.LoadSessionRequest) -> Session:
         if len(self._sessions) >= _MOST_SESSIONS:
             raise UsageError(f"A client may have {_MOST_SESSIONS} sessions open. Close one with session/close.")
-        invocation = Invocation(self._arguments, str(folder := _folder(asked.cwd)), shares=True)
+        invocation = Invocation(self._arguments, str(folder := _folder(asked.cwd)))
+        invocation.share_environment()
         if asked.mcp_servers:
             invocation.environment["HEARTH_MCP_SERVERS"] = _as_mcp_json(asked.mcp_servers)
         view = SessionView(self._stdio, self._connection, session_id, invocation, takes_notices=self._takes_notices)

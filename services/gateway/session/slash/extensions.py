@@ -2,7 +2,7 @@
 
 from hearth.bus.messages.extensions import ExpandCommand, Extension, Kind, ListExtensions
 from hearth.configs.errors import UsageError, nearest
-from hearth.services.gateway.render.blocks import Block, Note, Send, Table
+from hearth.services.gateway.render.blocks import Block, Note, Send, Table, warnings
 from hearth.services.gateway.session.slash import registry
 from hearth.services.gateway.session.slash.registry import command
 from hearth.services.gateway.session.state import ChatState, Option
@@ -51,7 +51,7 @@ async def _listed(state: ChatState, kind: Kind, plural: str, where: str) -> list
     if not (found := await state.call(ListExtensions((kind,)))):
         return [Note(f"There are no {plural}. Put them in {where}, under {state.invocation.home.config} or .hearth/.")]
     rows = [(e.name, e.origin, e.state, "; ".join(filter(None, (e.description, e.detail)))) for e in found]
-    problems = [Note(text, "warning") for text in dict.fromkeys(e.problem for e in found if e.problem)]
+    problems = warnings(dict.fromkeys(e.problem for e in found if e.problem))
     return [Table(rows, (kind.upper(), "FROM", "STATE", "ABOUT")), *problems]
 
 

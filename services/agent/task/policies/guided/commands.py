@@ -107,10 +107,11 @@ class Commands:
 
     async def write(self, part: str, failed: str, start: str) -> str:
         turn = self._workspace.turn
-        if not (failed or start) and may_be_repeated(command := await earlier_commands.adapted(turn, part)):
+        earlier = await earlier_commands.nearest(turn, part)
+        if not (failed or start) and may_be_repeated(command := await earlier_commands.adapted(turn, part, earlier)):
             return command
         message = await self._state(part) + failed + " ".join(part.split())
-        more = [earlier[:2]] if (earlier := await earlier_commands.nearest(turn, part)) else []
+        more = [earlier[:2]] if earlier else []
         reply = await reply_to(turn, "command", message, _TOKENS, prefill=start, more=more)
         blocks = blocks_of(reply.text)
         command = (blocks[0].code if blocks else reply.text).strip().partition("\n")[0].strip("`")
